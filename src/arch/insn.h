@@ -1,0 +1,48 @@
+/* The length and branch kind of one instruction, for every instruction set. */
+#pragma once
+
+#include "base/util.h"
+
+enum isa {
+    ISA_UNKNOWN,
+    ISA_X86_16,
+    ISA_X86_32,
+    ISA_X86_64,
+    ISA_A32,
+    ISA_T32,
+    ISA_A64,
+    ISA_PPC32,
+    ISA_PPC64,
+    ISA_PPC64LE,
+    ISA_RISCV64,
+    ISA_S390X,
+    ISA_COUNT,
+};
+
+enum {
+    INSN_MAX_LENGTH = 15
+};
+
+enum insn_kind {
+    INSN_OTHER,
+    INSN_JUMP, /* on x86 also loop and jrcxz, which are conditional */
+    INSN_CALL,
+    INSN_RETURN,
+    INSN_SYSCALL,          /* syscall, sysenter, svc, sc, ecall */
+    INSN_SYSRET,           /* sysret, sysexit */
+    INSN_INTERRUPT,        /* int, int3, int1, into */
+    INSN_INTERRUPT_RETURN, /* iret, uiret, eret, erets, eretu */
+    INSN_VM_ENTRY,         /* vmlaunch, vmresume */
+};
+
+struct insn {
+    uint64_t target; /* of a direct branch */
+    uint8_t length;
+    uint8_t kind; /* enum insn_kind */
+    bool conditional;
+    bool indirect; /* the target is not in the instruction; true of returns, far branches and system calls */
+    bool far;      /* an x86 far jump, call or return */
+};
+
+/* Decodes the instruction at the start of CODE, which is at ADDRESS. False if it is cut short or invalid. */
+bool insn_decode(enum isa isa, struct bytes code, uint64_t address, struct insn *insn);

@@ -1,0 +1,55 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void out_of_memory(void)
+{
+    fputs("retread: out of memory; raise the memory limit, or use fewer threads (-j 1)\n", stderr);
+    _exit(1);
+}
+
+static void *checked(void *pointer)
+{
+    if (!pointer)
+        out_of_memory();
+    return pointer;
+}
+
+void *xmalloc(size_t size)
+{
+    return checked(malloc(size ? size : 1));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *xreallocarray(void *old, size_t count, size_t size)
+{
+    return checked(reallocarray(old, count ? count : 1, size ? size : 1));
+}
+
+char *xstrdup(const char *string)
+{
+    return checked(strdup(string));
+}
+
+char *xstrndup(const char *string, size_t limit)
+{
+    return checked(strndup(string, limit));
+}
+
+char *xasprintf(const char *format, ...)
+{
+    char *result;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&result, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : result);
+}

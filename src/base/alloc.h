@@ -1,0 +1,15 @@
+/* Allocation that cannot fail: running out of memory ends the program with a message. */
+#pragma once
+
+#include "base/util.h"
+
+#define ALLOCATOR __attribute__((returns_nonnull, warn_unused_result))
+
+_Noreturn void out_of_memory(void);
+
+ALLOCATOR void *xmalloc(size_t size);
+ALLOCATOR void *xcalloc(size_t count, size_t size);
+ALLOCATOR void *xreallocarray(void *old, size_t count, size_t size);
+ALLOCATOR char *xstrdup(const char *string);
+ALLOCATOR char *xstrndup(const char *string, size_t limit);
+ALLOCATOR PRINTF_LIKE(1) char *xasprintf(const char *format, ...);

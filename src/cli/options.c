@@ -1,0 +1,149 @@
+#include "cli/options.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct parser {
+    const struct command *command;
+    char **next, **end;
+    option_handler *handler;
+    void *context;
+};
+
+static _Noreturn void exit_with_help(const struct command *command)
+{
+    options_print_help(command, stdout);
+    exit(fflush(stdout) != 0);
+}
+
+static struct error *unknown_option(const struct parser *parser, const char *dashes, const char *name,
+                                    size_t length)
+{
+    return error_new("unknown option %s%.*s; see 'retread %s --help'", dashes, (int)length, name,
+                     parser->command->name);
+}
+
+static struct error *deliver(struct parser *parser, struct option_use use)
+{
+    const struct option_spec *spec = use.spec;
+    if (spec->flags & OPTION_REFUSED)
+        return error_new("perf's option --%s is not supported%s%s", spec->name, spec->help ? ": " : "",
+                         spec->help ? spec->help : "");
+    if (use.value && (!spec->value || use.negated))
+        return error_new("option --%s%s takes no value", use.negated ? "no-" : "", spec->name);
+    if (!use.value && spec->value && !use.negated && !(spec->flags & OPTION_VALUE_OPTIONAL)) {
+        if (parser->next == parser->end)
+            return error_new("option --%s needs a value: %s", spec->name, spec->value);
+        use.value = *parser->next++;
+    }
+    return parser->handler(parser->context, &use);
+}
+
+static struct error *parse_long(struct parser *parser, const char *word)
+{
+    size_t length = strcspn(word, "=");
+    const char *value = word[length] ? word + length + 1 : NULL;
+    if (strcmp(word, "help") == 0)
+        exit_with_help(parser->command);
+
+    struct option_use matches[2];
+    size_t match_count = 0;
+    for (size_t i = 0; i < parser->command->option_count; i++) {
+        const struct option_spec *spec = &parser->command->options[i];
+        bool negated = (spec->flags & OPTION_NEGATABLE) && length > 3 && strncmp(word, "no-", 3) == 0;
+        size_t skip = negated ? 3 : 0;
+        if (!length || strncmp(spec->name, word + skip, length - skip) != 0)
+            continue;
+        struct option_use use = {spec, value, negated};
+        if (!spec->name[length - skip])
+            return deliver(parser, use);
+        if (match_count < ARRAY_SIZE(matches))
+            matches[match_count++] = use;
+    }
+    if (match_count == 0)
+        return unknown_option(parser, "--", word, length);
+    if (match_count > 1)
+        return error_new("option --%.*s is ambiguous: it could be --%s or --%s", (int)length, word,
+                         matches[0].spec->name, matches[1].spec->name);
+    return deliver(parser, matches[0]);
+}
+
+static struct error *parse_letters(struct parser *parser, const char *letters)
+{
+    for (; *letters; letters++) {
+        const struct option_spec *spec = NULL;
+        for (size_t i = 0; i < parser->command->option_count && !spec; i++)
+            if (parser->command->options[i].letter == *letters)
+                spec = &parser->command->options[i];
+        if (!spec && *letters == 'h')
+            exit_with_help(parser->command);
+        if (!spec)
+            return unknown_option(parser, "-", letters, 1);
+        const char *value = spec->value && letters[1] ? letters + 1 : NULL;
+        struct error *error = deliver(parser, (struct option_use){spec, value, false});
+        if (error || value)
+            return error;
+    }
+    return NULL;
+}
+
+struct error *options_parse(const struct command *command, int argc, char **argv, option_handler *handler,
+                            void *context)
+{
+    struct parser parser = {command, argv + 1, argv + argc, handler, context};
+    struct error *error = NULL;
+    for (bool operands_only = false; !error && parser.next < parser.end;) {
+        const char *word = *parser.next++;
+        if (operands_only || word[0] != '-' || !word[1]) {
+            operands_only |= command->options_end_at_operand;
+            error = handler(context, &(struct option_use){.value = word});
+        } else if (strcmp(word, "--") == 0) {
+            operands_only = true;
+        } else {
+            error = word[1] == '-' ? parse_long(&parser, word + 2) : parse_letters(&parser, word + 1);
+        }
+    }
+    return error;
+}
+
+struct error *option_number(const struct option_use *use, uint64_t least, uint64_t most, uint64_t *number)
+{
+    char *end;
+    errno = 0;
+    *number = strtoull(use->value, &end, 10);
+    if (!isdigit((unsigned char)use->value[0]) || *end || errno || *number < least || *number > most)
+        return error_new("option --%s needs a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                         use->spec->name, least, most, use->value);
+    return NULL;
+}
+
+static void print_option(const struct option_spec *spec, FILE *stream)
+{
+    const int column = 32;
+    CLEANUP(text_free) struct text left = {0};
+    if (spec->letter)
+        text_printf(&left, "  -%c, ", spec->letter);
+    else
+        text_fill(&left, ' ', 6);
+    text_printf(&left, "--%s%s", spec->flags & OPTION_NEGATABLE ? "[no-]" : "", spec->name);
+    if (spec->value)
+        text_printf(&left, spec->flags & OPTION_VALUE_OPTIONAL ? "[=%s]" : " %s", spec->value);
+    if (left.size + 2 > (size_t)column)
+        fprintf(stream, "%s\n%*s%s\n", text_string(&left), column, "", spec->help);
+    else
+        fprintf(stream, "%-*s%s\n", column, text_string(&left), spec->help);
+}
+
+void options_print_help(const struct command *command, FILE *stream)
+{
+    fprintf(stream, "usage: retread %s %s\n\n%s.\n\nOptions:\n", command->name, command->synopsis,
+            command->summary);
+    for (size_t i = 0; i < command->option_count; i++)
+        if (!(command->options[i].flags & (OPTION_HIDDEN | OPTION_REFUSED)))
+            print_option(&command->options[i], stream);
+    fprintf(stream, "\nExamples:\n%s", command->examples);
+}

@@ -1,0 +1,68 @@
+/* The threads and address maps of the recorded machine, as they were after any record. */
+#pragma once
+
+#include "arch/insn.h"
+#include "perfdata/sample.h"
+
+struct image;
+struct image_store;
+struct symbol;
+
+/*
+ * A range of addresses with one image behind it. Immutable: if its range or its code changes, a new
+ * mapping takes its place, so anything derived from one may be cached by its pointer. Equal mappings in
+ * different processes are one object.
+ */
+struct mapping {
+    uint64_t start, end;
+    uint64_t offset; /* of start, in the image's file */
+    struct image *image;
+    bool kernel;
+};
+
+/* An immutable set of mappings. NULL is the empty one. */
+struct space;
+
+/* A thread at one moment. Immutable and interned: equal tasks are one object, alive as long as the machine.
+ */
+struct task {
+    int32_t pid, tid;
+    const char *comm; /* ":TID" if it is not known */
+    const struct space *user, *kernel;
+};
+
+struct machine;
+
+struct machine *machine_create(struct recording *recording, struct image_store *images, struct notes *notes);
+void machine_destroy(struct machine *machine);
+
+/* Takes in the next record; those that change no thread or map are ignored. Not thread-safe. */
+void machine_apply(struct machine *machine, const struct record *record);
+
+/*
+ * The thread as it was once the record with this ORDINAL had been applied; never NULL. PID may be -1 if it
+ * is not known. Thread-safe, but not at the same time as machine_apply().
+ */
+const struct task *machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t ordinal);
+
+/* True if ADDRESS belongs to the kernel, judged by the address alone. */
+bool machine_is_kernel_address(const struct machine *machine, uint64_t address);
+
+/* Everything below is thread-safe at all times. */
+
+const struct mapping *space_find(const struct space *space, uint64_t address);
+
+/* The mapping for ADDRESS in the privilege level CPUMODE (PERF_RECORD_MISC_*), or NULL. */
+const struct mapping *task_mapping(const struct task *task, uint8_t cpumode, uint64_t address);
+
+/* The symbol that holds ADDRESS and the distance from its start, or NULL. */
+const struct symbol *mapping_symbol(const struct mapping *mapping, uint64_t address, uint64_t *offset);
+
+/* The name that perf prints in the dso field. */
+const char *mapping_name(const struct mapping *mapping);
+
+/* Copies up to SIZE bytes of code and returns how many. If there are none, the cause is in the notes. */
+size_t mapping_read(const struct mapping *mapping, uint64_t address, uint8_t *buffer, size_t size);
+
+/* The instruction set of the code at ADDRESS, from its ELF file or else from the recording. */
+enum isa mapping_isa(const struct mapping *mapping, uint64_t address);

@@ -1,0 +1,70 @@
+/* The one currency of all trace sources: runs of executed blocks, and events between them. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "code/block.h"
+
+/* One execution of a block: its address, with these bits. */
+typedef uintptr_t step_t;
+
+enum {
+    STEP_TAKEN = 1, /* the last instruction branched */
+    STEP_QUIET = 2, /* the source reports this step's branch as an event, or not at all */
+};
+
+static inline const struct block *step_block(step_t step)
+{
+    return (const struct block *)(step & ~(step_t)7);
+}
+
+enum flow_kind {
+    FLOW_RUN,         /* blocks executed one after another */
+    FLOW_BRANCH,      /* a change of flow that no step stands for: trace begin and end, an exception */
+    FLOW_INSTRUCTION, /* a periodic instruction sample; not made if every instruction is one */
+    FLOW_CYCLES,      /* a periodic sample of cycles */
+    FLOW_TRANSACTION, /* a transaction begins, commits or aborts */
+    FLOW_SYNTH,       /* a sample of an event that the source defines */
+    FLOW_ERROR,       /* a gap in the flow */
+};
+
+struct flow_run {
+    uint32_t first, count; /* steps, in the batch's array */
+    uint64_t next_address; /* where the flow went after the last step, or 0 */
+};
+
+struct flow_event {
+    uint64_t from, to;
+    uint64_t period;
+    const struct block *block; /* its last instruction is the one at `from`; or NULL */
+    union {
+        const struct sample *sample; /* FLOW_SYNTH: event, raw data and whatever else it has */
+        const char *message;         /* FLOW_ERROR: perf's words */
+    };
+    uint32_t code; /* FLOW_ERROR: perf's number */
+};
+
+struct flow_item {
+    uint64_t order; /* streams and records are merged by this time */
+    uint64_t time;  /* the time to show */
+    const struct task *task;
+    int32_t cpu;
+    uint16_t flags; /* enum branch_flag: all of an event's; for a run, the state that holds throughout */
+    uint8_t kind;   /* enum flow_kind */
+    union {
+        struct flow_run run;
+        const struct flow_event *event;
+    };
+};
+
+/* Consecutive items of one stream. A zeroed one is empty. */
+struct flow_batch {
+    VEC(struct flow_item) items;
+    VEC(step_t) steps;
+    struct arena arena; /* events and what they point to */
+};
+
+/* Appends ITEM with a copy of EVENT. */
+void flow_add_event(struct flow_batch *batch, struct flow_item item, const struct flow_event *event);
+void flow_batch_clear(struct flow_batch *batch);
+void flow_batch_free(struct flow_batch *batch);
