@@ -1,12 +1,8 @@
 /* The threads and address maps of the recorded machine, as they were after any record. */
 #pragma once
 
-#include "arch/insn.h"
+#include "image/image.h"
 #include "perfdata/sample.h"
-
-struct image;
-struct image_store;
-struct symbol;
 
 /*
  * A range of addresses with one image behind it. Immutable: if its range or its code changes, a new
@@ -15,10 +11,20 @@ struct symbol;
  */
 struct mapping {
     uint64_t start, end;
-    uint64_t offset; /* of start, in the image's file */
+    uint64_t offset; /* the position of start in the image */
     struct image *image;
     bool kernel;
 };
+
+static inline uint64_t mapping_position(const struct mapping *mapping, uint64_t address)
+{
+    return address - mapping->start + mapping->offset;
+}
+
+static inline uint64_t mapping_address(const struct mapping *mapping, uint64_t position)
+{
+    return position - mapping->offset + mapping->start;
+}
 
 /* An immutable set of mappings. NULL is the empty one. */
 struct space;
@@ -60,6 +66,9 @@ const struct symbol *mapping_symbol(const struct mapping *mapping, uint64_t addr
 
 /* The name that perf prints in the dso field. */
 const char *mapping_name(const struct mapping *mapping);
+
+/* The number that perf prints in the dsoff field, and as the address of a frame in a call chain. */
+uint64_t mapping_dso_offset(const struct mapping *mapping, uint64_t address);
 
 /* Copies up to SIZE bytes of code and returns how many. If there are none, the cause is in the notes. */
 size_t mapping_read(const struct mapping *mapping, uint64_t address, uint8_t *buffer, size_t size);
