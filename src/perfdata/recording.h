@@ -3,14 +3,28 @@
 
 #include "base/error.h"
 #include "base/notes.h"
-
-#include <linux/perf_event.h>
+#include "perfdata/format.h"
 
 /* One thing that was counted or traced. */
 struct event {
     struct perf_event_attr attr; /* in the host's byte order; fields the writer lacked are zero */
     const char *name;            /* as perf prints it */
     uint32_t index;              /* position among the recording's events */
+    uint32_t group_size;         /* how many events the group has that this one leads; else 0 */
+    const struct event *leader;  /* of its group; NULL if it is in none, or leads it */
+    const uint64_t *ids;         /* by which records refer to it */
+    size_t id_count;
+    bool swapped; /* the writer had the other byte order, which raw data and stacks still have */
+};
+
+/*
+ * A sample with PERF_SAMPLE_READ is delivered once for each counter that moved, as a sample of that counter's
+ * event. sample_parse() takes care of it.
+ */
+struct counter_reading {
+    const struct event *sampled; /* the event that took the sample; NULL in all other records */
+    uint64_t id, period;
+    bool repeat; /* the same bytes were delivered just before, for another counter */
 };
 
 /* One record, in the host's byte order. */
@@ -19,18 +33,22 @@ struct record {
     uint16_t misc;
     bool transient;            /* the bytes last only until the next record is read */
     struct bytes bytes;        /* the whole record, with its header; aligned to eight bytes */
-    struct bytes payload;      /* the data that follows an AUXTRACE record; never transient */
+    struct bytes payload;      /* what follows an AUXTRACE or TRACING_DATA record; never transient */
     const struct event *event; /* NULL for records that belong to none */
     uint64_t time;             /* 0 if it has none */
     uint64_t offset;           /* where it is in the file */
     uint64_t ordinal;          /* 1 for the first record delivered, 2 for the next, and so on */
+    const char *file;          /* the name of that file */
+    struct counter_reading counter;
 };
 
 struct recording;
 
 struct recording_options {
-    const char *path; /* "-" is standard input */
-    bool force;       /* read a file that belongs to another user */
+    const char *path;    /* a file, a directory, or "-" for standard input */
+    struct bytes memory; /* if it has data: the recording itself, which outlives it; PATH only names it */
+    bool force;          /* read a file that belongs to another user */
+    bool unordered;      /* deliver records as they lie in the file */
     struct notes *notes;
 };
 
@@ -39,8 +57,16 @@ MUST_USE struct error *recording_open(const struct recording_options *options, s
 void recording_close(struct recording *recording);
 
 const char *recording_name(const struct recording *recording);
+
+/* The directory that holds the recording's files and perhaps kcore_dir/, or NULL if it is a single file. */
+const char *recording_directory(const struct recording *recording);
+
+/* Events never move, and none is added after recording_open(). */
 size_t recording_event_count(const struct recording *recording);
 const struct event *recording_event(const struct recording *recording, size_t index);
+
+/* The event that has this ID, or NULL. */
+const struct event *recording_event_by_id(const struct recording *recording, uint64_t id);
 
 /* Delivers the next record. Returns false at the end, or at damage after all that is whole was delivered. */
 bool recording_next(struct recording *recording, struct record *record);
@@ -53,6 +79,12 @@ bool recording_would_block(struct recording *recording);
 
 /* True if the recording has an AUXTRACE_INFO record. Such a recording can always be rewound. */
 bool recording_has_aux_trace(const struct recording *recording);
+
+/* How much of the input has been read, from 0 to 1; 0 for a stream. */
+double recording_progress(const struct recording *recording);
+
+/* False for a stream without a trace. */
+bool recording_can_rewind(const struct recording *recording);
 
 /* Starts again at the first record. Ordinals repeat. */
 void recording_rewind(struct recording *recording);
