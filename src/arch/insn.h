@@ -42,7 +42,22 @@ struct insn {
     bool conditional;
     bool indirect; /* the target is not in the instruction; true of returns, far branches and system calls */
     bool far;      /* an x86 far jump, call or return */
+    bool exchange; /* a direct call from A32 to Thumb code, or the other way */
 };
 
-/* Decodes the instruction at the start of CODE, which is at ADDRESS. False if it is cut short or invalid. */
+static inline bool isa_is_x86(enum isa isa)
+{
+    return isa == ISA_X86_16 || isa == ISA_X86_32 || isa == ISA_X86_64;
+}
+
+/* The length of the shortest instruction, which all others are a multiple of. */
+unsigned isa_alignment(enum isa isa);
+
+/*
+ * Decodes the instruction at the start of CODE, which is at ADDRESS. False if it is cut short or its length
+ * cannot be told; operands are not checked. A Thumb instruction is taken to be outside any IT block.
+ */
 bool insn_decode(enum isa isa, struct bytes code, uint64_t address, struct insn *insn);
+
+/* How many instructions the Thumb instruction at the start of CODE makes conditional: 0 unless it is IT. */
+unsigned insn_it_block_size(struct bytes code);
