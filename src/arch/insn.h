@@ -61,3 +61,9 @@ bool insn_decode(enum isa isa, struct bytes code, uint64_t address, struct insn 
 
 /* How many instructions the Thumb instruction at the start of CODE makes conditional: 0 unless it is IT. */
 unsigned insn_it_block_size(struct bytes code);
+
+/*
+ * If CODE starts with a pair of instructions that together are a direct branch, as RISC-V's auipc and jalr
+ * are, gives the target of the second.
+ */
+bool insn_pair_target(enum isa isa, struct bytes code, uint64_t address, uint64_t *target);

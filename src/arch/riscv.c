@@ -67,3 +67,14 @@ bool decode_riscv(struct bytes code, uint64_t address, struct insn *insn)
         classify_full(load_le32(code.data), address, insn);
     return true;
 }
+
+bool insn_pair_target(enum isa isa, struct bytes code, uint64_t address, uint64_t *target)
+{
+    if (isa != ISA_RISCV64 || code.size < 8)
+        return false;
+    uint32_t auipc = load_le32(code.data), jalr = load_le32(code.data + 4), base = bit_field(auipc, 11, 7);
+    if ((auipc & 0x7f) != 0x17 || (jalr & 0x707f) != 0x67 || !base || bit_field(jalr, 19, 15) != base)
+        return false;
+    *target = address + sign_extend(auipc & ~0xfffU, 32) + sign_extend(jalr >> 20, 12);
+    return true;
+}
