@@ -1,0 +1,31 @@
+/* The range view: the instructions from each branch target to the next taken branch, and where they ran. */
+#pragma once
+
+#include "disasm/disasm.h"
+#include "pipeline/pipeline.h"
+
+/* How instructions are listed. */
+enum range_listing {
+    LISTING_NONE,    /* only the line that follows each range */
+    LISTING_OBJDUMP, /* the encoding in words, as GNU objdump shows it */
+    LISTING_LLVM,    /* the encoding in bytes, as llvm-objdump shows it */
+};
+
+struct range_options {
+    enum range_listing listing;
+    enum disasm_syntax syntax;
+    bool as_script;      /* arm-cs-trace-disasm.py's heading and last line, and addresses as in the files */
+    bool verbose;        /* the script's -v */
+    const char *vmlinux; /* the script's -k, for whoever opens the recording; or NULL */
+    /* Judges a range by the branch sample at its end. NULL keeps all. */
+    bool (*keep)(void *context, const struct sample *sample, const struct task *task);
+    void *context;
+};
+
+/* Sets OPTIONS for `-s SCRIPT -- ARGUMENTS`. Any script but arm-cs-trace-disasm.py is an error. */
+MUST_USE struct error *range_options_from_script(const char *script, size_t count, char *const *arguments,
+                                                 struct range_options *options);
+
+/* Runs PIPELINE, which must have been created with `wants_runs` and with no samples asked of the trace. */
+MUST_USE struct error *ranges_print(const struct range_options *options, struct pipeline *pipeline,
+                                    struct notes *notes, struct output *output);
