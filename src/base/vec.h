@@ -32,7 +32,7 @@
 
 /* Declares NAME as a pointer to each item in turn. */
 #define vec_for_each(name, vec)                                                                              \
-    for (__typeof__((vec)->items)(name) = (vec)->items; (name) && (name) < (vec)->items + (vec)->count;      \
+    for (__typeof__((vec)->items + 0)(name) = (vec)->items; (name) && (name) < (vec)->items + (vec)->count;  \
          (name)++)
 
 #define vec_sort(vec, compare)                                                                               \

@@ -10,21 +10,63 @@ enum {
     BLOCK_MAX_INSTRUCTIONS = 48,
 };
 
+/* How the flow leaves a block, in the terms that a trace decoder needs. */
+enum block_exit {
+    EXIT_CONDITIONAL, /* a direct conditional jump */
+    EXIT_FALL,        /* no branch */
+    EXIT_JUMP,        /* direct; also a call to the next instruction, which no return matches */
+    EXIT_CALL,        /* direct */
+    EXIT_RETURN,      /* near */
+    EXIT_INDIRECT_JUMP,
+    EXIT_INDIRECT_CALL,
+    EXIT_OTHER, /* far transfers, and conditional calls and returns */
+};
+
 /* Instructions up to and including the next branch; fewer at the size limit or the end of readable code. */
 struct block {
-    /* Successors within the same mapping, filled in by whoever first follows them. */
-    _Atomic(const struct block *) next, taken;
+    /* The blocks after it and at its target, if in the same mapping; set by whoever first goes there. */
+    _Atomic(const struct block *) links[2];
     uint64_t address;
-    uint64_t target; /* of the last instruction, if it is a direct branch */
-    uint32_t id;     /* counts from zero, so that users can keep their own data in an array */
-    uint16_t size;   /* in bytes */
-    uint8_t count;   /* instructions; at least one */
-    uint8_t isa;     /* enum isa */
-    uint8_t kind;    /* enum insn_kind of the last instruction */
-    bool conditional, indirect, far;
+    uint16_t size; /* in bytes */
+    uint8_t count; /* instructions; at least one */
+    uint8_t isa;   /* enum isa */
+    uint8_t kind;  /* enum insn_kind of the last instruction */
+    uint8_t exit;  /* enum block_exit */
+    bool conditional, indirect;
+    _Atomic(const void *) cached; /* free for the pipeline's consumer */
+    uint64_t target;              /* of the last instruction, if it is a direct branch */
     const struct mapping *mapping;
+    const struct block *whole;          /* the block that this one was cut from, or NULL */
+    _Atomic(const struct block *) body; /* see block_split() */
+    uint32_t id; /* counts from zero, so that users can keep their own data in an array */
+    bool far;
     uint8_t data[]; /* the length of each instruction, then the code */
 };
+
+enum {
+    LINK_NEXT,
+    LINK_TAKEN,
+};
+
+static inline const struct block *block_link(const struct block *block, size_t link)
+{
+    return atomic_load_explicit(&block->links[link], memory_order_acquire);
+}
+
+static inline void block_set_link(const struct block *block, size_t link, const struct block *successor)
+{
+    atomic_store_explicit(&((struct block *)block)->links[link], successor, memory_order_release);
+}
+
+static inline const void *block_cached(const struct block *block)
+{
+    return atomic_load_explicit(&block->cached, memory_order_acquire);
+}
+
+static inline void block_set_cached(const struct block *block, const void *data)
+{
+    atomic_store_explicit(&((struct block *)block)->cached, data, memory_order_release);
+}
 
 static inline const uint8_t *block_lengths(const struct block *block)
 {
@@ -46,6 +88,12 @@ static inline uint64_t block_last_address(const struct block *block)
     return block_end(block) - block->data[block->count - 1];
 }
 
+static inline struct bytes block_last_instruction(const struct block *block)
+{
+    size_t length = block->data[block->count - 1];
+    return (struct bytes){block_code(block) + block->size - length, length};
+}
+
 /* Shared by all threads. Blocks live as long as it does. */
 struct block_cache;
 
@@ -58,6 +106,13 @@ const struct block *block_find(struct block_cache *cache, const struct mapping *
 
 /* The first COUNT instructions of BLOCK as a block of their own, for a flow that leaves BLOCK early. */
 const struct block *block_prefix(struct block_cache *cache, const struct block *block, unsigned count);
+
+/* Cuts BLOCK, of two instructions or more, into its last one and the body before that. */
+const struct block *block_split(struct block_cache *cache, const struct block *block,
+                                const struct block **last);
+
+/* Empties the `cached` slot of every block. No other thread may be using those slots. */
+void block_cache_forget(struct block_cache *cache);
 
 /* The enum branch_flag bits for a branch taken by BLOCK's last instruction. */
 uint32_t block_branch_flags(const struct block *block);

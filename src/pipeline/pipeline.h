@@ -4,13 +4,6 @@
 #include "base/output.h"
 #include "trace/source.h"
 
-/* A run of blocks as consumers see it. */
-struct run {
-    const struct flow_item *item; /* thread, CPU, time and next address */
-    const step_t *steps;
-    size_t count;
-};
-
 /*
  * Callbacks that take a WORKER run on any thread, each worker on one thread at a time. What they append to
  * OUT is written in the order of the recording. Any callback may be NULL.
@@ -23,7 +16,7 @@ struct consumer {
 
     /* On the caller's thread, in order: false drops RECORD. NULL keeps samples only. */
     bool (*admit)(void *context, const struct record *record);
-    /* A record other than a sample. TASK is the thread of its identity fields, just after it was applied. */
+    /* A record other than a sample. TASK is the thread that it is about, just after it was applied. */
     void (*record)(void *worker, const struct record *record, const struct sample *identity,
                    const struct task *task, struct text *out);
     /* A recorded sample, or with a NULL RECORD one made from the trace. */
@@ -35,6 +28,9 @@ struct consumer {
     void (*error)(void *worker, const struct flow_item *item, struct text *out);
     /* Polled between batches: true ends the work early. */
     bool (*stopped)(void *context);
+    /* Polled between batches: if true, tidy() is called while no worker runs. For bounding caches. */
+    bool (*crowded)(void *context);
+    void (*tidy)(void *context);
 };
 
 struct pipeline_options {
@@ -44,6 +40,7 @@ struct pipeline_options {
     unsigned jobs; /* threads; 0 is one for each core */
     struct itrace itrace;
     bool wants_runs, wants_ipc, wants_call_depth; /* as in struct trace_setup */
+    bool dump_only; /* create the trace source, for listing packets, but decode nothing */
     const struct time_range *ranges;
     size_t range_count;
     bool (*wants_stream)(const void *context, int32_t cpu, int32_t tid);
@@ -61,6 +58,10 @@ void pipeline_destroy(struct pipeline *pipeline);
 /* The events of samples made from the trace. Their indexes follow those of the recording's events. */
 size_t pipeline_synthetic_event_count(const struct pipeline *pipeline);
 const struct event *pipeline_synthetic_event(const struct pipeline *pipeline, size_t index);
+
+/* Those among them that runs stand for; NULL if runs make no such samples. */
+const struct event *pipeline_instruction_event(const struct pipeline *pipeline);
+const struct event *pipeline_branch_event(const struct pipeline *pipeline);
 
 struct machine *pipeline_machine(const struct pipeline *pipeline);
 struct block_cache *pipeline_blocks(const struct pipeline *pipeline);

@@ -29,7 +29,7 @@ enum flow_kind {
 };
 
 struct flow_run {
-    uint32_t first, count; /* steps, in the batch's array */
+    uint32_t first, count; /* steps, in the batch's array; none if the item only marks a time */
     uint64_t next_address; /* where the flow went after the last step, or 0 */
 };
 
@@ -41,7 +41,10 @@ struct flow_event {
         const struct sample *sample; /* FLOW_SYNTH: event, raw data and whatever else it has */
         const char *message;         /* FLOW_ERROR: perf's words */
     };
-    uint32_t code; /* FLOW_ERROR: perf's number */
+    uint64_t instruction_count, cycle_count; /* since the last event of the kind that had them */
+    const char *advice; /* FLOW_ERROR: the cause and the remedy in a static string, or NULL */
+    uint32_t code;      /* FLOW_ERROR: perf's number */
+    bool hidden;        /* FLOW_ERROR: counted in the summary, but perf prints no line for it */
 };
 
 struct flow_item {
@@ -49,8 +52,9 @@ struct flow_item {
     uint64_t time;  /* the time to show */
     const struct task *task;
     int32_t cpu;
-    uint16_t flags; /* enum branch_flag: all of an event's; for a run, the state that holds throughout */
-    uint8_t kind;   /* enum flow_kind */
+    uint32_t stretch; /* changes where the stream is discontinuous, which empties the call stack */
+    uint16_t flags;   /* enum branch_flag: all of an event's; for a run, the state that holds throughout */
+    uint8_t kind;     /* enum flow_kind */
     union {
         struct flow_run run;
         const struct flow_event *event;
@@ -63,6 +67,26 @@ struct flow_batch {
     VEC(step_t) steps;
     struct arena arena; /* events and what they point to */
 };
+
+/* Some or all of a FLOW_RUN item, as consumers see it. */
+struct run {
+    const struct flow_item *item; /* thread, CPU, time and next address */
+    const step_t *steps;
+    size_t count;
+    const uint32_t *depths; /* the depth of the call stack after each step, if that was asked for */
+};
+
+/* Where the flow went after the step at INDEX, or 0. */
+static inline uint64_t run_target(const struct run *run, size_t index)
+{
+    return index + 1 < run->count ? step_block(run->steps[index + 1])->address : run->item->run.next_address;
+}
+
+/* True if STEP stands for a branch sample. */
+static inline bool step_is_branch(step_t step)
+{
+    return (step & (STEP_TAKEN | STEP_QUIET)) == STEP_TAKEN;
+}
 
 /* Appends ITEM with a copy of EVENT. */
 void flow_add_event(struct flow_batch *batch, struct flow_item item, const struct flow_event *event);

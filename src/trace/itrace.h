@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "perfdata/sample.h"
 
 enum period_unit {
     PERIOD_INSTRUCTIONS,
@@ -15,6 +16,7 @@ struct itrace {
     bool instructions, cycles, branches, calls, returns, transactions, ptwrites, power, pebs, interrupts,
         errors;
     bool hide_overflows, hide_lost; /* e-o and e-l */
+    bool every_error;               /* with `errors`: also those for which perf prints no line */
     uint64_t period;                /* between instruction samples */
     enum period_unit period_unit;
     bool callchain, add_callchain, last_branches, add_last_branches; /* g, G, l and L */
@@ -23,13 +25,25 @@ struct itrace {
     unsigned quick;       /* q, qq */
     bool approximate_ipc; /* A */
     bool timeless;        /* Z */
+    bool trace_time;      /* T: the time stamps of a CoreSight trace are the kernel's time */
 };
 
 /* Applies the letters in TEXT to ITRACE. NULL or "" chooses the default of perf script. */
 MUST_USE struct error *itrace_parse(const char *text, struct itrace *itrace);
 
+/* ITRACE, or the default of perf script if it was not given. */
+struct itrace itrace_or_default(struct itrace itrace);
+
 /* True if each executed instruction is a sample. */
 static inline bool itrace_every_instruction(const struct itrace *itrace)
 {
     return itrace->instructions && itrace->period <= (itrace->period_unit == PERIOD_INSTRUCTIONS ? 1 : 0);
+}
+
+/* The branch flags of which a branch must have one to be a sample; all bits if every branch is one. */
+uint32_t itrace_branch_filter(const struct itrace *itrace);
+
+static inline bool branch_passes(uint32_t filter, uint32_t flags)
+{
+    return filter == UINT32_MAX || (filter & flags);
 }

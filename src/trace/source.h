@@ -39,6 +39,8 @@ struct trace_source {
     VEC(struct trace_stream) streams; /* complete once prepare() has returned */
     uint64_t sample_type;             /* PERF_SAMPLE_TIME and PERF_SAMPLE_CPU, if its samples have them */
     const struct event *traced_event; /* the event that recorded the trace */
+    struct itrace itrace;             /* set it, with `given`, where the source departs from the setup's */
+    bool samples_are_events; /* runs stand for no instruction samples, even if every instruction is one */
     VEC(struct event *) synth_events; /* those that FLOW_SYNTH items use */
 };
 
@@ -49,6 +51,11 @@ struct trace_source_ops {
     struct error *(*prepare)(struct trace_source *source);
     /* Puts the next items of STREAM, some thousands of steps, in the empty BATCH. False if there are none. */
     bool (*fill)(struct trace_source *source, size_t stream, struct flow_batch *batch);
+    /* Optional: the `order` before which items precede RECORD, or 0 if none do. The default is its time. */
+    uint64_t (*record_order)(const struct trace_source *source, const struct record *record);
+    /* Optional: appends to BATCH the error that an AUX record reports, if any. */
+    void (*record_error)(const struct trace_source *source, const struct record *record,
+                         struct flow_batch *batch);
     /* Optional: appends perf script -D's listing of the packets in DATA. */
     void (*dump)(const struct trace_source *source, const struct record *record, struct text *out);
     void (*destroy)(struct trace_source *source);

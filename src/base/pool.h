@@ -1,0 +1,35 @@
+/* A pool of threads that run jobs first in, first out. The thread that owns the pool lends a hand. */
+#pragma once
+
+#include "base/util.h"
+
+#include <stdatomic.h>
+
+struct job {
+    /* THREAD is 0 on the pool's owner, else from 1 to pool_size() - 1. A job must not wait for another. */
+    void (*run)(struct job *job, unsigned thread);
+    struct job *next;
+    atomic_bool done;
+};
+
+struct pool;
+
+/* The number of processors that this process may use. */
+unsigned processor_count(void);
+
+/* SIZE counts the caller. If the system grants fewer threads, the pool is smaller. */
+struct pool *pool_create(unsigned size);
+
+/* All jobs must have been waited for. */
+void pool_destroy(struct pool *pool);
+
+unsigned pool_size(const struct pool *pool);
+void pool_submit(struct pool *pool, struct job *job);
+
+/* Runs waiting jobs until JOB is done. Only for the pool's owner. */
+void pool_wait(struct pool *pool, struct job *job);
+
+static inline bool job_is_done(struct job *job)
+{
+    return atomic_load_explicit(&job->done, memory_order_acquire);
+}

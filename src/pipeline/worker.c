@@ -1,0 +1,103 @@
+#include "pipeline/worker.h"
+
+enum {
+    /* Small enough for the buffer to stay in the second-level cache beside the text it is copied from. */
+    FLUSH_SIZE = 128 << 10,
+    /* Long runs are handed over in slices, between which the buffer can be flushed. */
+    SLICE_STEPS = 128,
+};
+
+static void flush_if_full(struct worker *worker)
+{
+    if (worker->eager_output && worker->out->size >= FLUSH_SIZE)
+        output_flush(worker->eager_output, worker->out);
+}
+
+static void emit_synthetic(void *context, const struct sample *sample, const struct task *task)
+{
+    struct worker *worker = context;
+    if (worker->consumer->sample)
+        worker->consumer->sample(worker->state, NULL, sample, task, worker->out);
+}
+
+void worker_init(struct worker *worker, const struct dispatch_setup *setup)
+{
+    const struct consumer *consumer = setup->consumer;
+    *worker = (struct worker){
+        .consumer = consumer,
+        .state = consumer->worker_create ? consumer->worker_create(consumer->context) : consumer->context,
+    };
+    if (setup->source)
+        worker->sampler = sampler_create(&(struct sampler_setup){
+            .source = setup->source,
+            .events = setup->events,
+            .machine = setup->machine,
+            .wants_call_depth = setup->wants_call_depth,
+            .emit = emit_synthetic,
+            .context = worker,
+        });
+}
+
+void worker_free(struct worker *worker)
+{
+    if (worker->consumer->worker_destroy)
+        worker->consumer->worker_destroy(worker->state);
+    sampler_destroy(worker->sampler);
+}
+
+void worker_record(struct worker *worker, const struct record *record, const struct task *task)
+{
+    const struct consumer *consumer = worker->consumer;
+    struct sample sample;
+    if (!sample_parse(record, &sample)) {
+        if (!worker->malformed.ordinal)
+            worker->malformed = *record;
+    } else if (record->type != PERF_RECORD_SAMPLE) {
+        if (consumer->record)
+            consumer->record(worker->state, record, &sample, task, worker->out);
+    } else if (consumer->sample) {
+        if (worker->sampler)
+            sampler_amend(worker->sampler, &sample);
+        consumer->sample(worker->state, record, &sample, task, worker->out);
+    }
+    flush_if_full(worker);
+}
+
+static void deliver_run(struct worker *worker, const struct flow_item *item, const step_t *steps)
+{
+    struct flow_item slice;
+    for (size_t left = item->run.count; left;) {
+        struct run run = {.item = item, .steps = steps, .count = MIN(left, SLICE_STEPS)};
+        steps += run.count;
+        left -= run.count;
+        if (left) {
+            slice = *item;
+            slice.run.next_address = step_block(*steps)->address;
+            run.item = &slice;
+        }
+        if (worker->consumer->run) {
+            sampler_follow(worker->sampler, &run);
+            worker->consumer->run(worker->state, &run, worker->out);
+        } else {
+            sampler_run(worker->sampler, &run);
+        }
+        flush_if_full(worker);
+    }
+}
+
+void worker_items(struct worker *worker, const struct flow_batch *batch, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        const struct flow_item *item = &batch->items.items[i];
+        if (item->kind == FLOW_RUN) {
+            if (item->run.count)
+                deliver_run(worker, item, batch->steps.items + item->run.first);
+            continue;
+        }
+        if (item->kind != FLOW_ERROR)
+            sampler_event(worker->sampler, item);
+        else if (worker->consumer->error && sampler_shows_error(worker->sampler, item))
+            worker->consumer->error(worker->state, item, worker->out);
+        flush_if_full(worker);
+    }
+}

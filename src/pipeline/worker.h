@@ -1,0 +1,20 @@
+/* One thread's side of a consumer: calls the right callback for each record and trace item. */
+#pragma once
+
+#include "pipeline/dispatch.h"
+#include "trace/sampler.h"
+
+struct worker {
+    const struct consumer *consumer;
+    void *state;             /* the consumer's */
+    struct sampler *sampler; /* NULL if there is no trace */
+    struct text *out;
+    struct output *eager_output; /* if set, OUT is flushed to it whenever it is full */
+    struct record malformed;     /* the first record that could not be parsed; ordinal 0 if none */
+};
+
+void worker_init(struct worker *worker, const struct dispatch_setup *setup);
+void worker_free(struct worker *worker);
+
+void worker_record(struct worker *worker, const struct record *record, const struct task *task);
+void worker_items(struct worker *worker, const struct flow_batch *batch, size_t first, size_t end);
