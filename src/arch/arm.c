@@ -43,6 +43,19 @@ bool decode_a64(struct bytes code, uint64_t address, struct insn *insn)
     return true;
 }
 
+bool data_address_a64(struct bytes code, uint64_t address, uint64_t *data)
+{
+    uint32_t word = load_le32(code.data);
+    uint64_t offset = sign_extend(word >> 5 << 2, 21);
+    if ((word & 0x1f000000) == 0x10000000) { /* adr, adrp */
+        offset |= bit_field(word, 30, 29);
+        *data = word >> 31 ? (address & ~UINT64_C(0xfff)) + (offset << 12) : address + offset;
+        return true;
+    }
+    *data = address + offset;
+    return (word & 0x3b000000) == 0x18000000; /* the load of a literal */
+}
+
 /* The kind of an A32 instruction in the data-processing and miscellaneous space, whose bits 15:12 are set. */
 static enum insn_kind a32_data_kind(uint32_t word)
 {

@@ -33,3 +33,10 @@ bool insn_decode(enum isa isa, struct bytes code, uint64_t address, struct insn 
         return false;
     }
 }
+
+bool insn_data_address(enum isa isa, struct bytes code, uint64_t address, uint64_t *data)
+{
+    if (isa == ISA_A64 && code.size == 4)
+        return data_address_a64(code, address, data);
+    return isa == ISA_S390X && code.size == 6 && data_address_s390(code, address, data);
+}

@@ -67,3 +67,6 @@ unsigned insn_it_block_size(struct bytes code);
  * are, gives the target of the second.
  */
 bool insn_pair_target(enum isa isa, struct bytes code, uint64_t address, uint64_t *target);
+
+/* If the A64 or s390x instruction that is all of CODE refers to data by its distance, gives the address. */
+bool insn_data_address(enum isa isa, struct bytes code, uint64_t address, uint64_t *data);

@@ -89,3 +89,9 @@ bool decode_s390(struct bytes code, uint64_t address, struct insn *insn)
         classify_long(code.data, address, near, insn);
     return true;
 }
+
+bool data_address_s390(struct bytes code, uint64_t address, uint64_t *data)
+{
+    *data = address + sign_extend(load_be32(code.data + 2), 32) * 2;
+    return code.data[0] == 0xc4 || code.data[0] == 0xc6 || (code.data[0] == 0xc0 && !(code.data[1] & 0xf));
+}

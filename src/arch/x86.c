@@ -1,8 +1,6 @@
 /* x86 lengths from the opcode maps of the Intel SDM, volume 2, appendix A. */
 #include "arch/decoders.h"
 
-#include <string.h>
-
 /* What follows an opcode. The low three bits are the size of an immediate that no prefix changes. */
 enum {
     FIXED = 7,
@@ -289,13 +287,7 @@ static ALWAYS_INLINE bool decode(enum isa isa, const uint8_t *bytes, size_t avai
 bool decode_x86(enum isa isa, struct bytes code, uint64_t address, struct insn *insn)
 {
     uint8_t padded[LONGEST_READ];
-    const uint8_t *bytes = code.data;
-    if (UNLIKELY(code.size < sizeof(padded))) {
-        if (!code.size)
-            return false;
-        memset(padded, 0, sizeof(padded));
-        bytes = memcpy(padded, code.data, code.size);
-    }
+    const uint8_t *bytes = code.size >= sizeof(padded) ? code.data : pad_code(padded, sizeof(padded), code);
     if (LIKELY(isa == ISA_X86_64))
         return decode(ISA_X86_64, bytes, code.size, address, insn);
     return decode(isa, bytes, code.size, address, insn);
