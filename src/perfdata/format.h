@@ -90,8 +90,16 @@ enum event_update_kind {
     EVENT_UPDATE_CPUS,
 };
 
+/* How a CPU_MAP record lists its CPUs. */
+enum cpu_map_kind {
+    CPU_MAP_LIST,
+    CPU_MAP_MASK,
+    CPU_MAP_RANGE,
+};
+
 enum {
     RECORD_HEADER_SIZE = 8,
+    AUXTRACE_MESSAGE_SIZE = 64,
     BUILD_ID_MAX_SIZE = 20,
     MISC_BUILD_ID_HAS_SIZE = 1 << 15,   /* in the misc field of a build ID entry */
     MISC_LOST_SAMPLES_BY_BPF = 1 << 15, /* in the misc field of LOST_SAMPLES: a filter dropped them */

@@ -14,7 +14,8 @@ struct event {
     const struct event *leader;  /* of its group; NULL if it is in none, or leads it */
     const uint64_t *ids;         /* by which records refer to it */
     size_t id_count;
-    bool swapped; /* the writer had the other byte order, which raw data and stacks still have */
+    bool branch_counters; /* its branch stacks are followed by counts of events */
+    bool swapped;         /* the writer had the other byte order, which raw data and stacks still have */
 };
 
 /*
@@ -74,7 +75,10 @@ bool recording_next(struct recording *recording, struct record *record);
 /* After recording_next() has returned false: why the recording ended early, or NULL. */
 MUST_USE struct error *recording_take_error(struct recording *recording);
 
-/* True if recording_next() may have to wait for a writer, so that output should be flushed first. */
+/*
+ * True if recording_next() has to wait for a writer, so that output should be flushed first. To find out it
+ * reads ahead, which ends the life of a transient record.
+ */
 bool recording_would_block(struct recording *recording);
 
 /* True if the recording has an AUXTRACE_INFO record. Such a recording can always be rewound. */
@@ -82,6 +86,9 @@ bool recording_has_aux_trace(const struct recording *recording);
 
 /* How much of the input has been read, from 0 to 1; 0 for a stream. */
 double recording_progress(const struct recording *recording);
+
+/* Says that part of a payload is not needed for now, so that its pages leave memory. Thread-safe. */
+void recording_release(const struct recording *recording, struct bytes payload);
 
 /* False for a stream without a trace. */
 bool recording_can_rewind(const struct recording *recording);

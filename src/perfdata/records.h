@@ -5,7 +5,15 @@
  */
 #pragma once
 
+#include "base/reader.h"
 #include "perfdata/recording.h"
+
+/* A reader of all that follows the header. */
+static inline struct reader record_body(const struct record *record)
+{
+    return reader_make(record->bytes.data + RECORD_HEADER_SIZE, record->bytes.size - RECORD_HEADER_SIZE,
+                       false);
+}
 
 struct build_id {
     uint8_t size; /* 0 if there is none */
@@ -103,7 +111,7 @@ struct namespaces_record record_namespaces(const struct record *record);
 
 /* The trace itself is the record's payload. */
 struct auxtrace_record {
-    uint64_t size;
+    uint64_t size;      /* of the payload, which is less than was written if the file is cut short */
     uint64_t offset;    /* of the data in its AUX buffer's stream */
     uint64_t reference; /* a time stamp in the trace's own units, or another unique number */
     uint32_t index;     /* of the AUX buffer */

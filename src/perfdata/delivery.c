@@ -1,0 +1,304 @@
+/* From the records as they lie in the files to those that recording_next() delivers. */
+#include "perfdata/bounds.h"
+#include "perfdata/sample.h"
+#include "perfdata/state.h"
+
+#include <inttypes.h>
+
+enum {
+    TURN_SIZE = 2 << 20, /* perf reads this much of each file of a directory in turn */
+    FUTURE_TYPE_END = 128,
+    SIMPLEPERF_TYPE_START = 32768,
+    SIMPLEPERF_EVENT_ID = SIMPLEPERF_TYPE_START + 6,
+    SIMPLEPERF_TYPE_END = SIMPLEPERF_TYPE_START + 64,
+};
+
+static struct error *copy_error(const struct error *error)
+{
+    return error ? error_new("%s", error->message) : NULL;
+}
+
+struct error *take_scan_error(struct recording *recording, struct scanner *file)
+{
+    struct error *error = error_first(copy_error(file->input.failure), file->error);
+    file->error = NULL;
+    if (!recording->unfinished || file != recording->files.items)
+        return error;
+    if (error)
+        return error_wrap(error, "the recording was never finished (was 'perf record' killed?)");
+    return error_new(
+        "%s was never finished (its data size is 0: was 'perf record' killed?): it ends at byte %" PRIu64
+        "; all its records were read, but it has no build IDs or event names",
+        recording->name, file->offset);
+}
+
+static void add_notes(const struct recording *recording)
+{
+    const struct tally *tally = &recording->pass.tally;
+    struct notes *notes = recording->notes;
+    const char *name = recording->name;
+    if (tally->lost_chunks)
+        notes_add(notes,
+                  "%s: the kernel lost %" PRIu64 " records in %" PRIu64 " places; record with a larger "
+                  "buffer (-m) or a lower rate",
+                  name, tally->lost_records, tally->lost_chunks);
+    /* Precise sampling always drops a few, so perf too speaks only of more than one in twenty. */
+    if (tally->lost_samples > tally->samples / 19 && !tally->lost_chunks)
+        notes_add(notes, "%s: %" PRIu64 " samples were lost and %" PRIu64 " kept; record at a lower rate",
+                  name, tally->lost_samples, tally->samples);
+    if (tally->unknown_ids)
+        notes_add(notes, "%s: left out %" PRIu64 " samples of events that its header does not list", name,
+                  tally->unknown_ids);
+    if (tally->unknown_types)
+        notes_add(notes, "%s: skipped %" PRIu64 " records of types newer than this retread", name,
+                  tally->unknown_types);
+    if (tally->map_timeouts)
+        notes_add(notes,
+                  "%s: perf ran out of time listing the maps of %" PRIu64 " processes, so some addresses "
+                  "have no name; record with a larger --proc-map-timeout",
+                  name, tally->map_timeouts);
+    if (recording->pass.order.late && !recording_event(recording, 0)->attr.write_backward)
+        notes_add(notes, "%s: %" PRIu64 " records are out of order in time", name,
+                  recording->pass.order.late);
+}
+
+static void finish_scan(struct recording *recording)
+{
+    struct pass *pass = &recording->pass;
+    vec_for_each (file, &recording->files)
+        pass->error = error_first(pass->error, take_scan_error(recording, file));
+    pass->error = error_first(pass->error, copy_error(recording->header_flaw));
+    pass->scanned = true;
+    order_release_all(&pass->order);
+    add_notes(recording);
+}
+
+/* Passes the turn to the next file that has not ended. */
+static void next_turn(struct recording *recording)
+{
+    struct pass *pass = &recording->pass;
+    for (size_t i = 0; i < recording->files.count; i++) {
+        pass->file = (pass->file + 1) % recording->files.count;
+        pass->turn_start = recording->files.items[pass->file].offset;
+        if (!recording->files.items[pass->file].done)
+            return;
+    }
+    finish_scan(recording);
+}
+
+/* simpleperf gives the IDs of counters that it opened late in a record of its own. */
+static void add_simpleperf_ids(struct recording *recording, const struct record *record)
+{
+    struct reader body = record_body(record);
+    for (uint64_t count = read_u64(&body); count; count--) {
+        uint64_t index = read_u64(&body), id = read_u64(&body);
+        if (body.failed || index >= recording_event_count(recording))
+            return;
+        /* A record in the queue must keep its event, so no ID changes hands. */
+        if (!recording_event_by_id(recording, id))
+            event_table_add_id(&recording->events, recording_event(recording, (size_t)index), id);
+    }
+}
+
+static void skip_unknown(struct recording *recording, struct scanner *file, const struct record *record)
+{
+    if (record->type == SIMPLEPERF_EVENT_ID)
+        add_simpleperf_ids(recording, record);
+    else if (record->type && record->type < FUTURE_TYPE_END)
+        recording->pass.tally.unknown_types++;
+    else if (record->type < SIMPLEPERF_TYPE_START || record->type >= SIMPLEPERF_TYPE_END)
+        scanner_reject(file, record, "cannot exist");
+}
+
+/* Acts on the records that bear on reading itself. Returns what is wrong with RECORD, or NULL. */
+static const char *observe(struct recording *recording, struct record *record)
+{
+    struct pass *pass = &recording->pass;
+    switch (record->type) {
+    case PERF_RECORD_FINISHED_ROUND:
+        order_end_round(&pass->order);
+        break;
+    case PERF_RECORD_LOST:
+        pass->tally.lost_chunks++;
+        pass->tally.lost_records += record_lost(record).count;
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        if (!(record->misc & MISC_LOST_SAMPLES_BY_BPF))
+            pass->tally.lost_samples += record_lost(record).count;
+        break;
+    case PERF_RECORD_MMAP2:
+        pass->tally.map_timeouts += !!(record->misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT);
+        break;
+    case PERF_RECORD_HEADER_BUILD_ID:
+        if (recording->header_build_ids + pass->build_ids_seen++ == recording->features.build_ids.count &&
+            !add_build_id(recording, reader_make(record->bytes.data, record->bytes.size, false)))
+            return "gives more build IDs than the limit";
+        break;
+    case PERF_RECORD_HEADER_ATTR:
+        if (recording->features.pipe && pass->attrs_seen++ >= recording_event_count(recording))
+            return "adds an event after the first samples";
+        break;
+    case PERF_RECORD_HEADER_TRACING_DATA:
+        record->payload = recording->features.sections[FEATURE_TRACING_DATA];
+        break;
+    case PERF_RECORD_AUXTRACE_INFO:
+    case PERF_RECORD_AUXTRACE:
+        if (!recording->has_aux_trace)
+            return "belongs to a trace that was not announced before the first samples";
+        break;
+    default:
+        break;
+    }
+    return NULL;
+}
+
+static void copy_to_scratch(struct recording *recording, struct record *record)
+{
+    uint8_t *copy = memcpy(recording->scratch, record->bytes.data, record->bytes.size);
+    if (recording->features.swapped)
+        layout_swap_record(record, copy);
+    record->bytes.data = copy;
+    record->transient = true;
+}
+
+/* Finds the event of a record just scanned, puts it in the host's order and checks it. False drops it. */
+static bool prepare(struct recording *recording, struct scanner *file, struct record *record)
+{
+    bool sample = record->type == PERF_RECORD_SAMPLE;
+    if (!sample && !layout_is_known(record->type)) {
+        skip_unknown(recording, file, record);
+        return false;
+    }
+    if (record->type < PERF_RECORD_USER_TYPE_START) {
+        record->event = event_table_find(&recording->events, record, file->swap);
+        if (UNLIKELY(!record->event && !sample))
+            record->event = recording_event(recording, 0);
+    }
+    if (UNLIKELY(file->swap || (uintptr_t)record->bytes.data % sizeof(uint64_t)))
+        copy_to_scratch(recording, record);
+    if (UNLIKELY(sample && !record->event)) {
+        recording->pass.tally.unknown_ids++;
+        record->type = RECORD_EMPTY_SAMPLE;
+        return true;
+    }
+    const char *problem = layout_check(record);
+    if (!problem && !sample)
+        problem = observe(recording, record);
+    if (UNLIKELY(problem)) {
+        scanner_reject(file, record, problem);
+        return false;
+    }
+    recording->pass.tally.samples += sample;
+    if (record->event)
+        record->time = layout_time(record);
+    return true;
+}
+
+/* Scans one record. Returns SCAN_RECORD only if it is to be delivered at once. */
+static enum scan_result scan(struct recording *recording, struct record *record, bool wait)
+{
+    struct pass *pass = &recording->pass;
+    struct scanner *file = &recording->files.items[pass->file];
+    if (UNLIKELY(file->done || (file->offset - pass->turn_start >= TURN_SIZE && !file->decompressing))) {
+        next_turn(recording);
+        return SCAN_END;
+    }
+    enum scan_result result = scanner_next(file, record, wait);
+    if (result != SCAN_RECORD)
+        return result;
+    if (!prepare(recording, file, record))
+        return SCAN_END;
+    if (!recording->ordered || !record->time || record->time == UINT64_MAX)
+        return SCAN_RECORD;
+    struct error *error = order_add(&pass->order, record, &file->input, file->last_was_packed);
+    if (UNLIKELY(error)) {
+        pass->error = error;
+        finish_scan(recording);
+    }
+    return SCAN_END;
+}
+
+/* Delivers the next counter that moved, of those that the last sample read. */
+static bool next_counter(struct recording *recording, struct record *record)
+{
+    struct pass *pass = &recording->pass;
+    struct read_layout layout = layout_of_read(pass->reading.event->attr.read_format);
+    while (reader_left(&pass->counters)) {
+        const uint64_t *words = (const void *)read_bytes(&pass->counters, layout.stride);
+        uint64_t id = words[layout.id / sizeof(uint64_t)];
+        struct counter *counter = hashmap_get(&recording->events.counters, id);
+        if (!counter || counter->value == words[0])
+            continue;
+        *record = pass->reading;
+        record->event = counter->event;
+        record->counter = (struct counter_reading){pass->reading.event, id, words[0] - counter->value,
+                                                   pass->reading.counter.repeat};
+        counter->value = words[0];
+        pass->reading.counter.repeat = true;
+        return true;
+    }
+    return false;
+}
+
+static void split_counters(struct recording *recording, struct record *record)
+{
+    struct pass *pass = &recording->pass;
+    struct read_layout layout = layout_of_read(record->event->attr.read_format);
+    struct sample sample;
+    if (!layout.id || !sample_parse(record, &sample))
+        return;
+    pass->reading = *record;
+    pass->counters =
+        reader_make(sample.read_values.data + layout.first, sample.read_values.size - layout.first, false);
+    if (!next_counter(recording, record))
+        record->type = RECORD_EMPTY_SAMPLE;
+}
+
+static enum scan_result advance(struct recording *recording, struct record *record, bool wait)
+{
+    struct pass *pass = &recording->pass;
+    if (UNLIKELY(reader_left(&pass->counters)) && next_counter(recording, record))
+        return SCAN_RECORD;
+    while (!pass->order.release || !order_take(&pass->order, &recording->events, record)) {
+        if (pass->scanned)
+            return SCAN_END;
+        enum scan_result result = scan(recording, record, wait);
+        if (result == SCAN_WAIT)
+            return SCAN_WAIT;
+        if (result == SCAN_RECORD)
+            break;
+    }
+    if (record->type == PERF_RECORD_SAMPLE && UNLIKELY(record->event->attr.sample_type & PERF_SAMPLE_READ))
+        split_counters(recording, record);
+    return SCAN_RECORD;
+}
+
+bool recording_next(struct recording *recording, struct record *record)
+{
+    struct pass *pass = &recording->pass;
+    if (UNLIKELY(pass->has_ahead)) {
+        *record = pass->ahead;
+        pass->has_ahead = false;
+    } else if (advance(recording, record, true) != SCAN_RECORD) {
+        return false;
+    }
+    record->ordinal = ++pass->ordinal;
+    return true;
+}
+
+bool recording_would_block(struct recording *recording)
+{
+    struct pass *pass = &recording->pass;
+    if (recording_can_rewind(recording) || pass->has_ahead)
+        return false;
+    enum scan_result result = advance(recording, &pass->ahead, false);
+    pass->has_ahead = result == SCAN_RECORD;
+    return result == SCAN_WAIT;
+}
+
+struct error *recording_take_error(struct recording *recording)
+{
+    struct error *error = recording->pass.error;
+    recording->pass.error = NULL;
+    return error;
+}

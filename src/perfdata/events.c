@@ -1,0 +1,100 @@
+#include "perfdata/events.h"
+
+#include "perfdata/bounds.h"
+#include "perfdata/layout.h"
+
+struct perf_event_attr attr_read(struct reader reader)
+{
+    struct perf_event_attr attr = {0};
+    memcpy(&attr, reader.next, MIN(reader_left(&reader), sizeof(attr)));
+    if (reader.swap)
+        layout_swap_attr((uint8_t *)&attr, sizeof(attr));
+    return attr;
+}
+
+bool event_table_add_id(struct event_table *table, const struct event *event, uint64_t id)
+{
+    struct counter *counter = hashmap_get(&table->counters, id);
+    if (!counter) {
+        if (table->counters.count >= MAX_EVENT_IDS)
+            return false;
+        counter = arena_zalloc(&table->arena, sizeof(*counter));
+        hashmap_put(&table->counters, id, counter);
+    }
+    counter->event = event;
+    return true;
+}
+
+struct error *event_table_add(struct event_table *table, struct reader attr, struct reader ids)
+{
+    size_t id_count = reader_left(&ids) / sizeof(uint64_t);
+    if (table->events.count >= MAX_EVENTS)
+        return error_new("it has more events than the limit of %d", MAX_EVENTS);
+    if (id_count > MAX_EVENT_IDS - table->id_count)
+        return error_new("it has more event IDs than the limit of %d", MAX_EVENT_IDS);
+    table->id_count += id_count;
+
+    struct event *event = arena_alloc(&table->arena, sizeof(*event));
+    uint64_t *list = arena_alloc(&table->arena, id_count * sizeof(*list));
+    *event = (struct event){.attr = attr_read(attr),
+                            .index = (uint32_t)table->events.count,
+                            .ids = list,
+                            .id_count = id_count,
+                            .swapped = attr.swap};
+    for (size_t i = 0; i < id_count; i++) {
+        list[i] = read_u64(&ids);
+        event_table_add_id(table, event, list[i]);
+    }
+    vec_push(&table->events, event);
+    return NULL;
+}
+
+void event_table_reset_counters(struct event_table *table)
+{
+    for (size_t i = 0; i < table->counters.capacity; i++) {
+        struct counter *counter = table->counters.slots[i].value;
+        if (counter)
+            counter->value = 0;
+    }
+}
+
+void event_table_free(struct event_table *table)
+{
+    vec_free(&table->events);
+    hashmap_free(&table->counters);
+    arena_free(&table->arena);
+}
+
+/* Where the ID lies in RECORD. All events agree on that, so FIRST speaks for them. 0 if there is none. */
+static size_t id_position(const struct event *first, const struct record *record, bool swap)
+{
+    uint64_t type = first->attr.sample_type;
+    if (!(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
+        return 0;
+    if (record->type == PERF_RECORD_SAMPLE) {
+        uint64_t before = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+        return RECORD_HEADER_SIZE + (type & PERF_SAMPLE_IDENTIFIER ? 0 : fields_size(type & before));
+    }
+    if (!first->attr.sample_id_all)
+        return 0;
+    uint64_t from_id = PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
+    size_t back = type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : fields_size(type & from_id);
+    size_t end = layout_identity_end(record, first, swap);
+    return end >= back + RECORD_HEADER_SIZE ? end - back : 0;
+}
+
+const struct event *event_table_find(const struct event_table *table, const struct record *record, bool swap)
+{
+    const struct event *first = table->events.items[0];
+    size_t position = table->events.count > 1 ? id_position(first, record, swap) : 0;
+    if (!position)
+        return first;
+    struct reader reader = reader_make(record->bytes.data, record->bytes.size, swap);
+    read_bytes(&reader, position);
+    uint64_t id = read_u64(&reader);
+    /* The records that perf makes up at the start have ID zero. */
+    if (!id)
+        return first;
+    const struct counter *counter = hashmap_get(&table->counters, id);
+    return counter ? counter->event : NULL;
+}

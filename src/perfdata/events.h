@@ -1,0 +1,41 @@
+/* A recording's events, and which of them a record belongs to. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/hashmap.h"
+#include "base/reader.h"
+#include "base/vec.h"
+#include "perfdata/recording.h"
+
+/* An event opened on one CPU or thread. */
+struct counter {
+    const struct event *event;
+    uint64_t value; /* when a sample last read it */
+};
+
+/* A zeroed one is empty. */
+struct event_table {
+    VEC(struct event *) events;
+    struct hashmap counters; /* by ID */
+    size_t id_count;
+    struct arena arena;
+};
+
+/* Reads an attribute of any size and byte order, which is all that READER holds. */
+struct perf_event_attr attr_read(struct reader reader);
+
+/* Adds an event with the IDs that IDS holds. */
+MUST_USE struct error *event_table_add(struct event_table *table, struct reader attr, struct reader ids);
+
+/* Gives EVENT one more ID. Returns false if there are too many. */
+bool event_table_add_id(struct event_table *table, const struct event *event, uint64_t id);
+
+/* Forgets the values that samples have read. */
+void event_table_reset_counters(struct event_table *table);
+void event_table_free(struct event_table *table);
+
+/* The event of a record that the kernel wrote, or NULL if its ID is unknown. SWAP tells its byte order. */
+const struct event *event_table_find(const struct event_table *table, const struct record *record, bool swap);
+
+/* Perf's name for an event that the recording does not name. The caller frees it. */
+char *event_default_name(const struct perf_event_attr *attr);

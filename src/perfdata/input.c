@@ -1,0 +1,215 @@
+#include "perfdata/input.h"
+
+#include "base/file.h"
+#include "perfdata/wrapper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 256 << 10
+};
+
+static struct error *map_input(struct input *input, int fd)
+{
+    int result = map_descriptor(fd, &input->held);
+    close(fd);
+    input->mapped = true;
+    if (result)
+        return error_new("cannot map %s into memory: %s", input->name, open_failure_text(result));
+    return NULL;
+}
+
+/* Takes over FD. */
+static struct error *adopt(struct input *input, int fd, bool force)
+{
+    struct stat status = {0};
+    bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    input->modified = status.st_mtime;
+    if (regular && !force && status.st_uid != 0 && status.st_uid != geteuid()) {
+        close(fd);
+        return error_new("File %s not owned by current user or root (use -f to override)", input->name);
+    }
+    if (regular && lseek(fd, 0, SEEK_CUR) == 0)
+        return map_input(input, fd);
+    input->fd = fd;
+    input->streaming = input->retain = true;
+    input->ended = false;
+    if (isatty(fd))
+        return error_new("%s is a terminal: pipe a recording into it, or name a file with -i", input->name);
+    return NULL;
+}
+
+void input_open_memory(struct input *input, const char *name, struct bytes memory)
+{
+    *input = (struct input){.name = xstrdup(name), .held = memory, .ended = true};
+}
+
+struct error *input_open(struct input *input, const char *path, bool force)
+{
+    bool standard = strcmp(path, "-") == 0;
+    input_open_memory(input, standard ? "standard input" : path, (struct bytes){0});
+    int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0 && errno == ENOENT)
+        return error_new("cannot open %s: No such file or directory (name a recording with -i, or make one "
+                         "with 'perf record' or 'retread capture')",
+                         path);
+    if (fd < 0)
+        return error_errno(errno, "cannot open %s", input->name);
+    return adopt(input, fd, force || standard);
+}
+
+struct error *input_open_member(struct input *input, const char *path, bool force)
+{
+    input_open_memory(input, path, (struct bytes){0});
+    int fd = open_regular_file(path);
+    if (fd < 0)
+        return error_new("cannot open %s: %s", path, open_failure_text(fd));
+    return adopt(input, fd, force);
+}
+
+static void let_go(struct input *input)
+{
+    if (input->mapped)
+        unmap_file(&input->held);
+    if (input->streaming)
+        close(input->fd);
+    text_free(&input->buffer);
+    input->held = (struct bytes){0};
+    input->held_offset = 0;
+    input->mapped = input->streaming = false;
+    input->ended = true;
+}
+
+void input_close(struct input *input)
+{
+    let_go(input);
+    error_free(input->failure);
+    free(input->name);
+}
+
+/* Appends what one read gives. Returns false if nothing has arrived and WAIT is false. */
+static bool read_more(struct input *input, bool wait)
+{
+    if (poll(&(struct pollfd){.fd = input->fd, .events = POLLIN}, 1, wait ? -1 : 0) == 0)
+        return false;
+    ssize_t count = read(input->fd, text_reserve(&input->buffer, READ_SIZE), READ_SIZE);
+    if (count > 0) {
+        input->buffer.size += (size_t)count;
+    } else if (count == 0 || (errno != EINTR && errno != EAGAIN)) {
+        input->ended = true;
+        if (count < 0)
+            input->failure = error_errno(errno, "cannot read %s", input->name);
+    }
+    input->held = (struct bytes){(const uint8_t *)input->buffer.data, input->buffer.size};
+    return true;
+}
+
+void input_receive(struct input *input, uint64_t offset, uint64_t size, bool wait)
+{
+    struct text *buffer = &input->buffer;
+    while (!input->ended && input->held_offset + buffer->size < offset + size) {
+        size_t spent = input->retain ? 0 : (size_t)MIN(offset - input->held_offset, buffer->size);
+        if (spent) {
+            memmove(buffer->data, buffer->data + spent, buffer->size - spent);
+            input->held.size = buffer->size -= spent;
+            input->held_offset += spent;
+        }
+        if (!read_more(input, wait))
+            return;
+    }
+}
+
+static struct error *temporary_write_error(const struct input *input, int result)
+{
+    return error_errno(-result, "cannot copy %s to a temporary file (set TMPDIR to a place with more room)",
+                       input->name);
+}
+
+struct error *input_spool(struct input *input)
+{
+    if (!input->streaming)
+        return NULL;
+    int fd;
+    struct error *error = open_temporary_file(&fd);
+    if (error)
+        return error;
+    int result;
+    while (!(result = write_all(fd, input->buffer.data, input->buffer.size)) && !input->ended) {
+        input->buffer.size = 0;
+        read_more(input, true);
+    }
+    let_go(input);
+    if (result) {
+        close(fd);
+        return temporary_write_error(input, result);
+    }
+    return map_input(input, fd);
+}
+
+/* Copies the contents to FD. Damage ends them early, and is reported when the reader gets that far. */
+static struct error *copy_contents(struct input *input, struct wrapper *wrapper, int fd)
+{
+    input->retain = false;
+    uint64_t offset = 0;
+    for (bool first = true;;) {
+        struct bytes rest = input_peek(input, offset, 1, true), contents;
+        size_t before = rest.size = MIN(rest.size, READ_SIZE);
+        const char *problem = wrapper_decode(wrapper, &rest, &contents);
+        input_touch(input, offset, before - rest.size);
+        offset += before - rest.size;
+        int result = write_all(fd, contents.data, contents.size);
+        if (result)
+            return temporary_write_error(input, result);
+        if (problem)
+            input->failure = error_first(
+                input->failure, error_new("%s: the %s data %s", input->name, wrapper_name(wrapper), problem));
+        bool foreign = first && contents.size >= 8 && memcmp(contents.data, "PERF", 4) != 0 &&
+                       memcmp(contents.data + 4, "FREP", 4) != 0;
+        if (problem || foreign || (!before && !contents.size))
+            return NULL;
+        first = first && !contents.size;
+    }
+}
+
+struct error *input_unwrap(struct input *input)
+{
+    struct wrapper *wrapper = wrapper_create(input_peek(input, 0, WRAPPER_MAGIC_SIZE, true));
+    if (!wrapper)
+        return NULL;
+    int fd;
+    struct error *error = open_temporary_file(&fd);
+    if (!error) {
+        error = copy_contents(input, wrapper, fd);
+        let_go(input);
+        error = error_first(error, map_input(input, fd));
+    }
+    wrapper_destroy(wrapper);
+    return error;
+}
+
+void input_drop(const struct input *input, struct bytes part)
+{
+    size_t start = (uintptr_t)part.data - (uintptr_t)input->held.data;
+    if (!input->mapped || start >= input->held.size)
+        return;
+    size_t slack = start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)(part.data - slack), MIN(part.size, input->held.size - start) + slack, MADV_DONTNEED);
+}
+
+void input_drop_touched(struct input *input)
+{
+    /* The period before is dropped again, as workers have read its records since. */
+    size_t low = MIN(input->low[0], input->low[1]), high = MAX(input->high[0], input->high[1]);
+    if (input->mapped && low < MIN(high, input->held.size))
+        input_drop(input, (struct bytes){input->held.data + low, high - low});
+    input->low[1] = input->low[0];
+    input->high[1] = input->high[0];
+    input->low[0] = SIZE_MAX;
+    input->high[0] = input->touched = 0;
+}

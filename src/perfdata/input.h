@@ -1,0 +1,66 @@
+/* The bytes of one file of a recording: mapped, in memory, or arriving through a pipe. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+struct input {
+    char *name;
+    struct bytes held;    /* all of a file; of a stream, what has arrived and is not yet discarded */
+    uint64_t held_offset; /* of held.data */
+    int64_t modified;
+    bool mapped;
+    struct error *failure; /* why there are no more bytes, if that is not the file's true end */
+
+    bool streaming;
+    bool ended;  /* no more will arrive */
+    bool retain; /* discard nothing for now */
+    int fd;
+    struct text buffer;
+
+    uint64_t touched;       /* bytes read since pages were last dropped */
+    size_t low[2], high[2]; /* the parts of the map read since then, and in the period before */
+};
+
+/* Opens what the user named: a file, a pipe, or "-". INPUT must be closed even if this fails. */
+MUST_USE struct error *input_open(struct input *input, const char *path, bool force);
+
+/* Opens a regular file found in a recording's directory. */
+MUST_USE struct error *input_open_member(struct input *input, const char *path, bool force);
+void input_open_memory(struct input *input, const char *name, struct bytes memory);
+void input_close(struct input *input);
+
+/* Reads from a stream until SIZE bytes at OFFSET are held, it ends, or it has to wait and WAIT is false. */
+void input_receive(struct input *input, uint64_t offset, uint64_t size, bool wait);
+
+/* All the bytes held from OFFSET on, after input_receive(). A stream may discard those before OFFSET. */
+static inline struct bytes input_peek(struct input *input, uint64_t offset, uint64_t size, bool wait)
+{
+    if (UNLIKELY(input->streaming))
+        input_receive(input, offset, size, wait);
+    uint64_t start = offset - input->held_offset;
+    if (start >= input->held.size)
+        return (struct bytes){0};
+    return (struct bytes){input->held.data + start, input->held.size - (size_t)start};
+}
+
+/* Turns a stream, of which nothing was discarded, into a mapped temporary file. */
+MUST_USE struct error *input_spool(struct input *input);
+
+/* If gzip, xz or zstd is wrapped around INPUT, replaces it with a mapped temporary file of the contents. */
+MUST_USE struct error *input_unwrap(struct input *input);
+
+/* Lets the kernel take back the pages of PART, if it lies in the map. They return when read. Thread-safe. */
+void input_drop(const struct input *input, struct bytes part);
+
+void input_drop_touched(struct input *input);
+
+/* Notes that SIZE bytes at OFFSET were read, and now and then drops such pages, so that memory stays flat. */
+static inline void input_touch(struct input *input, uint64_t offset, size_t size)
+{
+    input->low[0] = MIN(input->low[0], (size_t)offset);
+    input->high[0] = MAX(input->high[0], (size_t)offset + size);
+    input->touched += size;
+    if (UNLIKELY(input->touched > (16U << 20)))
+        input_drop_touched(input);
+}

@@ -1,0 +1,196 @@
+/* Opening and closing a recording. delivery.c reads its records. */
+#include "perfdata/bounds.h"
+#include "perfdata/state.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+static struct scanner *add_file(struct recording *recording)
+{
+    vec_push(&recording->files, (struct scanner){.end = UINT64_MAX, .swap = recording->features.swapped});
+    return vec_last(&recording->files);
+}
+
+static struct error *open_member(struct recording *recording, const char *name, bool force)
+{
+    char *path = xasprintf("%s/%s", recording->directory, name);
+    struct error *error = input_open_member(&add_file(recording)->input, path, force);
+    free(path);
+    return error;
+}
+
+static struct error *open_first_file(struct recording *recording, const struct recording_options *options)
+{
+    struct stat status;
+    struct error *error = NULL;
+    if (options->memory.data) {
+        input_open_memory(&add_file(recording)->input, options->path, options->memory);
+    } else if (strcmp(options->path, "-") != 0 && stat(options->path, &status) == 0 &&
+               S_ISDIR(status.st_mode)) {
+        recording->directory = xstrdup(options->path);
+        if ((error = open_member(recording, "data", options->force)))
+            error =
+                error_wrap(error, "%s is a directory, but not one that 'perf record' made", options->path);
+    } else {
+        error = input_open(&add_file(recording)->input, options->path, options->force);
+    }
+    struct input *input = &recording->files.items[0].input;
+    recording->name = xstrdup(recording->directory ? recording->directory : input->name);
+    return error ? error : input_unwrap(input);
+}
+
+/* The files of perf record --threads. Like perf, take them in the directory's order, which settles ties. */
+static struct error *open_thread_files(struct recording *recording)
+{
+    DIR *directory = opendir(recording->directory);
+    if (!directory)
+        return error_errno(errno, "cannot list %s", recording->directory);
+    struct error *error = NULL;
+    for (struct dirent *entry; !error && (entry = readdir(directory));) {
+        if (strncmp(entry->d_name, "data.", strlen("data.")) != 0)
+            continue;
+        if (recording->files.count > MAX_DIRECTORY_FILES)
+            error = error_new("%s has more files than the limit of %d", recording->name, MAX_DIRECTORY_FILES);
+        else
+            error = open_member(recording, entry->d_name, true);
+    }
+    closedir(directory);
+    return error;
+}
+
+static struct error *open_other_files(struct recording *recording)
+{
+    bool has_thread_files = features_has(&recording->features, FEATURE_DIR_FORMAT);
+    /* If the header is incomplete, only the files themselves show that they belong to it. */
+    if (recording->directory && (has_thread_files || recording->unfinished || recording->header_flaw)) {
+        struct error *error = open_thread_files(recording);
+        if (error)
+            return error;
+    }
+    if (has_thread_files && recording->files.count == 1)
+        return error_new("%s was recorded with --threads, and its samples are in files named data.N: give -i "
+                         "the directory that holds them all",
+                         recording->name);
+    return NULL;
+}
+
+static struct error *open_recording(struct recording *recording, const struct recording_options *options)
+{
+    struct error *error = open_first_file(recording, options);
+    if (error)
+        return error;
+    error = read_file_header(recording);
+    if (!error)
+        error = read_prelude(recording);
+    if (error) {
+        struct input *input = &recording->files.items[0].input;
+        error = error_first(input->failure, error);
+        input->failure = NULL;
+        return error;
+    }
+    recording->header_flaw = error_first(recording->header_flaw, read_features(recording));
+    /* If only samples have times, sorting would move them away from the maps that they need. */
+    recording->ordered = !options->unordered &&
+                         (recording->features.pipe || recording_event(recording, 0)->attr.sample_id_all);
+    recording->header_build_ids = recording->features.build_ids.count;
+    return open_other_files(recording);
+}
+
+struct error *recording_open(const struct recording_options *options, struct recording **recording)
+{
+    *recording = xcalloc(1, sizeof(**recording));
+    (*recording)->notes = options->notes;
+    struct error *error = open_recording(*recording, options);
+    if (error) {
+        recording_close(*recording);
+        *recording = NULL;
+    }
+    return error;
+}
+
+static void end_pass(struct recording *recording)
+{
+    order_free(&recording->pass.order);
+    error_free(recording->pass.error);
+    recording->pass = (struct pass){0};
+}
+
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
+    end_pass(recording);
+    vec_for_each (file, &recording->files)
+        scanner_close(file);
+    vec_free(&recording->files);
+    event_table_free(&recording->events);
+    vec_free(&recording->features.build_ids);
+    vec_free(&recording->features.pmus);
+    vec_free(&recording->features.capabilities);
+    arena_free(&recording->arena);
+    error_free(recording->header_flaw);
+    free(recording->directory);
+    free(recording->name);
+    free(recording);
+}
+
+bool recording_can_rewind(const struct recording *recording)
+{
+    return !recording->files.items[0].input.streaming;
+}
+
+void recording_rewind(struct recording *recording)
+{
+    end_pass(recording);
+    event_table_reset_counters(&recording->events);
+    vec_for_each (file, &recording->files)
+        scanner_restart(file);
+}
+
+const char *recording_name(const struct recording *recording)
+{
+    return recording->name;
+}
+
+const char *recording_directory(const struct recording *recording)
+{
+    return recording->directory;
+}
+
+size_t recording_event_count(const struct recording *recording)
+{
+    return recording->events.events.count;
+}
+
+const struct event *recording_event(const struct recording *recording, size_t index)
+{
+    return recording->events.events.items[index];
+}
+
+const struct event *recording_event_by_id(const struct recording *recording, uint64_t id)
+{
+    const struct counter *counter = hashmap_get(&recording->events.counters, id);
+    return counter ? counter->event : NULL;
+}
+
+bool recording_has_aux_trace(const struct recording *recording)
+{
+    return recording->has_aux_trace;
+}
+
+double recording_progress(const struct recording *recording)
+{
+    uint64_t read = 0, total = 0;
+    vec_for_each (file, &recording->files) {
+        read += file->offset;
+        total += MIN(file->end, file->input.held.size);
+    }
+    return recording_can_rewind(recording) && total ? (double)MIN(read, total) / (double)total : 0;
+}
+
+void recording_release(const struct recording *recording, struct bytes payload)
+{
+    vec_for_each (file, &recording->files)
+        input_drop(&file->input, payload);
+}
