@@ -1,6 +1,6 @@
 /* The names that perf makes up from an attribute. */
 #include "base/text.h"
-#include "perfdata/events.h"
+#include "perfdata/recording.h"
 
 #include <linux/hw_breakpoint.h>
 

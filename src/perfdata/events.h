@@ -36,6 +36,3 @@ void event_table_free(struct event_table *table);
 
 /* The event of a record that the kernel wrote, or NULL if its ID is unknown. SWAP tells its byte order. */
 const struct event *event_table_find(const struct event_table *table, const struct record *record, bool swap);
-
-/* Perf's name for an event that the recording does not name. The caller frees it. */
-char *event_default_name(const struct perf_event_attr *attr);

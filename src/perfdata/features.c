@@ -192,13 +192,14 @@ static bool read_groups(struct recording *recording)
     struct reader reader = features_reader(&recording->features, FEATURE_GROUP_DESC);
     uint64_t free_from = 0;
     for (uint32_t count = read_u32(&reader); count; count--) {
-        read_feature_string(&reader);
+        const char *name = read_feature_string(&reader);
         uint32_t leader = read_u32(&reader), size = read_u32(&reader);
         if (reader.failed || !size || leader < free_from ||
             (uint64_t)leader + size > recording->events.events.count)
             return false;
         free_from = leader + size;
         events[leader]->group_size = size;
+        events[leader]->group_name = strcmp(name, "{anon_group}") == 0 ? NULL : name;
         for (uint32_t i = 1; i < size; i++)
             events[leader + i]->leader = events[leader];
     }

@@ -11,12 +11,16 @@ struct event {
     const char *name;            /* as perf prints it */
     uint32_t index;              /* position among the recording's events */
     uint32_t group_size;         /* how many events the group has that this one leads; else 0 */
+    const char *group_name;      /* of that group; NULL if it has none */
     const struct event *leader;  /* of its group; NULL if it is in none, or leads it */
     const uint64_t *ids;         /* by which records refer to it */
     size_t id_count;
     bool branch_counters; /* its branch stacks are followed by counts of events */
     bool swapped;         /* the writer had the other byte order, which raw data and stacks still have */
 };
+
+/* The name that perf makes up for an event without one, such as "branches:u". The caller frees it. */
+ALLOCATOR char *event_default_name(const struct perf_event_attr *attr);
 
 /*
  * A sample with PERF_SAMPLE_READ is delivered once for each counter that moved, as a sample of that counter's

@@ -102,6 +102,13 @@ static enum scan_result take_payload(struct scanner *scanner, struct record *rec
     return trace ? SCAN_RECORD : SCAN_END;
 }
 
+/* What perf says when it is done, which follows the records if both of its outputs went to the pipe. */
+static bool is_closing_message(struct bytes rest)
+{
+    static const char start[] = "[ perf record: ";
+    return rest.size >= strlen(start) && memcmp(rest.data, start, strlen(start)) == 0;
+}
+
 static ALWAYS_INLINE enum scan_result next_in_file(struct scanner *scanner, struct record *record, bool wait)
 {
     struct input *input = &scanner->input;
@@ -114,7 +121,7 @@ static ALWAYS_INLINE enum scan_result next_in_file(struct scanner *scanner, stru
         if (!read_header(available, scanner->swap, record)) {
             if (!input->ended)
                 return SCAN_WAIT;
-            if (!available.size && scanner->end == UINT64_MAX)
+            if (scanner->end == UINT64_MAX && (!available.size || is_closing_message(available)))
                 return stop_at_end(scanner);
             if (input->held_offset + input->held.size < scanner->end)
                 return stop_at_cut(scanner);
