@@ -1,17 +1,9 @@
 /* Branches of RV64GC, from the RISC-V unprivileged specification. */
 #include "arch/decoders.h"
 
-/* ra and t0, the registers that the specification's hints for return prediction name. */
-static bool is_link_register(unsigned number)
+static void classify_register_jump(unsigned link, unsigned source, struct insn *insn)
 {
-    return number == 1 || number == 5;
-}
-
-static void classify_register_jump(unsigned destination, unsigned source, struct insn *insn)
-{
-    set_indirect(insn, is_link_register(destination) ? INSN_CALL
-                       : !destination && source == 1 ? INSN_RETURN
-                                                     : INSN_JUMP);
+    set_indirect(insn, link ? INSN_CALL : source == 1 ? INSN_RETURN : INSN_JUMP);
 }
 
 static void classify_compressed(uint32_t half, uint64_t address, struct insn *insn)
@@ -39,8 +31,7 @@ static void classify_full(uint32_t word, uint64_t address, struct insn *insn)
     if (opcode == 0x6f) { /* jal */
         uint32_t offset = word >> 31 << 20 | bit_field(word, 30, 21) << 1 | bit_field(word, 20, 20) << 11 |
                           bit_field(word, 19, 12) << 12;
-        set_direct(insn, is_link_register(destination) ? INSN_CALL : INSN_JUMP,
-                   address + sign_extend(offset, 21));
+        set_direct(insn, destination ? INSN_CALL : INSN_JUMP, address + sign_extend(offset, 21));
     } else if (opcode == 0x63) {
         uint32_t offset = word >> 31 << 12 | bit_field(word, 30, 25) << 5 | bit_field(word, 11, 8) << 1 |
                           bit_field(word, 7, 7) << 11;

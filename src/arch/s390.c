@@ -56,7 +56,7 @@ static void classify_long(const uint8_t *code, uint64_t address, uint64_t near, 
 {
     unsigned opcode = code[0], mask = code[1] >> 4U, minor = code[1] & 0xfU, last = code[5];
     uint64_t far = address + sign_extend(load_be32(code + 2), 32) * 2;
-    bool compares = (last & 0x66) == 0x64 && ((last & 0x1a) == 0 || (last & 0x1a) == 0x12 || last & 8);
+    bool compares = (last | 0x81) == 0xe5 || (last | 0x81) == 0xf7 || (last | 0x83) == 0xff;
     if (opcode == 0xc0 && minor == 4) /* brcl */
         branch(insn, INSN_JUMP, mask, &far);
     else if (opcode == 0xc0 && minor == 5) /* brasl */

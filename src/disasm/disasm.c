@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "disasm/llvm.h"
+#include "disasm/powerpc.h"
 #include "disasm/x86.h"
 
 #include <stdlib.h>
@@ -54,6 +55,8 @@ static NOINLINE size_t print_any(struct disassembler *disassembler, enum isa isa
     struct insn insn;
     bool has_length = insn_decode(isa, code, line->address, &insn);
     code.size = has_length ? insn.length : MIN(code.size, isa_alignment(isa));
+    if (has_length && powerpc_print(isa, code, &insn, line))
+        return code.size;
     if (!has_length || !llvm_print(disassembler->llvm, isa, code, line))
         print_raw(code, line);
     else if ((insn.kind != INSN_OTHER && !insn.indirect) ||

@@ -64,9 +64,8 @@ static ALWAYS_INLINE bool parse_opcode(struct parsed *at)
     at->next += two_bytes;
     at->opcode = *at->next++;
     at->form = (two_bytes ? x86_two_byte_forms : x86_one_byte_forms) + at->opcode;
-    if (UNLIKELY(at->prefix >= 0x66) && two_bytes &&
-        (at->prefix > 0x66 || !at->form->name_length || at->form->operands[0] == RM_XMM ||
-         at->opcode < 0x40)) {
+    bool is_integer = (at->form->name_length || at->form->flags) && !(at->form->flags & VECTOR);
+    if (UNLIKELY(at->prefix >= 0x66) && two_bytes && (at->prefix != 0x66 || !is_integer)) {
         at->form = &x86_prefixed_forms[at->prefix == 0x66 ? 0 : at->prefix - 0xf1][at->opcode];
         at->prefix = 0;
     }
@@ -190,13 +189,19 @@ static ALWAYS_INLINE char *put_name(char *out, const struct parsed *at)
 static size_t print_fixed(struct bytes code, struct line *line)
 {
     static const struct {
-        const char *bytes, *text;
-    } fixed[] = {{"\xf3\x0f\x1e\xfa", "endbr64"}, {"\x90", "nop"}, {"\x66\x90", "xchg %ax,%ax"}};
+        uint8_t length, bytes[11];
+        const char *text;
+    } fixed[] = {
+        {4, {0xf3, 0x0f, 0x1e, 0xfa}, "endbr64"},
+        {1, {0x90}, "nop"},
+        {2, {0x66, 0x90}, "xchg %ax,%ax"},
+        {10, {0x66, 0x2e, 0x0f, 0x1f, 0x84}, "cs nopw 0x0(%rax,%rax,1)"},
+        {11, {0x66, 0x66, 0x2e, 0x0f, 0x1f, 0x84}, "data16 cs nopw 0x0(%rax,%rax,1)"},
+    };
     for (size_t i = 0; i < ARRAY_SIZE(fixed); i++) {
-        size_t length = strlen(fixed[i].bytes);
-        if (code.size >= length && memcmp(code.data, fixed[i].bytes, length) == 0) {
+        if (code.size >= fixed[i].length && memcmp(code.data, fixed[i].bytes, fixed[i].length) == 0) {
             line->end = put_string(line->end, fixed[i].text);
-            return length;
+            return fixed[i].length;
         }
     }
     return 0;

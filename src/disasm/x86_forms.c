@@ -35,8 +35,8 @@ enum group {
     kind(stem "ns", __VA_ARGS__), kind(stem "p", __VA_ARGS__), kind(stem "np", __VA_ARGS__), \
     kind(stem "l", __VA_ARGS__), kind(stem "ge", __VA_ARGS__), kind(stem "le", __VA_ARGS__), \
     kind(stem "g", __VA_ARGS__)
-#define LOAD(name) FORM(name, 0, RM_XMM, REG_XMM)
-#define SAVE(name) FORM(name, 0, REG_XMM, RM_XMM)
+#define LOAD(name) FORM(name, VECTOR, RM_XMM, REG_XMM)
+#define SAVE(name) FORM(name, VECTOR, REG_XMM, RM_XMM)
 #define MOVES(opcode, name) [opcode] = LOAD(name), SAVE(name)
 #define FLOATING(type) [0x51] = LOAD("sqrt" type), [0x58] = LOAD("add" type), LOAD("mul" type), \
     [0x5c] = LOAD("sub" type), LOAD("min" type), LOAD("div" type), LOAD("max" type)
@@ -74,7 +74,7 @@ const struct form x86_one_byte_forms[256] = {
 
 const struct form x86_two_byte_forms[256] = {
     MOVES(0x10, "movups"), MOVES(0x28, "movaps"), FLOATING("ps"), LOGICAL("ps"),
-    [0x16] = FORM("movhps", 0, RM_MEMORY, REG_XMM), FORM("movhps", 0, REG_XMM, RM_MEMORY),
+    [0x16] = FORM("movhps", VECTOR, RM_MEMORY, REG_XMM), FORM("movhps", VECTOR, REG_XMM, RM_MEMORY),
     [0x1f] = GROUP(LONG_NOP),
     [0x2e] = LOAD("ucomiss"), LOAD("comiss"),
     [0x40] = CONDITIONS(FORM, "cmov", 0, RM, REG),

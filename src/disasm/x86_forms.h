@@ -35,7 +35,8 @@ enum form_flag {
     ALWAYS_SUFFIX = 1 << 3, /* the name always ends with it */
     ONLY_WITH_W = 1 << 4,   /* REX.W must be set */
     MODRM_BYTE = 1 << 5,
-    IN_GROUP = 1 << 6, /* the form is x86_groups[operands[0]][the reg field] */
+    VECTOR = 1 << 6,   /* a 66 prefix makes it another instruction, not a smaller one */
+    IN_GROUP = 1 << 7, /* the form is x86_groups[operands[0]][the reg field] */
 };
 
 struct form {

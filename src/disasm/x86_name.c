@@ -38,7 +38,7 @@ static const char *prefix_name(const struct x86_decoded *decoded, unsigned index
     const ZydisDecodedInstruction *insn = &decoded->insn;
     uint8_t prefix = insn->raw.prefixes[index].value;
     bool real_mode = insn->stack_width == 16, last = is_last_of_its_value(insn, index);
-    if (insn->raw.prefixes[index].type == ZYDIS_PREFIX_TYPE_MANDATORY)
+    if (insn->raw.prefixes[index].type == ZYDIS_PREFIX_TYPE_MANDATORY && !x86_is_string_operation(decoded))
         return NULL;
     switch (prefix) {
     case 0xf0:
@@ -118,10 +118,11 @@ static const struct renaming {
     ZydisMnemonic mnemonic;
     const char *att, *intel;
 } renamings[] = {
-    {IS(CBW), "cbtw", NULL},        {IS(CWDE), "cwtl", NULL},         {IS(CDQE), "cltq", NULL},
-    {IS(CWD), "cwtd", NULL},        {IS(CDQ), "cltd", NULL},          {IS(CQO), "cqto", NULL},
-    {IS(PUSHFQ), "pushf", "pushf"}, {IS(PUSHFD), "pushf", "pushf"},   {IS(POPFQ), "popf", "popf"},
-    {IS(POPFD), "popf", "popf"},    {IS(PUSHAD), "pusha", "pusha"},   {IS(POPAD), "popa", "popa"},
+    {IS(CBW), "cbtw", NULL},        {IS(CWDE), "cwtl", NULL},       {IS(CDQE), "cltq", NULL},
+    {IS(CWD), "cwtd", NULL},        {IS(CDQ), "cltd", NULL},        {IS(CQO), "cqto", NULL},
+    {IS(PUSHFQ), "pushf", "pushf"}, {IS(PUSHFD), "pushf", "pushf"}, {IS(POPFQ), "popf", "popf"},
+    {IS(POPFD), "popf", "popf"},    {IS(PUSHAD), "pusha", "pusha"}, {IS(POPAD), "popa", "popa"},
+    {IS(IRETD), "iret", "iret"},
 };
 
 static const char *plain_name(const struct x86_decoded *decoded)

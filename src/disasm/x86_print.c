@@ -23,12 +23,13 @@ static unsigned count_shown(const struct x86_decoded *decoded)
     case ZYDIS_MNEMONIC_NOP:
         return MIN(insn->operand_count_visible, 1);
     case ZYDIS_MNEMONIC_XLAT:
-    case ZYDIS_MNEMONIC_FXCH:
-    case ZYDIS_MNEMONIC_FCOM:
-    case ZYDIS_MNEMONIC_FCOMP:
-    case ZYDIS_MNEMONIC_FUCOM:
-    case ZYDIS_MNEMONIC_FUCOMP:
         return 1;
+    case ZYDIS_MNEMONIC_MWAIT:
+        return decoded->att ? 2 : 0;
+    case ZYDIS_MNEMONIC_MONITOR:
+    case ZYDIS_MNEMONIC_MONITORX:
+    case ZYDIS_MNEMONIC_MWAITX:
+        return decoded->att ? 3 : 0;
     case ZYDIS_MNEMONIC_BLENDVPS:
     case ZYDIS_MNEMONIC_BLENDVPD:
     case ZYDIS_MNEMONIC_PBLENDVB:
@@ -40,6 +41,15 @@ static unsigned count_shown(const struct x86_decoded *decoded)
                    ? 1
                    : insn->operand_count_visible;
     }
+}
+
+/* True of x87 instructions whose first operand can only be the top of the stack, and goes unsaid. */
+static bool omits_stack_top(const struct x86_decoded *decoded)
+{
+    ZydisMnemonic name = decoded->insn.mnemonic;
+    return decoded->insn.operand_count_visible == 2 &&
+           (name == ZYDIS_MNEMONIC_FCOM || name == ZYDIS_MNEMONIC_FCOMP || name == ZYDIS_MNEMONIC_FUCOM ||
+            name == ZYDIS_MNEMONIC_FUCOMP);
 }
 
 static void choose_operands(struct x86_decoded *decoded)
@@ -56,10 +66,16 @@ static void choose_operands(struct x86_decoded *decoded)
         show(decoded, &decoded->operands[0]);
         return;
     }
+    ZydisDecodedOperand *source = &decoded->operands[1];
+    if (x86_has_opcode(decoded, ZYDIS_OPCODE_MAP_DEFAULT, 0x8e, 0x8e) && insn->operand_width > 16 &&
+        source->type ==
+            ZYDIS_OPERAND_TYPE_REGISTER) /* a move to a segment register names all of its source */
+        source->reg.value += insn->operand_width == 32 ? ZYDIS_REGISTER_EAX - ZYDIS_REGISTER_AX
+                                                       : ZYDIS_REGISTER_RAX - ZYDIS_REGISTER_AX;
     unsigned count = MIN(count_shown(decoded), insn->operand_count);
     bool swap = x86_has_opcode(decoded, ZYDIS_OPCODE_MAP_DEFAULT, 0xae, 0xaf) &&
                 decoded->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = omits_stack_top(decoded); i < count; i++)
         if (decoded->operands[i].encoding != ZYDIS_OPERAND_ENCODING_MASK)
             show(decoded, &decoded->operands[i ^ swap]);
 }
@@ -237,12 +253,14 @@ static const char *rounding_name(const ZydisDecodedInstruction *insn)
 
 static char *put_operands(char *out, const struct x86_decoded *decoded)
 {
-    bool reversed = decoded->att && decoded->insn.mnemonic != ZYDIS_MNEMONIC_ENTER &&
+    bool all_hidden = !decoded->insn.operand_count_visible && !decoded->memory && decoded->insn.opcode_map;
+    bool reversed = decoded->att && !all_hidden && decoded->insn.mnemonic != ZYDIS_MNEMONIC_ENTER &&
                     decoded->insn.mnemonic != ZYDIS_MNEMONIC_BOUND;
     const char *rounding = rounding_name(&decoded->insn);
     unsigned count = decoded->shown_count, last_register = 0;
     for (unsigned i = 0; rounding && i < count; i++)
-        if (decoded->shown[i]->type == ZYDIS_OPERAND_TYPE_REGISTER)
+        if (decoded->shown[i]->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            (!decoded->att || decoded->shown[i]->reg.value > ZYDIS_REGISTER_R15))
             last_register = i;
     for (unsigned i = 0; i < count; i++) {
         unsigned index = reversed ? count - 1 - i : i;
