@@ -1,0 +1,87 @@
+#include "cli/perf_link.h"
+
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool is_perf_link(const char *program_path)
+{
+    return strcmp(base_name(program_path), "perf") == 0;
+}
+
+/* Another installation's link counts as ours too, or the two would start each other for ever. */
+static bool is_real_perf(const char *path)
+{
+    struct stat file, self;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || access(path, X_OK) != 0)
+        return false;
+    if (stat("/proc/self/exe", &self) == 0 && self.st_dev == file.st_dev && self.st_ino == file.st_ino)
+        return false;
+    char *target = realpath(path, NULL);
+    bool real = target && strcmp(base_name(target), "retread") != 0;
+    free(target);
+    return real;
+}
+
+static struct error *become_real_perf(char **argv)
+{
+    const char *next = getenv("PATH");
+    for (next = next ? next : "/usr/bin:/bin";; next++) {
+        size_t length = strcspn(next, ":");
+        char *path = xasprintf("%.*s%sperf", (int)length, next, length ? "/" : "./");
+        struct error *error = NULL;
+        if (is_real_perf(path)) {
+            argv[0] = path;
+            execv(path, argv);
+            error = error_errno(errno, "cannot run %s", path);
+        }
+        free(path);
+        next += length;
+        if (error || !*next)
+            return error ? error
+                         : error_new(
+                               "only perf's script, annotate and buildid-list are retread's, and there is "
+                               "no other perf on PATH for the rest; install perf (Debian: linux-perf)");
+    }
+}
+
+/* Steps over those of perf's own options that matter to our commands, and returns the command's index. */
+static int take_global_options(int argc, char **argv)
+{
+    int i = 1;
+    for (; i < argc; i++) {
+        if (strcmp(argv[i], "--no-pager") == 0)
+            setenv("PERF_PAGER", "cat", 1);
+        else if (strcmp(argv[i], "--buildid-dir") == 0 && i + 1 < argc)
+            setenv("PERF_BUILDID_DIR", argv[++i], 1);
+        else if (strcmp(argv[i], "-p") != 0 && strcmp(argv[i], "--paginate") != 0)
+            break;
+    }
+    return i;
+}
+
+int perf_link_main(int argc, char **argv)
+{
+    const struct command *const commands[] = {&script_command, &annotate_command, &buildid_list_command};
+    int first = take_global_options(argc, argv);
+    const char *word = first < argc ? argv[first] : "";
+    if (first == argc - 1 &&
+        (strcmp(word, "--version") == 0 || strcmp(word, "-v") == 0 || strcmp(word, "version") == 0)) {
+        puts("perf version 6.12");
+        return 0;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        if (commands[i] && strcmp(commands[i]->name, word) == 0)
+            return commands[i]->run(argc - first, argv + first);
+    return error_report(become_real_perf(argv));
+}

@@ -1,0 +1,162 @@
+/* The entries of a branch stack as addresses or symbols, and their counters. */
+#include "trace/branch_stack/branch_stack.h"
+#include "perfdata/features.h"
+#include "script/writers.h"
+
+static const char *branch_type_name(const struct arch *arch, uint64_t flags)
+{
+    static const char *const types[] = {
+        "",       "COND",      "UNCOND",   "IND",  "CALL", "IND_CALL", "RET",   "SYSCALL",
+        "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ",  "SERROR",   "NO_TX",
+    };
+    static const char *const extended[] = {
+        "FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1", "ARCH_2", "ARCH_3", "ARCH_4", "ARCH_5",
+    };
+    static const char *const extended_arm64[] = {
+        "FAULT_ALGN",       "FAULT_DATA",       "FAULT_INST",       "ARM64_FIQ",
+        "ARM64_DEBUG_HALT", "ARM64_DEBUG_EXIT", "ARM64_DEBUG_INST", "ARM64_DEBUG_DATA",
+    };
+    size_t type = flags >> 20 & 15, extension = flags >> 26 & 15;
+    if (type < ARRAY_SIZE(types))
+        return types[type];
+    if (extension >= ARRAY_SIZE(extended))
+        return "(null)";
+    return arch && arch->isa == ISA_A64 ? extended_arm64[extension] : extended[extension];
+}
+
+static void add_entry_flags(struct text *out, const struct arch *arch, const struct branch_entry *entry)
+{
+    static const char *const speculation[] = {"-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
+                                              "SPEC_CORRECT_PATH"};
+    const char letters[] = {
+        '/', "-MPP"[entry->flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED)],
+        '/', entry->flags & BRANCH_IN_TRANSACTION ? 'X' : '-',
+        '/', entry->flags & BRANCH_ABORTS_TRANSACTION ? 'A' : '-',
+        '/',
+    };
+    text_add(out, letters, sizeof(letters));
+    text_add_unsigned(out, branch_cycles(entry), 0);
+    if (LIKELY(!(entry->flags >> 20 & 63))) {
+        text_add_string(out, "//- ");
+        return;
+    }
+    text_add_char(out, '/');
+    text_add_string(out, branch_type_name(arch, entry->flags));
+    text_add_char(out, '/');
+    text_add_string(out, speculation[entry->flags >> 24 & 3]);
+    text_add_char(out, ' ');
+}
+
+/* One end of a branch. Addresses, but not symbols, have a space before the first. */
+static void add_branch_end(struct text *out, const struct line *line, uint64_t address, bool first)
+{
+    const struct plan *plan = line->printer->plan;
+    field_set fields = line->layout->fields;
+    struct place place = {address};
+    if (!(fields & FIELD(BRSTACK)) || (fields & FIELD(DSO)))
+        place = place_find_anywhere(plan, line->task, line->sample->cpumode, address);
+    if (!(fields & FIELD(BRSTACK)) && (fields & FIELD(BRSTACKSYM))) {
+        text_add_string(out, first ? "" : "/");
+        place_add_symbol(out, &place, true);
+    } else {
+        if (!(fields & FIELD(BRSTACK)) && place.mapping)
+            address = mapping_dso_offset(place.mapping, address);
+        text_add_string(out, first ? " 0x" : "/0x");
+        text_add_hex(out, address, 0);
+    }
+    place_add_dso(out, plan, fields, &place);
+}
+
+void write_branch_stack(const struct line *line, struct text *out)
+{
+    struct printer *printer = line->printer;
+    for (size_t i = 0; i < line->sample->branch_count; i++) {
+        const struct branch_entry *entry = &line->sample->branches[i];
+        struct text_key key = line_key_anywhere(line, TEXT_BRANCH_PAIR, entry->from);
+        key.context = entry->to;
+        if (!text_cache_copy(&printer->cache, &key, out)) {
+            size_t start = out->size;
+            add_branch_end(out, line, entry->from, true);
+            add_branch_end(out, line, entry->to, false);
+            text_cache_keep(&printer->cache, &key, out, start);
+        }
+        add_entry_flags(out, printer->plan->arch, entry);
+    }
+}
+
+static bool is_counted(const struct event *event)
+{
+    return event->attr.branch_sample_type & BRANCH_SAMPLE_COUNTERS;
+}
+
+/* The first event that is counted at branches and has the name of EVENT. */
+static const struct event *first_namesake(const struct recording *recording, const struct event *event)
+{
+    for (size_t i = 0; i < event->index; i++) {
+        const struct event *other = recording_event(recording, i);
+        if (is_counted(other) && strcmp(other->name, event->name) == 0)
+            return other;
+    }
+    return event;
+}
+
+/* Each name of a counted event has an abbreviation: A to Z, then A0 to Z9. */
+static void add_abbreviation(struct text *out, const struct recording *recording, const struct event *event)
+{
+    size_t number = 0;
+    for (size_t i = first_namesake(recording, event)->index; i-- > 0;) {
+        const struct event *other = recording_event(recording, i);
+        number += is_counted(other) && first_namesake(recording, other) == other;
+    }
+    text_add_char(out, (char)('A' + number % 26));
+    if (number >= 26)
+        text_add_unsigned(out, number / 26 - 1, 0);
+}
+
+void write_counter_legend(const struct line *line, struct text *out)
+{
+    const struct recording *recording = line->printer->plan->recording;
+    text_add_string(out, "# Branch counter abbr list:\n");
+    for (size_t i = 0; i < recording_event_count(recording); i++) {
+        const struct event *event = recording_event(recording, i);
+        if (!is_counted(event))
+            continue;
+        text_add_string(out, "# ");
+        text_add_name(out, event->name, 0);
+        text_add_string(out, " = ");
+        add_abbreviation(out, recording, event);
+        text_add_char(out, '\n');
+    }
+    text_add_string(out, "# '-' No event occurs\n"
+                         "# '+' Event occurrences may be lost due to branch counter saturated\n");
+}
+
+static const struct event *group_of(const struct event *event)
+{
+    return event->leader ? event->leader : event;
+}
+
+void line_add_branch_counters(const struct line *line, size_t index, struct text *out)
+{
+    const struct plan *plan = line->printer->plan;
+    const struct sample *sample = line->sample;
+    const char *capability =
+        features_capability(recording_features(plan->recording), NULL, "branch_counter_width");
+    unsigned long width = capability ? MIN(strtoul(capability, NULL, 10), 8) : 0;
+    uint64_t counters = sample->branch_counters ? sample->branch_counters[index] : 0;
+    text_add_string(out, "br_cntr: ");
+    for (size_t i = group_of(sample->event)->index; i < recording_event_count(plan->recording); i++) {
+        const struct event *event = recording_event(plan->recording, i);
+        if (!is_counted(event) || group_of(event) != group_of(sample->event))
+            continue;
+        uint64_t count = counters & ((UINT64_C(1) << width) - 1);
+        counters >>= width;
+        if (plan->settings->verbose) {
+            text_add_name(out, event->name, 0);
+            text_printf(out, " %u ", (unsigned)count);
+        }
+        for (; !plan->settings->verbose && count; count--)
+            add_abbreviation(out, plan->recording, event);
+    }
+    text_add_char(out, '\t');
+}

@@ -1,0 +1,106 @@
+#include "script/other_lines.h"
+
+#include "perfdata/records.h"
+
+#include <inttypes.h>
+
+static bool is_shown(const struct script_settings *settings, uint32_t type)
+{
+    return type < 64 && (settings->shown_records >> type & 1);
+}
+
+bool wants_record(const struct plan *plan, const struct record *record)
+{
+    const struct script_settings *settings = plan->settings;
+    switch (record->type) {
+    case PERF_RECORD_FINISHED_ROUND:
+        return settings->dump || settings->show_rounds;
+    case PERF_RECORD_AUXTRACE_ERROR:
+        return true;
+    case PERF_RECORD_CGROUP:
+        return settings->dump || is_shown(settings, record->type) || (plan->fields & FIELD(CGROUP));
+    default:
+        return settings->dump || is_shown(settings, record->type);
+    }
+}
+
+static void add_error_line(struct text *out, const struct auxtrace_error_record *error)
+{
+    text_printf(out, " %s error type %u time ", error->type == 1 ? "instruction trace" : "unknown AUX",
+                error->type);
+    if (error->time)
+        text_printf(out, "%" PRIu64 ".%09" PRIu64, error->time / NSEC_PER_SEC, error->time % NSEC_PER_SEC);
+    else
+        text_add_char(out, '0');
+    if (error->machine_pid)
+        text_printf(out, " machine_pid %d vcpu %d", error->machine_pid, error->vcpu);
+    text_printf(out, " cpu %d pid %d tid %d ip %#" PRIx64 " code %u: ", error->cpu, error->pid, error->tid,
+                error->ip, error->code);
+    text_add_name(out, error->message, 0);
+    text_add_char(out, '\n');
+}
+
+void write_trace_error(const struct flow_item *item, struct text *out)
+{
+    add_error_line(out, &(struct auxtrace_error_record){
+                            .type = 1,
+                            .code = item->event->code,
+                            .cpu = item->cpu,
+                            .pid = item->task ? item->task->pid : -1,
+                            .tid = item->task ? item->task->tid : -1,
+                            .ip = item->event->from,
+                            .time = item->time,
+                            .message = item->event->message,
+                        });
+}
+
+static void remember_cgroup(struct printer *printer, const struct record *record)
+{
+    struct cgroup_record cgroup = record_cgroup(record);
+    if (!hashmap_get(&printer->cgroups, cgroup.id))
+        hashmap_put(&printer->cgroups, cgroup.id, xstrdup(cgroup.path));
+}
+
+/* Without sample_id_all a record has no identity fields, and perf makes do with what its body says. */
+static struct sample identity_from_body(const struct record *record, const struct sample *identity,
+                                        const struct task *task)
+{
+    struct sample made = *identity;
+    bool has_time = record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
+    made.time = has_time ? record_task(record).time : 0;
+    made.cpu = 0;
+    made.pid = task->pid;
+    made.tid = task->tid;
+    return made;
+}
+
+static void write_shown_record(struct printer *printer, const struct record *record,
+                               const struct sample *identity, const struct task *task, struct text *out)
+{
+    const struct event *event = record->event;
+    struct sample sample =
+        event && !event->attr.sample_id_all ? identity_from_body(record, identity, task) : *identity;
+    if (!filter_passes_cpu(printer->plan->filter, sample.cpu))
+        return;
+    if (event) {
+        struct line line = {printer, plan_layout(printer->plan, event), &sample, task, record->type};
+        line_write(&line, line.layout->identity, out);
+    }
+    text_printf(out, "PERF_RECORD_%s\n", record_type_name(record->type));
+}
+
+void write_record(struct printer *printer, const struct record *record, const struct sample *identity,
+                  const struct task *task, struct text *out)
+{
+    const struct script_settings *settings = printer->plan->settings;
+    if (record->type == PERF_RECORD_CGROUP)
+        remember_cgroup(printer, record);
+    if (record->type == PERF_RECORD_FINISHED_ROUND && settings->show_rounds) {
+        text_add_string(out, "PERF_RECORD_FINISHED_ROUND\n");
+    } else if (record->type == PERF_RECORD_AUXTRACE_ERROR) {
+        struct auxtrace_error_record error = record_auxtrace_error(record);
+        add_error_line(out, &error);
+    } else if (is_shown(settings, record->type)) {
+        write_shown_record(printer, record, identity, task, out);
+    }
+}

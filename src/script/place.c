@@ -1,0 +1,151 @@
+#include "script/place.h"
+
+enum {
+    WIDE_DSO_WIDTH = 50
+};
+
+struct place place_in(const struct mapping *mapping, uint64_t address)
+{
+    struct place place = {address, mapping};
+    if (mapping)
+        place.symbol = mapping_symbol(mapping, address, &place.offset);
+    return place;
+}
+
+struct place place_find(const struct task *task, uint8_t cpumode, uint64_t address)
+{
+    return place_in(task_mapping(task, cpumode, address), address);
+}
+
+struct place place_find_anywhere(const struct plan *plan, const struct task *task, uint8_t cpumode,
+                                 uint64_t address)
+{
+    const struct mapping *mapping = task_mapping(task, cpumode, address);
+    if (!mapping && (cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_USER))
+        mapping = space_find(machine_is_kernel_address(plan->machine, address) ? task->kernel : task->user,
+                             address);
+    return place_in(mapping, address);
+}
+
+bool place_source(const struct place *place, struct source_line *source)
+{
+    const struct mapping *mapping = place->mapping;
+    return mapping && debuginfo_line(mapping->image, mapping_position(mapping, place->address), source);
+}
+
+void place_add_symbol(struct text *out, const struct place *place, bool with_offset)
+{
+    if (!place->symbol) {
+        text_add_string(out, "[unknown]");
+        return;
+    }
+    text_add_symbol(out, place->symbol);
+    if (with_offset) {
+        text_add_string(out, "+0x");
+        text_add_hex(out, place->offset, 0);
+    }
+}
+
+void place_add_dso_name(struct text *out, const struct plan *plan, const struct mapping *mapping)
+{
+    const char *name = mapping ? mapping_name(mapping) : "[unknown]";
+    if (!plan->settings->wide_dsos) {
+        text_add_name(out, name, 0);
+        return;
+    }
+    size_t length = strnlen(name, WIDE_DSO_WIDTH - 1);
+    text_add_escaped(out, name, length);
+    text_fill(out, ' ', WIDE_DSO_WIDTH - (ptrdiff_t)length);
+}
+
+/* False for code that no file holds, where an offset would mean nothing. */
+static bool has_dso_offset(const struct mapping *mapping)
+{
+    switch (image_kind(mapping->image)) {
+    case IMAGE_KERNEL:
+        return image_code_file(mapping->image);
+    case IMAGE_KSYMBOL:
+    case IMAGE_PERF_MAP:
+        return false;
+    default:
+        return true;
+    }
+}
+
+void place_add_dso(struct text *out, const struct plan *plan, field_set fields, const struct place *place)
+{
+    if (!(fields & FIELD(DSO)))
+        return;
+    text_add_string(out, " (");
+    place_add_dso_name(out, plan, place->mapping);
+    if ((fields & FIELD(DSOFF)) && place->mapping && has_dso_offset(place->mapping)) {
+        text_add_string(out, "+0x");
+        text_add_hex(out, mapping_dso_offset(place->mapping, place->address), 0);
+    }
+    text_add_char(out, ')');
+}
+
+void place_add(struct text *out, const struct plan *plan, field_set fields, const struct place *place)
+{
+    text_add_hex(out, place->address, 16);
+    if (fields & FIELD(SYM)) {
+        text_add_char(out, ' ');
+        place_add_symbol(out, place, fields & FIELD(SYMOFF));
+    }
+    place_add_dso(out, plan, fields, place);
+}
+
+void source_line_add(struct text *out, const struct plan *plan, const struct source_line *source)
+{
+    const char *slash = plan->settings->full_source_path ? NULL : strrchr(source->path, '/');
+    text_add_name(out, slash ? slash + 1 : source->path, 0);
+    text_add_char(out, ':');
+    text_add_unsigned(out, source->line, 0);
+}
+
+void place_add_srcline(struct text *out, const struct plan *plan, const char *prefix,
+                       const struct place *place)
+{
+    const struct mapping *mapping = place->mapping;
+    if (!mapping)
+        return;
+    text_add_string(out, prefix);
+    struct source_line source;
+    if (place_source(place, &source)) {
+        source_line_add(out, plan, &source);
+        return;
+    }
+    uint64_t address;
+    if (!image_elf_address(mapping->image, mapping_position(mapping, place->address), &address))
+        address = mapping_dso_offset(mapping, place->address);
+    text_add_name(out, image_short_name(mapping->image), 0);
+    text_add_char(out, '[');
+    text_add_hex(out, address, 0);
+    text_add_char(out, ']');
+}
+
+static void name_target(void *context, uint64_t address, struct text *out)
+{
+    const struct space *const *space = context;
+    struct place place = place_in(space_find(*space, address), address);
+    if (!place.symbol)
+        return;
+    text_add_string(out, " <");
+    place_add_symbol(out, &place, place.offset);
+    text_add_char(out, '>');
+}
+
+void add_disassembly(struct text *out, struct disassembler *disassembler, const struct task *task,
+                     const struct mapping *mapping, enum isa isa, struct bytes code, uint64_t address)
+{
+    const struct space *space = mapping && mapping->kernel ? task->kernel : task->user;
+    disassemble(disassembler, isa, code, address, &(struct target_namer){name_target, &space}, out);
+}
+
+void add_code_bytes(struct text *out, struct bytes code)
+{
+    for (size_t i = 0; i < code.size; i++) {
+        text_fill(out, ' ', i > 0);
+        text_add_zero_padded_hex(out, code.data[i], 2);
+    }
+}

@@ -1,0 +1,183 @@
+#include "script/script.h"
+
+#include "script/dlfilter.h"
+#include "script/event_files.h"
+#include "script/other_lines.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+
+enum {
+    BATCHES_BETWEEN_POLLS = 32
+};
+
+struct script {
+    const struct plan *plan;
+    struct output *output;
+    struct dlfilter *dlfilter;       /* or NULL */
+    struct event_files *event_files; /* or NULL */
+    unsigned batches;
+    bool reader_gone;
+};
+
+struct script_worker {
+    struct script *script;
+    struct printer *printer;
+};
+
+static bool wants_stream(const void *filter, int32_t cpu, int32_t tid)
+{
+    return filter_passes_stream(filter, cpu, tid);
+}
+
+void script_configure_pipeline(const struct script_settings *settings, const struct filter *filter,
+                               struct pipeline_options *options)
+{
+    field_set fields = field_choice_union(&settings->fields);
+    options->jobs = settings->jobs;
+    options->itrace = settings->itrace;
+    options->dump_only = settings->dump;
+    options->wants_ipc = (fields & FIELD(IPC)) || settings->dlfilter;
+    options->wants_call_depth = (fields & FIELD(CALLINDENT)) || filter->graph_functions.count;
+    options->ranges = filter->times.items;
+    options->range_count = filter->times.count;
+    options->wants_stream = wants_stream;
+    options->context = filter;
+}
+
+static void *create_worker(void *context)
+{
+    struct script *script = context;
+    struct script_worker *worker = xmalloc(sizeof(*worker));
+    *worker = (struct script_worker){script, printer_create(script->plan)};
+    return worker;
+}
+
+static void destroy_worker(void *state)
+{
+    struct script_worker *worker = state;
+    printer_destroy(worker->printer);
+    free(worker);
+}
+
+static bool admit(void *context, const struct record *record)
+{
+    const struct script *script = context;
+    if (record->type != PERF_RECORD_SAMPLE)
+        return wants_record(script->plan, record);
+    return script->dlfilter || script->plan->settings->dump ||
+           filter_passes_time(script->plan->filter, record->time);
+}
+
+/* A plug-in prints through stdio, so with one our lines go the same way to stay in order with its. */
+static void share_with_dlfilter(const struct script *script, struct text *out)
+{
+    if (!script->dlfilter || !out->size)
+        return;
+    if (fwrite(out->data, 1, out->size, stdout) < out->size && !script->output->failure)
+        script->output->failure = errno;
+    out->size = 0;
+}
+
+static void print_plain_sample(void *state, UNUSED const struct record *record, const struct sample *sample,
+                               const struct task *task, struct text *out)
+{
+    const struct script_worker *worker = state;
+    struct line line = printer_line(worker->printer, sample, task);
+    if (line.layout->hidden || !filter_passes(worker->printer->plan->filter, sample, task))
+        return;
+    line_write(&line, line.layout->head, out);
+    line_write(&line, line.layout->body, out);
+}
+
+static void print_any_sample(void *state, UNUSED const struct record *record, const struct sample *sample,
+                             const struct task *task, struct text *out)
+{
+    const struct script_worker *worker = state;
+    const struct script *script = worker->script;
+    struct line line = printer_line(worker->printer, sample, task);
+    bool shown = (!script->dlfilter || dlfilter_keeps_early(script->dlfilter, &line)) &&
+                 filter_passes(worker->printer->plan->filter, sample, task) && line_passes_gates(&line) &&
+                 (!script->dlfilter || dlfilter_keeps(script->dlfilter, &line)) && !line.layout->hidden;
+    if (shown) {
+        struct text *text = script->event_files ? event_files_next(script->event_files, sample->event) : out;
+        line_write(&line, line.layout->head, text);
+        line_write(&line, line.layout->body, text);
+    }
+    share_with_dlfilter(script, out);
+}
+
+static void print_record(void *state, const struct record *record, const struct sample *identity,
+                         const struct task *task, struct text *out)
+{
+    const struct script_worker *worker = state;
+    write_record(worker->printer, record, identity, task, out);
+    share_with_dlfilter(worker->script, out);
+}
+
+static void print_error(void *state, const struct flow_item *item, struct text *out)
+{
+    const struct script_worker *worker = state;
+    write_trace_error(item, out);
+    share_with_dlfilter(worker->script, out);
+}
+
+/* A filter may print nothing for a long time, and so not find out by writing that the reader has gone. */
+static bool reader_has_gone(const struct output *output)
+{
+    struct pollfd pipe = {.fd = output->fd};
+    return poll(&pipe, 1, 0) > 0 && (pipe.revents & POLLERR);
+}
+
+static bool should_stop(void *context)
+{
+    struct script *script = context;
+    if (script->dlfilter && (dlfilter_has_failed(script->dlfilter) || ferror(stdout)))
+        return true;
+    if (script->event_files)
+        return event_files_have_failed(script->event_files);
+    if (++script->batches % BATCHES_BETWEEN_POLLS == 0)
+        script->reader_gone |= reader_has_gone(script->output);
+    return script->reader_gone;
+}
+
+static struct error *finish(struct script *script)
+{
+    struct error *error = NULL;
+    if (script->reader_gone)
+        script->output->failure = EPIPE;
+    if (script->dlfilter) {
+        error = dlfilter_close(script->dlfilter);
+        if (fflush(stdout) != 0 && !script->output->failure)
+            script->output->failure = errno;
+    }
+    if (script->event_files) {
+        CLEANUP(text_free) struct text summary = {0};
+        error = error_first(error, event_files_close(script->event_files, &summary));
+        output_flush(script->output, &summary);
+    }
+    return error_first(error, output_error(script->output));
+}
+
+struct error *script_run(const struct plan *plan, struct pipeline *pipeline, struct output *output)
+{
+    struct script script = {plan, output};
+    struct consumer consumer = {
+        .context = &script,
+        .ordered = plan->ordered,
+        .worker_create = create_worker,
+        .worker_destroy = destroy_worker,
+        .admit = admit,
+        .record = print_record,
+        .sample = plan->ordered || plan->settings->dump ? print_any_sample : print_plain_sample,
+        .error = print_error,
+        .stopped = should_stop,
+    };
+    struct error *error = plan->settings->dlfilter ? dlfilter_open(plan, &script.dlfilter) : NULL;
+    if (!error && plan->settings->per_event_files)
+        error = event_files_open(plan, &script.event_files);
+    if (!error)
+        error = pipeline_run(pipeline, &consumer, output);
+    return error_first(error, finish(&script));
+}

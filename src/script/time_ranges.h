@@ -1,0 +1,13 @@
+/* The value of --time: spans in seconds, or in percent of the recording. */
+#pragma once
+
+#include "trace/source.h"
+
+typedef VEC(struct time_range) time_ranges;
+
+/*
+ * Appends the spans in TEXT to RANGES. WHOLE runs from the first sample to the last, and is zero if the
+ * recording does not say. If RELATIVE, seconds count from the first sample.
+ */
+MUST_USE struct error *time_ranges_parse(const char *text, struct time_range whole, bool relative,
+                                         time_ranges *ranges);
