@@ -24,12 +24,6 @@ static unsigned count_shown(const struct x86_decoded *decoded)
         return MIN(insn->operand_count_visible, 1);
     case ZYDIS_MNEMONIC_XLAT:
         return 1;
-    case ZYDIS_MNEMONIC_MWAIT:
-        return decoded->att ? 2 : 0;
-    case ZYDIS_MNEMONIC_MONITOR:
-    case ZYDIS_MNEMONIC_MONITORX:
-    case ZYDIS_MNEMONIC_MWAITX:
-        return decoded->att ? 3 : 0;
     case ZYDIS_MNEMONIC_BLENDVPS:
     case ZYDIS_MNEMONIC_BLENDVPD:
     case ZYDIS_MNEMONIC_PBLENDVB:
@@ -253,8 +247,11 @@ static const char *rounding_name(const ZydisDecodedInstruction *insn)
 
 static char *put_operands(char *out, const struct x86_decoded *decoded)
 {
-    bool all_hidden = !decoded->insn.operand_count_visible && !decoded->memory && decoded->insn.opcode_map;
-    bool reversed = decoded->att && !all_hidden && decoded->insn.mnemonic != ZYDIS_MNEMONIC_ENTER &&
+    if (decoded->att && decoded->insn.mnemonic == ZYDIS_MNEMONIC_MWAIT)
+        return put_string(out, " %eax,%ecx");
+    if (decoded->att && decoded->insn.mnemonic == ZYDIS_MNEMONIC_MONITOR)
+        return put_string(out, decoded->insn.address_width == 64 ? " %rax,%ecx,%edx" : " %eax,%ecx,%edx");
+    bool reversed = decoded->att && decoded->insn.mnemonic != ZYDIS_MNEMONIC_ENTER &&
                     decoded->insn.mnemonic != ZYDIS_MNEMONIC_BOUND;
     const char *rounding = rounding_name(&decoded->insn);
     unsigned count = decoded->shown_count, last_register = 0;

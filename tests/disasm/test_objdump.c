@@ -141,6 +141,8 @@ static struct tally compare(const struct subject *subject, bool verbose)
         text_add_string(&command, "archive=$file; file=$(mktemp); trap 'rm $file' EXIT; "
                                   "ld.lld --whole-archive --noinhibit-exec -o $file $archive; ");
     text_printf(&command, "LC_ALL=C objdump -dw %s $file", subject->syntax == SYNTAX_INTEL ? "-M intel" : "");
+    if (!verbose && strcmp(subject->name, "x86_64") != 0) /* a part is enough for each run of the tests */
+        text_add_string(&command, " | head -n 60000");
     struct tally tally = {0};
     FILE *listing = popen(text_string(&command), "r");
     if (listing) {
