@@ -1,0 +1,20 @@
+/* Lists the build IDs of the files that a capture ran code from. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/hashmap.h"
+#include "perfdata/writer.h"
+
+/* Zero all but `writer` to begin. */
+struct build_id_list {
+    struct writer *writer;
+    struct strmap seen; /* paths */
+    struct arena paths;
+};
+
+/*
+ * Lists MAPPING's file unless it is listed already. The vdso has no file, so it is saved in perf's build-id
+ * cache, ~/.debug. If that fails it is not listed, and readers take their own.
+ */
+void build_id_list_add(struct build_id_list *list, const struct writer_mapping *mapping);
+void build_id_list_free(struct build_id_list *list);

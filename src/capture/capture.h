@@ -1,0 +1,41 @@
+/* Traces an x86-64 program in software and writes what trace hardware would have recorded. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    CAPTURE_MAX_CPUS = 1024
+};
+
+struct capture_options {
+    char **command;        /* the program and its arguments, ending in NULL */
+    const char *output;    /* the recording */
+    const char *path_file; /* where to list the instructions that ran, or NULL */
+    uint64_t limit;        /* end the program after this many instructions; 0 for no limit */
+    bool single_step;      /* step every instruction, rather than put breakpoints on branches */
+    bool no_aslr;
+
+    /* If not 0, sample branch stacks once in so many instructions. Otherwise write Intel PT: */
+    uint64_t branch_stack_period;
+    uint32_t cpus;       /* virtual CPUs, each with a buffer */
+    uint32_t psb_period; /* bytes between sync points */
+    bool per_thread;     /* a buffer for each thread instead */
+    bool no_time;        /* needs per_thread */
+    bool no_return_compression;
+    bool cycles; /* CYC packets */
+
+    /* Called a few times a second, if set. */
+    void (*progress)(void *context, uint64_t instructions);
+    void *progress_context;
+};
+
+struct capture_result {
+    uint64_t instructions;
+    uint64_t gaps; /* times that the program left the expected path and some instructions were missed */
+    int status;    /* as a shell would report it; 0 at the limit */
+    bool reached_limit;
+    bool interrupted; /* by SIGINT, SIGTERM or SIGHUP */
+};
+
+/* Runs the program and all its children to their end. The recording is whole even if they are cut short. */
+MUST_USE struct error *capture_run(const struct capture_options *options, struct capture_result *result);

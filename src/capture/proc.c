@@ -1,0 +1,130 @@
+#include "capture/proc.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+struct proc_path {
+    char text[48];
+};
+
+static struct proc_path proc_path(int32_t tid, const char *name)
+{
+    struct proc_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/%d/%s", tid, name);
+    return path;
+}
+
+static FILE *open_proc_file(int32_t tid, const char *name)
+{
+    struct proc_path path = proc_path(tid, name);
+    return fopen(path.text, "re");
+}
+
+int proc_open_memory(int32_t tid)
+{
+    struct proc_path path = proc_path(tid, "mem");
+    return open(path.text, O_RDWR | O_CLOEXEC);
+}
+
+static bool parse_code_mapping(char *line, struct writer_mapping *mapping)
+{
+    char mode[5];
+    uint64_t end;
+    int path_start = 0;
+    *mapping = (struct writer_mapping){0};
+    line[strcspn(line, "\n")] = 0;
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping->start, &end,
+               mode, &mapping->offset, &mapping->major, &mapping->minor, &mapping->inode, &path_start) != 7 ||
+        mode[2] != 'x')
+        return false;
+    mapping->size = end - mapping->start;
+    mapping->protection = PROT_EXEC | (mode[0] == 'r' ? PROT_READ : 0) | (mode[1] == 'w' ? PROT_WRITE : 0);
+    mapping->flags = mode[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+    mapping->path = xstrdup(line[path_start] ? line + path_start : "//anon");
+    if (!line[path_start])
+        mapping->offset = mapping->start; /* as the kernel reports anonymous memory */
+    return true;
+}
+
+struct code_maps proc_code_maps(int32_t tid)
+{
+    struct code_maps maps = {0};
+    FILE *file = open_proc_file(tid, "maps");
+    if (!file)
+        return maps;
+    char *line = NULL;
+    size_t capacity = 0;
+    struct writer_mapping mapping;
+    while (getline(&line, &capacity, file) > 0)
+        if (parse_code_mapping(line, &mapping))
+            vec_push(&maps.list, mapping);
+    free(line);
+    fclose(file);
+    return maps;
+}
+
+void code_maps_free(struct code_maps *maps)
+{
+    vec_for_each (mapping, &maps->list)
+        free((char *)mapping->path);
+    vec_free(&maps->list);
+}
+
+const struct writer_mapping *code_maps_find(const struct code_maps *maps, uint64_t start, uint64_t size)
+{
+    size_t low = 0, high = maps->list.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (maps->list.items[middle].start + maps->list.items[middle].size <= start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == maps->list.count)
+        return NULL;
+    const struct writer_mapping *mapping = &maps->list.items[low];
+    return mapping->start <= start || mapping->start - start < size ? mapping : NULL;
+}
+
+bool code_maps_cover(const struct code_maps *maps, const struct writer_mapping *mapping)
+{
+    const struct writer_mapping *old = code_maps_find(maps, mapping->start, 1);
+    return old && old->start + old->size >= mapping->start + mapping->size && old->inode == mapping->inode &&
+           old->start - old->offset == mapping->start - mapping->offset &&
+           (old->inode ? old->major == mapping->major && old->minor == mapping->minor
+                       : strcmp(old->path, mapping->path) == 0);
+}
+
+void proc_thread_name(int32_t tid, char name[PROC_NAME_SIZE])
+{
+    FILE *file = open_proc_file(tid, "comm");
+    size_t size = file ? fread(name, 1, PROC_NAME_SIZE, file) : 0;
+    name[size ? size - 1 : 0] = 0; /* in place of the newline */
+    if (file)
+        fclose(file);
+}
+
+static bool status_has_signal(int32_t tid, const char *key, int signal)
+{
+    FILE *file = open_proc_file(tid, "status");
+    if (!file)
+        return false;
+    uint64_t set = 0;
+    for (char line[256]; fgets(line, sizeof(line), file);)
+        if (strncmp(line, key, strlen(key)) == 0)
+            set = strtoull(line + strlen(key), NULL, 16);
+    fclose(file);
+    return set >> (signal - 1) & 1;
+}
+
+bool proc_catches_signal(int32_t tid, int signal)
+{
+    return status_has_signal(tid, "SigCgt:", signal);
+}
+
+bool proc_has_pending_signal(int32_t tid, int signal)
+{
+    return status_has_signal(tid, "SigPnd:", signal);
+}

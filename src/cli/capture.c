@@ -1,0 +1,194 @@
+/* The capture command. */
+#include "capture/capture.h"
+#include "base/notes.h"
+#include "base/text.h"
+#include "base/vec.h"
+#include "cli/commands.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+    OPT_OUTPUT,
+    OPT_LIMIT,
+    OPT_QUIET,
+    OPT_BRANCH_STACK,
+    OPT_SINGLE_STEP,
+    OPT_NO_ASLR,
+    OPT_PATH,
+    /* The rest are about Intel PT. */
+    OPT_CPUS,
+    OPT_PER_THREAD,
+    OPT_NO_TIME,
+    OPT_NO_RETURN_COMPRESSION,
+    OPT_CYCLES,
+    OPT_PSB_PERIOD,
+};
+
+static const struct option_spec option_specs[] = {
+    {OPT_OUTPUT, 'o', "output", "FILE", "write the recording here (default perf.data)"},
+    {OPT_LIMIT, 'n', "limit", "N", "kill the program after N instructions"},
+    {OPT_QUIET, 'q', "quiet", NULL, "show no progress and no summary"},
+    {OPT_BRANCH_STACK, 'b', "branch-stack", "PERIOD",
+     "sample branch stacks every PERIOD instructions instead"},
+    {OPT_SINGLE_STEP, 0, "single-step", NULL, "step each instruction and leave the code untouched; slower"},
+    {OPT_NO_ASLR, 0, "no-aslr", NULL, "load the program at the same addresses every time"},
+    {OPT_PATH, 0, "path", "FILE", "also list the thread and address of each instruction"},
+    {OPT_CPUS, 0, "cpus", "N", "spread the threads over N virtual CPUs (default 4)"},
+    {OPT_PER_THREAD, 0, "per-thread", NULL, "write a trace for each thread, not for each CPU"},
+    {OPT_NO_TIME, 0, "no-time", NULL, "write no times; implies --per-thread"},
+    {OPT_NO_RETURN_COMPRESSION, 0, "no-return-compression", NULL, "write the target of every return"},
+    {OPT_CYCLES, 0, "cycles", NULL, "write cycle counts (CYC packets)"},
+    {OPT_PSB_PERIOD, 0, "psb-period", "BYTES", "write a sync point every BYTES of trace (default 4096)"},
+};
+
+struct settings {
+    struct capture_options options;
+    VEC(char *) command;
+    const char *pt_option; /* the name of one that was given */
+    bool quiet;
+    bool progress_shown;
+};
+
+static struct error *option_u32(const struct option_use *use, uint32_t least, uint32_t most, uint32_t *value)
+{
+    uint64_t number = 0;
+    struct error *error = option_number(use, least, most, &number);
+    *value = (uint32_t)number;
+    return error;
+}
+
+static struct error *handle_pt_option(struct capture_options *options, const struct option_use *use)
+{
+    switch (use->spec->id) {
+    case OPT_CPUS:
+        return option_u32(use, 1, CAPTURE_MAX_CPUS, &options->cpus);
+    case OPT_PSB_PERIOD:
+        return option_u32(use, 64, 64 << 20, &options->psb_period);
+    case OPT_NO_TIME:
+        /* Without times nothing could say which thread a CPU was running. */
+        options->no_time = options->per_thread = true;
+        break;
+    case OPT_PER_THREAD:
+        options->per_thread = true;
+        break;
+    case OPT_NO_RETURN_COMPRESSION:
+        options->no_return_compression = true;
+        break;
+    case OPT_CYCLES:
+        options->cycles = true;
+        break;
+    }
+    return NULL;
+}
+
+static struct error *handle_option(void *context, const struct option_use *use)
+{
+    struct settings *settings = context;
+    struct capture_options *options = &settings->options;
+    if (!use->spec) {
+        vec_push(&settings->command, (char *)use->value);
+        return NULL;
+    }
+    switch (use->spec->id) {
+    case OPT_LIMIT:
+        return option_number(use, 1, UINT64_MAX, &options->limit);
+    case OPT_BRANCH_STACK:
+        return option_number(use, 1, INT64_MAX, &options->branch_stack_period);
+    case OPT_OUTPUT:
+        options->output = use->value;
+        break;
+    case OPT_PATH:
+        options->path_file = use->value;
+        break;
+    case OPT_QUIET:
+        settings->quiet = true;
+        break;
+    case OPT_SINGLE_STEP:
+        options->single_step = true;
+        break;
+    case OPT_NO_ASLR:
+        options->no_aslr = true;
+        break;
+    default:
+        settings->pt_option = use->spec->name;
+        return handle_pt_option(options, use);
+    }
+    return NULL;
+}
+
+static struct error *parse(int argc, char **argv, struct settings *settings)
+{
+    struct error *error = options_parse(&capture_command, argc, argv, handle_option, settings);
+    if (error)
+        return error;
+    if (!settings->command.count)
+        return error_new("name a program to trace, as in 'retread capture -- ls -l'");
+    if (settings->options.branch_stack_period && settings->pt_option)
+        return error_new("--%s is about Intel PT and cannot go with --branch-stack", settings->pt_option);
+    vec_push(&settings->command, NULL);
+    settings->options.command = settings->command.items;
+    return NULL;
+}
+
+/* The cursor goes back to the start of the line, so the program's own output overwrites this. */
+static void show_progress(void *context, uint64_t instructions)
+{
+    struct settings *settings = context;
+    settings->progress_shown = true;
+    fprintf(stderr, "retread: %" PRIu64 " instructions so far; Ctrl-C ends the capture\033[K\r",
+            instructions);
+}
+
+static void summarise(const struct settings *settings, const struct capture_result *result)
+{
+    CLEANUP(text_free) struct text message = {0};
+    if (result->gaps) {
+        text_printf(&message,
+                    "the program left its expected path %" PRIu64 " times, and the trace has a gap at each; "
+                    "--single-step avoids that",
+                    result->gaps);
+        report_message(text_string(&message));
+    }
+    if (settings->quiet)
+        return;
+    message.size = 0;
+    text_printf(&message, "captured %" PRIu64 " instructions in %s%s", result->instructions,
+                settings->options.output,
+                result->interrupted     ? " (interrupted)"
+                : result->reached_limit ? " (reached the limit)"
+                                        : "");
+    report_message(text_string(&message));
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {.options = {.output = "perf.data", .cpus = 4, .psb_period = 4096}};
+    struct capture_result result = {0};
+    struct error *error = parse(argc, argv, &settings);
+    if (!error) {
+        settings.options.progress = !settings.quiet && isatty(STDERR_FILENO) ? show_progress : NULL;
+        settings.options.progress_context = &settings;
+        error = capture_run(&settings.options, &result);
+    }
+    if (settings.progress_shown)
+        fputs("\033[K", stderr);
+    if (!error)
+        summarise(&settings, &result);
+    vec_free(&settings.command);
+    int failed = error_report(error);
+    return result.status ? result.status : failed;
+}
+
+const struct command capture_command = {
+    .name = "capture",
+    .summary = "Trace an x86-64 program in software and write an Intel PT recording",
+    .synopsis = "[OPTIONS] -- PROGRAM [ARGUMENTS]",
+    .examples = "  retread capture -- ls -l\n"
+                "  retread capture -o python.data --limit 5000000 -- python3 -c pass\n"
+                "  retread capture --branch-stack 1000 -- gzip -k notes.txt\n",
+    .options = option_specs,
+    .option_count = ARRAY_SIZE(option_specs),
+    .options_end_at_operand = true,
+    .run = run,
+};
