@@ -1,0 +1,11 @@
+/* The terminal browser: a list of functions, and the code of one. */
+#pragma once
+
+#include "annotate/sheet.h"
+
+/* True if the browser can run on standard output. */
+bool browser_is_usable(void);
+
+/* Runs until the user quits. If FIRST is not NULL, the browser starts in that function's code. */
+MUST_USE struct error *browse(struct lister *lister, const struct tables *tables,
+                              const struct view_options *options, const struct function *first);

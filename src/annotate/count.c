@@ -1,0 +1,169 @@
+#include "annotate/count.h"
+
+#include "trace/branch_stack/branch_stack.h"
+
+/* How often one block ran. */
+struct block_count {
+    const struct block *block; /* NULL if it never did */
+    const struct task *task;
+    uint64_t steps[2]; /* by whether its branch was taken */
+};
+
+struct counter {
+    struct profile *profile;
+    const struct filter *filter;
+    const struct machine *machine;
+    VEC(struct block_count) blocks; /* by ID */
+};
+
+static struct place locate_branch_end(struct counter *counter, const struct task *task, uint64_t address)
+{
+    bool kernel = machine_is_kernel_address(counter->machine, address);
+    const struct mapping *mapping =
+        task_mapping(task, kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, address);
+    return profile_locate(counter->profile, task, mapping, address);
+}
+
+static void count_stretch(struct profile *profile, struct place first, struct place last,
+                          const struct branch_entry *branch)
+{
+    /* Anything else means that an interrupt or a filter hid a branch between the two. */
+    if (first.function != last.function || first.offset > last.offset)
+        return;
+    struct stretch *stretch = profile_stretch(profile, first, last.offset);
+    stretch->count++;
+    stretch->predicted += !!(branch->flags & BRANCH_PREDICTED);
+    if (branch_cycles(branch)) {
+        stretch->timed++;
+        stretch->cycles += branch_cycles(branch);
+        profile->has_cycles = true;
+    }
+}
+
+static void count_branch_stack(struct counter *counter, const struct sample *sample, const struct task *task)
+{
+    uint64_t filter = sample->event->attr.branch_sample_type;
+    if (filter & PERF_SAMPLE_BRANCH_CALL_STACK)
+        return;
+    bool complete = !filter || (filter & PERF_SAMPLE_BRANCH_ANY);
+    struct profile *profile = counter->profile;
+    profile->has_branch_stacks = true;
+    struct place entered = {0};
+    for (size_t i = sample->branch_count; i--;) {
+        const struct branch_entry *branch = &sample->branches[i];
+        struct place from = locate_branch_end(counter, task, branch->from);
+        if (from.function) {
+            struct site *site = profile_site(profile, from);
+            site->predicted += !!(branch->flags & BRANCH_PREDICTED);
+            site->mispredicted += !!(branch->flags & BRANCH_MISPREDICTED);
+            count_stretch(profile, entered, from, branch);
+        }
+        if (complete)
+            entered = locate_branch_end(counter, task, branch->to);
+    }
+}
+
+static void count_sample(void *worker, const struct record *record, const struct sample *sample,
+                         const struct task *task, UNUSED struct text *out)
+{
+    struct counter *counter = worker;
+    const struct mapping *mapping = task_mapping(task, sample->cpumode, sample->ip);
+    if (!filter_passes_cpu(counter->filter, sample->cpu) ||
+        !filter_passes_address(counter->filter, mapping, sample->ip))
+        return;
+    struct place place = profile_locate(counter->profile, task, mapping, sample->ip);
+    profile_add_hits(counter->profile, place,
+                     (struct hits){.samples = 1, .period = sample->period, .event = sample->event->index});
+    if (place.function && sample->isa)
+        profile_site(counter->profile, place)->isa = sample->isa;
+    if (record && sample->branch_count)
+        count_branch_stack(counter, sample, task);
+}
+
+static NOINLINE void meet_block(struct counter *counter, const struct block *block, const struct task *task)
+{
+    if (block->id >= counter->blocks.count) {
+        size_t extra = block->id + 1 - counter->blocks.count;
+        vec_reserve(&counter->blocks, extra);
+        memset(counter->blocks.items + counter->blocks.count, 0, extra * sizeof(*counter->blocks.items));
+        counter->blocks.count += extra;
+    }
+    counter->blocks.items[block->id] = (struct block_count){block, task};
+}
+
+static void count_run(void *worker, const struct run *run, UNUSED struct text *out)
+{
+    struct counter *counter = worker;
+    if (!filter_passes_cpu(counter->filter, run->item->cpu))
+        return;
+    for (const step_t *step = run->steps, *end = step + run->count; step < end; step++) {
+        const struct block *block = step_block(*step);
+        if (UNLIKELY(block->id >= counter->blocks.count || !counter->blocks.items[block->id].block))
+            meet_block(counter, block, run->item->task);
+        counter->blocks.items[block->id].steps[*step & STEP_TAKEN]++;
+    }
+}
+
+/* Gives each instruction of a block the block's count, as samples of EVENT too. */
+static void spread_block(struct profile *profile, const struct block_count *count, uint32_t event)
+{
+    const struct block *block = count->block;
+    uint64_t executed = count->steps[0] + count->steps[1], address = block->address;
+    struct place place = {0};
+    for (unsigned i = 0; i < block->count; i++) {
+        if (!place.function || place.offset >= place.function->symbol->size)
+            place = profile_locate(profile, count->task, block->mapping, address);
+        profile_add_hits(profile, place,
+                         (struct hits){.samples = executed, .period = executed, .event = event});
+        if (place.function) {
+            struct site *site = profile_site(profile, place);
+            site->executed += executed;
+            site->taken += i + 1 == block->count ? count->steps[STEP_TAKEN] : 0;
+            site->isa = block->isa;
+        }
+        address += block_lengths(block)[i];
+        place.offset += block_lengths(block)[i];
+    }
+}
+
+static void list_events(struct profile *profile, const struct pipeline *pipeline,
+                        const struct recording *recording)
+{
+    for (size_t i = 0; i < recording_event_count(recording); i++)
+        vec_push(&profile->events, recording_event(recording, i));
+    for (size_t i = 0; i < pipeline_synthetic_event_count(pipeline); i++)
+        vec_push(&profile->events, pipeline_synthetic_event(pipeline, i));
+}
+
+static void *same_counter(void *context)
+{
+    return context;
+}
+
+bool count_is_exact(const struct itrace *itrace)
+{
+    return itrace_every_instruction(itrace) && !itrace->branches && !itrace->skip && !itrace->quick;
+}
+
+struct error *count_recording(struct pipeline *pipeline, const struct pipeline_options *options,
+                              const struct filter *filter, struct profile *profile)
+{
+    list_events(profile, pipeline, options->recording);
+    profile->traced = count_is_exact(&options->itrace) ? pipeline_instruction_event(pipeline) : NULL;
+
+    /* Counting costs little beside decoding, so one worker does it all and nothing has to be merged. */
+    struct counter counter = {.profile = profile, .filter = filter, .machine = pipeline_machine(pipeline)};
+    const struct consumer consumer = {.context = &counter,
+                                      .ordered = true,
+                                      .worker_create = same_counter,
+                                      .sample = count_sample,
+                                      .run = profile->traced ? count_run : NULL};
+    struct error *error = pipeline_run(pipeline, &consumer, NULL);
+
+    if (profile->traced)
+        vec_for_each (count, &counter.blocks)
+            if (count->block && filter_passes_address(filter, count->block->mapping, count->block->address))
+                spread_block(profile, count, profile->traced->index);
+    vec_free(&counter.blocks);
+    return error;
+}

@@ -1,0 +1,237 @@
+#include "annotate/html/function_data.h"
+
+#include "annotate/arrows.h"
+#include "annotate/sheet.h"
+#include "annotate/source.h"
+#include "base/json.h"
+
+enum {
+    MAX_LANES = 10,
+    CONTEXT_LINES = 3, /* of source around each line that has code */
+};
+
+/* A source line with code. */
+struct used_line {
+    uint32_t file; /* index in the writer's files */
+    uint32_t line;
+};
+
+struct writer {
+    struct text *out;
+    struct lister *lister;
+    const struct listing *listing;
+    struct flow_columns flow;
+    VEC(const char *) files;
+    VEC(struct used_line) lines;
+    VEC(const struct inlining *) inlinings;
+};
+
+/* Starts an item of an array or an object. */
+static void separate(struct text *out)
+{
+    char last = out->data[out->size - 1];
+    if (last != '[' && last != '{')
+        text_add_char(out, ',');
+}
+
+static void add_number(struct text *out, uint64_t number)
+{
+    separate(out);
+    text_add_unsigned(out, number, 0);
+}
+
+static void add_literal(struct text *out, const char *literal)
+{
+    separate(out);
+    text_add_string(out, literal);
+}
+
+/* Adds TEXT as a string and empties it. */
+static void add_text(struct text *out, struct text *text)
+{
+    separate(out);
+    json_add_string(out, text_string(text));
+    text->size = 0;
+}
+
+void json_add_hits(struct text *out, const struct hits *hits)
+{
+    text_add_char(out, '{');
+    for (; hits; hits = hits->next) {
+        add_literal(out, "\"");
+        text_add_unsigned(out, hits->event, 0);
+        text_add_string(out, "\":[");
+        add_number(out, hits->samples);
+        add_number(out, hits->period);
+        text_add_char(out, ']');
+    }
+    text_add_char(out, '}');
+}
+
+static uint32_t file_index(struct writer *writer, const char *path)
+{
+    size_t index = 0;
+    while (index < writer->files.count && strcmp(writer->files.items[index], path) != 0)
+        index++;
+    if (index == writer->files.count)
+        vec_push(&writer->files, path);
+    return (uint32_t)index;
+}
+
+static void add_place(struct text *out, struct place place)
+{
+    add_literal(out, "[");
+    add_number(out, place.function->index);
+    add_number(out, place.offset);
+    text_add_char(out, ']');
+}
+
+static void add_link(const struct writer *writer, const struct instruction *instruction)
+{
+    if (instruction->jump_target)
+        add_number(writer->out, (uint64_t)(instruction->jump_target - writer->listing->instructions.items));
+    else if (instruction->callee.function)
+        add_place(writer->out, profile_behind_stub(writer->lister->profile, instruction->callee));
+    else
+        add_literal(writer->out, "null");
+}
+
+static void add_origin(struct writer *writer, const struct instruction *instruction)
+{
+    struct used_line used = {0, instruction->line};
+    if (instruction->file) {
+        used.file = file_index(writer, instruction->file);
+        vec_push(&writer->lines, used);
+    }
+    add_number(writer->out, used.file);
+    add_number(writer->out, used.line);
+    const struct inlining *inlining = instruction->inlining;
+    if (inlining && (!writer->inlinings.count || *vec_last(&writer->inlinings) != inlining))
+        vec_push(&writer->inlinings, inlining);
+    add_number(writer->out, inlining ? writer->inlinings.count : 0);
+}
+
+/* An array, for size; decodeInstruction() in page.js names its items. */
+static void add_instruction(struct writer *writer, const struct instruction *instruction, bool raw_code)
+{
+    struct text *out = writer->out, *scratch = &writer->lister->scratch;
+    add_literal(out, "[");
+    add_number(out, instruction->offset);
+    text_add(scratch, instruction->text, instruction->mnemonic_length);
+    add_text(out, scratch);
+    text_add_char(out, ',');
+    json_add_string(out, instruction->brief);
+    add_number(out, instruction_direction(instruction));
+    add_link(writer, instruction);
+    add_origin(writer, instruction);
+    text_add_char(out, ',');
+    json_add_hits(out, instruction->site->hits);
+    for (size_t i = 0; i < writer->flow.count; i++) {
+        flow_write(instruction, writer->flow.items[i].figure, 0, scratch);
+        add_text(out, scratch);
+    }
+    if (raw_code) {
+        write_code(instruction, 0, scratch);
+        add_text(out, scratch);
+    }
+    text_add_char(out, ']');
+}
+
+static void add_arrows(const struct writer *writer)
+{
+    struct arrows arrows;
+    arrows_lay_out(&arrows, writer->listing, MAX_LANES);
+    vec_for_each (arrow, &arrows.list) {
+        add_literal(writer->out, "[");
+        add_number(writer->out, arrow->from);
+        add_number(writer->out, arrow->lane);
+        text_add_char(writer->out, ']');
+    }
+    arrows_free(&arrows);
+}
+
+static void add_inlinings(const struct writer *writer)
+{
+    struct text *scratch = &writer->lister->scratch;
+    vec_for_each (inlining, &writer->inlinings) {
+        add_literal(writer->out, "[");
+        text_add_name(scratch, (*inlining)->name, 0);
+        add_text(writer->out, scratch);
+        source_write_inlining(*inlining, scratch);
+        add_text(writer->out, scratch);
+        text_add_char(writer->out, ']');
+    }
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct used_line *a = left, *b = right;
+    if (a->file != b->file)
+        return a->file < b->file ? -1 : 1;
+    return (a->line > b->line) - (a->line < b->line);
+}
+
+/* Adds the lines of one file that are near those from USED on, and returns where the next file's start. */
+static const struct used_line *add_source_lines(const struct writer *writer, const struct used_line *used)
+{
+    struct lister *lister = writer->lister;
+    const struct used_line *end = writer->lines.items + writer->lines.count;
+    uint32_t index = used->file;
+    const struct source_file *file = NULL;
+    if (lister->options.wants_source)
+        file = source_open(&lister->options, function_image(writer->listing->function),
+                           writer->files.items[index]);
+    for (uint64_t next = 1; used < end && used->file == index; used++) {
+        struct bytes line;
+        next = MAX(next, used->line - MIN(used->line, CONTEXT_LINES));
+        for (; next <= (uint64_t)used->line + CONTEXT_LINES && source_file_line(file, (uint32_t)next, &line);
+             next++) {
+            add_literal(writer->out, "[");
+            add_number(writer->out, next);
+            source_write_line(line, &lister->scratch);
+            add_text(writer->out, &lister->scratch);
+            text_add_char(writer->out, ']');
+        }
+    }
+    return used;
+}
+
+static void add_sources(struct writer *writer, bool full_paths)
+{
+    vec_sort(&writer->lines, compare_lines);
+    const struct used_line *used = writer->lines.items;
+    vec_for_each (path, &writer->files) {
+        add_literal(writer->out, "{\"name\":");
+        json_add_string(writer->out, full_paths ? *path : basename(*path));
+        text_add_string(writer->out, ",\"lines\":[");
+        used = add_source_lines(writer, used);
+        text_add_string(writer->out, "]}");
+    }
+}
+
+void json_add_listing(struct text *out, struct lister *lister, const struct listing *listing,
+                      const struct view_options *options)
+{
+    struct writer writer = {out, lister, listing, flow_columns(lister->profile, listing)};
+    lister->scratch.size = 0;
+    text_add_string(out, "{\"address\":\"");
+    text_add_hex(out, listing->address, 0);
+    text_add_string(out, "\",\"figures\":[");
+    for (size_t i = 0; i < writer.flow.count; i++) {
+        separate(out);
+        json_add_string(out, writer.flow.items[i].title);
+    }
+    text_add_string(out, "],\"instructions\":[");
+    vec_for_each (instruction, &listing->instructions)
+        add_instruction(&writer, instruction, options->raw_code);
+    text_add_string(out, "],\"lanes\":[");
+    add_arrows(&writer);
+    text_add_string(out, "],\"inlinings\":[");
+    add_inlinings(&writer);
+    text_add_string(out, "],\"files\":[");
+    add_sources(&writer, options->full_paths);
+    text_add_string(out, "]}");
+    vec_free(&writer.files);
+    vec_free(&writer.lines);
+    vec_free(&writer.inlinings);
+}

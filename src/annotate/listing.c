@@ -1,0 +1,289 @@
+#include "annotate/listing.h"
+
+#include "annotate/flow.h"
+#include "annotate/source.h"
+
+#include <ctype.h>
+
+enum {
+    MAX_FUNCTION_SIZE = 16 << 20, /* a symbol can claim any size; the largest real functions have a few MB */
+    MAX_MNEMONIC_WIDTH = 12,      /* longer ones push their own operands aside, not everyone's */
+};
+
+/* The state of disassembling one function. */
+struct sweep {
+    struct lister *lister;
+    struct listing *listing;
+    struct bytes code;
+    VEC(const struct site *) sites; /* by offset */
+    size_t next_site;
+    VEC(uint32_t) jumps; /* for each instruction, the offset that it jumps to; UINT32_MAX if none */
+    size_t address_end;  /* in the scratch text: where the address that was last named ends; or 0 */
+    struct place named;  /* and the place that it has */
+    unsigned it_left;    /* how many more instructions a Thumb IT makes conditional */
+};
+
+void lister_init(struct lister *lister, struct profile *profile, const struct listing_options *options,
+                 struct notes *notes)
+{
+    *lister = (struct lister){.profile = profile,
+                              .options = *options,
+                              .notes = notes,
+                              .disassembler = disassembler_create(options->syntax, notes)};
+}
+
+void lister_free(struct lister *lister)
+{
+    disassembler_destroy(lister->disassembler);
+    text_free(&lister->scratch);
+}
+
+/* The place of ADDRESS, which is in the listing's terms. */
+static struct place locate(const struct sweep *sweep, uint64_t address)
+{
+    const struct function *function = sweep->listing->function;
+    const struct mapping *mapping = function->mapping;
+    address += function_address(function) - sweep->listing->address;
+    if (address < mapping->start || address >= mapping->end)
+        mapping = space_find(mapping->kernel ? function->task->kernel : function->task->user, address);
+    return profile_locate(sweep->lister->profile, function->task, mapping, address);
+}
+
+static void add_place(struct text *out, struct place place)
+{
+    text_add_symbol(out, place.function->symbol);
+    if (place.offset) {
+        text_add_string(out, "+0x");
+        text_add_hex(out, place.offset, 0);
+    }
+}
+
+static void name_target(void *context, uint64_t address, struct text *out)
+{
+    struct sweep *sweep = context;
+    sweep->address_end = out->size;
+    sweep->named = locate(sweep, address);
+    if (!sweep->named.function)
+        return;
+    text_add_string(out, " <");
+    add_place(out, sweep->named);
+    text_add_char(out, '>');
+}
+
+/* The operands of the branch in the scratch text, with its target's address replaced by a short name. */
+static const char *make_brief(struct sweep *sweep, const struct instruction *instruction, uint32_t jump)
+{
+    struct text *text = &sweep->lister->scratch;
+    size_t operands = (size_t)(instruction_operands(instruction) - instruction->text);
+    if (sweep->address_end <= operands || (jump == UINT32_MAX && !instruction->callee.function))
+        return instruction->text + operands;
+    text->size = sweep->address_end;
+    while (text->size > operands &&
+           (isxdigit((unsigned char)text->data[text->size - 1]) || text->data[text->size - 1] == 'x'))
+        text->size--;
+    if (jump != UINT32_MAX)
+        text_add_hex(text, jump, 0);
+    else
+        add_place(text, instruction->callee);
+    return arena_strndup(&sweep->listing->arena, text->data + operands, text->size - operands);
+}
+
+/* Finds where the branch that was just disassembled goes, if that can be told. */
+static bool find_target(struct sweep *sweep, enum isa isa, const struct insn *insn, uint64_t *target)
+{
+    if (insn->kind != INSN_JUMP && insn->kind != INSN_CALL)
+        return false;
+    *target = insn->target;
+    if (!insn->indirect)
+        return true;
+    const struct listing *listing = sweep->listing;
+    if (!listing->instructions.count)
+        return false;
+    uint32_t before = vec_last(&listing->instructions)->offset;
+    struct bytes pair = {sweep->code.data + before, sweep->code.size - before};
+    if (!insn_pair_target(isa, pair, listing->address + before, target))
+        return false;
+    struct text *text = &sweep->lister->scratch;
+    text_add_string(text, " # ");
+    text_add_hex(text, *target, 0);
+    name_target(sweep, *target, text);
+    return true;
+}
+
+/*
+ * Gives INSTRUCTION the counts within its bytes, and returns the offset of the next one. That is inside this
+ * one if a trace shows that code ran from there, as after a jump over a lock prefix.
+ */
+static uint32_t take_sites(struct sweep *sweep, struct instruction *instruction)
+{
+    static const struct site nothing;
+    uint32_t end = instruction->offset + instruction->length;
+    struct arena *arena = &sweep->listing->arena;
+    struct site *sum = NULL;
+    instruction->site = &nothing;
+    for (; sweep->next_site < sweep->sites.count; sweep->next_site++) {
+        const struct site *site = sweep->sites.items[sweep->next_site];
+        if (site->offset >= end)
+            break;
+        if (site->offset == instruction->offset) {
+            instruction->site = site;
+            continue;
+        }
+        if (site->executed)
+            return site->offset;
+        if (!sum) {
+            sum = arena_copy(arena, instruction->site, sizeof(*sum));
+            sum->hits = NULL;
+            for (const struct hits *hits = instruction->site->hits; hits; hits = hits->next)
+                hits_add(&sum->hits, *hits, arena);
+            instruction->site = sum;
+        }
+        for (const struct hits *hits = site->hits; hits; hits = hits->next)
+            hits_add(&sum->hits, *hits, arena);
+    }
+    return end;
+}
+
+/* A trace knows the instruction set best; the nearest site ahead stands for code that did not run. */
+static enum isa isa_at(const struct sweep *sweep, uint32_t offset)
+{
+    const struct function *function = sweep->listing->function;
+    if (sweep->sites.count) {
+        const struct site *site = sweep->sites.items[MIN(sweep->next_site, sweep->sites.count - 1)];
+        if (site->isa)
+            return site->isa;
+    }
+    return mapping_isa(function->mapping, function_address(function) + offset);
+}
+
+/* Adds the instruction at OFFSET and returns the offset of the next. */
+static uint32_t add_instruction(struct sweep *sweep, uint32_t offset)
+{
+    static const struct passage no_passage;
+    struct listing *listing = sweep->listing;
+    struct text *text = &sweep->lister->scratch;
+    struct bytes code = {sweep->code.data + offset, sweep->code.size - offset};
+    enum isa isa = isa_at(sweep, offset);
+    text->size = sweep->address_end = 0;
+    size_t length = disassemble(sweep->lister->disassembler, isa, code, listing->address + offset,
+                                &(struct target_namer){name_target, sweep}, text);
+    struct instruction instruction = {
+        .passage = &no_passage, .code = code.data, .offset = offset, .length = (uint8_t)MAX(length, 1)};
+
+    struct insn insn;
+    uint64_t target;
+    uint32_t jump = UINT32_MAX;
+    if (insn_decode(isa, code, listing->address + offset, &insn)) {
+        instruction.kind = insn.kind;
+        instruction.conditional = insn.kind != INSN_OTHER && (insn.conditional || sweep->it_left);
+        if (find_target(sweep, isa, &insn, &target)) {
+            if (insn.kind == INSN_JUMP && target - listing->address < sweep->code.size)
+                jump = (uint32_t)(target - listing->address);
+            else
+                instruction.callee = sweep->address_end ? sweep->named : locate(sweep, target);
+        }
+    }
+    if (isa == ISA_T32)
+        sweep->it_left = sweep->it_left ? sweep->it_left - 1 : insn_it_block_size(code);
+    instruction.text = arena_strndup(&listing->arena, text->data, text->size);
+    instruction.mnemonic_length = (uint8_t)MIN(strcspn(instruction.text, " "), UINT8_MAX);
+    instruction.brief = make_brief(sweep, &instruction, jump);
+    if (instruction.mnemonic_length <= MAX_MNEMONIC_WIDTH)
+        listing->mnemonic_width = MAX(listing->mnemonic_width, instruction.mnemonic_length);
+    listing->code_width = MAX(listing->code_width, instruction.length);
+
+    uint32_t next = take_sites(sweep, &instruction);
+    vec_push(&listing->instructions, instruction);
+    vec_push(&sweep->jumps, jump);
+    return next;
+}
+
+static void link_jumps(const struct sweep *sweep)
+{
+    struct listing *listing = sweep->listing;
+    struct instruction *instructions = listing->instructions.items;
+    for (size_t i = 0; i < sweep->jumps.count; i++) {
+        if (sweep->jumps.items[i] == UINT32_MAX)
+            continue;
+        struct instruction *target =
+            &instructions[listing_find(listing, sweep->jumps.items[i]) - instructions];
+        instructions[i].jump_target = target;
+        target->jump_sources++;
+    }
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct site *a = *(const struct site *const *)left, *b = *(const struct site *const *)right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static struct bytes read_code(const struct lister *lister, const struct function *function,
+                              struct arena *arena)
+{
+    if (function->symbol->size > MAX_FUNCTION_SIZE)
+        notes_add(lister->notes, "only the first %d MiB of %s are shown", MAX_FUNCTION_SIZE >> 20,
+                  function_name(function));
+    size_t size = (size_t)MIN(MAX(function->symbol->size, 1), MAX_FUNCTION_SIZE);
+    uint8_t *code = arena_alloc(arena, size);
+    return (struct bytes){code, mapping_read(function->mapping, function_address(function), code, size)};
+}
+
+struct listing *listing_create(struct lister *lister, const struct function *function)
+{
+    struct listing *listing = xcalloc(1, sizeof(*listing));
+    listing->function = function;
+    struct sweep sweep = {lister, listing, read_code(lister, function, &listing->arena)};
+    if (!sweep.code.size) {
+        listing_destroy(listing);
+        return NULL;
+    }
+    if (!image_elf_address(function_image(function), function->symbol->start, &listing->address))
+        listing->address = function_address(function);
+    for (size_t i = 0; i < function->sites.capacity; i++)
+        if (function->sites.slots[i].value)
+            vec_push(&sweep.sites, function->sites.slots[i].value);
+    vec_sort(&sweep.sites, compare_sites);
+
+    for (uint32_t offset = 0; offset < sweep.code.size;)
+        offset = add_instruction(&sweep, offset);
+    link_jumps(&sweep);
+    vec_free(&sweep.sites);
+    vec_free(&sweep.jumps);
+
+    flow_add_passages(listing);
+    source_add_rows(lister, listing);
+    return listing;
+}
+
+void listing_destroy(struct listing *listing)
+{
+    if (!listing)
+        return;
+    vec_free(&listing->instructions);
+    vec_free(&listing->rows);
+    arena_free(&listing->arena);
+    free(listing);
+}
+
+const struct instruction *listing_find(const struct listing *listing, uint32_t offset)
+{
+    size_t low = 0, high = listing->instructions.count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (listing->instructions.items[middle].offset <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+    return &listing->instructions.items[low];
+}
+
+enum direction instruction_direction(const struct instruction *instruction)
+{
+    if (instruction->jump_target)
+        return instruction->jump_target > instruction ? DIRECTION_DOWN : DIRECTION_UP;
+    if (instruction->kind == INSN_JUMP || instruction->kind == INSN_CALL)
+        return DIRECTION_OUT;
+    return instruction->kind == INSN_RETURN ? DIRECTION_BACK : DIRECTION_NONE;
+}

@@ -1,0 +1,104 @@
+#include "annotate/profile.h"
+
+#include <elf.h>
+
+struct hits hits_find(const struct hits *list, uint32_t event)
+{
+    for (; list; list = list->next)
+        if (list->event == event)
+            return *list;
+    return (struct hits){.event = event};
+}
+
+void hits_add(struct hits **list, struct hits amount, struct arena *arena)
+{
+    struct hits *entry = *list;
+    while (entry && entry->event != amount.event)
+        entry = entry->next;
+    if (entry) {
+        entry->samples += amount.samples;
+        entry->period += amount.period;
+        return;
+    }
+    amount.next = *list;
+    *list = arena_copy(arena, &amount, sizeof(amount));
+}
+
+struct place profile_locate(struct profile *profile, const struct task *task, const struct mapping *mapping,
+                            uint64_t address)
+{
+    uint64_t offset = 0;
+    const struct symbol *symbol = mapping ? mapping_symbol(mapping, address, &offset) : NULL;
+    if (!symbol || offset > UINT32_MAX)
+        return (struct place){0};
+    struct function *function = hashmap_get(&profile->by_symbol, (uintptr_t)symbol);
+    if (!function) {
+        function = arena_alloc(&profile->arena, sizeof(*function));
+        *function = (struct function){
+            .symbol = symbol, .mapping = mapping, .task = task, .index = (uint32_t)profile->functions.count};
+        vec_push(&profile->functions, function);
+        hashmap_put(&profile->by_symbol, (uintptr_t)symbol, function);
+    }
+    return (struct place){function, (uint32_t)offset};
+}
+
+struct site *profile_site(struct profile *profile, struct place place)
+{
+    struct site *site = hashmap_get(&place.function->sites, place.offset);
+    if (!site) {
+        site = arena_alloc(&profile->arena, sizeof(*site));
+        *site = (struct site){.offset = place.offset};
+        hashmap_put(&place.function->sites, place.offset, site);
+    }
+    return site;
+}
+
+struct stretch *profile_stretch(struct profile *profile, struct place first, uint32_t last)
+{
+    uint64_t key = (uint64_t)first.offset << 32 | last;
+    struct stretch *stretch = hashmap_get(&first.function->stretches, key);
+    if (!stretch) {
+        stretch = arena_alloc(&profile->arena, sizeof(*stretch));
+        *stretch = (struct stretch){.first = first.offset, .last = last};
+        hashmap_put(&first.function->stretches, key, stretch);
+    }
+    return stretch;
+}
+
+void profile_add_hits(struct profile *profile, struct place place, struct hits amount)
+{
+    hits_add(&profile->hits, amount, &profile->arena);
+    if (!place.function)
+        return;
+    hits_add(&place.function->hits, amount, &profile->arena);
+    hits_add(&profile_site(profile, place)->hits, amount, &profile->arena);
+}
+
+struct place profile_behind_stub(const struct profile *profile, struct place place)
+{
+    const struct symbol *stub = place.function->symbol;
+    if (!(stub->flags & SYMBOL_PLT))
+        return place;
+    size_t length = strcspn(stub->raw_name, "@");
+    vec_for_each (function, &profile->functions) {
+        const struct symbol *symbol = (*function)->symbol;
+        if ((*function)->hits && !(symbol->flags & SYMBOL_PLT) && symbol->binding != STB_LOCAL &&
+            strncmp(symbol->raw_name, stub->raw_name, length) == 0 &&
+            (!symbol->raw_name[length] || symbol->raw_name[length] == '@'))
+            return (struct place){*function};
+    }
+    return place;
+}
+
+void profile_free(struct profile *profile)
+{
+    vec_for_each (function, &profile->functions) {
+        hashmap_free(&(*function)->sites);
+        hashmap_free(&(*function)->stretches);
+    }
+    vec_free(&profile->functions);
+    vec_free(&profile->events);
+    hashmap_free(&profile->by_symbol);
+    arena_free(&profile->arena);
+    *profile = (struct profile){0};
+}

@@ -1,0 +1,89 @@
+#include "annotate/sheet.h"
+
+#include <inttypes.h>
+
+struct sheet sheet_make(const struct profile *profile, const struct table *table,
+                        const struct listing *listing, struct measure measure)
+{
+    return (struct sheet){table, listing, measure, measure_width(measure, table),
+                          flow_columns(profile, listing)};
+}
+
+double sheet_percent(const struct sheet *sheet, const struct table_column *column,
+                     const struct instruction *instruction)
+{
+    return measure_percent(sheet->measure, column, sheet->listing->function, instruction->site->hits);
+}
+
+double sheet_peak(const struct sheet *sheet, const struct instruction *instruction)
+{
+    return measure_peak(sheet->measure, sheet->table, sheet->listing->function, instruction->site->hits);
+}
+
+void sheet_write_measure(const struct sheet *sheet, const struct table_column *column,
+                         const struct instruction *instruction, struct text *out)
+{
+    measure_write(sheet->measure, column, sheet->listing->function, instruction->site->hits,
+                  sheet->measure_width, out);
+}
+
+void write_code(const struct instruction *instruction, int width, struct text *out)
+{
+    for (size_t i = 0; i < instruction->length; i++) {
+        text_add_zero_padded_hex(out, instruction->code[i], 2);
+        text_add_char(out, ' ');
+    }
+    text_fill(out, ' ', 3 * (width - instruction->length) + 1);
+}
+
+void write_instruction(const struct instruction *instruction, int mnemonic_width, const char *operands,
+                       struct text *out)
+{
+    text_add(out, instruction->text, instruction->mnemonic_length);
+    if (!*operands)
+        return;
+    text_fill(out, ' ', MAX(mnemonic_width - instruction->mnemonic_length, 0) + 1);
+    text_add_string(out, operands);
+}
+
+void write_table_title(const struct table *table, struct text *out)
+{
+    uint64_t samples = 0, period = 0;
+    vec_for_each (column, &table->columns) {
+        samples += column->total.samples;
+        period += column->total.period;
+    }
+    const char *unit = " KMG";
+    double scaled = (double)samples;
+    for (; scaled > 1000 && unit[1]; unit++)
+        scaled /= 1000;
+    text_printf(out, "Samples: %" PRIu64 "%c of event%s '", (uint64_t)scaled, *unit,
+                table->columns.count > 1 ? "s" : "");
+    text_add_name(out, table->name, 0);
+    text_printf(out, "', %" PRIu64 " Hz, Event count (approx.): %" PRIu64,
+                (uint64_t)table->columns.items[0].event->attr.sample_freq, period);
+}
+
+void write_table_summary(const struct profile *profile, const struct table *table, struct text *out)
+{
+    uint64_t samples = 0;
+    vec_for_each (column, &table->columns)
+        samples += column->total.samples;
+    text_add_unsigned(out, samples, 0);
+    if (table->columns.count == 1 && table->columns.items[0].event == profile->traced) {
+        text_add_string(out, " instructions traced");
+        return;
+    }
+    text_add_string(out, " samples of ");
+    text_add_name(out, table->name, 0);
+}
+
+const char *direction_arrow(enum direction direction)
+{
+    static const char *const arrows[] = {[DIRECTION_NONE] = "  ",
+                                         [DIRECTION_UP] = "↑ ",
+                                         [DIRECTION_DOWN] = "↓ ",
+                                         [DIRECTION_OUT] = "→ ",
+                                         [DIRECTION_BACK] = "← "};
+    return arrows[direction];
+}
