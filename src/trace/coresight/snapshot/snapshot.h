@@ -3,13 +3,12 @@
 
 #include "base/error.h"
 #include "base/notes.h"
-#include "base/text.h"
 
 /* True if PATH is a snapshot.ini, or a directory that holds one. */
 bool snapshot_recognize(const char *path);
 
 /*
- * Appends to RECORDING the bytes of a perf.data file with the trace of the snapshot at PATH. It names the
- * memory dumps by absolute paths. A directory stands for its first trace buffer, snapshot.ini for all.
+ * Makes a perf.data file with the trace of the snapshot at PATH, for the caller to unmap_file(). It names the
+ * memory dumps by absolute paths. A directory stands for its first session, snapshot.ini for all of them.
  */
-MUST_USE struct error *snapshot_convert(const char *path, struct notes *notes, struct text *recording);
+MUST_USE struct error *snapshot_convert(const char *path, struct notes *notes, struct bytes *recording);

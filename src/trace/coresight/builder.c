@@ -1,0 +1,299 @@
+#include "trace/coresight/builder.h"
+
+#include "trace/coresight/gaps.h"
+#include "trace/coresight/locator.h"
+
+#define AFTER_ALL_RECORDS (UINT64_C(1) << 63)
+
+enum {
+    TRACE_BEGIN = BRANCH_FLAG_BRANCH | BRANCH_FLAG_TRACE_BEGIN,
+    TRACE_END = BRANCH_FLAG_BRANCH | BRANCH_FLAG_TRACE_END,
+    SYSTEM_CALL = BRANCH_FLAG_BRANCH | BRANCH_FLAG_CALL | BRANCH_FLAG_SYSCALL,
+    SYSTEM_RETURN = BRANCH_FLAG_BRANCH | BRANCH_FLAG_RETURN | BRANCH_FLAG_SYSCALL,
+    EXCEPTION_RETURN = BRANCH_FLAG_BRANCH | BRANCH_FLAG_RETURN | BRANCH_FLAG_INTERRUPT,
+    RANGE_CACHE_SIZE = 1 << 13,
+};
+
+struct range_cache {
+    const struct block *blocks[RANGE_CACHE_SIZE]; /* by a hash of their address */
+};
+
+struct range_cache *range_cache_create(void)
+{
+    return xcalloc(1, sizeof(struct range_cache));
+}
+
+void builder_init(struct builder *builder, struct session *session, struct range_cache *cache)
+{
+    const struct trace_setup *setup = &session->setup;
+    const struct itrace *itrace = &setup->itrace;
+    bool follows_calls = setup->wants_call_depth || itrace->callchain || itrace->add_callchain ||
+                         itrace->calls || itrace->returns;
+    bool has_branches = itrace->branches || itrace->last_branches;
+    *builder = (struct builder){
+        .session = session,
+        .cache = cache,
+        .branch = {.flags = TRACE_BEGIN, .due = true},
+        .period = itrace->instructions && !itrace_every_instruction(itrace) ? itrace->period : 0,
+        .like_perf = has_branches && !follows_calls && !setup->wants_runs,
+        .shows_errors = itrace->errors,
+    };
+    builder->branches_late =
+        builder->like_perf && itrace->branches && itrace->instructions && !itrace->last_branches;
+}
+
+static struct flow_item item_at(const struct builder *builder, const struct element *element,
+                                enum flow_kind kind, uint16_t flags)
+{
+    const struct session *session = builder->session;
+    return (struct flow_item){
+        .order = AFTER_ALL_RECORDS | (session->merged ? element->time : 0),
+        .time = session->shows_trace_time ? element->time : session->last_aux_time,
+        .task = element->task,
+        .cpu = element->cpu,
+        .stretch = session->stretch,
+        .flags = flags,
+        .kind = (uint8_t)kind,
+    };
+}
+
+/* True if samples of the two elements show the same thread, CPU and time. */
+static bool same_place(const struct builder *builder, const struct element *a, const struct element *b)
+{
+    return a->task == b->task && a->cpu == b->cpu &&
+           (a->time == b->time || !builder->session->shows_trace_time);
+}
+
+/* The block at ADDRESS in RANGE, cut to at most LIMIT instructions; or NULL. */
+static const struct block *find_block(struct builder *builder, const struct element *range, uint64_t address,
+                                      uint32_t limit)
+{
+    struct block_cache *blocks = builder->session->setup.blocks;
+    const struct mapping *mapping = range->mapping;
+    if (UNLIKELY(!mapping || address >= mapping->end))
+        mapping = session_mapping(builder->session, range->task, address);
+    const struct block **slot = &builder->cache->blocks[(address >> 1 ^ address >> 14) % RANGE_CACHE_SIZE];
+    const struct block *block = *slot;
+    if (!block || block->address != address || block->mapping != mapping || block->isa != range->isa)
+        *slot = block = mapping ? block_find(blocks, mapping, address, range->isa) : NULL;
+    return block && block->count > limit ? block_prefix(blocks, block, limit) : block;
+}
+
+static void add_sample(struct builder *builder, const struct block *block, uint64_t period)
+{
+    flow_add_event(builder->batch, item_at(builder, &builder->range, FLOW_INSTRUCTION, 0),
+                   &(struct flow_event){.from = block_last_address(block), .period = period, .block = block});
+}
+
+static void add_periodic_samples(struct builder *builder, const struct block *block)
+{
+    uint64_t due = builder->period - builder->since_sample;
+    for (; due <= block->count; due += builder->period)
+        add_sample(builder, block_prefix(builder->session->setup.blocks, block, (unsigned)due),
+                   builder->period);
+    builder->since_sample = builder->period - (due - block->count);
+}
+
+/* The run that the steps from FIRST on belong to, which is made if they do not continue the last one. */
+static struct flow_run *extend_run(struct builder *builder, size_t first)
+{
+    struct flow_batch *batch = builder->batch;
+    struct flow_item item = item_at(builder, &builder->range, FLOW_RUN, 0);
+    struct flow_item *last = batch->items.count ? vec_last(&batch->items) : NULL;
+    if (!last || last->kind != FLOW_RUN || last->run.next_address != builder->range.start ||
+        last->order != item.order || last->time != item.time || last->task != item.task ||
+        last->cpu != item.cpu) {
+        item.run.first = (uint32_t)first;
+        vec_push(&batch->items, item);
+        last = vec_last(&batch->items);
+    }
+    last->run.count = (uint32_t)batch->steps.count - last->run.first;
+    return &last->run;
+}
+
+/* Adds the steps of the held range, and returns the last block; NULL if there is none. */
+static const struct block *add_steps(struct builder *builder)
+{
+    const struct block *last = NULL;
+    uint64_t address = builder->range.start;
+    for (uint32_t left = builder->range.count; left; left -= last->count) {
+        const struct block *block = find_block(builder, &builder->range, address, left);
+        if (UNLIKELY(!block))
+            break;
+        if (builder->period)
+            add_periodic_samples(builder, block);
+        vec_push(&builder->batch->steps, (step_t)block);
+        address = block_end(block);
+        last = block;
+    }
+    return last;
+}
+
+static void add_late_branch(struct builder *builder)
+{
+    if (builder->has_late)
+        flow_add_event(builder->batch, builder->late_item, &builder->late_event);
+    builder->has_late = false;
+}
+
+/* Moves the held range into the flow. It went on at TO, which is 0 if that is not known, as NEXT. */
+static void close_range(struct builder *builder, const struct element *next, uint64_t to, bool stops)
+{
+    const struct element *range = &builder->range;
+    struct open_branch *branch = &builder->branch;
+    size_t first = builder->batch->steps.count;
+    const struct block *block = add_steps(builder);
+    builder->has_range = false;
+    if (UNLIKELY(!block)) {
+        branch->due = false;
+        return;
+    }
+    uint16_t own_flags = (uint16_t)block_branch_flags(block);
+    bool taken = range->taken || (builder->redirected && branch->flags == SYSTEM_CALL);
+    if (!builder->like_perf && !builder->redirected)
+        branch->flags = !taken ? 0 : own_flags ? own_flags : range->flags;
+    branch->from = block_last_address(block);
+    branch->block = block;
+
+    bool plain = taken && to && !stops && branch->flags == own_flags && !builder->branches_late &&
+                 (!builder->like_perf || same_place(builder, range, next));
+    *vec_last(&builder->batch->steps) |= plain ? STEP_TAKEN : taken ? STEP_TAKEN | STEP_QUIET : 0;
+    extend_run(builder, first)->next_address = taken || to == range->end ? to : 0;
+    branch->due &= !plain;
+    /* Where the trace stops, perf empties its branch stack into one more sample. */
+    if (stops && builder->period && builder->session->setup.itrace.last_branches) {
+        add_sample(builder, block, builder->since_sample);
+        builder->since_sample = 0;
+    }
+}
+
+/* Ends whatever is open: the flow goes on at TO as NEXT, or with STOPS leaves what can be shown. */
+static void leave(struct builder *builder, const struct element *next, uint64_t to, bool stops)
+{
+    struct open_branch *branch = &builder->branch;
+    bool was_running = builder->has_range || branch->flags != TRACE_BEGIN;
+    if (builder->has_range)
+        close_range(builder, next, to, stops);
+    add_late_branch(builder);
+    if (stops ? was_running : branch->due) {
+        struct flow_item item = item_at(builder, next, FLOW_BRANCH, branch->flags | (stops ? TRACE_END : 0));
+        struct flow_event event = {.from = branch->from, .to = to, .block = branch->block};
+        if (stops)
+            item.task = builder->range.task;
+        if (builder->branches_late && !stops) {
+            builder->late_item = item;
+            builder->late_event = event;
+            builder->has_late = true;
+        } else {
+            flow_add_event(builder->batch, item, &event);
+        }
+    }
+    /* perf's branch stacks hold nothing from before the trace last began. */
+    if (!was_running && !stops && builder->like_perf)
+        builder->session->stretch++;
+    *branch = (struct open_branch){.flags = stops ? TRACE_BEGIN : 0, .due = stops};
+    builder->redirected = false;
+}
+
+/* True if the instruction of RANGE's set that ends at END is SVC. */
+static bool follows_system_call(const struct builder *builder, const struct element *range, uint64_t end)
+{
+    uint8_t code[4];
+    size_t size = isa_alignment(range->isa);
+    const struct mapping *mapping = session_mapping(builder->session, range->task, end - size);
+    struct insn insn;
+    return mapping && mapping_read(mapping, end - size, code, size) == size &&
+           insn_decode(range->isa, (struct bytes){code, size}, end - size, &insn) &&
+           insn.kind == INSN_SYSCALL;
+}
+
+/* ETMv3 ends a range at each instruction that fails its condition, and all end one at a barrier. */
+static bool can_join(const struct builder *builder, const struct element *next)
+{
+    const struct element *range = &builder->range;
+    return builder->has_range && !range->flags && !builder->branch.due && !builder->branches_late &&
+           range->end == next->start && range->isa == next->isa &&
+           range->count + (uint64_t)next->count <= UINT16_MAX && same_place(builder, range, next);
+}
+
+static void add_range(struct builder *builder, const struct element *next)
+{
+    struct element *range = &builder->range;
+    if (UNLIKELY(can_join(builder, next))) {
+        range->end = next->end;
+        range->count += next->count;
+        range->flags = next->flags;
+        range->taken = next->taken;
+    } else {
+        if (builder->branch.flags == EXCEPTION_RETURN && follows_system_call(builder, next, next->start))
+            builder->branch.flags = SYSTEM_RETURN;
+        leave(builder, next, next->start, false);
+        *range = *next;
+    }
+    builder->has_range = true;
+    builder->in_gap = false;
+    builder->branch = (struct open_branch){.flags = range->flags, .due = range->taken};
+}
+
+static void redirect(struct builder *builder, uint16_t flags)
+{
+    builder->branch.flags = flags;
+    builder->branch.due = builder->redirected = true;
+}
+
+static void add_exception(struct builder *builder, const struct element *exception)
+{
+    if (!builder->has_range)
+        return;
+    const struct element *range = &builder->range;
+    bool is_system_call = exception->is_call && follows_system_call(builder, range, range->end);
+    uint16_t flags = is_system_call ? SYSTEM_CALL : exception->flags;
+    if (builder->like_perf) {
+        flags = exception->unsorted ? 0 : flags;
+    } else if (!is_system_call) {
+        uint64_t resume = exception->start ? exception->start : range->taken ? 0 : range->end;
+        leave(builder, exception, resume, false);
+        builder->branch.from = resume;
+    }
+    redirect(builder, flags);
+}
+
+static void add_gap(struct builder *builder, const struct element *gap)
+{
+    bool lacks_code = gap->cause <= GAP_NO_PATH;
+    if (builder->in_gap && lacks_code)
+        return;
+    builder->in_gap = true;
+    if (!builder->like_perf || builder->shows_errors)
+        leave(builder, gap, builder->branch.due && builder->has_range ? gap->start : 0, true);
+    struct flow_event event = gap_event(gap, builder->session->config.snapshot);
+    event.hidden = !builder->shows_errors;
+    flow_add_event(builder->batch, item_at(builder, gap, FLOW_ERROR, 0), &event);
+    builder->session->stretch += !lacks_code;
+}
+
+void builder_add(struct builder *builder, const struct element *element)
+{
+    if (LIKELY(element->kind == ELEMENT_RANGE))
+        add_range(builder, element);
+    else if (element->kind == ELEMENT_EXCEPTION)
+        add_exception(builder, element);
+    else if (element->kind == ELEMENT_EXCEPTION_RETURN && builder->has_range)
+        redirect(builder, EXCEPTION_RETURN);
+    else if (element->kind == ELEMENT_STOP)
+        leave(builder, element, 0, true);
+    else if (element->kind == ELEMENT_GAP)
+        add_gap(builder, element);
+}
+
+void builder_finish(struct builder *builder)
+{
+    if (!builder->like_perf) {
+        leave(builder, &builder->range, 0, true);
+        return;
+    }
+    /* perf makes no sample of the last branch. */
+    if (builder->has_range)
+        close_range(builder, &builder->range, 0, true);
+    add_late_branch(builder);
+}

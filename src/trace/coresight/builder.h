@@ -1,0 +1,47 @@
+/*
+ * Turns the elements of one CPU or thread into the flow.
+ *
+ * perf's branch samples have habits of their own: every indirect jump is a return, an exception replaces the
+ * branch before it, and a branch into unreadable code seems to go to where that code came back. They are kept
+ * where perf could have made the same output. Call stacks, counts and all else get the flow as it was.
+ */
+#pragma once
+
+#include "trace/coresight/element.h"
+#include "trace/coresight/session.h"
+
+/* A branch that is known to have happened, but not yet where to. */
+struct open_branch {
+    uint64_t from;
+    const struct block *block; /* that ends with the instruction at `from`, or NULL */
+    uint16_t flags;
+    bool due;
+};
+
+struct builder {
+    struct session *session;
+    struct flow_batch *batch; /* where the flow goes; set by the caller */
+    struct range_cache *cache;
+    struct element range; /* the last one, held back until it is known how it ended */
+    bool has_range;
+    bool redirected;            /* an exception or its return has set the flags of the branch */
+    struct open_branch branch;  /* out of `range`, or out of nothing */
+    struct flow_item late_item; /* a branch that perf prints after the instructions that it leads to */
+    struct flow_event late_event;
+    bool has_late;
+    bool in_gap;           /* an error has been reported, and no instruction since */
+    uint64_t since_sample; /* instructions since the last periodic sample */
+    uint64_t period;       /* between those; 0 if none are made */
+    bool like_perf;        /* keep perf's habits */
+    bool branches_late;    /* and its order of instruction and branch samples */
+    bool shows_errors;     /* they were asked for by name; perf has none */
+};
+
+/* Blocks of ranges seen before. Builders that run on one thread may share one. */
+struct range_cache *range_cache_create(void);
+
+void builder_init(struct builder *builder, struct session *session, struct range_cache *cache);
+void builder_add(struct builder *builder, const struct element *element);
+
+/* Adds what was held back, at the end of the trace. */
+void builder_finish(struct builder *builder);

@@ -1,0 +1,169 @@
+#include "trace/coresight/decoder.h"
+
+#include "trace/coresight/frames.h"
+
+enum {
+    MAX_FEED = 1 << 30, /* OpenCSD counts bytes in 32 bits */
+};
+
+struct decoder {
+    dcd_tree_handle_t tree;
+    struct decoder_client client;
+};
+
+const char *decoder_name(const struct trace_unit *unit)
+{
+    static const char *const names[] = {OCSD_BUILTIN_DCD_ETMV3, OCSD_BUILTIN_DCD_PTM, OCSD_BUILTIN_DCD_ETMV4I,
+                                        OCSD_BUILTIN_DCD_ETE};
+    return names[unit->protocol];
+}
+
+#define CORE_SETTINGS(unit)                                                                                  \
+    .arch_ver = (ocsd_arch_version_t)(unit)->architecture, .core_prof = (ocsd_core_profile_t)(unit)->profile
+#define ETM3_SETTINGS(unit)                                                                                  \
+    .reg_ctrl = (unit)->registers[REG_CONFIG], .reg_trc_id = unit_trace_id(unit),                            \
+    .reg_ccer = (unit)->registers[REG_ETM3_CCER], .reg_idr = (unit)->registers[REG_ETM3_IDR],                \
+    CORE_SETTINGS(unit)
+#define ETM4_SETTINGS(unit)                                                                                  \
+    .reg_configr = (unit)->registers[REG_CONFIG], .reg_traceidr = unit_trace_id(unit),                       \
+    .reg_idr0 = (unit)->registers[REG_IDR0], .reg_idr1 = (unit)->registers[REG_IDR1],                        \
+    .reg_idr2 = (unit)->registers[REG_IDR2], .reg_idr8 = (unit)->registers[REG_IDR8], CORE_SETTINGS(unit)
+
+static bool add_unit(dcd_tree_handle_t tree, const struct trace_unit *unit, int flags, unsigned char *channel)
+{
+    const void *settings[] = {
+        [PROTOCOL_ETM3] = &(ocsd_etmv3_cfg){ETM3_SETTINGS(unit)},
+        [PROTOCOL_PTM] = &(ocsd_ptm_cfg){ETM3_SETTINGS(unit)},
+        [PROTOCOL_ETM4] = &(ocsd_etmv4_cfg){ETM4_SETTINGS(unit)},
+        [PROTOCOL_ETE] =
+            &(ocsd_ete_cfg){ETM4_SETTINGS(unit), .reg_devarch = unit->registers[REG_ETE_DEVARCH]},
+    };
+    return ocsd_dt_create_decoder(tree, decoder_name(unit), flags, settings[unit->protocol], channel) ==
+           OCSD_OK;
+}
+
+static ocsd_datapath_resp_t command(dcd_tree_handle_t tree, ocsd_datapath_op_t operation)
+{
+    return ocsd_dt_process_data(tree, operation, 0, 0, NULL, NULL);
+}
+
+/* Returns how much of DATA was used before it ended or a part was refused, and whether one was. */
+static size_t process(dcd_tree_handle_t tree, struct bytes data, bool *refused)
+{
+    size_t done = 0;
+    ocsd_datapath_resp_t response = OCSD_RESP_CONT;
+    while (!OCSD_DATA_RESP_IS_FATAL(response) && done < data.size) {
+        uint32_t used = 0;
+        response = ocsd_dt_process_data(tree, OCSD_OP_DATA, (ocsd_trc_index_t)done,
+                                        (uint32_t)MIN(data.size - done, MAX_FEED), data.data + done, &used);
+        done += used;
+        if (!used && !OCSD_DATA_RESP_IS_WAIT(response))
+            response = OCSD_RESP_FATAL_INVALID_DATA;
+        while (OCSD_DATA_RESP_IS_WAIT(response))
+            response = command(tree, OCSD_OP_FLUSH);
+    }
+    *refused = OCSD_DATA_RESP_IS_FATAL(response);
+    return done;
+}
+
+static bool attach_memory(struct decoder *decoder)
+{
+    return ocsd_dt_add_callback_mem_acc(decoder->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+                                        decoder->client.read, decoder->client.context) == OCSD_OK;
+}
+
+struct decoder *decoder_create(const struct trace_unit *unit, const struct decoder_client *client)
+{
+    struct decoder *decoder = xmalloc(sizeof(*decoder));
+    *decoder = (struct decoder){.tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0), .client = *client};
+    if (!decoder->tree)
+        out_of_memory();
+    unsigned char channel;
+    if (add_unit(decoder->tree, unit, OCSD_CREATE_FLG_FULL_DECODER, &channel) && attach_memory(decoder) &&
+        ocsd_dt_set_gen_elem_outfn(decoder->tree, client->accept, client->context) == OCSD_OK &&
+        !OCSD_DATA_RESP_IS_FATAL(command(decoder->tree, OCSD_OP_RESET)))
+        return decoder;
+    decoder_destroy(decoder);
+    return NULL;
+}
+
+void decoder_destroy(struct decoder *decoder)
+{
+    if (decoder)
+        ocsd_destroy_dcd_tree(decoder->tree);
+    free(decoder);
+}
+
+bool decoder_feed(struct decoder *decoder, struct bytes data)
+{
+    bool whole = true;
+    while (data.size) {
+        bool refused;
+        size_t used = process(decoder->tree, data, &refused);
+        used = MIN(MAX(used, 1), data.size);
+        data = (struct bytes){data.data + used, data.size - used};
+        if (refused) {
+            command(decoder->tree, OCSD_OP_RESET);
+            whole = false;
+        }
+    }
+    return whole;
+}
+
+void decoder_finish(struct decoder *decoder)
+{
+    for (ocsd_datapath_resp_t response = command(decoder->tree, OCSD_OP_EOT);
+         OCSD_DATA_RESP_IS_WAIT(response);)
+        response = command(decoder->tree, OCSD_OP_FLUSH);
+    command(decoder->tree, OCSD_OP_RESET);
+    /* The only way to make OpenCSD forget the code that it has read, which may since have been unmapped. */
+    if (ocsd_dt_remove_mem_acc(decoder->tree, 0, OCSD_MEM_SPACE_ANY) == OCSD_OK && !attach_memory(decoder))
+        out_of_memory();
+}
+
+struct packet_lister {
+    const struct trace_unit *unit;
+    struct text *out;
+};
+
+static ocsd_datapath_resp_t list_packet(const void *context, const ocsd_datapath_op_t operation,
+                                        const ocsd_trc_index_t index, const void *packet)
+{
+    static const ocsd_trace_protocol_t protocols[] = {OCSD_PROTOCOL_ETMV3, OCSD_PROTOCOL_PTM,
+                                                      OCSD_PROTOCOL_ETMV4I, OCSD_PROTOCOL_ETMV4I};
+    const struct packet_lister *lister = context;
+    unsigned trace_id = unit_trace_id(lister->unit);
+    char words[1024];
+    if (operation == OCSD_OP_DATA &&
+        ocsd_pkt_str(protocols[lister->unit->protocol], packet, words, sizeof(words)) == OCSD_OK)
+        text_printf(lister->out, "\tIdx:%" OCSD_TRC_IDX_STR "; ID:%x;\t%s\n", index, trace_id, words);
+    else if (operation == OCSD_OP_RESET)
+        text_printf(lister->out, "\tID:%x\tRESET operation on trace decode path\n", trace_id);
+    return OCSD_RESP_CONT;
+}
+
+void decoder_list_packets(const struct trace_unit *const *units, size_t count, struct bytes data, bool raw,
+                          struct text *out)
+{
+    dcd_tree_handle_t tree =
+        ocsd_create_dcd_tree(raw ? OCSD_TRC_SRC_SINGLE : OCSD_TRC_SRC_FRAME_FORMATTED,
+                             OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
+    if (!tree)
+        out_of_memory();
+    struct packet_lister *listers = xcalloc(count, sizeof(*listers));
+    for (size_t i = 0; i < count; i++) {
+        unsigned char channel;
+        listers[i] = (struct packet_lister){units[i], out};
+        if (add_unit(tree, units[i], OCSD_CREATE_FLG_PACKET_PROC, &channel))
+            ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_SINK, (void *)list_packet,
+                                           &listers[i]);
+    }
+    if (!raw)
+        data.size -= data.size % FRAME_SIZE;
+    bool refused;
+    size_t used = process(tree, data, &refused);
+    if (refused)
+        text_printf(out, "\tThe trace is damaged at offset %zu; the rest is not listed\n", used);
+    ocsd_destroy_dcd_tree(tree);
+    free(listers);
+}

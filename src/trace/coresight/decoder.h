@@ -1,0 +1,33 @@
+/* OpenCSD's decoders, set up from a trace unit's registers. Not for use on two threads at once. */
+#pragma once
+
+#include "trace/coresight/config.h"
+
+#include <opencsd/c_api/opencsd_c_api.h>
+
+/* Where a decoder gets code and puts its results. */
+struct decoder_client {
+    Fn_MemAcc_CB read;
+    FnTraceElemIn accept;
+    void *context;
+};
+
+/* Decodes the unframed trace of one unit. */
+struct decoder;
+
+/* NULL if OpenCSD does not support the unit's settings. */
+struct decoder *decoder_create(const struct trace_unit *unit, const struct decoder_client *client);
+void decoder_destroy(struct decoder *decoder);
+
+/* Decodes DATA. False if some of it was refused; decoding then goes on at the next synchronisation point. */
+bool decoder_feed(struct decoder *decoder, struct bytes data);
+
+/* Reports what is still held back, and forgets all: the next data does not follow on from the last. */
+void decoder_finish(struct decoder *decoder);
+
+/* OpenCSD's name for the unit's protocol. */
+const char *decoder_name(const struct trace_unit *unit);
+
+/* Appends a line for each packet that the COUNT UNITS put in DATA, which is in frames unless RAW. */
+void decoder_list_packets(const struct trace_unit *const *units, size_t count, struct bytes data, bool raw,
+                          struct text *out);

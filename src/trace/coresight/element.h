@@ -1,0 +1,41 @@
+/* What OpenCSD reports about one CPU or thread, reduced to what the flow is made from. */
+#pragma once
+
+#include "machine/machine.h"
+
+enum element_kind {
+    ELEMENT_RANGE,            /* instructions that ran one after another */
+    ELEMENT_EXCEPTION,        /* taken after the last range */
+    ELEMENT_EXCEPTION_RETURN, /* the last range ended with one */
+    ELEMENT_STOP,             /* tracing was off, or has started afresh */
+    ELEMENT_GAP,              /* instructions ran that cannot be shown */
+};
+
+enum gap_cause {
+    GAP_UNREADABLE, /* the file with the code is missing */
+    GAP_UNMAPPED,
+    GAP_UNMAPPED_KERNEL,
+    GAP_GUEST,
+    GAP_NO_PATH, /* only the number of instructions was traced */
+    GAP_OVERFLOW,
+    GAP_LOST,
+    GAP_DAMAGE,
+    GAP_CAUSE_COUNT,
+};
+
+struct element {
+    uint64_t start; /* of a range; where an exception will return to, or a gap begins, or 0 */
+    uint64_t end;   /* just after a range */
+    uint64_t time;  /* by the trace's clock; 0 without timestamps */
+    const struct task *task;
+    const struct mapping *mapping; /* of a range's start */
+    uint32_t count;                /* instructions in a range */
+    int32_t cpu;
+    uint16_t flags; /* enum branch_flag, as perf has them for a range's last instruction or an exception */
+    uint8_t kind;   /* enum element_kind */
+    uint8_t isa;    /* enum isa */
+    uint8_t cause;  /* enum gap_cause */
+    bool taken;     /* a range's last instruction branched */
+    bool is_call;   /* the exception is the kind that SVC, HVC and SMC cause */
+    bool unsorted;  /* perf gives this exception no flags */
+};

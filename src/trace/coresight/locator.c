@@ -1,0 +1,121 @@
+#include "trace/coresight/locator.h"
+
+static bool is_kernel(const struct session *session, uint64_t address)
+{
+    return machine_is_kernel_address(session->setup.machine, address);
+}
+
+const struct mapping *session_mapping(const struct session *session, const struct task *task,
+                                      uint64_t address)
+{
+    return task_mapping(task, is_kernel(session, address) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+                        address);
+}
+
+/* In a snapshot every context sees its core's memory, on both sides of the address space. */
+static const struct task *snapshot_task(struct locator *locator)
+{
+    struct session *session = locator->session;
+    int32_t pid = snapshot_pid(locator->cpu, locator->space), tid = MAX(locator->tid, 0);
+    uint64_t key = (uint64_t)pid << 32 | (uint32_t)tid;
+    struct task *task = hashmap_get(&session->tasks, key);
+    if (!task) {
+        const struct task *core = machine_task(session->setup.machine, pid, pid, UINT64_MAX);
+        task = arena_copy(&session->arena, core, sizeof(*core));
+        task->pid = task->tid = tid;
+        task->kernel = task->user;
+        hashmap_put(&session->tasks, key, task);
+    }
+    return task;
+}
+
+static const struct task *task_at(struct locator *locator, uint64_t ordinal)
+{
+    if (locator->session->config.snapshot)
+        return snapshot_task(locator);
+    return machine_task(locator->session->setup.machine, locator->pid, locator->tid, ordinal);
+}
+
+static void refresh(struct locator *locator)
+{
+    locator->task = task_at(locator, locator->ordinal);
+    locator->mapping = NULL;
+}
+
+void locator_begin(struct locator *locator, const struct piece *piece, int32_t cpu, int32_t tid)
+{
+    const struct coresight_config *config = &locator->session->config;
+    /* Without context IDs, the best guess is the thread that ran when the piece ended. */
+    if (tid <= 0 && (config->thread_register == THREAD_NOT_TRACED || !locator->piece) && !config->snapshot)
+        tid = piece->tid;
+    if (tid > 0 || !locator->piece) {
+        locator->tid = tid;
+        locator->pid = tid == piece->tid ? piece->pid : -1;
+    }
+    locator->piece = piece;
+    locator->ordinal = piece->ended;
+    locator->cpu = cpu;
+    refresh(locator);
+}
+
+static enum memory_space space_of(int level, bool secure)
+{
+    if (level == 3)
+        return SPACE_EL3;
+    if (level == 2)
+        return secure ? SPACE_SECURE_EL2 : SPACE_NORMAL_EL2;
+    return secure ? SPACE_SECURE_EL1 : SPACE_NORMAL_EL1;
+}
+
+void locator_switch(struct locator *locator, int32_t tid, int level, bool secure)
+{
+    const struct coresight_config *config = &locator->session->config;
+    if (tid != -1 && tid != locator->tid) {
+        locator->tid = tid;
+        locator->pid = -1;
+    }
+    locator->space = space_of(level, secure);
+    locator->in_guest = level == 1 && config->thread_register == THREAD_IN_VMID && !config->snapshot;
+    refresh(locator);
+}
+
+void locator_advance(struct locator *locator, uint64_t time)
+{
+    uint64_t until = UINT64_MAX, ordinal = timeline_value(&locator->session->ordinals, time, 0, &until);
+    ordinal = MIN(MAX(ordinal, locator->piece->began), locator->piece->ended);
+    if (ordinal != locator->ordinal) {
+        locator->ordinal = ordinal;
+        refresh(locator);
+    }
+}
+
+/*
+ * Where a record falls within a piece is known roughly at best. So code that is not mapped at the presumed
+ * moment is looked for at both ends of the piece, and at last where perf looks: at the end of the recording.
+ */
+const struct mapping *locator_search(struct locator *locator, uint64_t address)
+{
+    if (locator->in_guest)
+        return NULL;
+    const uint64_t moments[] = {locator->piece->ended, locator->piece->began, UINT64_MAX};
+    const struct task *task = locator->task;
+    const struct mapping *mapping = session_mapping(locator->session, task, address);
+    for (size_t i = 0; !mapping && i < ARRAY_SIZE(moments); i++) {
+        task = task_at(locator, moments[i]);
+        mapping = session_mapping(locator->session, task, address);
+    }
+    if (mapping) {
+        locator->task = task;
+        locator->mapping = mapping;
+    }
+    return mapping;
+}
+
+enum gap_cause locator_explain(struct locator *locator, uint64_t address)
+{
+    if (locator->in_guest)
+        return GAP_GUEST;
+    if (locator_find(locator, address))
+        return GAP_UNREADABLE;
+    return is_kernel(locator->session, address) ? GAP_UNMAPPED_KERNEL : GAP_UNMAPPED;
+}

@@ -1,0 +1,21 @@
+/* What all streams of a CoreSight recording share. */
+#pragma once
+
+#include "base/hashmap.h"
+#include "trace/coresight/config.h"
+#include "trace/source.h"
+#include "trace/timeline.h"
+
+struct session {
+    struct trace_setup setup;
+    struct coresight_config config;
+    struct time_conv_record conversion; /* from timestamps to the recording's time */
+    uint64_t last_aux_time;             /* what perf shows as the time if the trace does not give it */
+    bool timed;                         /* timestamps order the streams */
+    bool shows_trace_time;              /* and they can be turned into the recording's time */
+    bool merged;                        /* there is more than one stream */
+    uint32_t stretch;                   /* as in struct flow_item */
+    struct timeline ordinals;           /* of the last record at each time; kept only if `timed` */
+    struct hashmap tasks;               /* those made up for the cores of a snapshot */
+    struct arena arena;
+};

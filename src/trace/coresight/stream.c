@@ -1,0 +1,196 @@
+#include "trace/coresight/stream.h"
+
+#include "trace/coresight/frames.h"
+#include "trace/coresight/lane.h"
+
+enum {
+    SLICE_SIZE = 16 * FRAME_SIZE, /* decoded between looks at how full the batch is */
+    BATCH_STEPS = 4096,
+    BATCH_ITEMS = 2048,
+};
+
+/* A trace unit that has appeared in this buffer. */
+struct channel {
+    const struct trace_unit *unit;
+    struct decoder *decoder; /* NULL if its trace cannot be decoded */
+    struct lane *lane;
+    bool active; /* it has appeared since the decoders were last finished */
+};
+
+struct stream {
+    struct session *session;
+    const struct piece_queue *queue;
+    struct range_cache *cache;
+    struct flow_batch *batch; /* being filled */
+    size_t piece, offset;     /* what comes next */
+    unsigned trace_id;        /* in force at that offset */
+    VEC(struct channel) channels;
+    VEC(struct lane *) lanes;
+    uint32_t routes[TRACE_ID_COUNT]; /* for this piece: 1 + the index of each ID's channel, or 0 */
+};
+
+struct stream *stream_create(struct session *session, const struct piece_queue *queue,
+                             struct range_cache *cache)
+{
+    struct stream *stream = xcalloc(1, sizeof(*stream));
+    stream->session = session;
+    stream->queue = queue;
+    stream->cache = cache;
+    return stream;
+}
+
+static void free_decoders(struct stream *stream)
+{
+    vec_for_each (channel, &stream->channels)
+        decoder_destroy(channel->decoder);
+    vec_for_each (lane, &stream->lanes)
+        lane_destroy(*lane);
+    vec_free(&stream->channels);
+    vec_free(&stream->lanes);
+}
+
+void stream_destroy(struct stream *stream)
+{
+    free_decoders(stream);
+    free(stream);
+}
+
+static bool follows_thread(const struct stream *stream)
+{
+    return stream->queue->cpu == -1;
+}
+
+static struct channel *channel_of(struct stream *stream, const struct trace_unit *unit)
+{
+    vec_for_each (channel, &stream->channels)
+        if (channel->unit == unit)
+            return channel;
+    if (!stream->lanes.count || !follows_thread(stream)) {
+        vec_push(&stream->lanes, lane_create(stream->session, stream->cache));
+        (*vec_last(&stream->lanes))->builder.batch = stream->batch;
+    }
+    struct lane *lane = *vec_last(&stream->lanes);
+    struct decoder_client client = lane_client(lane);
+    vec_push(&stream->channels, (struct channel){unit, decoder_create(unit, &client), lane, false});
+    if (!vec_last(&stream->channels)->decoder)
+        notes_add(stream->session->setup.notes,
+                  "%s: the trace of CPU %d is left out, as OpenCSD %s does not support its settings; trace "
+                  "instructions only, without data or conditional instructions",
+                  recording_name(stream->session->setup.recording), unit->cpu, ocsd_get_version_str());
+    return vec_last(&stream->channels);
+}
+
+/* The unit that wrote the bytes with TRACE_ID in PIECE, or NULL. */
+static const struct trace_unit *unit_in_piece(const struct coresight_config *config,
+                                              const struct piece *piece, unsigned trace_id)
+{
+    return piece->raw ? config_raw_unit(config, piece->cpu)
+                      : config_framed_unit(config, piece->cpu, trace_id);
+}
+
+/* The channel for TRACE_ID in the present piece, or NULL. */
+static struct channel *route(struct stream *stream, unsigned trace_id)
+{
+    if (stream->routes[trace_id])
+        return &stream->channels.items[stream->routes[trace_id] - 1];
+    const struct session *session = stream->session;
+    const struct piece *piece = &stream->queue->pieces.items[stream->piece];
+    const struct trace_unit *unit = unit_in_piece(&session->config, piece, trace_id);
+    if (!unit) {
+        /* In a snapshot it is software trace, or a source that has been complained about. */
+        if (!session->config.snapshot)
+            notes_add(session->setup.notes,
+                      "%s: some trace is left out, as it comes from no CPU that the "
+                      "recording describes",
+                      recording_name(session->setup.recording));
+        return NULL;
+    }
+    struct channel *channel = channel_of(stream, unit);
+    stream->routes[trace_id] = (uint32_t)(channel - stream->channels.items) + 1;
+    locator_begin(&channel->lane->locator, piece, unit->cpu,
+                  follows_thread(stream) ? stream->queue->tid : -1);
+    return channel;
+}
+
+/* What follows does not continue what came before; with LOST, because some trace is missing. */
+static void finish_channels(struct stream *stream, bool lost)
+{
+    vec_for_each (channel, &stream->channels) {
+        if (!channel->active)
+            continue;
+        struct lane *lane = channel->lane;
+        lane->unit = channel->unit;
+        lane->draining = true;
+        decoder_finish(channel->decoder);
+        lane->draining = channel->active = false;
+        if (lost)
+            lane_add_gap(lane, GAP_LOST);
+        lane_release(lane);
+    }
+}
+
+static void feed(void *context, unsigned trace_id, struct bytes data)
+{
+    struct stream *stream = context;
+    if (trace_id == TRACE_ID_BARRIER) {
+        finish_channels(stream, true);
+        return;
+    }
+    struct channel *channel = route(stream, trace_id);
+    if (!channel || !channel->decoder)
+        return;
+    channel->active = true;
+    channel->lane->unit = channel->unit;
+    if (!decoder_feed(channel->decoder, data))
+        lane_add_gap(channel->lane, GAP_DAMAGE);
+}
+
+/* Returns the number of bytes used. */
+static size_t decode_slice(struct stream *stream)
+{
+    const struct piece *piece = &stream->queue->pieces.items[stream->piece];
+    struct bytes slice = {piece->data.data + stream->offset,
+                          MIN(piece->data.size - stream->offset, SLICE_SIZE)};
+    if (piece->raw)
+        feed(stream, TRACE_ID_NONE, slice);
+    else
+        frames_unpack(slice, &stream->trace_id, feed, stream);
+    stream->offset += slice.size;
+    if (stream->offset == piece->data.size) {
+        finish_channels(stream, piece->lost_after);
+        memset(stream->routes, 0, sizeof(stream->routes));
+        stream->trace_id = TRACE_ID_NONE;
+        stream->offset = 0;
+        stream->piece++;
+    }
+    return slice.size;
+}
+
+bool stream_fill(struct stream *stream, struct flow_batch *batch, uint64_t *decoded)
+{
+    stream->batch = batch;
+    vec_for_each (lane, &stream->lanes)
+        (*lane)->builder.batch = batch;
+    while (stream->piece < stream->queue->pieces.count && batch->steps.count < BATCH_STEPS &&
+           batch->items.count < BATCH_ITEMS)
+        *decoded += decode_slice(stream);
+    if (stream->piece == stream->queue->pieces.count) {
+        vec_for_each (lane, &stream->lanes)
+            builder_finish(&(*lane)->builder);
+        free_decoders(stream);
+    }
+    return batch->items.count;
+}
+
+void piece_dump(const struct coresight_config *config, const struct piece *piece, struct text *out)
+{
+    const struct trace_unit *units[TRACE_ID_COUNT];
+    size_t count = 0;
+    for (unsigned trace_id = 1; trace_id < (piece->raw ? 2 : TRACE_ID_COUNT); trace_id++)
+        if ((units[count] = unit_in_piece(config, piece, trace_id)))
+            count++;
+    text_printf(out, "\n. ... CoreSight %s Trace data: size %#zx bytes\n",
+                decoder_name(count ? units[count - 1] : config->units.items), piece->data.size);
+    if (count)
+        decoder_list_packets(units, count, piece->data, piece->raw, out);
+}
