@@ -11,6 +11,7 @@ struct capture_options {
     char **command;        /* the program and its arguments, ending in NULL */
     const char *output;    /* the recording */
     const char *path_file; /* where to list the instructions that ran, or NULL */
+    uint64_t skip;         /* instructions to leave out at the start */
     uint64_t limit;        /* end the program after this many instructions; 0 for no limit */
     bool single_step;      /* step every instruction, rather than put breakpoints on branches */
     bool no_aslr;

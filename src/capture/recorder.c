@@ -21,6 +21,7 @@ struct recorder {
     struct trace_unit *unit;
     struct model model;
     struct build_id_list build_ids;
+    uint64_t skip; /* instructions still to leave out */
     uint64_t instructions, limit;
     struct output path_file; /* its fd is -1 if there is none */
     struct text path;        /* lines not yet written to it */
@@ -92,6 +93,7 @@ struct error *recorder_create(const struct capture_options *options, int32_t pid
     struct recorder *recorder = *result = xcalloc(1, sizeof(*recorder));
     recorder->fd = fd;
     recorder->path_file = (struct output){.fd = path_fd, .name = options->path_file};
+    recorder->skip = options->skip;
     recorder->limit = options->limit ? options->limit : UINT64_MAX;
     struct writer *writer = recorder->writer = recorder->build_ids.writer =
         writer_create(fd, options->output);
@@ -134,6 +136,10 @@ void recorder_step(struct recorder *recorder, struct traced_thread *thread, cons
 {
     if (recorder->instructions == recorder->limit)
         return;
+    if (recorder->skip) {
+        recorder->skip--;
+        return;
+    }
     recorder->instructions++;
     recorder->unit->step(recorder->unit, thread, step);
     if (recorder->path_file.fd < 0)

@@ -11,6 +11,7 @@
 enum {
     OPT_OUTPUT,
     OPT_LIMIT,
+    OPT_SKIP,
     OPT_QUIET,
     OPT_BRANCH_STACK,
     OPT_SINGLE_STEP,
@@ -28,6 +29,7 @@ enum {
 static const struct option_spec option_specs[] = {
     {OPT_OUTPUT, 'o', "output", "FILE", "write the recording here (default perf.data)"},
     {OPT_LIMIT, 'n', "limit", "N", "kill the program after N instructions"},
+    {OPT_SKIP, 0, "skip", "N", "leave out the first N instructions; the limit counts from there"},
     {OPT_QUIET, 'q', "quiet", NULL, "show no progress and no summary"},
     {OPT_BRANCH_STACK, 'b', "branch-stack", "PERIOD",
      "sample branch stacks every PERIOD instructions instead"},
@@ -93,6 +95,8 @@ static struct error *handle_option(void *context, const struct option_use *use)
     switch (use->spec->id) {
     case OPT_LIMIT:
         return option_number(use, 1, UINT64_MAX, &options->limit);
+    case OPT_SKIP:
+        return option_number(use, 0, UINT64_MAX, &options->skip);
     case OPT_BRANCH_STACK:
         return option_number(use, 1, INT64_MAX, &options->branch_stack_period);
     case OPT_OUTPUT:
