@@ -35,8 +35,9 @@ struct clock_reference {
  * during recording_next(); nothing else changes after recording_open().
  */
 struct features {
-    bool pipe;    /* written in pipe mode */
-    bool swapped; /* written in the other byte order */
+    bool pipe;              /* written in pipe mode */
+    bool swapped;           /* written in the other byte order */
+    uint8_t header_version; /* 0 if the magic is PERFFILE, else 1 */
     const char *hostname, *os_release, *perf_version;
     const char *arch; /* as uname -m says */
     const char *cpu_description, *cpuid;

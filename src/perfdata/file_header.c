@@ -63,6 +63,7 @@ static struct error *read_magic(struct recording *recording, uint64_t *header_si
     if (start.size < PIPE_HEADER_SIZE)
         return cut_in_header(recording);
 
+    recording->features.header_version = memcmp(start.data, "PERFFILE", size) != 0;
     /* The oldest magic is the same in both byte orders, but the size that follows is always small. */
     memcpy(header_size, start.data + sizeof(uint64_t), sizeof(*header_size));
     recording->features.swapped = *header_size > UINT32_MAX;

@@ -123,9 +123,9 @@ static void read_registers(struct reader *reader, uint64_t mask, struct sample_r
 static void read_user_stack(struct reader *reader, struct sample *sample)
 {
     uint64_t room = read_u64(reader);
+    sample->user_stack = read_padded(reader, room);
     if (!room)
         return;
-    sample->user_stack = read_padded(reader, room);
     uint64_t used = read_u64(reader);
     sample->user_stack.size = (size_t)used;
     if (used > room)

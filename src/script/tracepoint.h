@@ -1,10 +1,10 @@
-/* The fields that show a sample's raw data: `trace` and `bpf-output`. */
+/* The `trace` field: a tracepoint's raw data, formatted by libtraceevent. */
 #pragma once
 
 #include "base/text.h"
 #include "machine/machine.h"
 
-/* One for each worker. Making one is cheap: formats are parsed when they are first needed. */
+/* One for each worker. If there are tracepoints, making one starts a short-lived process. */
 struct tracepoint_printer;
 
 struct tracepoint_printer *tracepoint_printer_create(const struct recording *recording, struct notes *notes);
@@ -14,6 +14,3 @@ void tracepoint_printer_destroy(struct tracepoint_printer *printer);
  */
 void tracepoint_text(struct tracepoint_printer *printer, const struct sample *sample, const struct task *task,
                      struct text *out);
-
-/* The `bpf-output` field, which starts and ends with a newline; nothing if SAMPLE is not of that event. */
-void bpf_output_text(const struct sample *sample, struct text *out);
