@@ -1,0 +1,188 @@
+#include "script/ranges/listing.h"
+
+#include "debuginfo/source.h"
+
+enum {
+    SYMBOL_WIDTH = 40,
+    PATH_WIDTH = 40,
+};
+
+/* A block, and how its addresses are shown. */
+struct layout {
+    const struct block *block;
+    uint64_t bias; /* added to an address at run time */
+    int address_width;
+};
+
+static void pad_to(struct text *out, size_t start, int width)
+{
+    text_fill(out, ' ', width - (ptrdiff_t)(out->size - start));
+}
+
+static bool is_64_bit(const struct block *block)
+{
+    return block->isa == ISA_A64 || block->isa == ISA_X86_64;
+}
+
+static struct layout layout_of(const struct range_options *options, const struct block *block)
+{
+    const struct mapping *mapping = block->mapping;
+    struct layout layout = {.block = block, .address_width = 8};
+    uint64_t in_file;
+    if (options->as_script && !mapping->kernel &&
+        image_elf_address(mapping->image, mapping_position(mapping, block->address), &in_file))
+        layout.bias = in_file - block->address;
+    /* GNU objdump leaves out leading zeros in groups of four, but not all of them. */
+    int digits = (67 - __builtin_clzll((block_end(block) + layout.bias) | 1)) / 4;
+    if (options->listing == LISTING_OBJDUMP)
+        layout.address_width = MIN(digits / 4 * 4 + 4, is_64_bit(block) ? 16 : 8);
+    return layout;
+}
+
+/* Appends " <symbol+0xoffset>" for ADDRESS as it is shown, or nothing. */
+static void add_target(void *context, uint64_t address, struct text *out)
+{
+    const struct layout *layout = context;
+    const struct mapping *mapping = layout->block->mapping;
+    uint64_t offset;
+    address -= layout->bias;
+    const struct symbol *symbol = address >= mapping->start && address < mapping->end
+                                      ? mapping_symbol(mapping, address, &offset)
+                                      : NULL;
+    if (!symbol)
+        return;
+    text_add_string(out, " <");
+    text_add_symbol(out, symbol);
+    if (offset) {
+        text_add_string(out, "+0x");
+        text_add_hex(out, offset, 0);
+    }
+    text_add_char(out, '>');
+}
+
+static void add_label(struct layout *layout, uint64_t address, struct text *out)
+{
+    const struct block *block = layout->block;
+    text_add_char(out, '\t');
+    text_add_zero_padded_hex(out, address + layout->bias, is_64_bit(block) ? 16 : 8);
+    size_t start = out->size;
+    add_target(layout, address + layout->bias, out);
+    if (out->size == start) {
+        text_add_string(out, " <");
+        text_add_name(out, image_short_name(block->mapping->image), 0);
+        text_add_string(out, "+0x");
+        text_add_hex(out, mapping_dso_offset(block->mapping, address), 0);
+        text_add_char(out, '>');
+    }
+    text_add_string(out, ":\n");
+}
+
+static bool starts_symbol(const struct block *block, uint64_t address)
+{
+    uint64_t offset;
+    return mapping_symbol(block->mapping, address, &offset) && !offset;
+}
+
+static void add_encoding(enum range_listing style, enum isa isa, struct bytes code, struct text *out)
+{
+    bool llvm = style == LISTING_LLVM;
+    size_t unit = llvm ? 1 : isa_alignment(isa);
+    text_add_char(out, llvm ? ' ' : '\t');
+    size_t start = out->size;
+    for (size_t i = 0; i < code.size; i += unit) {
+        for (size_t k = unit; k--;)
+            text_add_zero_padded_hex(out, code.data[i + k], 2);
+        text_add_char(out, ' ');
+    }
+    pad_to(out, start, isa_is_x86(isa) ? (llvm ? 29 : 21) : llvm ? 13 : isa == ISA_T32 ? 10 : 0);
+    text_add_char(out, '\t');
+}
+
+static void add_instructions(struct lister *lister, struct layout *layout, struct text *out)
+{
+    const struct block *block = layout->block;
+    struct target_namer namer = {add_target, layout};
+    uint64_t address = block->address;
+    for (size_t i = 0; i < block->count; address += block_lengths(block)[i++]) {
+        struct bytes code = {block_code(block) + (address - block->address), block_lengths(block)[i]};
+        if (i && starts_symbol(block, address))
+            add_label(layout, address, out);
+        text_add_char(out, '\t');
+        text_add_hex(out, address + layout->bias, layout->address_width);
+        text_add_char(out, ':');
+        add_encoding(lister->options->listing, block->isa, code, out);
+        size_t start = out->size;
+        disassemble(lister->disassembler, block->isa, code, address + layout->bias, &namer, out);
+        char *space = isa_is_x86(block->isa) ? NULL : memchr(out->data + start, ' ', out->size - start);
+        if (space)
+            *space = '\t';
+        text_add_char(out, '\n');
+    }
+}
+
+static void add_place(const struct mapping *mapping, uint64_t address, struct text *out)
+{
+    size_t start = out->size;
+    uint64_t offset;
+    const struct symbol *symbol = mapping_symbol(mapping, address, &offset);
+    if (symbol) {
+        text_add_symbol(out, symbol);
+        text_add_string(out, "+0x");
+        text_add_hex(out, offset, 0);
+    } else {
+        text_add_hex(out, address, 16);
+    }
+    pad_to(out, start, SYMBOL_WIDTH);
+    text_add_char(out, ' ');
+}
+
+static void add_source(struct image *image, const struct source_line *source, struct text *out)
+{
+    size_t length = strlen(source->path);
+    if (length > PATH_WIDTH) {
+        text_add_string(out, "...");
+        text_add_name(out, source->path + length - (PATH_WIDTH - 3), 0);
+    } else {
+        text_add_name(out, source->path, -PATH_WIDTH);
+    }
+    text_add_char(out, ' ');
+    text_add_unsigned(out, source->line, 4);
+    text_add_char(out, ' ');
+    struct bytes line;
+    if (source_file_line(source_file_open(image, source->path), source->line, &line))
+        text_add_escaped(out, (const char *)line.data, line.size);
+    else
+        text_add_string(out, "<source not found>");
+}
+
+const struct listing *lister_make(struct lister *lister, const struct block *block)
+{
+    const struct mapping *mapping = block->mapping;
+    struct text *out = &lister->scratch;
+    struct listing head = {0};
+    out->size = 0;
+    if (lister->options->listing != LISTING_NONE) {
+        struct layout layout = layout_of(lister->options, block);
+        head.starts_symbol = starts_symbol(block, block->address);
+        add_label(&layout, block->address, out);
+        head.code_start = (uint32_t)out->size;
+        add_instructions(lister, &layout, out);
+    }
+    head.place_start = (uint32_t)out->size;
+    uint64_t last = block_last_address(block);
+    add_place(mapping, last, out);
+    head.source_start = (uint32_t)out->size;
+    if (debuginfo_line(mapping->image, mapping_position(mapping, last), &head.source) && head.source.line) {
+        add_source(mapping->image, &head.source, out);
+    } else {
+        head.source = (struct source_line){0};
+        text_add_name(out, mapping_name(mapping), 0);
+    }
+    head.size = (uint32_t)out->size;
+
+    struct listing *listing = arena_alloc(&lister->arena, sizeof(head) + out->size);
+    *listing = head;
+    memcpy(listing->text, out->data, out->size);
+    block_set_cached(block, listing);
+    return listing;
+}

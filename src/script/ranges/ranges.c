@@ -1,0 +1,226 @@
+#include "script/ranges/ranges.h"
+
+#include "base/hashmap.h"
+#include "script/ranges/listing.h"
+#include "trace/sampler.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_LISTING_BYTES = 64 << 20,
+};
+
+/* One CPU, or one thread if the CPU is not known. A range may span runs, with those of others in between. */
+struct track {
+    VEC(step_t) open;      /* the steps of a range that has not ended yet */
+    struct flow_item item; /* of the last run */
+    bool seen;
+};
+
+struct view {
+    const struct range_options *options;
+    struct pipeline *pipeline;
+    struct lister lister;
+    struct event event; /* of the samples that filters judge */
+    struct hashmap by_key;
+    VEC(struct track *) tracks;
+    struct text head;           /* the first columns of the line after a range */
+    struct flow_item head_item; /* what they were made from */
+    const struct image *last_image;
+    struct source_line last_source;
+};
+
+static struct track *track_of(struct view *view, const struct flow_item *item)
+{
+    uint64_t key = item->cpu >= 0 ? (uint32_t)item->cpu : ~(uint64_t)(uint32_t)item->task->tid;
+    struct track *track = hashmap_get(&view->by_key, key);
+    if (!track) {
+        track = xcalloc(1, sizeof(*track));
+        hashmap_put(&view->by_key, key, track);
+        vec_push(&view->tracks, track);
+    }
+    return track;
+}
+
+static void make_head(struct view *view, const struct flow_item *item)
+{
+    struct text *head = &view->head;
+    head->size = 0;
+    text_add_name(head, item->task->comm, 16);
+    text_add_char(head, ' ');
+    text_add_signed(head, item->task->pid, 5);
+    text_add_char(head, '/');
+    text_add_signed(head, item->task->tid, -5);
+    text_add_string(head, item->cpu < 0 ? " [-" : " [");
+    text_add_zero_padded(head, item->cpu < 0 ? 1 : (uint64_t)item->cpu, item->cpu < 0 ? 3 : 4);
+    text_add_string(head, "] ");
+    text_add_unsigned(head, item->time / NSEC_PER_SEC, 9);
+    text_add_char(head, '.');
+    text_add_zero_padded(head, item->time % NSEC_PER_SEC, 9);
+    text_add_string(head, "  ");
+    view->head_item = *item;
+}
+
+/* The script leaves out a source line, or a file without any, that is the same as for the range before. */
+static bool repeats_source(struct view *view, const struct listing *listing, const struct image *image)
+{
+    const struct source_line *now = &listing->source, *before = &view->last_source;
+    bool same =
+        now->path ? now->line == before->line && !strcmp(now->path, before->path) : image == view->last_image;
+    view->last_image = now->path ? NULL : image;
+    view->last_source = *now;
+    return same;
+}
+
+/* Applies the filters to the range that ends with LAST and goes on at TARGET, and prints what -v adds. */
+static bool announce(struct view *view, const struct flow_item *item, const struct block *last,
+                     uint64_t target, struct text *out)
+{
+    const struct range_options *options = view->options;
+    struct sample sample =
+        flow_sample(pipeline_machine(view->pipeline), &view->event, item, block_last_address(last), target);
+    if (options->keep && !options->keep(options->context, &sample, item->task))
+        return false;
+    if (options->verbose)
+        text_printf(out,
+                    "Event type: branches\nSample = { cpu: %04d addr: 0x%016" PRIx64
+                    " phys_addr: 0x%016x ip: 0x%016" PRIx64 " pid: %d tid: %d period: 1 time: %" PRIu64
+                    " }\n",
+                    sample.cpu, sample.addr, 0, sample.ip, sample.pid, sample.tid, sample.time);
+    return true;
+}
+
+static void print_range(struct view *view, const struct flow_item *item, const step_t *steps, size_t count,
+                        uint64_t target, struct text *out)
+{
+    const struct block *last = step_block(steps[count - 1]);
+    if ((view->options->keep || view->options->verbose) && !announce(view, item, last, target, out))
+        return;
+    const struct listing *listing = NULL;
+    for (size_t i = 0; i < count; i++) {
+        listing = listing_of(&view->lister, step_block(steps[i]));
+        size_t start = i && !listing->starts_symbol ? listing->code_start : 0;
+        text_add(out, listing->text + start, listing->place_start - start);
+    }
+    const struct flow_item *known = &view->head_item;
+    if (item->task != known->task || item->cpu != known->cpu || item->time != known->time)
+        make_head(view, item);
+    text_add(out, view->head.data, view->head.size);
+    bool brief = view->options->as_script && repeats_source(view, listing, last->mapping->image);
+    text_add(out, listing->text + listing->place_start,
+             (brief ? listing->source_start : listing->size) - listing->place_start);
+    text_add_char(out, '\n');
+}
+
+static void close_track(struct view *view, struct track *track, uint64_t target, struct text *out)
+{
+    if (track->open.count)
+        print_range(view, &track->item, track->open.items, track->open.count, target, out);
+    track->open.count = 0;
+}
+
+static void keep_open(struct track *track, const step_t *steps, size_t count)
+{
+    vec_reserve(&track->open, count);
+    memcpy(track->open.items + track->open.count, steps, count * sizeof(*steps));
+    track->open.count += count;
+}
+
+/* Ends TRACK's range unless RUN continues it, and marks a break in the trace as the script does. */
+static void enter_run(struct view *view, struct track *track, const struct run *run, struct text *out)
+{
+    const struct flow_item *item = run->item;
+    const struct block *first = step_block(run->steps[0]);
+    bool continues = track->seen && track->item.run.next_address == first->address;
+    if (!continues || track->item.task->tid != item->task->tid)
+        close_track(view, track, 0, out);
+    const struct range_options *options = view->options;
+    if (options->as_script && track->seen && !continues) {
+        struct sample sample =
+            flow_sample(pipeline_machine(view->pipeline), &view->event, item, first->address, 0);
+        if (!options->keep || options->keep(options->context, &sample, item->task))
+            text_printf(out, "CPU%d: CS_ETM_TRACE_ON packet is inserted\n", item->cpu);
+    }
+    track->item = *item;
+    track->seen = true;
+}
+
+static void print_run(void *context, const struct run *run, struct text *out)
+{
+    struct view *view = context;
+    struct track *track = track_of(view, run->item);
+    enter_run(view, track, run, out);
+    size_t first = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        if (!(run->steps[i] & STEP_TAKEN))
+            continue;
+        if (UNLIKELY(track->open.count)) {
+            keep_open(track, run->steps, i + 1);
+            close_track(view, track, run_target(run, i), out);
+        } else {
+            print_range(view, run->item, run->steps + first, i + 1 - first, run_target(run, i), out);
+        }
+        first = i + 1;
+    }
+    keep_open(track, run->steps + first, run->count - first);
+    if (run->item->run.next_address != block_end(step_block(run->steps[run->count - 1])))
+        close_track(view, track, run->item->run.next_address, out);
+}
+
+static bool is_crowded(void *context)
+{
+    const struct view *view = context;
+    return view->lister.arena.reserved > MAX_LISTING_BYTES;
+}
+
+static void forget_listings(void *context)
+{
+    struct view *view = context;
+    block_cache_forget(pipeline_blocks(view->pipeline));
+    arena_free(&view->lister.arena);
+}
+
+static void free_view(struct view *view)
+{
+    forget_listings(view);
+    vec_for_each (track, &view->tracks) {
+        vec_free(&(*track)->open);
+        free(*track);
+    }
+    vec_free(&view->tracks);
+    hashmap_free(&view->by_key);
+    text_free(&view->head);
+    text_free(&view->lister.scratch);
+    disassembler_destroy(view->lister.disassembler);
+}
+
+struct error *ranges_print(const struct range_options *options, struct pipeline *pipeline,
+                           struct notes *notes, struct output *output)
+{
+    const struct trace_source *source = pipeline_source(pipeline);
+    if (!source)
+        return error_new("the recording holds no trace, so it has no ranges to show; record with "
+                         "perf record -e cs_etm// or -e intel_pt//, or with retread capture");
+    struct view view = {
+        .options = options,
+        .pipeline = pipeline,
+        .lister = {.options = options, .disassembler = disassembler_create(options->syntax, notes)},
+        .event = {.name = "branches",
+                  .attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | source->sample_type},
+    };
+    struct text text = {0};
+    if (options->as_script)
+        text_add_string(&text, "ARM CoreSight Trace Data Assembler Dump\n");
+    output_flush(output, &text);
+    struct consumer consumer = {
+        .context = &view, .ordered = true, .run = print_run, .crowded = is_crowded, .tidy = forget_listings};
+    struct error *error = pipeline_run(pipeline, &consumer, output);
+    vec_for_each (track, &view.tracks)
+        close_track(&view, *track, 0, &text);
+    if (options->as_script)
+        text_add_string(&text, "End\n");
+    output_flush(output, &text);
+    text_free(&text);
+    free_view(&view);
+    return error_first(error, output_error(output));
+}
