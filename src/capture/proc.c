@@ -106,8 +106,9 @@ void proc_thread_name(int32_t tid, char name[PROC_NAME_SIZE])
         fclose(file);
 }
 
-static bool status_has_signal(int32_t tid, const char *key, int signal)
+bool proc_has_pending_signal(int32_t tid, int signal)
 {
+    static const char key[] = "SigPnd:";
     FILE *file = open_proc_file(tid, "status");
     if (!file)
         return false;
@@ -117,14 +118,4 @@ static bool status_has_signal(int32_t tid, const char *key, int signal)
             set = strtoull(line + strlen(key), NULL, 16);
     fclose(file);
     return set >> (signal - 1) & 1;
-}
-
-bool proc_catches_signal(int32_t tid, int signal)
-{
-    return status_has_signal(tid, "SigCgt:", signal);
-}
-
-bool proc_has_pending_signal(int32_t tid, int signal)
-{
-    return status_has_signal(tid, "SigPnd:", signal);
 }

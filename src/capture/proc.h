@@ -25,9 +25,6 @@ bool code_maps_cover(const struct code_maps *maps, const struct writer_mapping *
 
 void proc_thread_name(int32_t tid, char name[PROC_NAME_SIZE]);
 
-/* True if the process has a handler for SIGNAL. */
-bool proc_catches_signal(int32_t tid, int signal);
-
 /* True if SIGNAL waits for this very thread. */
 bool proc_has_pending_signal(int32_t tid, int signal);
 

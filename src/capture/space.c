@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 enum {
-    INT3 = 0xcc
+    PUSHF = 0x9c,
+    POPF = 0x9d,
+    INT3 = 0xcc,
 };
 
 struct error *space_create(int32_t tid, bool patching, struct space **space)
@@ -81,6 +83,12 @@ static bool may_not_continue(const uint8_t *bytes)
            (bytes[0] == 0x0f && (bytes[1] == 0x0b || bytes[1] == 0xb9 || bytes[1] == 0xff));
 }
 
+/* True if SITE is OPCODE, alone or after an operand-size prefix. */
+static bool is_one_byte_opcode(const struct site *site, uint8_t opcode)
+{
+    return site->bytes[site->bytes[0] == 0x66 || site->bytes[0] == 0x48] == opcode;
+}
+
 static void decode_site(struct space *space, struct site *site)
 {
     ssize_t size = pread(space->memory, site->bytes, sizeof(site->bytes), (off_t)site->address);
@@ -99,8 +107,10 @@ static void decode_site(struct space *space, struct site *site)
         stop_patching(space); /* two instructions overlap */
 
     site->system_call = insn->kind == INSN_SYSCALL || (site->bytes[0] == 0xcd && site->bytes[1] == 0x80);
-    site->needs_stop = !insn->length || insn->conditional || insn->indirect || insn->kind == INSN_INTERRUPT ||
-                       may_not_continue(site->bytes);
+    site->pushes_flags = is_one_byte_opcode(site, PUSHF);
+    site->pops_flags = is_one_byte_opcode(site, POPF) || insn->kind == INSN_INTERRUPT_RETURN;
+    site->needs_stop = !insn->length || site->pops_flags || insn->conditional || insn->indirect ||
+                       insn->kind == INSN_INTERRUPT || may_not_continue(site->bytes);
 }
 
 struct site *space_site(struct space *space, uint64_t address)

@@ -16,9 +16,10 @@ struct site {
     uint8_t bytes[INSN_MAX_LENGTH]; /* without any breakpoint */
     bool stable;                    /* its mapping is private and read-only, so it is cached */
     bool system_call;               /* ptrace stops here without a breakpoint */
-    bool needs_stop;                /* what follows it cannot be known in advance */
-    bool breakpoint;                /* its first byte is int3 */
-    bool armed;                     /* `next` leads, with no loop, to a breakpoint or a system call */
+    bool pushes_flags, pops_flags;
+    bool needs_stop; /* what follows it cannot be known in advance */
+    bool breakpoint; /* its first byte is int3 */
+    bool armed;      /* `next` leads, with no loop, to a breakpoint or a system call */
     struct site *next;
 };
 

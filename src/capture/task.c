@@ -56,9 +56,10 @@ static void let_go(struct task *task, enum task_state state, int signal)
         ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rip), task->registers.rip);
     if (task->registers.rsp != task->stopped_sp)
         ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rsp), task->registers.rsp);
-    bool step = state == TASK_STEPPING || state == TASK_ENTERING_HANDLER;
+    if (state == TASK_PAUSING)
+        ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
     task->state = state;
-    if (ptrace(step ? PTRACE_SINGLESTEP : PTRACE_SYSCALL, tid, NULL, (long)signal) != 0) {
+    if (ptrace(state == TASK_STEPPING ? PTRACE_SINGLESTEP : PTRACE_SYSCALL, tid, NULL, (long)signal) != 0) {
         task_abandon(task);
         task->state = TASK_IN_KERNEL;
     }
@@ -103,10 +104,10 @@ void task_resume(struct task *task)
         let_go(task, TASK_DISCARDING_TRAP, 0);
         return;
     }
-    int signal = task->signal;
-    task->signal = 0;
-    if (signal && proc_catches_signal(task->thread.tid, signal)) {
-        let_go(task, TASK_ENTERING_HANDLER, signal);
+    if (task->signal || task->needs_pause) {
+        let_go(task, TASK_PAUSING, task->signal);
+        task->signal = 0;
+        task->needs_pause = false;
         return;
     }
     bool must_step;
@@ -115,7 +116,7 @@ void task_resume(struct task *task)
     task->first = *site;
     if (!run)
         space_lift_breakpoint(task->space, site, true);
-    let_go(task, run ? TASK_RUNNING : TASK_STEPPING, signal);
+    let_go(task, run ? TASK_RUNNING : TASK_STEPPING, 0);
 }
 
 /* Records the run from `first` up to the instruction at END, and returns that; or NULL if it is not there. */
@@ -151,11 +152,8 @@ static void finish_run(struct task *task, bool trapped)
 /* pushf saves the trap flag that stepping set, and the program would later take it for its own. */
 static void hide_trap_flag(struct task *task)
 {
-    const struct site *site = &task->first;
     uint64_t flags;
-    if (site->insn.length && site->insn.length <= 2 && site->bytes[site->insn.length - 1] == 0x9c &&
-        (site->insn.length == 1 || site->bytes[0] == 0x66 || site->bytes[0] == 0x48) &&
-        task_read_word(task, task->registers.rsp, &flags))
+    if (task->first.pushes_flags && task_read_word(task, task->registers.rsp, &flags))
         task_write_word(task, task->registers.rsp, flags & ~(uint64_t)TRAP_FLAG);
 }
 
@@ -168,6 +166,9 @@ static void finish_step(struct task *task, bool trapped, bool own_trap_flag)
         (!moved && (ptrace(PTRACE_GETSIGINFO, task->thread.tid, NULL, &info) != 0 || info.si_code <= 0)))
         return; /* a signal came first */
 
+    /* If one step follows another that loaded the flags, the kernel takes its own trap flag for the
+     * program's. */
+    task->needs_pause = site->pops_flags;
     bool interrupt = site->insn.kind == INSN_INTERRUPT;
     if (!own_trap_flag && !interrupt) {
         task->signal = 0;
@@ -187,7 +188,7 @@ void task_stopped_by_signal(struct task *task, int signal)
     task_abandon(task);
     if (!load(task))
         return;
-    if (trapped && (state == TASK_ENTERING_HANDLER || state == TASK_DISCARDING_TRAP))
+    if (trapped && state == TASK_DISCARDING_TRAP)
         return;
     task->signal = signal;
     if (state == TASK_RUNNING)

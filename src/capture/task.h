@@ -7,15 +7,15 @@
 #include <sys/user.h>
 
 enum task_state {
-    TASK_UNCLAIMED,        /* new and stopped, before its parent has reported it */
-    TASK_STARTING,         /* reported by its parent, before its first stop */
-    TASK_READY,            /* stopped, for the tracer to resume */
-    TASK_RUNNING,          /* from `first` to the next breakpoint or system call */
-    TASK_STEPPING,         /* over `first` */
-    TASK_ENTERING_HANDLER, /* stops again before the handler's first instruction */
-    TASK_DISCARDING_TRAP,  /* stops again at once, with a trap that has been dealt with */
-    TASK_IN_KERNEL,        /* in a system call, or dying */
-    TASK_SUSPENDED,        /* by job control */
+    TASK_UNCLAIMED,       /* new and stopped, before its parent has reported it */
+    TASK_STARTING,        /* reported by its parent, before its first stop */
+    TASK_READY,           /* stopped, for the tracer to resume */
+    TASK_RUNNING,         /* from `first` to the next breakpoint or system call */
+    TASK_STEPPING,        /* over `first` */
+    TASK_PAUSING,         /* stops again before any instruction, in a handler if it took a signal */
+    TASK_DISCARDING_TRAP, /* stops again at once, with a trap that has been dealt with */
+    TASK_IN_KERNEL,       /* in a system call, or dying */
+    TASK_SUSPENDED,       /* by job control */
 };
 
 struct task {
@@ -31,6 +31,7 @@ struct task {
     int signal;                        /* to deliver when it resumes */
     bool after_trap;                   /* the tracer's own trap stopped it, so no signal is due here */
     bool trap_pending; /* that trap has been dealt with, but the kernel has yet to report it */
+    bool needs_pause;  /* before it is stepped again */
     uint64_t gaps;     /* times that it stopped off the expected path */
 };
 

@@ -1,0 +1,101 @@
+"""Builds the programs in programs/ and captures them."""
+
+import platform
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+SOURCES = Path(__file__).parent / "programs"
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    if platform.machine() != "x86_64" or not shutil.which("cc"):
+        pytest.skip("needs an x86-64 machine with a C compiler")
+    directory = tmp_path_factory.mktemp("programs")
+    builds = {
+        "known": ["known.s", "-static", "-nostdlib"],
+        "branches": ["branches.s", "-static", "-nostdlib"],
+        # Static programs start in a tenth of the instructions.
+        "static": ["scenarios.c", "-static", "-pthread"],
+        "dynamic": ["scenarios.c", "-pthread", "-ldl"],
+        "first.so": ["plugin.c", "-shared", "-fPIC"],
+        "second.so": ["plugin.c", "-shared", "-fPIC", "-DSECOND"],
+    }
+    for name, arguments in builds.items():
+        command = ["cc", "-O1", "-Wl,--build-id", "-o", directory / name, *arguments]
+        subprocess.run(command, cwd=SOURCES, check=True, capture_output=True)
+    return directory
+
+
+def by_thread(lines):
+    """Turns lines of a thread ID and an address into each thread's list of addresses."""
+    threads = {}
+    for line in lines.splitlines():
+        words = line.split()
+        assert len(words) == 2, line
+        threads.setdefault(int(words[0]), []).append(words[1])
+    return threads
+
+
+@dataclass
+class Capture:
+    data: Path
+    path_file: Path
+    home: str  # whose build-id cache has the vdso
+    done: subprocess.CompletedProcess = None
+
+    @property
+    def path(self):
+        return by_thread(self.path_file.read_text())
+
+    def script(self, reader, *options):
+        return reader("script", "-i", self.data, *options, env={"HOME": self.home})
+
+    def check_with(self, reader):
+        """Asserts that READER decodes exactly the instructions that ran, and no error."""
+        decoded, path = by_thread(self.script(reader, "--itrace=i1ie", "-F", "tid,ip")), self.path
+        assert path and decoded.keys() == path.keys()
+        for tid, addresses in path.items():
+            pairs = enumerate(zip(decoded[tid], addresses, strict=False))
+            assert next(((i, *pair) for i, pair in pairs if pair[0] != pair[1]), None) is None
+            assert len(decoded[tid]) == len(addresses)
+
+
+@pytest.fixture(scope="session")
+def new_capture(retread, tmp_path_factory):
+    """Returns names for a capture, and the arguments of retread that write to them."""
+
+    def new():
+        directory = tmp_path_factory.mktemp("capture")
+        result = Capture(directory / "perf.data", directory / "path.txt", retread.env["HOME"])
+        return result, ["capture", "-o", result.data, "--path", result.path_file]
+
+    return new
+
+
+@pytest.fixture(scope="session")
+def capture(retread, programs, new_capture):
+    """Captures "PROGRAM ARGUMENTS" of programs/, once for each set of options."""
+    made = {}
+
+    def run(command, *options, status=0):
+        if (command, options) not in made:
+            result, arguments = new_capture()
+            result.done = retread.run(*arguments, *options, "--", *f"./{command}".split(), cwd=programs)
+            made[command, options] = result
+        result = made[command, options]
+        assert result.done.returncode == status, result.done.stderr
+        assert "gap" not in result.done.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(params=["retread", "perf"])
+def reader(request):
+    """Each program that can decode a capture."""
+    return request.getfixturevalue(request.param)

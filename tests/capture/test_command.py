@@ -1,0 +1,120 @@
+"""Exit status, limits, interruptions and refusals of the capture command."""
+
+import contextlib
+import os
+import pty
+import re
+import resource
+import signal
+import subprocess
+
+import pytest
+
+
+def count(result):
+    return sum(map(len, result.path.values()))
+
+
+@pytest.mark.parametrize(("name", "status"), [("exit-42", 42), ("abort", 128 + signal.SIGABRT)])
+def test_passes_on_the_exit_status(capture, reader, name, status):
+    capture(f"static {name}", status=status).check_with(reader)
+
+
+@pytest.mark.parametrize("limit", [1, 2, 30000])
+def test_the_limit_is_exact(capture, reader, limit):
+    result = capture("static spin", f"--limit={limit}")
+    assert f"captured {limit} instructions in {result.data} (reached the limit)" in result.done.stderr
+    assert count(result) == limit
+    result.check_with(reader)
+
+
+def test_skip_leaves_out_the_start(capture):
+    (whole,) = capture("known").path.values()
+    (part,) = capture("known", "--skip=3", "--limit=10").path.values()
+    assert part == whole[3:13]
+
+
+@pytest.mark.parametrize("name", ["spin", "sleep"])
+@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+def test_an_interrupted_capture_is_whole(retread, programs, new_capture, name, send, number):
+    result, arguments = new_capture()
+    with subprocess.Popen(
+        [retread.path, *arguments, programs / "static", name],
+        env=retread.env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert process.stdout.readline() == "ready\n"
+        send(process.pid, number)
+        _, messages = process.communicate(timeout=60)
+    assert process.returncode == 128 + number
+    assert f"captured {count(result)} instructions in {result.data} (interrupted)" in messages
+    result.check_with(retread)
+
+
+def test_shows_progress_on_a_terminal(retread, programs, new_capture):
+    terminal, other_end = pty.openpty()
+    command = [retread.path, *new_capture()[1], programs / "static", "sleep"]
+    with subprocess.Popen(command, env=retread.env, stdout=subprocess.DEVNULL, stderr=other_end) as process:
+        os.close(other_end)
+        shown = os.read(terminal, 1000).decode()
+        process.terminate()
+        with contextlib.suppress(OSError):
+            while os.read(terminal, 1000):
+                pass
+    os.close(terminal)
+    assert re.match(r"retread: [1-9]\d* instructions so far", shown)
+
+
+def test_quiet_says_nothing(capture):
+    assert capture("known", "--quiet").done.stderr == ""
+
+
+def test_keeps_the_previous_recording(retread, programs, tmp_path):
+    (tmp_path / "perf.data").write_text("earlier")
+    assert retread.run("capture", "no-such-program", cwd=tmp_path).returncode == 127
+    assert (tmp_path / "perf.data").read_text() == "earlier"
+    retread("capture", programs / "known", cwd=tmp_path)
+    assert (tmp_path / "perf.data.old").read_text() == "earlier"
+    assert (tmp_path / "perf.data").read_bytes().startswith(b"PERFILE2")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("", 1, "name a program to trace"),
+        ("./missing", 127, "cannot run ./missing: No such file or directory"),
+        ("/", 126, "cannot run /: Permission denied"),
+        ("-o missing/file ./known", 1, "cannot create missing/file: No such file or directory"),
+        ("-o - ./known", 1, "cannot write a capture to a pipe"),
+        ("--limit 0 ./known", 1, "--limit"),
+        ("--branch-stack 10 --cycles ./known", 1, "--cycles is about Intel PT"),
+    ],
+)
+def test_says_what_is_wrong(retread, programs, arguments, status, message):
+    done = retread.run("capture", *arguments.split(), cwd=programs)
+    assert done.returncode == status
+    assert message in done.stderr
+
+
+def test_a_failed_write_is_an_error(retread, programs, tmp_path):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    done = retread.run("capture", programs / "known", cwd=tmp_path, preexec_fn=limit_file_size)
+    assert done.returncode == 1
+    assert "cannot write perf.data: File too large" in done.stderr
+
+
+def test_refuses_a_32_bit_program(retread, programs, tmp_path):
+    source = ".globl _start\n_start: mov $1, %eax; xor %ebx, %ebx; int $0x80\n"
+    build = ["cc", "-m32", "-static", "-nostdlib", "-x", "assembler", "-", "-o", tmp_path / "old"]
+    subprocess.run(build, input=source, text=True, check=True)
+    done = retread.run("capture", "./old", cwd=tmp_path)
+    if "Exec format error" in done.stderr:
+        pytest.skip("this kernel runs no 32-bit programs")
+    assert done.returncode == 1
+    assert "cannot trace old: it is a 32-bit program" in done.stderr
