@@ -17,6 +17,8 @@ struct image_options {
     const char *vmlinux;     /* the kernel's ELF file */
     const char *kallsyms;    /* a copy of /proc/kallsyms */
     const char *buildid_dir; /* perf's cache; NULL is $PERF_BUILDID_DIR or ~/.debug */
+    const char *bundle;      /* an unpacked bundle: use its files, and none of this machine's */
+    bool raw_memory;         /* the recording names dumps of memory by their paths here, not programs */
     bool ignore_vmlinux;
     bool no_demangle;
     bool demangle_kernel;
@@ -61,8 +63,20 @@ const char *image_name(struct image *image);
 /* The name that --dsos and annotate use, such as "ls" or "[ext4]". */
 const char *image_short_name(struct image *image);
 
-/* The recorded build ID; empty if there is none. */
-struct bytes image_build_id(const struct image *image);
+/* The file that perf would name: the recorded path, or for the kernel its vmlinux or kcore file. */
+const char *image_long_name(struct image *image);
+
+/* The name that the dsoff field puts before an offset, or NULL if perf prints no offset in IMAGE. */
+const char *image_offset_name(struct image *image);
+
+/* The offset that the dsoff field prints for POSITION. */
+uint64_t image_dso_offset(struct image *image, uint64_t position);
+
+/* The recorded build ID, or else that of the file; empty if there is none. */
+struct bytes image_build_id(struct image *image);
+
+/* True if the symbols come from an ELF file, even one that has none. */
+bool image_has_elf_symbols(struct image *image);
 
 /* The symbol that holds POSITION, or NULL. */
 const struct symbol *image_symbol_at(struct image *image, uint64_t position);
@@ -75,6 +89,9 @@ const struct symbol *image_symbol_named(struct image *image, const char *name, c
 
 /* The bytes from POSITION on, as far as they are in one piece. If there are none, the notes say why. */
 struct bytes image_code(struct image *image, uint64_t position);
+
+/* Why image_code() has nothing at all to give and how to supply it, or NULL. */
+const char *image_code_problem(struct image *image);
 
 /* The instruction set at POSITION, or ISA_UNKNOWN if there is no file to tell. */
 enum isa image_isa(struct image *image, uint64_t position);

@@ -10,6 +10,7 @@ enum symbol_flag {
     SYMBOL_PLT = 1 << 1,      /* a stub: "@plt" follows the name */
     SYMBOL_FUNCTION = 1 << 2, /* known to be code, not data or a label */
     SYMBOL_THUMB = 1 << 3,    /* its ELF value had the Thumb bit */
+    SYMBOL_IFUNC = 1 << 4,    /* it or an alias is the resolver of an indirect function */
 };
 
 struct symbol {
@@ -49,10 +50,6 @@ static inline void text_add_symbol(struct text *out, const struct symbol *symbol
     else
         text_add(out, name, info / 2);
 }
-
-/* The C++, Rust or OCaml name that MANGLED stands for, without parameters, for the caller to free; or NULL.
- */
-char *demangle(const char *mangled);
 
 /* Frees the name that symbol_name() may have made. */
 void symbol_release(struct symbol *symbol);

@@ -51,6 +51,16 @@ void machine_apply(struct machine *machine, const struct record *record);
  */
 const struct task *machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t ordinal);
 
+/*
+ * Like machine_task(), but also with the JIT code that was loaded after that record and by TIME. Lowers
+ * *UNTIL to the time of the next such load.
+ */
+const struct task *machine_task_at(struct machine *machine, int32_t pid, int32_t tid, uint64_t ordinal,
+                                   uint64_t time, uint64_t *until);
+
+/* Takes in the JIT code that was loaded after the last record. Call it before decoding a trace. */
+void machine_finish(struct machine *machine);
+
 /* True if ADDRESS belongs to the kernel, judged by the address alone. */
 bool machine_is_kernel_address(const struct machine *machine, uint64_t address);
 
@@ -67,10 +77,13 @@ const struct symbol *mapping_symbol(const struct mapping *mapping, uint64_t addr
 /* The name that perf prints in the dso field. */
 const char *mapping_name(const struct mapping *mapping);
 
-/* The number that perf prints in the dsoff field, and as the address of a frame in a call chain. */
+/* The number that perf prints in the dsoff field. */
 uint64_t mapping_dso_offset(const struct mapping *mapping, uint64_t address);
 
-/* Copies up to SIZE bytes of code and returns how many. If there are none, the cause is in the notes. */
+/*
+ * Copies up to SIZE bytes of code and returns how many. If there are none, the cause is in the notes. An x86
+ * instruction may run on past the end of the mapping.
+ */
 size_t mapping_read(const struct mapping *mapping, uint64_t address, uint8_t *buffer, size_t size);
 
 /* The instruction set of the code at ADDRESS, from its ELF file or else from the recording. */

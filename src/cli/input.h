@@ -1,0 +1,61 @@
+/* How every command opens its input: a recording in any form, a bundle, or an Arm snapshot. */
+#pragma once
+
+#include "cli/options.h"
+#include "image/image.h"
+#include "perfdata/recording.h"
+
+enum input_option_id {
+    INPUT_OPTION_FIRST = 1000, /* a command's own ids stay below this */
+    INPUT_OPTION_PATH = INPUT_OPTION_FIRST,
+    INPUT_OPTION_FORCE,
+    INPUT_OPTION_SYMFS,
+    INPUT_OPTION_VMLINUX,
+    INPUT_OPTION_IGNORE_VMLINUX,
+    INPUT_OPTION_KALLSYMS,
+    INPUT_OPTION_BUILDID_DIR,
+    INPUT_OPTION_DEMANGLE,
+    INPUT_OPTION_DEMANGLE_KERNEL,
+};
+
+/* Rows for a command's table of options: those that say what to read, and those that say how to name it. */
+/* clang-format off */
+#define INPUT_OPTIONS                                                                                        \
+    {INPUT_OPTION_PATH, 'i', "input", "FILE", "the recording, bundle or snapshot (default perf.data)"},      \
+    {INPUT_OPTION_FORCE, 'f', "force", NULL, "read a file that belongs to another user"},                    \
+    {INPUT_OPTION_SYMFS, 0, "symfs", "DIR", "look for the recorded programs under this directory"},          \
+    {INPUT_OPTION_VMLINUX, 'k', "vmlinux", "FILE", "the recorded kernel's ELF file"},                        \
+    {INPUT_OPTION_IGNORE_VMLINUX, 0, "ignore-vmlinux", NULL, "do not use a vmlinux file"},                   \
+    {INPUT_OPTION_KALLSYMS, 0, "kallsyms", "FILE", "a copy of the recorded machine's /proc/kallsyms"},       \
+    {INPUT_OPTION_BUILDID_DIR, 0, "buildid-dir", "DIR", "perf's build-id cache (default ~/.debug)"}
+#define DEMANGLE_OPTIONS                                                                                     \
+    {INPUT_OPTION_DEMANGLE, 0, "demangle", NULL, "demangle symbols (the default)", OPTION_NEGATABLE},        \
+    {INPUT_OPTION_DEMANGLE_KERNEL, 0, "demangle-kernel", NULL, "demangle kernel symbols", OPTION_NEGATABLE}
+/* clang-format on */
+
+/* A zeroed one has the defaults. open_input() fills in the notes. */
+struct input_options {
+    struct recording_options recording; /* without a path: perf.data, or standard input if that is a pipe */
+    struct image_options images;
+};
+
+/* Takes USE if it is one of the options above; false if it is not. */
+bool take_input_option(struct input_options *options, const struct option_use *use);
+
+struct opened_input {
+    struct notes *notes;
+    struct recording *recording;
+    struct image_store *images;
+
+    struct bytes snapshot;          /* the recording that a snapshot was turned into */
+    struct unpacked_bundle *bundle; /* or NULL */
+};
+
+/* INPUT must be closed even if this fails. */
+MUST_USE struct error *open_input(const struct input_options *options, struct opened_input *input);
+
+/*
+ * Closes INPUT, after everything that uses it. Prints the notes and then ERROR, which may be NULL and is
+ * freed. Returns the exit status.
+ */
+int close_input(struct opened_input *input, struct error *error);

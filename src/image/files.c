@@ -1,0 +1,270 @@
+#include "image/files.h"
+
+#include "base/file.h"
+#include "image/private.h"
+#include "perfdata/wrapper.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum {
+    READ_LIMIT = 256 << 20, /* of a file held in memory; the kernel's list of symbols is about 20 MB */
+    LEAF_LIMIT = 60,        /* keeps the names in a bundle within the 100 bytes of a tar header */
+};
+
+static struct stored_file *stored_file_new(const char *path, struct bytes contents, bool mapped)
+{
+    struct stored_file *file = xcalloc(1, sizeof(*file));
+    file->file = (struct image_file){path ? xstrdup(path) : NULL, contents};
+    file->origin = file->file.path;
+    file->mapped = mapped;
+    elf_file_open(&file->elf, contents);
+    return file;
+}
+
+struct stored_file *stored_file_open(const char *path, int *failure)
+{
+    struct bytes contents;
+    int result = map_file(path, &contents);
+    if (failure)
+        *failure = result;
+    return result ? NULL : stored_file_new(path, contents, true);
+}
+
+struct stored_file *stored_file_from_text(const char *path, struct text *contents)
+{
+    struct bytes taken = {(const uint8_t *)contents->data, contents->size};
+    *contents = (struct text){0};
+    return stored_file_new(path, taken, false);
+}
+
+static int read_to_end(int fd, struct text *contents)
+{
+    const size_t step = 1 << 16;
+    while (contents->size <= READ_LIMIT) {
+        ssize_t got = read(fd, text_reserve(contents, step), step);
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return got ? -errno : 0;
+        contents->size += (size_t)MAX(got, 0);
+    }
+    return -EFBIG;
+}
+
+struct stored_file *stored_file_read(const char *path, int *failure)
+{
+    struct stored_file *file = stored_file_open(path, failure);
+    if (file && file->file.contents.size)
+        return file;
+    stored_file_free(file);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    CLEANUP(text_free) struct text contents = {0};
+    *failure = fd < 0 ? -errno : read_to_end(fd, &contents);
+    if (fd >= 0)
+        close(fd);
+    return *failure ? NULL : stored_file_from_text(path, &contents);
+}
+
+struct stored_file *stored_file_unpack(struct bytes packed)
+{
+    struct wrapper *wrapper = wrapper_create(packed);
+    if (!wrapper)
+        return NULL;
+    CLEANUP(text_free) struct text contents = {0};
+    bool failed, ended;
+    do {
+        struct bytes part = {0};
+        ended = !packed.size;
+        failed = wrapper_decode(wrapper, &packed, &part) || contents.size > READ_LIMIT;
+        text_add(&contents, part.data, part.size);
+        ended &= !part.size;
+    } while (!failed && !ended);
+    wrapper_destroy(wrapper);
+    return failed ? NULL : stored_file_from_text(NULL, &contents);
+}
+
+void stored_file_free(struct stored_file *file)
+{
+    if (!file)
+        return;
+    elf_file_close(&file->elf);
+    if (file->mapped)
+        unmap_file(&file->file.contents);
+    else
+        free((void *)file->file.contents.data);
+    free((char *)file->file.path);
+    free(file->bundle_name);
+    free(file);
+}
+
+/* A checksum of KEY tells files apart; the last part of PATH is there for people. */
+static char *bundle_name(const char *key, const char *path, const char *role)
+{
+    struct text name = {0};
+    text_printf(&name, "files/%08lx/", crc32(0, (const Bytef *)key, (uInt)strlen(key)));
+    const char *leaf = basename(path);
+    if (!*leaf || *leaf == '.')
+        text_add_char(&name, '_');
+    for (size_t i = 0; leaf[i] && i < LEAF_LIMIT; i++) {
+        bool plain = isascii(leaf[i]) && (isalnum((unsigned char)leaf[i]) || strchr(".+-", leaf[i]));
+        text_add_char(&name, plain ? leaf[i] : (char)'_');
+    }
+    text_add_string(&name, role);
+    return text_take(&name);
+}
+
+const struct stored_file *image_keep(struct image *image, struct stored_file *file, const char *role)
+{
+    if (!file)
+        return NULL;
+    if (role)
+        file->bundle_name = bundle_name(image->key, image->path, role);
+    file->next = image->files;
+    image->files = file;
+    return file;
+}
+
+/* Takes over NAME. */
+static struct stored_file *open_bundled(struct image *image, char *name)
+{
+    const char *bundle = image->store->options.bundle;
+    struct stored_file *file =
+        bundle ? stored_file_open(image_printf(image, "%s/%s", bundle, name), NULL) : NULL;
+    if (file)
+        file->bundle_name = name;
+    else
+        free(name);
+    return file;
+}
+
+const struct stored_file *image_bundled_file(struct image *image, const char *role)
+{
+    if (!image->store->options.bundle)
+        return NULL;
+    return image_keep(image, open_bundled(image, bundle_name(image->key, image->path, role)), NULL);
+}
+
+bool image_is_bundled(struct image *image, const char *role)
+{
+    const char *bundle = image->store->options.bundle;
+    char *name = bundle_name(image->key, image->path, role);
+    bool found = bundle && access(image_printf(image, "%s/%s", bundle, name), F_OK) == 0;
+    free(name);
+    return found;
+}
+
+void image_remember(struct image *image, const char *role, const char *fact)
+{
+    struct text text = {0};
+    text_add_string(&text, fact);
+    image_keep(image, stored_file_from_text(NULL, &text), role);
+}
+
+const char *image_recall(struct image *image, const char *role)
+{
+    const struct stored_file *file = image_bundled_file(image, role);
+    if (!file || !file->file.contents.size)
+        return NULL;
+    return arena_strndup(&image->arena, (const char *)file->file.contents.data, file->file.contents.size);
+}
+
+void image_doubt(struct image *image, const char *warning)
+{
+    notes_add(image_notes(image), "%s", warning);
+    image_remember(image, ".warning", warning);
+}
+
+const struct stored_file *image_bundled_main_file(struct image *image)
+{
+    const char *warning = image_recall(image, ".warning");
+    if (warning)
+        notes_add(image_notes(image), "%s", warning);
+    return image_bundled_file(image, "");
+}
+
+bool may_search(const struct image_store *store)
+{
+    return !store->options.bundle || *store->root;
+}
+
+const struct stored_file *image_runtime_file(struct image *image, int *failure)
+{
+    *failure = -ENOENT;
+    const struct stored_file *bundled = image_bundled_main_file(image);
+    if (bundled || !may_search(image->store))
+        return bundled;
+    struct stored_file *file =
+        *image->store->root ? stored_file_open(rooted_path(image, image->path), failure) : NULL;
+    if (!file && *failure == -ENOENT && (file = stored_file_open(image->path, failure)))
+        check_same_host(image, image->path);
+    return image_keep(image, file, "");
+}
+
+struct stored_file *stored_file_if_id(struct stored_file *file, struct bytes build_id)
+{
+    if (!file || !build_id.size || is_recorded_id(build_id, file->elf.build_id))
+        return file;
+    stored_file_free(file);
+    return NULL;
+}
+
+static struct stored_file *search_related(struct image *image, const char *path, struct bytes build_id)
+{
+    struct stored_file *file = NULL;
+    if (*image->store->root)
+        file = stored_file_if_id(stored_file_open(rooted_path(image, path), NULL), build_id);
+    if (!file)
+        file = stored_file_if_id(stored_file_open(path, NULL), build_id);
+    if (!file && build_id.size)
+        file = stored_file_if_id(stored_file_open(debug_path_for_id(image, build_id), NULL), build_id);
+    return file ? file : debuginfod_fetch(image, build_id, true);
+}
+
+const struct image_file *image_related_file(struct image *image, const char *path, struct bytes build_id)
+{
+    pthread_mutex_lock(&image->lock);
+    struct stored_file *file = strmap_get(&image->related, path);
+    if (!file) {
+        /* A path that is relative to the debug file differs in a bundle; a build ID does not. */
+        struct hex_id id = hex_id(build_id);
+        char *name = build_id.size ? bundle_name(id.text, id.text, ".debug") : bundle_name(path, path, "");
+        file = open_bundled(image, xstrdup(name));
+        if (!file && (file = search_related(image, path, build_id)))
+            file->bundle_name = xstrdup(name);
+        if (image_keep(image, file, NULL))
+            strmap_put(&image->related, arena_strdup(&image->arena, path), file);
+        free(name);
+    }
+    pthread_mutex_unlock(&image->lock);
+    return file ? &file->file : NULL;
+}
+
+void image_visit_files(struct image *image, image_file_visitor *visit, void *context)
+{
+    for (const struct stored_file *file = image->files; file; file = file->next)
+        if (file->bundle_name)
+            visit(context, file->bundle_name, &file->file);
+}
+
+struct image_status image_status(const struct image *image)
+{
+    const struct stored_file *source = image->symbol_file;
+    return (struct image_status){
+        .code_wanted = image->code_wanted,
+        .symbols_wanted = image_has_stage(image, STAGE_SYMBOLS),
+        .symbol_source = source && source->origin ? source->origin : NULL,
+        .symbol_count = image->symbols.symbols.count,
+        .symbol_problem = image->symbol_problem,
+    };
+}
+
+void image_keep_origin(struct image *image, const struct stored_file *file, const char *role)
+{
+    const char *bundled = file->origin == file->file.path ? image_recall(image, role) : NULL;
+    if (bundled)
+        ((struct stored_file *)file)->origin = bundled;
+    else
+        image_remember(image, role, file->origin);
+}

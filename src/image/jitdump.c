@@ -1,0 +1,220 @@
+/* The format is specified in tools/perf/Documentation/jitdump-specification.txt of the Linux sources. */
+#include "image/jitdump.h"
+
+#include "base/file.h"
+#include "image/private.h"
+
+#include <inttypes.h>
+
+enum {
+    MAGIC = 0x4a695444,
+    HEADER_SIZE = 40,
+    PREFIX_SIZE = 16,
+    FLAG_TSC_TIMES = 1,
+    CODE_LOAD = 0,
+    CODE_MOVE = 1,
+    CODE_DEBUG_INFO = 2,
+};
+
+struct parser {
+    struct jitdump dump;
+    struct hashmap by_index; /* one more than the place in `loads` */
+    struct bytes lines;      /* for the next load at line_address */
+    uint64_t line_address;
+};
+
+static void add_load(struct parser *parser, const struct jit_load *load)
+{
+    if (!load->code.size || load->address > UINT64_MAX - load->code.size)
+        return;
+    vec_push(&parser->dump.loads, *load);
+    hashmap_put(&parser->by_index, load->index, (void *)(uintptr_t)parser->dump.loads.count);
+}
+
+static void read_load(struct parser *parser, struct reader *body, uint64_t time)
+{
+    read_bytes(body, 16); /* pid, tid and vma */
+    struct jit_load load = {.time = time, .address = read_u64(body)};
+    uint64_t size = read_u64(body);
+    load.index = read_u64(body);
+    load.name = read_string(body);
+    load.code = (struct bytes){read_bytes(body, size), (size_t)size};
+    load.line_address = load.address;
+    if (parser->line_address == load.address)
+        load.lines = parser->lines;
+    parser->lines = (struct bytes){0};
+    if (!body->failed)
+        add_load(parser, &load);
+}
+
+static void read_move(struct parser *parser, struct reader *body, uint64_t time)
+{
+    read_bytes(body, 24); /* pid, tid, vma and the old address */
+    uint64_t address = read_u64(body);
+    read_u64(body); /* the size, which does not change */
+    uintptr_t place = (uintptr_t)hashmap_get(&parser->by_index, read_u64(body));
+    if (body->failed || !place)
+        return;
+    struct jit_load load = parser->dump.loads.items[place - 1];
+    load.time = time;
+    load.address = address;
+    add_load(parser, &load);
+}
+
+static const char *read_record(struct parser *parser, struct reader *file)
+{
+    uint32_t type = read_u32(file), size = read_u32(file);
+    uint64_t time = read_u64(file);
+    if (!file->failed && size < PREFIX_SIZE)
+        return "has a record that is too short";
+    struct reader body = read_part(file, size - PREFIX_SIZE);
+    if (file->failed)
+        return "ends inside a record";
+    if (type == CODE_LOAD) {
+        read_load(parser, &body, time);
+    } else if (type == CODE_MOVE) {
+        read_move(parser, &body, time);
+    } else if (type == CODE_DEBUG_INFO) {
+        parser->line_address = read_u64(&body);
+        read_u64(&body); /* the number of entries, which fill the record but for its padding */
+        parser->lines = (struct bytes){body.next, reader_left(&body)};
+    }
+    return body.failed ? "has a record that is too short" : NULL;
+}
+
+static const char *read_header(struct jitdump *dump, struct reader *file)
+{
+    uint32_t magic = read_u32(file);
+    file->swap = dump->swapped = magic == __builtin_bswap32(MAGIC);
+    if (magic != MAGIC && !dump->swapped)
+        return "is not a jitdump file";
+    uint32_t version = read_u32(file), size = read_u32(file);
+    read_bytes(file, 8); /* the ELF machine and padding */
+    dump->pid = read_u32(file);
+    read_u64(file); /* the time of creation */
+    dump->tsc_times = read_u64(file) & FLAG_TSC_TIMES;
+    read_bytes(file, MAX(size, HEADER_SIZE) - HEADER_SIZE);
+    return file->failed ? "ends inside its header" : version > 2 ? "has a version that is too new" : NULL;
+}
+
+struct jitdump jitdump_parse(struct bytes contents)
+{
+    struct parser parser = {0};
+    struct reader file = reader_make(contents.data, contents.size, false);
+    parser.dump.fault = read_header(&parser.dump, &file);
+    while (!parser.dump.fault && reader_left(&file)) {
+        parser.dump.fault_offset = contents.size - reader_left(&file);
+        parser.dump.fault = read_record(&parser, &file);
+    }
+    hashmap_free(&parser.by_index);
+    return parser.dump;
+}
+
+bool is_jitdump_path(const char *path)
+{
+    const char *leaf = basename(path);
+    if (strncmp(leaf, "jit-", 4) != 0)
+        return false;
+    size_t digits = strspn(leaf + 4, "0123456789");
+    return digits && strcmp(leaf + 4 + digits, ".dump") == 0;
+}
+
+struct jitdump jitdump_read(struct image *file)
+{
+    int failure;
+    pthread_mutex_lock(&file->lock);
+    const struct stored_file *stored = image_runtime_file(file, &failure);
+    pthread_mutex_unlock(&file->lock);
+    if (!stored) {
+        notes_add(image_notes(file),
+                  "cannot read %s: %s; supply it as DIR%s with --symfs DIR to have JIT code and its names",
+                  file->path, open_failure_text(failure), file->path);
+        return (struct jitdump){0};
+    }
+    struct jitdump dump = jitdump_parse(stored->file.contents);
+    if (dump.fault)
+        notes_add(image_notes(file), "%s %s (at byte %zu); JIT code from there on is missing", file->path,
+                  dump.fault, dump.fault_offset);
+    return dump;
+}
+
+struct jit_line {
+    uint64_t offset; /* in the function */
+    const char *file;
+    uint32_t line;
+};
+
+/* The details of an image of JIT code. */
+struct jit_function {
+    struct jit_load load;
+    bool swapped;
+    VEC(struct jit_line) lines;
+};
+
+struct image *jitdump_image(struct image *file, const struct jitdump *dump, const struct jit_load *load)
+{
+    /* This is what perf inject calls the file that it makes for the function. */
+    char *name = xasprintf("%.*sjitted-%" PRIu32 "-%" PRIu64 ".so", (int)(basename(file->path) - file->path),
+                           file->path, dump->pid, load->index);
+    struct image *image = image_new(file->store, &jit_class, NULL, name);
+    free(name);
+    image->start = load->address;
+    image->size = load->code.size;
+    image->code = load->code;
+    image->details = arena_copy(&file->store->arena, &(struct jit_function){*load, dump->swapped},
+                                sizeof(struct jit_function));
+    return image;
+}
+
+static void load_symbols(struct image *image)
+{
+    const struct jit_function *function = image->details;
+    unsigned flags = SYMBOL_FUNCTION | (image->store->options.no_demangle ? 0 : SYMBOL_DEMANGLE);
+    symbol_table_add(&image->symbols, image->start, image->size, function->load.name, STB_GLOBAL, flags);
+}
+
+static void load_lines(struct image *image)
+{
+    struct jit_function *function = image->details;
+    struct reader entries =
+        reader_make(function->load.lines.data, function->load.lines.size, function->swapped);
+    for (const char *previous = "";;) {
+        struct jit_line entry = {.offset = read_u64(&entries) - function->load.line_address};
+        entry.line = read_u32(&entries);
+        read_u32(&entries); /* the column */
+        entry.file = read_string(&entries);
+        if (entries.failed)
+            return;
+        previous = entry.file = strcmp(entry.file, "\xff") == 0 ? previous : entry.file;
+        vec_push(&function->lines, entry);
+    }
+}
+
+bool image_jit_line(struct image *image, uint64_t position, const char **file, uint32_t *line)
+{
+    if (image_kind(image) != IMAGE_JIT)
+        return false;
+    image_need(image, STAGE_DEBUG);
+    const struct jit_function *function = image->details;
+    const struct jit_line *best = NULL;
+    vec_for_each (entry, &function->lines)
+        if (entry->offset <= position - image->start && (!best || entry->offset >= best->offset))
+            best = entry;
+    if (best) {
+        *file = best->file;
+        *line = best->line;
+    }
+    return best != NULL;
+}
+
+static void destroy(struct image *image)
+{
+    vec_free(&((struct jit_function *)image->details)->lines);
+}
+
+const struct image_class jit_class = {
+    .kind = IMAGE_JIT,
+    .load = {NULL, load_symbols, load_lines},
+    .code = generated_code_at,
+    .destroy = destroy,
+};

@@ -1,0 +1,36 @@
+/* The jit-PID.dump files in which runtimes log the code that they generate, with the time of each piece. */
+#pragma once
+
+#include "base/vec.h"
+#include "image/image.h"
+
+/* A function that was put, or moved, at an address. The bytes and the name lie in the file. */
+struct jit_load {
+    uint64_t time, address;
+    uint64_t index; /* the runtime's number for it */
+    const char *name;
+    struct bytes code;
+    struct bytes lines;    /* entries of an address, a line, a column and a file name */
+    uint64_t line_address; /* of the code, as those entries have it */
+};
+
+struct jitdump {
+    uint32_t pid;
+    bool swapped;   /* written in the other byte order */
+    bool tsc_times; /* the times are the processor's counter, not nanoseconds */
+    VEC(struct jit_load) loads;
+    const char *fault; /* why the rest of the file could not be read, or NULL */
+    size_t fault_offset;
+};
+
+/* Reads all that is whole in CONTENTS. The caller frees `loads`. */
+struct jitdump jitdump_parse(struct bytes contents);
+
+/* True if PATH has the name of a jitdump file. */
+bool is_jitdump_path(const char *path);
+
+/* Finds and parses the jitdump file that is the mapped file FILE, leaving notes if it cannot. */
+struct jitdump jitdump_read(struct image *file);
+
+/* Makes the image for one load of DUMP, which came from FILE. Not thread-safe. */
+struct image *jitdump_image(struct image *file, const struct jitdump *dump, const struct jit_load *load);

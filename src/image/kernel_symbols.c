@@ -1,0 +1,292 @@
+/* Finds the kallsyms file of the recorded kernel, and the copy of its memory that may lie beside it. */
+#include "base/file.h"
+#include "image/kernel.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+#define LIVE_KALLSYMS "/proc/kallsyms"
+#define REMEDY                                                                                               \
+    "give a copy of the recorded machine's /proc/kallsyms with --kallsyms, or its kernel with --vmlinux"
+
+static void parse(struct image *image, const struct stored_file *file, struct kallsyms *kallsyms)
+{
+    struct line_reader reader = line_reader_make(file->file.contents, &image->arena);
+    kallsyms_parse(&reader, kallsyms);
+    line_report(&reader, image_notes(image), file->origin, "ADDRESS TYPE NAME");
+}
+
+/* True if KALLSYMS has the kernel starting and ending just where the recording has it. */
+static bool has_recorded_extent(const struct image *image, const struct kallsyms *kallsyms)
+{
+    const struct kernel *kernel = image->details;
+    uint64_t start, end, recorded_end = image->start + image->size;
+    if (!kernel->reference || !kallsyms_address(kallsyms, kernel->reference, &start))
+        return false;
+    return start == kernel->reference_address &&
+           ((kallsyms_address(kallsyms, "_etext", &end) && end == recorded_end) ||
+            (kallsyms_address(kallsyms, "_edata", &end) && end == recorded_end));
+}
+
+enum demand {
+    ANY_BOOT,
+    SAME_BOOT,   /* the kernel must be where it was */
+    SAME_EXTENT, /* and as large as it was */
+};
+
+/* Why KALLSYMS is of no use, or NULL. Sets *SHIFT to what turns its addresses into the recording's. */
+static const char *find_fault(struct image *image, const struct kallsyms *kallsyms, enum demand demand,
+                              uint64_t *shift)
+{
+    const struct kernel *kernel = image->details;
+    uint64_t address = kernel->reference_address;
+    if (!kallsyms->core.symbols.count)
+        return "holds no kernel symbols";
+    if (kallsyms->hidden)
+        return "has no addresses, as it was read without privilege (see kernel.kptr_restrict)";
+    if (kernel->reference && !kallsyms_address(kallsyms, kernel->reference, &address))
+        return image_printf(image, "lacks %s, by which the recording locates the kernel", kernel->reference);
+    *shift = kernel->reference_address - address;
+    if ((demand == SAME_BOOT && *shift) || (demand == SAME_EXTENT && !has_recorded_extent(image, kallsyms)))
+        return "is not from the recorded kernel";
+    return NULL;
+}
+
+/* Takes the kernel's symbols from FILE if it suits, and else says why not. */
+static bool adopt(struct image *image, const struct stored_file *file, enum demand demand)
+{
+    struct kernel *kernel = image->details;
+    uint64_t shift;
+    parse(image, file, &kernel->kallsyms);
+    const char *fault = find_fault(image, &kernel->kallsyms, demand, &shift);
+    if (fault) {
+        image->symbol_problem = image_printf(image, "%s %s; " REMEDY, file->origin, fault);
+        kallsyms_free(&kernel->kallsyms);
+        return false;
+    }
+    image->symbol_problem = NULL;
+    image->symbol_file = file;
+    image->symbols = kernel->kallsyms.core;
+    kernel->kallsyms.core = (struct symbol_table){0};
+    kernel->other_boot = shift != 0;
+    vec_for_each (symbol, &image->symbols.symbols)
+        symbol->start += shift;
+    symbol_table_settle(&image->symbols);
+    return true;
+}
+
+/* A copy of the kernel's memory holds modules and BPF programs too, so their symbols join the kernel's. */
+static void adopt_kcore(struct image *image, const struct stored_file *kcore)
+{
+    struct kernel *kernel = image->details;
+    kernel->kcore = kcore;
+    image_keep_origin(image, kcore, ".kcore.path");
+    vec_for_each (table, &kernel->kallsyms.modules) {
+        symbol_table_settle(*table);
+        vec_for_each (symbol, &(*table)->symbols)
+            vec_push(&image->symbols.symbols, *symbol);
+    }
+}
+
+static const char *kcore_beside(struct image *image, const char *kallsyms)
+{
+    const char *leaf = basename(kallsyms);
+    if (strcmp(leaf, "kallsyms") != 0 || strcmp(kallsyms, LIVE_KALLSYMS) == 0)
+        return NULL;
+    return image_printf(image, "%.*skcore", (int)(leaf - kallsyms), kallsyms);
+}
+
+static void look_for_kcore(struct image *image, const char *kallsyms)
+{
+    const struct kernel *kernel = image->details;
+    const char *path = kcore_beside(image, kallsyms);
+    struct stored_file *file = path ? stored_file_open(path, NULL) : NULL;
+    if (file && file->elf.segments.count && !kernel->other_boot) {
+        adopt_kcore(image, image_keep(image, file, ".kcore"));
+        return;
+    }
+    if (file)
+        notes_add(image_notes(image), "%s was not used: it is %s", path,
+                  kernel->other_boot ? "from another boot than the recording" : "not an ELF core file");
+    stored_file_free(file);
+}
+
+/* Takes over FILE, which may be NULL. */
+static bool try_file(struct image *image, struct stored_file *file, enum demand demand)
+{
+    if (!file || !adopt(image, file, demand)) {
+        stored_file_free(file);
+        return false;
+    }
+    image_keep(image, file, ".kallsyms");
+    look_for_kcore(image, file->origin);
+    return true;
+}
+
+static bool try_any_file(struct image *image, const char *path, enum demand demand)
+{
+    int failure;
+    struct stored_file *file = stored_file_read(path, &failure);
+    if (!file)
+        image->symbol_problem =
+            image_printf(image, "cannot read %s: %s; " REMEDY, path, open_failure_text(failure));
+    return try_file(image, file, demand);
+}
+
+static const char *cache_directory(struct image *image, const char *name)
+{
+    if (!image->build_id.size || !image->store->cache)
+        return NULL;
+    return image_printf(image, "%s/%s/%s", image->store->cache, name, hex_id(recorded_id(image)).text);
+}
+
+/* 'perf buildid-cache --kcore' makes a directory for each boot. */
+static bool try_cached_kcore(struct image *image)
+{
+    const char *directory = cache_directory(image, "[kernel.kcore]");
+    struct dirent **entries;
+    int count = directory ? scandir(directory, &entries, NULL, alphasort) : -1;
+    bool found = false;
+    for (int i = 0; i < count; i++) {
+        const char *path = image_printf(image, "%s/%s/kallsyms", directory, entries[i]->d_name);
+        if (!found && entries[i]->d_name[0] != '.')
+            found = try_file(image, stored_file_open(path, NULL), SAME_BOOT);
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+    return found;
+}
+
+static bool try_cached_kallsyms(struct image *image)
+{
+    const char *entry = cache_directory(image, KERNEL_NAME);
+    return entry &&
+           (try_file(image, stored_file_open(image_printf(image, "%s/kallsyms", entry), NULL), ANY_BOOT) ||
+            try_file(image, stored_file_open(entry, NULL), ANY_BOOT));
+}
+
+static bool is_running_kernel(const struct image *image)
+{
+    int failure;
+    struct stored_file *file = stored_file_read("/sys/kernel/notes", &failure);
+    struct reader notes = file ? reader_make(file->file.contents.data, file->file.contents.size, false)
+                               : reader_make(NULL, 0, false);
+    bool same = false;
+    while (!same && reader_left(&notes)) {
+        uint64_t name_size = read_u32(&notes), size = read_u32(&notes), type = read_u32(&notes);
+        const uint8_t *name = read_bytes(&notes, (name_size + 3) & ~3U),
+                      *id = read_bytes(&notes, (size + 3) & ~3U);
+        same = !notes.failed && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0 &&
+               is_recorded_id(recorded_id(image), (struct bytes){id, (size_t)size});
+    }
+    stored_file_free(file);
+    return same;
+}
+
+static void search(struct image *image)
+{
+    struct kernel *kernel = image->details;
+    if (!image->build_id.size) {
+        bool same_release = recorded_on_this_kernel(image->store);
+        if ((same_release || !image->store->features->os_release) &&
+            try_any_file(image, LIVE_KALLSYMS, same_release ? ANY_BOOT : SAME_EXTENT))
+            check_same_host(image, LIVE_KALLSYMS);
+    } else if (try_cached_kcore(image)) {
+        return;
+    } else if (try_cached_kallsyms(image)) {
+        /* The kernel is slow to write its list, so it is read only for modules, which the cache may lack. */
+        kernel->modules_are_live = is_running_kernel(image);
+    } else if (is_running_kernel(image)) {
+        try_any_file(image, LIVE_KALLSYMS, ANY_BOOT);
+    }
+}
+
+bool has_bundled_kallsyms(struct image *image)
+{
+    return !image->store->options.vmlinux && image_is_bundled(image, ".kallsyms");
+}
+
+void load_kallsyms(struct image *image)
+{
+    struct kernel *kernel = image->details;
+    const struct image_store *store = image->store;
+    if (store->options.kallsyms) {
+        /* perf users give /dev/null to do without kernel names. */
+        if (strcmp(store->options.kallsyms, "/dev/null") != 0)
+            try_any_file(image, store->options.kallsyms, ANY_BOOT);
+        return;
+    }
+    const struct stored_file *bundled = image_bundled_file(image, ".kallsyms");
+    if (bundled && adopt(image, bundled, ANY_BOOT)) {
+        const struct stored_file *kcore = image_bundled_file(image, ".kcore");
+        if (kcore)
+            adopt_kcore(image, kcore);
+        kernel->modules_are_live = image_is_bundled(image, ".modules");
+    } else if (!store->options.bundle && !*store->root) {
+        search(image);
+    }
+    if (!image->symbol_file && !image->symbol_problem)
+        image->symbol_problem =
+            image_printf(image, "no symbols were found for the recorded kernel%s%s; " REMEDY,
+                         image->build_id.size ? ", build ID " : "", hex_id(recorded_id(image)).text);
+}
+
+bool may_have_kcore(struct image *image)
+{
+    const char *kallsyms = image->store->options.kallsyms;
+    const char *path = kallsyms ? kcore_beside(image, kallsyms) : cache_directory(image, "[kernel.kcore]");
+    return (path && access(path, F_OK) == 0) || image_is_bundled(image, ".kcore");
+}
+
+static void read_live_modules(struct image *image)
+{
+    struct kernel *kernel = image->details;
+    kernel->modules_are_live = false;
+    int failure;
+    const struct stored_file *file = image_bundled_file(image, ".modules");
+    if (!file && !(file = image_keep(image, stored_file_read(LIVE_KALLSYMS, &failure), ".modules")))
+        return;
+    struct kallsyms live = {0};
+    uint64_t shift;
+    parse(image, file, &live);
+    if (!find_fault(image, &live, SAME_BOOT, &shift)) {
+        struct kallsyms cached = kernel->kallsyms;
+        kernel->kallsyms = live;
+        kernel->other_boot = false;
+        live = cached;
+    }
+    kallsyms_free(&live);
+}
+
+/* Modules move with every boot and every load, which the kernel's own address does not show. */
+static bool is_where_it_was(const struct symbol_table *table, const struct image *module, bool other_boot)
+{
+    uint64_t reach = other_boot ? 1 : module->size;
+    vec_for_each (symbol, &table->symbols)
+        if ((symbol->flags & SYMBOL_FUNCTION) && symbol->start - module->start < reach)
+            return true;
+    return false;
+}
+
+void kernel_module_symbols(struct image *module)
+{
+    struct image *image = module->store->kernel;
+    if (!image)
+        return;
+    struct kernel *kernel = image->details;
+    image_need(image, STAGE_SYMBOLS);
+    pthread_mutex_lock(&image->lock);
+    if (kernel->modules_are_live)
+        read_live_modules(image);
+    const struct symbol_table *table = strmap_get(&kernel->kallsyms.modules_by_name, module->short_name);
+    if (table && is_where_it_was(table, module, kernel->other_boot)) {
+        module->symbol_file = image->symbol_file;
+        vec_for_each (symbol, &table->symbols)
+            if (symbol->start >= module->start)
+                symbol_table_add(&module->symbols, symbol->start - module->start, symbol->size,
+                                 symbol->raw_name, symbol->binding, symbol->flags);
+        symbol_table_settle(&module->symbols);
+    }
+    pthread_mutex_unlock(&image->lock);
+}

@@ -1,0 +1,226 @@
+/* What the files of image/ share. An image's fields are written under its lock, once, by the loader of a
+ * stage. */
+#pragma once
+
+#include "base/hashmap.h"
+#include "image/elf_symbols.h"
+#include "image/store.h"
+
+#include <pthread.h>
+#include <time.h>
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+
+struct stored_file {
+    struct image_file file;
+    struct elf_file elf;
+    const char *origin; /* its path where the recording was first read, which a bundle does not change */
+    bool mapped;        /* else the contents were allocated */
+    char *bundle_name;  /* NULL if it is derived from another file */
+    struct stored_file *next;
+};
+
+enum image_stage {
+    STAGE_CODE,
+    STAGE_SYMBOLS,
+    STAGE_DEBUG,
+    STAGE_FIRST_SLOT,
+};
+
+/* What differs between the kinds of image. Any function may be NULL. */
+struct image_class {
+    enum image_kind kind;
+    void (*load[STAGE_FIRST_SLOT])(struct image *image);
+    /* These are called once the code stage is loaded. */
+    struct bytes (*code)(struct image *image, uint64_t position);
+    bool (*elf_address)(struct image *image, uint64_t position, uint64_t *address);
+    bool (*elf_position)(struct image *image, uint64_t address, uint64_t *position);
+    void (*destroy)(struct image *image);
+};
+
+extern const struct image_class program_class, vdso_class, kernel_class, module_class, ksymbol_class,
+    perf_map_class, jit_class;
+
+struct image {
+    const struct image_class *class;
+    struct image_store *store;
+    size_t index;
+    _Atomic(unsigned) loaded; /* a bit for each stage */
+    _Atomic(bool) code_wanted;
+    pthread_mutex_t lock; /* recursive; a module's or a ksymbol's is taken before the kernel's */
+
+    /* From the recording. */
+    const char *key; /* tells it from every other image */
+    const char *path, *name, *short_name;
+    struct build_id build_id;
+    uint64_t inode, generation; /* 0 if they are not known */
+    uint64_t start, size;       /* of the vdso, the kernel, a module, a ksymbol or JIT code */
+    bool local;                 /* the path is this machine's, and needs no check */
+
+    /* What has been found. */
+    struct stored_file *files; /* all that it owns */
+    const struct stored_file *code_file, *symbol_file, *debug_file;
+    struct bytes code; /* where there is no code file */
+    const char *code_problem, *symbol_problem;
+    struct symbol_table symbols, arm_modes;
+    struct strmap related; /* of stored files, by path */
+    struct arena arena;
+    void *details; /* the class's own */
+
+    struct {
+        void *data;
+        void (*destroy)(void *data);
+    } slots[IMAGE_SLOT_COUNT];
+};
+
+struct image_store {
+    struct image_options options;
+    const char *root;  /* --symfs, or "" */
+    const char *cache; /* perf's build-id cache, or NULL */
+    const struct features *features;
+    struct timespec recorded; /* when the recording was last written; zero if that is not known */
+
+    VEC(struct image *) images;
+    struct strmap by_key, by_path;
+    struct strmap listed_ids; /* the recording's table of build IDs, by path and by module name */
+    size_t listed_id_count;
+    const struct build_id_entry *listed_kernel;
+    _Atomic(struct image *) kernel;
+    struct arena arena;
+};
+
+/* store.c */
+
+struct image *image_new(struct image_store *store, const struct image_class *class, const char *key,
+                        const char *path);
+
+/* image.c */
+
+void image_load_stage(struct image *image, enum image_stage stage);
+
+static inline bool image_has_stage(const struct image *image, unsigned stage)
+{
+    return atomic_load_explicit(&image->loaded, memory_order_acquire) & (1U << stage);
+}
+
+static inline void image_need(struct image *image, enum image_stage stage)
+{
+    if (UNLIKELY(!image_has_stage(image, stage)))
+        image_load_stage(image, stage);
+}
+
+/* Formats text that lives as long as IMAGE. */
+PRINTF_LIKE(2) const char *image_printf(struct image *image, const char *format, ...);
+
+/* files.c */
+
+/* Maps the regular file at PATH. Returns NULL and, if FAILURE is not NULL, a result for open_failure_text().
+ */
+struct stored_file *stored_file_open(const char *path, int *failure);
+
+/* Reads PATH to its end, as files in /proc and pipes need. Only for paths that are not from a recording. */
+struct stored_file *stored_file_read(const char *path, int *failure);
+
+/* Takes over CONTENTS. PATH may be NULL. */
+struct stored_file *stored_file_from_text(const char *path, struct text *contents);
+
+/* What the gzip, xz or zstd data in PACKED stands for, or NULL. */
+struct stored_file *stored_file_unpack(struct bytes packed);
+
+/* Returns FILE, which may be NULL, if it has BUILD_ID or that is empty; else frees it. */
+struct stored_file *stored_file_if_id(struct stored_file *file, struct bytes build_id);
+void stored_file_free(struct stored_file *file);
+
+/* Gives FILE, which may be NULL, to IMAGE and returns it. ROLE ends its name in a bundle; NULL leaves it out.
+ */
+const struct stored_file *image_keep(struct image *image, struct stored_file *file, const char *role);
+
+/* The file that has ROLE for IMAGE in the bundle being read, kept; or NULL. */
+const struct stored_file *image_bundled_file(struct image *image, const char *role);
+bool image_is_bundled(struct image *image, const char *role);
+
+/* Like image_bundled_file() for the empty role, and repeats the warning that was bundled with the file. */
+const struct stored_file *image_bundled_main_file(struct image *image);
+
+/* Keeps a line of text for a bundle, and reads it back from one (NULL if it is not there). */
+void image_remember(struct image *image, const char *role, const char *fact);
+const char *image_recall(struct image *image, const char *role);
+
+/* Makes FILE's origin, which perf prints for the kernel, the same in a bundle as where it was made. */
+void image_keep_origin(struct image *image, const struct stored_file *file, const char *role);
+
+/* Warns that IMAGE's file may be the wrong one. The warning goes into a bundle with the file. */
+void image_doubt(struct image *image, const char *warning);
+
+/* False if only the bundle being read may supply files. */
+bool may_search(const struct image_store *store);
+
+/* Opens and keeps the file that a runtime wrote at IMAGE's path: bundled, under --symfs, or on this machine.
+ */
+const struct stored_file *image_runtime_file(struct image *image, int *failure);
+
+/* search.c */
+
+struct hex_id {
+    char text[129];
+};
+struct hex_id hex_id(struct bytes id);
+struct bytes recorded_id(const struct image *image);
+
+/* True if a file's build ID is RECORDED, which perf may have cut or padded to 20 bytes. */
+bool is_recorded_id(struct bytes recorded, struct bytes actual);
+
+/* PATH under --symfs. */
+const char *rooted_path(struct image *image, const char *path);
+
+/* Where distributions install the debug file with this build ID, under --symfs. */
+const char *debug_path_for_id(struct image *image, struct bytes build_id);
+
+/* Opens PATH if it has IMAGE's build ID, or IMAGE has none; not yet kept. If not, *CAUSE says why. */
+struct stored_file *open_recorded(struct image *image, const char *path, const char **cause);
+
+/* The file called LEAF under IMAGE's build ID in perf's cache, if it has that ID; not yet kept. */
+struct stored_file *open_cached(struct image *image, const char *leaf);
+
+/* The loaders of the stages for anything that an ELF file at a recorded path stands behind. */
+void find_code_file(struct image *image);
+void find_symbol_file(struct image *image);
+void find_debug_file(struct image *image);
+
+/* identity.c */
+
+/* True if the recording names this machine's kernel release and architecture. */
+bool recorded_on_this_kernel(const struct image_store *store);
+
+/* Warns if the recording names another host than this one, whose file at PATH is about to be used. */
+void check_same_host(struct image *image, const char *path);
+
+/* Warns unless the file at PATH, which no build ID vouches for, is the one that was mapped. */
+void check_file_identity(struct image *image, const char *path);
+
+/* debuginfod.c */
+
+/* Asks the servers in $DEBUGINFOD_URLS for the program or its debug file. Not yet kept; NULL if none has it.
+ */
+struct stored_file *debuginfod_fetch(struct image *image, struct bytes build_id, bool debug);
+
+/* kernel.c */
+
+/* The symbol whose address the recording gives, so that a kernel that was moved at boot can be matched. */
+void kernel_set_reference(struct image *kernel, const char *name, uint64_t address);
+
+/* The copy of the kernel's memory, or NULL. STORE need not have a kernel. */
+const struct stored_file *kernel_kcore(struct image_store *store);
+
+/* Fills MODULE's table from kallsyms, if that has it at the recorded address. */
+void kernel_module_symbols(struct image *module);
+
+/* module.c */
+
+/* The offset in its file of a module's first code. */
+uint64_t module_text_offset(struct image *module);
+
+/* ksymbol.c */
+
+/* The code function of the classes whose code is in the image's `code`, from address `start` on. */
+struct bytes generated_code_at(struct image *image, uint64_t position);

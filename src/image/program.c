@@ -1,0 +1,133 @@
+/* Programs, libraries and the vdso, in which a position is a file offset. */
+#include "image/private.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+
+/* The file whose segments say where addresses lie. */
+static const struct elf_file *layout_of(struct image *image)
+{
+    if (image->code_file)
+        return &image->code_file->elf;
+    image_need(image, STAGE_SYMBOLS);
+    return image->symbol_file ? &image->symbol_file->elf : NULL;
+}
+
+static bool place_symbol(const struct symbol_import *import, size_t index, uint64_t value, uint64_t *position)
+{
+    if (elf_file_offset(import->runtime, value, position))
+        return true;
+    const struct elf_section *section = elf_file_section_at(import->runtime, index);
+    if (section)
+        *position = value - section->header.sh_addr + section->header.sh_offset;
+    return section != NULL;
+}
+
+/* MiniDebugInfo is a compressed ELF file, inside a stripped one, with the functions that .dynsym lacks. */
+static void import_mini_debug_info(struct image *image, const struct symbol_import *import)
+{
+    struct bytes packed =
+        elf_file_bytes(import->runtime, elf_file_section(import->runtime, ".gnu_debugdata"));
+    const struct stored_file *inner =
+        packed.size ? image_keep(image, stored_file_unpack(packed), NULL) : NULL;
+    if (inner)
+        add_symbols(import, &inner->elf, ".symtab");
+}
+
+static void load_symbols(struct image *image)
+{
+    find_symbol_file(image);
+    if (!image->symbol_file) {
+        image->symbol_problem = image->code_problem;
+        return;
+    }
+    const struct elf_file *source = &image->symbol_file->elf;
+    struct symbol_import import = {
+        .table = &image->symbols,
+        .arm_modes = &image->arm_modes,
+        .runtime = image->code_file ? &image->code_file->elf : source,
+        .flags = image->store->options.no_demangle ? 0 : SYMBOL_DEMANGLE,
+        .place = place_symbol,
+    };
+    if (add_symbols(&import, source, ".symtab"))
+        symbol_table_settle(&image->symbols);
+    else
+        import_mini_debug_info(image, &import);
+    add_symbols(&import, source, ".dynsym");
+    symbol_table_settle(&image->symbols);
+    if (image->symbols.symbols.count)
+        import_plt_stubs(&image->symbols, import.runtime, import.flags, &image->arena);
+}
+
+static struct bytes code_at(struct image *image, uint64_t position)
+{
+    return image->code_file ? bytes_from(image->code_file->file.contents, position, UINT64_MAX)
+                            : (struct bytes){0};
+}
+
+static bool elf_address(struct image *image, uint64_t position, uint64_t *address)
+{
+    const struct elf_file *layout = layout_of(image);
+    return layout && elf_file_address(layout, position, address);
+}
+
+static bool elf_position(struct image *image, uint64_t address, uint64_t *position)
+{
+    const struct elf_file *layout = layout_of(image);
+    return layout && elf_file_offset(layout, address, position);
+}
+
+const struct image_class program_class = {
+    .kind = IMAGE_PROGRAM,
+    .load = {find_code_file, load_symbols, find_debug_file},
+    .code = code_at,
+    .elf_address = elf_address,
+    .elf_position = elf_position,
+};
+
+/* A copy of the vdso that the kernel has given to this process. Its section headers come last. */
+static struct stored_file *own_vdso(void)
+{
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (!header)
+        return NULL;
+    struct text copy = {0};
+    text_add(&copy, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+    return stored_file_from_text(NULL, &copy);
+}
+
+static void find_vdso(struct image *image)
+{
+    find_code_file(image);
+    if (image->code_file)
+        return;
+    /* An unfinished recording does not say which kernel made it. */
+    bool unknown = !image->store->features->os_release;
+    bool plausible = (unknown || recorded_on_this_kernel(image->store)) && !*image->store->root &&
+                     (image->start > UINT32_MAX) == (sizeof(void *) == 8);
+    if (may_search(image->store) && (image->build_id.size || plausible))
+        image->code_file = image_keep(image, stored_file_if_id(own_vdso(), recorded_id(image)), "");
+    if (image->code_file && !image->build_id.size && unknown)
+        image_doubt(
+            image,
+            "the recording does not say which kernel made it; names and code in [vdso] are this machine's");
+    image->code_problem =
+        image->code_file
+            ? NULL
+            : image_printf(image,
+                           "%s of the recorded kernel%s%s is not on this machine; run 'retread bundle' where "
+                           "the recording was made, "
+                           "or supply a copy as DIR/%s with --symfs DIR",
+                           image->path, image->build_id.size ? ", build ID " : "",
+                           image->build_id.size ? image_printf(image, "%s,", hex_id(recorded_id(image)).text)
+                                                : "",
+                           image->path);
+}
+
+const struct image_class vdso_class = {
+    .kind = IMAGE_VDSO,
+    .load = {find_vdso, load_symbols, find_debug_file},
+    .code = code_at,
+    .elf_address = elf_address,
+    .elf_position = elf_position,
+};

@@ -1,0 +1,256 @@
+/* Finds the ELF files of an image in the places where perf looks, in perf's order. */
+#include "base/file.h"
+#include "image/private.h"
+
+#include <zlib.h>
+
+struct hex_id hex_id(struct bytes id)
+{
+    struct hex_id hex = {0};
+    for (size_t i = 0; i < MIN(id.size, sizeof(hex.text) / 2); i++) {
+        hex.text[2 * i] = "0123456789abcdef"[id.data[i] >> 4];
+        hex.text[2 * i + 1] = "0123456789abcdef"[id.data[i] & 15];
+    }
+    return hex;
+}
+
+struct bytes recorded_id(const struct image *image)
+{
+    return (struct bytes){image->build_id.bytes, image->build_id.size};
+}
+
+bool is_recorded_id(struct bytes recorded, struct bytes actual)
+{
+    size_t common = MIN(recorded.size, actual.size);
+    if (!common || memcmp(recorded.data, actual.data, common) != 0)
+        return false;
+    for (size_t i = common; i < recorded.size; i++)
+        if (recorded.data[i])
+            return false;
+    return recorded.size == actual.size || recorded.size == BUILD_ID_MAX_SIZE;
+}
+
+const char *rooted_path(struct image *image, const char *path)
+{
+    const char *root = image->local ? "" : image->store->root;
+    return *root ? image_printf(image, "%s%s%s", root, *path == '/' ? "" : "/", path) : path;
+}
+
+const char *debug_path_for_id(struct image *image, struct bytes build_id)
+{
+    struct hex_id id = hex_id(build_id);
+    return rooted_path(image,
+                       image_printf(image, "/usr/lib/debug/.build-id/%.2s/%s.debug", id.text, id.text + 2));
+}
+
+/* Kernel modules are often installed compressed. */
+static struct stored_file *open_unpacked(struct image *image, const char *path, int *failure)
+{
+    struct stored_file *file = stored_file_open(path, failure);
+    if (!file || file->elf.handle || image_kind(image) != IMAGE_MODULE)
+        return file;
+    struct stored_file *unpacked = stored_file_unpack(file->file.contents);
+    if (!unpacked)
+        return file;
+    unpacked->origin = path;
+    stored_file_free(file);
+    return unpacked;
+}
+
+struct stored_file *open_recorded(struct image *image, const char *path, const char **cause)
+{
+    int failure;
+    struct stored_file *file = open_unpacked(image, path, &failure);
+    if (!file)
+        *cause = image_printf(image, "cannot read %s: %s", path, open_failure_text(failure));
+    else if (!file->file.contents.size)
+        *cause = image_printf(image, "%s is empty", path);
+    else if (image->build_id.size && !file->elf.handle)
+        *cause = image_printf(image, "%s is not an ELF file", path);
+    else if (image->build_id.size && !file->elf.build_id.size)
+        *cause = image_printf(image, "%s has no build ID", path);
+    else if (image->build_id.size && !is_recorded_id(recorded_id(image), file->elf.build_id))
+        *cause = image_printf(image, "%s has another build ID (%s) than the recorded file", path,
+                              hex_id(file->elf.build_id).text);
+    else
+        return file;
+    stored_file_free(file);
+    return NULL;
+}
+
+/* The recorded build ID, unless the code file has it in full. */
+static struct bytes best_id(const struct image *image)
+{
+    return image->code_file ? image->code_file->elf.build_id : recorded_id(image);
+}
+
+static const char *cache_entry(struct image *image, struct bytes build_id)
+{
+    struct hex_id id = hex_id(build_id);
+    if (!build_id.size || !image->store->cache)
+        return NULL;
+    return image_printf(image, "%s/.build-id/%.2s/%s", image->store->cache, id.text, id.text + 2);
+}
+
+struct stored_file *open_cached(struct image *image, const char *leaf)
+{
+    const char *entry = cache_entry(image, recorded_id(image)), *cause;
+    if (!entry)
+        return NULL;
+    struct stored_file *file = open_recorded(image, image_printf(image, "%s/%s", entry, leaf), &cause);
+    /* Before perf 4.8 the entry was the file itself. */
+    return file ? file : open_recorded(image, entry, &cause);
+}
+
+static struct stored_file *if_it_has_code(struct stored_file *file)
+{
+    if (!file || elf_file_has_code(&file->elf))
+        return file;
+    stored_file_free(file);
+    return NULL;
+}
+
+static struct stored_file *search_code_file(struct image *image, const char **cause)
+{
+    const char *path = rooted_path(image, image->path);
+    struct stored_file *file = open_recorded(image, path, cause);
+    if (file && !(file = if_it_has_code(file)))
+        *cause = image_printf(image, "%s holds debug data but no code", path);
+    if (file && !image->build_id.size && !image->local)
+        check_file_identity(image, path);
+    if (!file)
+        file = if_it_has_code(open_cached(image, image_kind(image) == IMAGE_VDSO ? "vdso" : "elf"));
+    return file;
+}
+
+void find_code_file(struct image *image)
+{
+    const char *cause = NULL;
+    image->code_file = image_bundled_main_file(image);
+    if (!image->code_file && may_search(image->store))
+        image->code_file = image_keep(image, search_code_file(image, &cause), "");
+    if (!image->code_file && may_search(image->store) && image_kind(image) != IMAGE_VDSO)
+        image->code_file =
+            image_keep(image, if_it_has_code(debuginfod_fetch(image, recorded_id(image), false)), "");
+    if (image->code_file)
+        return;
+    if (!cause)
+        cause = image_printf(image, "the bundle does not hold %s", image->path);
+    if (image->build_id.size)
+        image->code_problem =
+            image_printf(image,
+                         "%s; supply the file with build ID %s as DIR%s%s with --symfs DIR, or through 'perf "
+                         "buildid-cache --add'",
+                         cause, hex_id(recorded_id(image)).text, *image->path == '/' ? "" : "/", image->path);
+    else if (image->local)
+        image->code_problem = cause;
+    else
+        image->code_problem = image_printf(image, "%s; supply the recorded file as DIR%s%s with --symfs DIR",
+                                           cause, *image->path == '/' ? "" : "/", image->path);
+}
+
+typedef VEC(const char *) path_list;
+
+static void list_linked_files(struct image *image, const char *directory, path_list *paths)
+{
+    const char *link = image->code_file ? image->code_file->elf.debug_link : NULL;
+    if (!link || !*link)
+        return;
+    vec_push(paths, link);
+    vec_push(paths, rooted_path(image, image_printf(image, "%s%s", directory, link)));
+    vec_push(paths, rooted_path(image, image_printf(image, "%s.debug/%s", directory, link)));
+    vec_push(paths, rooted_path(image, image_printf(image, "/usr/lib/debug/%s%s",
+                                                    directory + (*directory == '/'), link)));
+}
+
+/* Lists the files that may have symbols or debug data for IMAGE. NULL stands for the code file. */
+static void list_candidates(struct image *image, path_list *paths)
+{
+    const char *path = image->path, *leaf = basename(path), *slash = *path == '/' ? "" : "/";
+    const char *directory = arena_strndup(&image->arena, path, (size_t)(leaf - path));
+    const char *entry = cache_entry(image, image->build_id.size ? recorded_id(image) : best_id(image));
+    list_linked_files(image, directory, paths);
+    if (entry) {
+        vec_push(paths, image_printf(image, "%s/elf", entry));
+        vec_push(paths, image_printf(image, "%s/debug", entry));
+    }
+    vec_push(paths, rooted_path(image, image_printf(image, "/usr/lib/debug%s%s.debug", slash, path)));
+    vec_push(paths, rooted_path(image, image_printf(image, "/usr/lib/debug%s%s", slash, path)));
+    if (best_id(image).size)
+        vec_push(paths, debug_path_for_id(image, best_id(image)));
+    vec_push(paths, image->code_file ? NULL : rooted_path(image, path));
+    vec_push(paths, rooted_path(image, image_printf(image, "%s.debug/%s", directory, leaf)));
+    if (strncmp(path, "/usr/lib/", 9) == 0)
+        vec_push(paths, rooted_path(image, image_printf(image, "/usr/lib/debug%s", path + 4)));
+}
+
+/* True if FILE was made from the same build as the code, by its build ID or else the debug link's checksum.
+ */
+static bool belongs(struct image *image, const struct stored_file *file)
+{
+    if (best_id(image).size)
+        return is_recorded_id(best_id(image), file->elf.build_id);
+    const struct elf_file *code = image->code_file ? &image->code_file->elf : NULL;
+    if (code && code->debug_link)
+        return crc32_z(0, file->file.contents.data, file->file.contents.size) == code->debug_link_crc;
+    notes_add(image_notes(image), "no build ID shows that %s belongs to %s, so names from it may be wrong",
+              file->origin, image->path);
+    return true;
+}
+
+typedef bool file_test(const struct elf_file *elf);
+
+static const struct stored_file *keep_if_useful(struct image *image, struct stored_file *file,
+                                                file_test *useful, const char *role)
+{
+    if (file && useful(&file->elf) && belongs(image, file))
+        return image_keep(image, file, role);
+    stored_file_free(file);
+    return NULL;
+}
+
+/* The first file of IMAGE that is USEFUL, which may be the code file; or NULL. */
+static const struct stored_file *find_useful(struct image *image, file_test *useful, const char *role)
+{
+    const struct stored_file *code =
+        image->code_file && useful(&image->code_file->elf) ? image->code_file : NULL;
+    const struct stored_file *found = image_bundled_file(image, role);
+    if (found || !may_search(image->store))
+        return found ? found : code;
+
+    path_list paths = {0};
+    list_candidates(image, &paths);
+    for (size_t i = 0; !found && i < paths.count; i++) {
+        struct stored_file *file = paths.items[i] ? open_unpacked(image, paths.items[i], NULL) : NULL;
+        /* perf's cache mostly holds copies of the code file. */
+        if (code && file && file->file.contents.size == code->file.contents.size && best_id(image).size) {
+            stored_file_free(file);
+            found = code;
+        } else {
+            found = paths.items[i] ? keep_if_useful(image, file, useful, role) : code;
+        }
+    }
+    vec_free(&paths);
+    return found ? found : keep_if_useful(image, debuginfod_fetch(image, best_id(image), true), useful, role);
+}
+
+static bool has_symbol_table(const struct elf_file *elf)
+{
+    return elf_file_section(elf, ".symtab") != NULL;
+}
+
+void find_symbol_file(struct image *image)
+{
+    if (image->code_file && !image->code_file->elf.handle)
+        return;
+    const struct stored_file *found = find_useful(image, has_symbol_table, ".symbols");
+    image->symbol_file = found ? found : image->code_file;
+}
+
+void find_debug_file(struct image *image)
+{
+    if (image->symbol_file && elf_file_has_dwarf(&image->symbol_file->elf))
+        image->debug_file = image->symbol_file;
+    else if (!image->code_file || image->code_file->elf.handle)
+        image->debug_file = find_useful(image, elf_file_has_dwarf, ".debug");
+}

@@ -1,0 +1,29 @@
+/* Makes the image that a record calls for, or returns the one it already has. For machine/; not thread-safe.
+ */
+#pragma once
+
+#include "image/image.h"
+#include "perfdata/features.h"
+
+/* Tells STORE whose images it holds. RECORDING must stay open while they are in use. */
+void image_store_attach(struct image_store *store, const struct recording *recording);
+
+/* Takes in the build IDs that the recording has gained since the last call. */
+void image_store_update_build_ids(struct image_store *store);
+
+struct image *image_store_program(struct image_store *store, const struct mmap_record *mmap);
+struct image *image_store_vdso(struct image_store *store, const struct mmap_record *mmap);
+struct image *image_store_anonymous(struct image_store *store, const char *name);
+struct image *image_store_perf_map(struct image_store *store, int32_t pid);
+struct image *image_store_kernel(struct image_store *store, const struct mmap_record *mmap);
+struct image *image_store_module(struct image_store *store, const struct mmap_record *mmap);
+struct image *image_store_ksymbol(struct image_store *store, const struct ksymbol_record *ksymbol);
+
+/* True if the kernel's symbols or code reach ADDRESS, wherever the recording says it ends. Thread-safe. */
+bool image_kernel_covers(struct image *kernel, uint64_t address);
+
+/* Like image_code(), but leaves no note. Thread-safe. */
+struct bytes image_peek_code(struct image *image, uint64_t position);
+
+/* Leaves the note that image_code() would. Thread-safe. */
+void image_note_missing_code(struct image *image);

@@ -1,0 +1,200 @@
+#include "image/symbol_table.h"
+
+#include <elf.h>
+
+enum {
+    DIGIT_BITS = 11,
+    DIGIT_VALUES = 1 << DIGIT_BITS,
+    PAGE = 4096,
+};
+
+struct sort_key {
+    uint64_t start;
+    size_t index;
+};
+
+static void sort_by_digit(const struct sort_key *from, struct sort_key *to, size_t count, unsigned shift)
+{
+    size_t places[DIGIT_VALUES + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        places[(from[i].start >> shift) % DIGIT_VALUES + 1]++;
+    for (size_t digit = 1; digit < DIGIT_VALUES; digit++)
+        places[digit] += places[digit - 1];
+    for (size_t i = 0; i < count; i++)
+        to[places[(from[i].start >> shift) % DIGIT_VALUES]++] = from[i];
+}
+
+/* Moves each symbol to its place by following the cycles of the permutation, which needs no second array. */
+static void permute(struct symbol *symbols, struct sort_key *keys, size_t count)
+{
+    for (size_t first = 0; first < count; first++) {
+        if (keys[first].index == first)
+            continue;
+        struct symbol displaced = symbols[first];
+        for (size_t place = first, source = SIZE_MAX; source != first; place = source) {
+            source = keys[place].index;
+            keys[place].index = place;
+            symbols[place] = source == first ? displaced : symbols[source];
+        }
+    }
+}
+
+void symbol_table_sort(struct symbol_table *table)
+{
+    struct symbol *symbols = table->symbols.items;
+    size_t count = table->symbols.count;
+    uint64_t varying = 0;
+    bool sorted = true;
+    for (size_t i = 1; i < count; i++) {
+        varying |= symbols[i].start ^ symbols[0].start;
+        sorted &= symbols[i - 1].start <= symbols[i].start;
+    }
+    if (sorted)
+        return;
+
+    struct sort_key *memory = xreallocarray(NULL, count * 2, sizeof(*memory));
+    struct sort_key *keys = memory, *spare = memory + count;
+    for (size_t i = 0; i < count; i++)
+        keys[i] = (struct sort_key){symbols[i].start, i};
+    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+        if ((varying >> shift) % DIGIT_VALUES == 0)
+            continue;
+        sort_by_digit(keys, spare, count, shift);
+        struct sort_key *used = keys;
+        keys = spare;
+        spare = used;
+    }
+    permute(symbols, keys, count);
+    free(memory);
+}
+
+/* True for equal names, and for variants of a constructor or destructor, which demangle alike. */
+static bool read_alike(const char *a, const char *b)
+{
+    size_t i = 0;
+    while (a[i] && a[i] == b[i])
+        i++;
+    if (a[i] == b[i])
+        return true;
+    return i > 2 && a[0] == '_' && a[1] == 'Z' && (a[i - 1] == 'C' || a[i - 1] == 'D') && a[i] && b[i] &&
+           strchr("012", a[i]) && strchr("012", b[i]) && strcmp(a + i + 1, b + i + 1) == 0;
+}
+
+static int merit(const struct symbol *symbol)
+{
+    int by_binding = symbol->binding == STB_GLOBAL ? 2 : symbol->binding != STB_WEAK;
+    return (symbol->size ? 4 : 0) + by_binding;
+}
+
+/* perf prefers a size, then a strong binding, then fewer leading underscores, then a longer name. */
+static bool is_better_alias(const struct symbol *rival, const struct symbol *holder)
+{
+    if (merit(rival) != merit(holder))
+        return merit(rival) > merit(holder);
+    if (rival->raw_name == holder->raw_name || read_alike(rival->raw_name, holder->raw_name))
+        return false;
+    const char *held = symbol_name(holder);
+    size_t rival_underscores = strspn(symbol_name(rival), "_"), held_underscores = strspn(held, "_");
+    if (rival_underscores != held_underscores)
+        return rival_underscores < held_underscores;
+    if (symbol_name_length(rival) != symbol_name_length(holder))
+        return symbol_name_length(rival) > symbol_name_length(holder);
+    return strncmp(held, "SyS", 3) == 0 || strncmp(held, "compat_SyS", 10) == 0;
+}
+
+void symbol_table_settle(struct symbol_table *table)
+{
+    symbol_table_sort(table);
+    struct symbol *symbols = table->symbols.items;
+    size_t count = table->symbols.count, kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct symbol *symbol = &symbols[i], *holder = kept ? &symbols[kept - 1] : NULL;
+        if (!symbol->size && i + 1 < count)
+            symbol->size = symbol[1].start - symbol->start;
+        else if (!symbol->size)
+            symbol->size = MIN(-symbol->start % PAGE + PAGE, UINT64_MAX - symbol->start);
+
+        if (!holder || holder->start != symbol->start) {
+            symbols[kept++] = *symbol;
+            continue;
+        }
+        uint8_t shared_flags = (holder->flags | symbol->flags) & (SYMBOL_IFUNC | SYMBOL_THUMB);
+        if (is_better_alias(symbol, holder)) {
+            symbol_release(holder);
+            *holder = *symbol;
+        } else {
+            symbol_release(symbol);
+        }
+        holder->flags |= shared_flags;
+    }
+    table->symbols.count = kept;
+}
+
+static bool holds(const struct symbol *symbol, uint64_t position)
+{
+    return position - symbol->start < symbol->size || position == symbol->start;
+}
+
+static void free_index(struct symbol_table *table)
+{
+    free(table->starts);
+    free(table->enclosing);
+    free(table->buckets);
+}
+
+void symbol_table_index(struct symbol_table *table)
+{
+    size_t count = table->symbols.count;
+    if (!count)
+        return;
+    symbol_table_sort(table);
+    free_index(table);
+    const struct symbol *symbols = table->symbols.items;
+    uint64_t span = symbols[count - 1].start - symbols[0].start;
+    for (table->shift = 0; span >> table->shift > count;)
+        table->shift++;
+    table->bucket_count = (size_t)(span >> table->shift) + 1;
+    table->starts = xreallocarray(NULL, count, sizeof(*table->starts));
+    table->enclosing = xreallocarray(NULL, count, sizeof(*table->enclosing));
+    table->buckets = xcalloc(table->bucket_count + 1, sizeof(*table->buckets));
+
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t start = symbols[i].start;
+        uint32_t outer = i;
+        while (outer && !holds(&symbols[outer - 1], start))
+            outer = table->enclosing[outer - 1];
+        table->starts[i] = start;
+        table->enclosing[i] = outer;
+        table->buckets[((start - symbols[0].start) >> table->shift) + 1]++;
+    }
+    for (size_t i = 1; i <= table->bucket_count; i++)
+        table->buckets[i] += table->buckets[i - 1];
+}
+
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t position)
+{
+    if (!table->starts || position < table->starts[0])
+        return NULL;
+    size_t bucket = (size_t)MIN((position - table->starts[0]) >> table->shift, table->bucket_count - 1);
+    uint32_t low = table->buckets[bucket], high = table->buckets[bucket + 1];
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (table->starts[middle] <= position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low; low = table->enclosing[low - 1])
+        if (LIKELY(holds(&table->symbols.items[low - 1], position)))
+            return &table->symbols.items[low - 1];
+    return NULL;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+    vec_for_each (symbol, &table->symbols)
+        symbol_release(symbol);
+    vec_free(&table->symbols);
+    free_index(table);
+    *table = (struct symbol_table){0};
+}

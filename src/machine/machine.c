@@ -1,0 +1,178 @@
+/* Takes in the records that change threads and maps. */
+#include "arch/arch.h"
+#include "image/store.h"
+#include "machine/state.h"
+
+#include <sys/mman.h>
+
+enum {
+    RECORDED_MAP_HUGETLB = 0x40000 /* the same on every architecture that is supported */
+};
+
+struct machine *machine_create(struct recording *recording, struct image_store *images, struct notes *notes)
+{
+    struct machine *machine = xcalloc(1, sizeof(*machine));
+    const char *arch_name = recording_features(recording)->arch;
+    const struct arch *arch = arch_name ? arch_find(arch_name) : arch_host();
+    machine->recording = recording;
+    machine->images = images;
+    machine->notes = notes;
+    machine->isa = arch ? arch->isa : ISA_UNKNOWN;
+    machine->kernel_start = UINT64_C(1) << 63;
+    machine->next_jit_time = UINT64_MAX;
+    pthread_mutex_init(&machine->task_lock, NULL);
+    image_store_attach(images, recording);
+    thread_set_comm(machine, 0, 0, "swapper");
+    return machine;
+}
+
+void machine_destroy(struct machine *machine)
+{
+    if (!machine)
+        return;
+    vec_for_each (queue, &machine->jit_queues)
+        vec_free(&queue->dump.loads);
+    vec_free(&machine->jit_queues);
+    threads_free(machine);
+    vec_free(&machine->kernel.versions);
+    space_maker_free(&machine->spaces);
+    strmap_free(&machine->names);
+    hashmap_free(&machine->tasks);
+    arena_free(&machine->task_arena);
+    arena_free(&machine->arena);
+    pthread_mutex_destroy(&machine->task_lock);
+    free(machine);
+}
+
+static bool starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_anonymous(const struct mmap_record *mmap)
+{
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage",
+                                           "/SYSV",  "[stack",    "[heap]"};
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+        if (starts_with(mmap->path, prefixes[i]))
+            return true;
+    return mmap->flags & RECORDED_MAP_HUGETLB;
+}
+
+static void apply_user_mmap(struct machine *machine, const struct record *record,
+                            const struct mmap_record *mmap)
+{
+    const struct thread_version *thread = thread_now(machine, mmap->pid, mmap->tid);
+    struct process *process = thread->process;
+    struct image_store *store = machine->images;
+    struct image *image;
+    uint64_t offset = mmap->offset;
+    if (is_anonymous(mmap)) {
+        /* Runtimes change the protection of their code, and each change is recorded as a new mapping. */
+        if (jit_occupies(process, mmap))
+            return;
+        image = mmap->protection & PROT_EXEC ? image_store_perf_map(store, thread->pid)
+                                             : image_store_anonymous(store, mmap->path);
+        offset = mmap->start;
+    } else if (strcmp(mmap->path, "[vdso]") == 0) {
+        image = image_store_vdso(store, mmap);
+        offset = 0;
+    } else {
+        image =
+            *mmap->path == '[' ? image_store_anonymous(store, mmap->path) : image_store_program(store, mmap);
+    }
+    process_map(machine, process, image, mmap->start, mmap->length, offset);
+    if (is_jitdump_path(mmap->path))
+        jit_open(machine, process, image, record);
+}
+
+static void apply_mmap(struct machine *machine, const struct record *record)
+{
+    struct mmap_record mmap = record_mmap(record);
+    unsigned cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (cpumode == PERF_RECORD_MISC_KERNEL)
+        kernel_apply_mmap(machine, &mmap);
+    else if (cpumode != PERF_RECORD_MISC_GUEST_KERNEL && cpumode != PERF_RECORD_MISC_GUEST_USER)
+        apply_user_mmap(machine, record, &mmap);
+}
+
+/* A trace knows a thread by its tid alone, so the pids that its companions give are worth keeping. */
+static void learn_pids(struct machine *machine, const struct record *record)
+{
+    struct sample identity;
+    if (record->type == PERF_RECORD_ITRACE_START) {
+        struct itrace_start_record start = record_itrace_start(record);
+        thread_now(machine, start.pid, start.tid);
+    } else if (recording_has_aux_trace(machine->recording) && sample_parse_identity(record, &identity) &&
+               identity.tid != -1) {
+        thread_now(machine, identity.pid, identity.tid);
+    }
+}
+
+static void apply_change(struct machine *machine, const struct record *record)
+{
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        apply_mmap(machine, record);
+        break;
+    case PERF_RECORD_COMM: {
+        struct comm_record comm = record_comm(record);
+        thread_set_comm(machine, comm.pid, comm.tid, comm.name);
+        break;
+    }
+    case PERF_RECORD_FORK: {
+        /* perf sets this flag on the records that it makes for processes that were already running. */
+        struct task_record fork = record_task(record);
+        thread_fork(machine, &fork, !(record->misc & PERF_RECORD_MISC_FORK_EXEC));
+        break;
+    }
+    case PERF_RECORD_EXIT:
+        thread_exit(machine, record_task(record).tid);
+        break;
+    case PERF_RECORD_ITRACE_START:
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        learn_pids(machine, record);
+        break;
+    case PERF_RECORD_KSYMBOL: {
+        struct ksymbol_record ksymbol = record_ksymbol(record);
+        kernel_apply_ksymbol(machine, &ksymbol);
+        break;
+    }
+    case PERF_RECORD_TEXT_POKE: {
+        struct text_poke_record poke = record_text_poke(record);
+        if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
+            kernel_apply_text_poke(machine, &poke);
+        break;
+    }
+    case PERF_RECORD_HEADER_BUILD_ID:
+        image_store_update_build_ids(machine->images);
+        break;
+    case PERF_RECORD_TIME_CONV:
+        machine->time_conversion = record_time_conv(record);
+        break;
+    default:
+        break;
+    }
+}
+
+void machine_apply(struct machine *machine, const struct record *record)
+{
+    machine->ordinal = record->ordinal;
+    if (UNLIKELY(record->time >= machine->next_jit_time))
+        jit_advance(machine, record->time);
+    if (record->type != PERF_RECORD_SAMPLE)
+        apply_change(machine, record);
+}
+
+void machine_finish(struct machine *machine)
+{
+    machine->ordinal++;
+    jit_advance(machine, UINT64_MAX);
+}
+
+bool machine_is_kernel_address(const struct machine *machine, uint64_t address)
+{
+    return address >= atomic_load_explicit(&machine->kernel_start, memory_order_relaxed);
+}

@@ -1,0 +1,105 @@
+/* What the files of machine/ share. Everything that changes is kept as a history, by the ordinal of the
+ * record. */
+#pragma once
+
+#include "base/vec.h"
+#include "image/jitdump.h"
+#include "machine/space.h"
+#include "perfdata/records.h"
+
+#include <pthread.h>
+
+/* Both kinds of version start with the ordinal from which they hold. */
+struct space_version {
+    uint64_t ordinal;
+    const struct space *space;
+    uint64_t jit_time; /* of the load of JIT code that made it, before that record; else UINT64_MAX */
+};
+
+struct process {
+    VEC(struct space_version) versions;
+    struct image *jit_file; /* the jitdump file that it has mapped, or NULL */
+};
+
+struct thread_version {
+    uint64_t ordinal;
+    int32_t pid;
+    bool exited;
+    const char *comm; /* NULL if it is not known */
+    struct process *process;
+    _Atomic(const struct task *) task; /* the last one that was asked for */
+};
+
+/* All the threads that have had one tid. */
+struct thread {
+    VEC(struct thread_version) versions;
+};
+
+/* The loads of a jitdump file that are yet to happen. */
+struct jit_queue {
+    struct process *process;
+    struct image *file;
+    struct jitdump dump;
+    size_t next;
+};
+
+struct machine {
+    const struct recording *recording;
+    struct image_store *images;
+    struct notes *notes;
+    enum isa isa;
+    uint64_t ordinal; /* of the record being applied */
+
+    struct arena arena;
+    struct strmap names;    /* every comm, once */
+    struct hashmap threads; /* by tid */
+    VEC(struct process *) processes;
+    struct space_maker spaces;
+
+    struct process kernel;
+    struct image *kernel_image;     /* or NULL */
+    _Atomic(uint64_t) kernel_start; /* the lowest address that is the kernel's */
+
+    VEC(struct jit_queue) jit_queues;
+    uint64_t next_jit_time; /* the earliest in the queues */
+    struct time_conv_record time_conversion;
+
+    pthread_mutex_t task_lock; /* of the two below */
+    struct hashmap tasks;      /* by a hash of their contents, or the next free number */
+    struct arena task_arena;
+};
+
+/* threads.c */
+
+/* The current version of a thread, which is made if it is new. Valid until the next change to a thread. */
+struct thread_version *thread_now(struct machine *machine, int32_t pid, int32_t tid);
+
+void thread_set_comm(struct machine *machine, int32_t pid, int32_t tid, const char *comm);
+void thread_fork(struct machine *machine, const struct task_record *fork, bool copy_maps);
+void thread_exit(struct machine *machine, int32_t tid);
+void threads_free(struct machine *machine);
+
+const struct space *process_space(const struct process *process);
+void process_set_space(struct machine *machine, struct process *process, const struct space *space);
+
+/* Maps IMAGE, from position OFFSET, at the LENGTH addresses from START. */
+void process_map(struct machine *machine, struct process *process, struct image *image, uint64_t start,
+                 uint64_t length, uint64_t offset);
+
+/* kernel.c */
+
+void kernel_apply_mmap(struct machine *machine, const struct mmap_record *mmap);
+void kernel_apply_ksymbol(struct machine *machine, const struct ksymbol_record *ksymbol);
+void kernel_apply_text_poke(struct machine *machine, const struct text_poke_record *poke);
+
+/* jit.c */
+
+/* Queues the loads in FILE, a jitdump file that PROCESS has mapped in RECORD. */
+void jit_open(struct machine *machine, struct process *process, struct image *file,
+              const struct record *record);
+
+/* Maps the code that was loaded by TIME. */
+void jit_advance(struct machine *machine, uint64_t time);
+
+/* True if a jitdump file has described some of the code in the range that MMAP maps. */
+bool jit_occupies(const struct process *process, const struct mmap_record *mmap);
