@@ -51,7 +51,7 @@ static const struct register_run s390_dwarf[] = {{0, 0, 16}, {0}};
 
 static const struct arch architectures[] = {
     {.name = "x86_64", X86, .isa = ISA_X86_64, .elf_machine = EM_X86_64, .pointer_size = 8,
-     .dwarf_registers = x86_64_dwarf, .dwarf_sp = 7, .dwarf_fp = 6, .dwarf_link = 16},
+     .dwarf_registers = x86_64_dwarf, .dwarf_sp = 7, .dwarf_fp = 6, .dwarf_link = 16, .compat_isa = ISA_X86_32},
     {.name = "i686", X86, .isa = ISA_X86_32, .elf_machine = EM_386, .pointer_size = 4,
      .dwarf_registers = i386_dwarf, .dwarf_sp = 4, .dwarf_fp = 5, .dwarf_link = 8},
     {.name = "armv7l", .family = "arm", .isa = ISA_A32, .elf_machine = EM_ARM, .pointer_size = 4,
@@ -59,16 +59,17 @@ static const struct arch architectures[] = {
      .dwarf_registers = arm_dwarf, .dwarf_sp = 13, .dwarf_fp = 11, .dwarf_link = 14},
     {.name = "aarch64", .family = "arm64", .isa = ISA_A64, .elf_machine = EM_AARCH64, .pointer_size = 8,
      NAMES(arm64_names), .sp_register = 31, .ip_register = 32,
-     .dwarf_registers = arm64_dwarf, .dwarf_sp = 31, .dwarf_fp = 29, .dwarf_link = 30},
+     .dwarf_registers = arm64_dwarf, .dwarf_sp = 31, .dwarf_fp = 29, .dwarf_link = 30, .compat_isa = ISA_A32},
     {.name = "ppc", POWERPC, .isa = ISA_PPC32, .elf_machine = EM_PPC, .pointer_size = 4, .big_endian = true},
-    {.name = "ppc64", POWERPC, .isa = ISA_PPC64, .elf_machine = EM_PPC64, .pointer_size = 8, .big_endian = true},
+    {.name = "ppc64", POWERPC, .isa = ISA_PPC64, .elf_machine = EM_PPC64, .pointer_size = 8, .big_endian = true,
+     .compat_isa = ISA_PPC32},
     {.name = "ppc64le", POWERPC, .isa = ISA_PPC64LE, .elf_machine = EM_PPC64, .pointer_size = 8},
     {.name = "riscv64", .family = "riscv", .isa = ISA_RISCV64, .elf_machine = EM_RISCV, .pointer_size = 8,
      NAMES(riscv_names), .sp_register = 2, .ip_register = 0,
      .dwarf_registers = riscv_dwarf, .dwarf_sp = 2, .dwarf_fp = 8, .dwarf_link = 1},
     {.name = "s390x", .family = "s390", .isa = ISA_S390X, .elf_machine = EM_S390, .pointer_size = 8,
      .big_endian = true, NAMES(s390_names), .sp_register = 15, .ip_register = 33,
-     .dwarf_registers = s390_dwarf, .dwarf_sp = 15, .dwarf_fp = 11, .dwarf_link = 14},
+     .dwarf_registers = s390_dwarf, .dwarf_sp = 15, .dwarf_fp = 11, .dwarf_link = 14, .frame_above_sp = 160},
 };
 
 /* The first pattern that matches counts. */

@@ -15,9 +15,10 @@ struct register_run {
 };
 
 struct arch {
-    const char *name;   /* as uname gives it: x86_64, i686, armv7l, aarch64, ppc, ppc64, ppc64le, ... */
-    const char *family; /* as perf calls it: x86, arm, arm64, powerpc, riscv or s390 */
-    enum isa isa;       /* of code that is not marked otherwise */
+    const char *name;    /* as uname gives it: x86_64, i686, armv7l, aarch64, ppc, ppc64, ppc64le, ... */
+    const char *family;  /* as perf calls it: x86, arm, arm64, powerpc, riscv or s390 */
+    enum isa isa;        /* of code that is not marked otherwise */
+    enum isa compat_isa; /* of the 32-bit programs that it also runs, or ISA_UNKNOWN */
     uint16_t elf_machine;
     uint8_t pointer_size;
     bool big_endian;
@@ -30,7 +31,8 @@ struct arch {
     /* Registers in DWARF's numbering. */
     const struct register_run *dwarf_registers; /* ends with an empty run */
     uint8_t dwarf_sp, dwarf_fp;
-    uint8_t dwarf_link; /* holds the return address after a call, or is the column for it */
+    uint8_t dwarf_link;     /* holds the return address after a call, or is the column for it */
+    uint8_t frame_above_sp; /* how far the canonical frame address lies above the caller's stack pointer */
 };
 
 /* The architecture that a recording's header or a user calls NAME, or NULL. */

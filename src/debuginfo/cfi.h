@@ -1,0 +1,21 @@
+/* Call frame information: .eh_frame and .debug_frame. */
+#pragma once
+
+#include "debuginfo/frame_rule.h"
+#include "debuginfo/spans.h"
+
+/* Immutable once indexed. A zeroed one is empty. */
+struct cfi {
+    struct bytes section;
+    uint64_t address; /* of the section */
+    uint8_t address_size;
+    bool swap;
+    bool is_eh_frame;
+    struct spans entries; /* owned by the offset of their description */
+};
+
+/* Fills in `entries`, leaving out those below LOWEST_CODE. */
+void cfi_index(struct cfi *cfi, uint64_t lowest_code);
+
+/* The rule at ADDRESS. False if there is none or it is damaged. */
+bool cfi_find(const struct cfi *cfi, uint64_t address, struct frame_rule *rule);

@@ -1,0 +1,90 @@
+#include "debuginfo/functions.h"
+
+enum {
+    MAX_ORIGINS = 16, /* real chains have at most three links; a damaged one may be a loop */
+    LANGUAGE_C17 = 0x2c,
+};
+
+static bool has_plain_names(uint64_t language)
+{
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11 || language == LANGUAGE_C17 || language == DW_LANG_Mips_Assembler;
+}
+
+/* Returns the function that the children of DIE are in. */
+static uint32_t add_function(struct function_table *table, const struct die *die, uint64_t entry,
+                             uint32_t outer)
+{
+    bool inlined = die->tag == DW_TAG_inlined_subroutine;
+    if (!inlined && die->tag != DW_TAG_subprogram && die->tag != DW_TAG_entry_point)
+        return outer;
+    uint32_t index = (uint32_t)table->functions.count;
+    size_t first_span = table->spans.list.count;
+    die_add_ranges(table->unit, die, &table->spans, index);
+    bool has_code = table->spans.list.count > first_span;
+    if (!has_code && !(inlined && outer != NO_OWNER))
+        return NO_OWNER;
+    vec_push(&table->functions, (struct function){
+                                    .entry = entry,
+                                    .address = has_code ? table->spans.list.items[first_span].start : 0,
+                                    .caller = inlined ? outer : NO_OWNER,
+                                    .call_file = (uint32_t)die->values[AT_CALL_FILE].number,
+                                    .call_line = (uint32_t)die->values[AT_CALL_LINE].number,
+                                });
+    return index;
+}
+
+void function_table_read(struct function_table *table, struct unit *unit)
+{
+    table->unit = unit;
+    VEC(uint32_t) enclosing = {0};
+    uint32_t outer = NO_OWNER;
+    for (struct reader reader = unit_entries(unit, unit->entries); reader_left(&reader);) {
+        uint64_t entry = unit->end - reader_left(&reader);
+        struct die die;
+        if (!die_read(unit, &reader, &die)) {
+            unit->file->damaged = true;
+            break;
+        }
+        if (entry == unit->entries)
+            table->names_are_symbols = has_plain_names(die.values[AT_LANGUAGE].number);
+        uint32_t inner = add_function(table, &die, entry, outer);
+        if (die.has_children) {
+            vec_push(&enclosing, outer);
+            outer = inner;
+        } else if (!die.tag && enclosing.count) {
+            outer = enclosing.items[--enclosing.count];
+        }
+    }
+    vec_free(&enclosing);
+    spans_settle(&table->spans);
+}
+
+void function_table_free(struct function_table *table)
+{
+    vec_free(&table->functions);
+    spans_free(&table->spans);
+}
+
+const char *function_name(const struct function_table *table, const struct function *function,
+                          bool *is_symbol)
+{
+    struct unit *unit = table->unit;
+    uint64_t entry = function->entry;
+    const char *name = NULL;
+    for (unsigned i = 0; unit && i < MAX_ORIGINS; i++) {
+        struct reader reader = unit_entries(unit, entry);
+        struct die die;
+        if (!die_read(unit, &reader, &die))
+            break;
+        const char *linkage_name = value_string(unit, die.values[AT_LINKAGE_NAME]);
+        if (linkage_name) {
+            *is_symbol = true;
+            return linkage_name;
+        }
+        name = name ? name : value_string(unit, die.values[AT_NAME]);
+        unit = value_reference(unit, die.values[AT_ORIGIN], &entry);
+    }
+    *is_symbol = name && table->names_are_symbols;
+    return name;
+}

@@ -1,0 +1,80 @@
+#include "debuginfo/unwind_tables.h"
+
+#include "debuginfo/cfi.h"
+#include "debuginfo/exidx.h"
+#include "debuginfo/sections.h"
+
+#include <pthread.h>
+
+struct unwind_tables {
+    struct elf_file code;
+    struct cfi eh_frame;
+    /* The debug file is opened only when an address needs it. */
+    pthread_mutex_t lock;
+    bool debug_frame_sought;
+    struct section_data debug_frame_data;
+    struct cfi debug_frame;
+};
+
+static void index_section(struct cfi *cfi, const struct elf_file *elf, struct bytes section)
+{
+    cfi->section = section;
+    cfi->address_size = elf->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    cfi->swap = elf_file_is_swapped(elf);
+    cfi_index(cfi, cfi->is_eh_frame ? 0 : lowest_code_address(elf));
+}
+
+static void *tables_create(struct image *image)
+{
+    struct unwind_tables *tables = xcalloc(1, sizeof(*tables));
+    pthread_mutex_init(&tables->lock, NULL);
+    const struct image_file *file = image_code_file(image);
+    elf_file_open(&tables->code, file ? file->contents : (struct bytes){0});
+    const struct elf_section *section = elf_file_section(&tables->code, ".eh_frame");
+    if (section) {
+        tables->eh_frame = (struct cfi){.is_eh_frame = true, .address = section->header.sh_addr};
+        index_section(&tables->eh_frame, &tables->code, elf_file_bytes(&tables->code, section));
+    }
+    return tables;
+}
+
+static void tables_destroy(void *data)
+{
+    struct unwind_tables *tables = data;
+    spans_free(&tables->eh_frame.entries);
+    spans_free(&tables->debug_frame.entries);
+    free(tables->debug_frame_data.buffer);
+    elf_file_close(&tables->code);
+    pthread_mutex_destroy(&tables->lock);
+    free(tables);
+}
+
+static void load_debug_frame(struct unwind_tables *tables, struct image *image)
+{
+    tables->debug_frame_data = debug_section_load(&tables->code, "frame", "");
+    const struct image_file *file = tables->debug_frame_data.bytes.size ? NULL : image_debug_file(image);
+    if (file) {
+        struct elf_file debug;
+        elf_file_open(&debug, file->contents);
+        free(tables->debug_frame_data.buffer);
+        tables->debug_frame_data = debug_section_load(&debug, "frame", "");
+        elf_file_close(&debug);
+    }
+    index_section(&tables->debug_frame, &tables->code, tables->debug_frame_data.bytes);
+}
+
+bool unwind_tables_find(struct image *image, uint64_t position, struct frame_rule *rule)
+{
+    struct unwind_tables *tables = image_slot(image, IMAGE_SLOT_UNWIND, tables_create, tables_destroy);
+    uint64_t address;
+    if (!image_elf_address(image, position, &address))
+        return false;
+    if (cfi_find(&tables->eh_frame, address, rule))
+        return true;
+    pthread_mutex_lock(&tables->lock);
+    if (!tables->debug_frame_sought)
+        load_debug_frame(tables, image);
+    tables->debug_frame_sought = true;
+    pthread_mutex_unlock(&tables->lock);
+    return cfi_find(&tables->debug_frame, address, rule) || exidx_find(&tables->code, address, rule);
+}
