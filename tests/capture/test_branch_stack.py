@@ -27,16 +27,16 @@ def test_instructions_between_the_branches_are_the_path(capture, reader, name):
     result = capture(f"static {name}", f"--branch-stack={PERIOD}")
     samples = {tid: [] for tid in result.path}
     text = result.script(reader, "-F", "tid,ip,brstackinsn")
-    for tid, body in re.findall(r"^ +(\d+) .*\n((?:\t.*\n|\n)*)", text, re.MULTILINE):
-        samples[int(tid)].append(re.findall(r"^\t0*([0-9a-f]+)\t", body, re.MULTILINE))
+    for tid, ip, body in re.findall(r"^ *(\d+) +(\w+)\n((?:\t.*\n|\n)*)", text, re.MULTILINE):
+        samples[int(tid)].append((ip, re.findall(r"^\t0*([0-9a-f]+)\t", body, re.MULTILINE)))
     for tid, path in result.path.items():
         assert len(samples[tid]) == len(path) // PERIOD
-        for number, shown in enumerate(samples[tid], 1):
-            end = number * PERIOD
-            # When the newest branch is the sampled instruction's previous run, the listing stops there.
-            previous = max((i + 1 for i in range(end - 1) if path[i] == path[end - 1]), default=end)
-            assert shown in (path[end - len(shown) : end], path[previous - len(shown) : previous])
-    assert max(len(shown) for each in samples.values() for shown in each) > 64
+        for number, (ip, shown) in enumerate(samples[tid], 1):
+            assert ip == path[number * PERIOD - 1]
+            # The listing stops short at a system call, and at the sampled branch's previous run.
+            ends = range(number * PERIOD, number * PERIOD - 200, -1)
+            assert any(shown == path[end - len(shown) : end] for end in ends)
+    assert max(len(shown) for each in samples.values() for _, shown in each) > 64
 
 
 def test_a_stack_has_32_entries(capture, reader):
