@@ -192,7 +192,7 @@ bool filter_passes_stream(const struct filter *filter, int32_t cpu, int32_t tid)
 static bool passes_dso(const struct filter *filter, const struct mapping *mapping)
 {
     return !filter->dsos.count || (mapping && (strmap_get(&filter->dsos, image_short_name(mapping->image)) ||
-                                               strmap_get(&filter->dsos, mapping_name(mapping))));
+                                               strmap_get(&filter->dsos, image_long_name(mapping->image))));
 }
 
 static bool passes_symbol(const struct filter *filter, const struct mapping *mapping, uint64_t address)

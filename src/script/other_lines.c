@@ -1,6 +1,7 @@
 #include "script/other_lines.h"
 
 #include "perfdata/records.h"
+#include "script/records/records.h"
 
 #include <inttypes.h>
 
@@ -16,6 +17,7 @@ bool wants_record(const struct plan *plan, const struct record *record)
     case PERF_RECORD_FINISHED_ROUND:
         return settings->dump || settings->show_rounds;
     case PERF_RECORD_AUXTRACE_ERROR:
+    case PERF_RECORD_HEADER_FEATURE:
         return true;
     case PERF_RECORD_CGROUP:
         return settings->dump || is_shown(settings, record->type) || (plan->fields & FIELD(CGROUP));
@@ -86,18 +88,23 @@ static void write_shown_record(struct printer *printer, const struct record *rec
         struct line line = {printer, plan_layout(printer->plan, event), &sample, task, record->type};
         line_write(&line, line.layout->identity, out);
     }
-    text_printf(out, "PERF_RECORD_%s\n", record_type_name(record->type));
+    record_text(record, task, out);
 }
 
 void write_record(struct printer *printer, const struct record *record, const struct sample *identity,
                   const struct task *task, struct text *out)
 {
-    const struct script_settings *settings = printer->plan->settings;
+    const struct plan *plan = printer->plan;
+    const struct script_settings *settings = plan->settings;
+    if (settings->dump)
+        dump_record_text(plan->recording, plan->source, record, task, out);
     if (record->type == PERF_RECORD_CGROUP)
         remember_cgroup(printer, record);
     if (record->type == PERF_RECORD_FINISHED_ROUND && settings->show_rounds) {
-        text_add_string(out, "PERF_RECORD_FINISHED_ROUND\n");
-    } else if (record->type == PERF_RECORD_AUXTRACE_ERROR) {
+        record_text(record, task, out);
+    } else if (record->type == PERF_RECORD_HEADER_FEATURE && (settings->header || settings->full_header)) {
+        feature_record_text(plan->recording, record, settings->full_header, out);
+    } else if (record->type == PERF_RECORD_AUXTRACE_ERROR && !settings->itrace.disabled) {
         struct auxtrace_error_record error = record_auxtrace_error(record);
         add_error_line(out, &error);
     } else if (is_shown(settings, record->type)) {

@@ -22,8 +22,7 @@ struct place place_find_anywhere(const struct plan *plan, const struct task *tas
 {
     const struct mapping *mapping = task_mapping(task, cpumode, address);
     if (!mapping && (cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_USER))
-        mapping = space_find(machine_is_kernel_address(plan->machine, address) ? task->kernel : task->user,
-                             address);
+        mapping = task_mapping(task, cpumode_of(machine_is_kernel_address(plan->machine, address)), address);
     return place_in(mapping, address);
 }
 
@@ -46,9 +45,8 @@ void place_add_symbol(struct text *out, const struct place *place, bool with_off
     }
 }
 
-void place_add_dso_name(struct text *out, const struct plan *plan, const struct mapping *mapping)
+static void add_dso_name(struct text *out, const struct plan *plan, const char *name)
 {
-    const char *name = mapping ? mapping_name(mapping) : "[unknown]";
     if (!plan->settings->wide_dsos) {
         text_add_name(out, name, 0);
         return;
@@ -58,29 +56,24 @@ void place_add_dso_name(struct text *out, const struct plan *plan, const struct 
     text_fill(out, ' ', WIDE_DSO_WIDTH - (ptrdiff_t)length);
 }
 
-/* False for code that no file holds, where an offset would mean nothing. */
-static bool has_dso_offset(const struct mapping *mapping)
+void place_add_dso_name(struct text *out, const struct plan *plan, const struct mapping *mapping)
 {
-    switch (image_kind(mapping->image)) {
-    case IMAGE_KERNEL:
-        return image_code_file(mapping->image);
-    case IMAGE_KSYMBOL:
-    case IMAGE_PERF_MAP:
-        return false;
-    default:
-        return true;
-    }
+    add_dso_name(out, plan, mapping ? mapping_name(mapping) : "[unknown]");
 }
 
 void place_add_dso(struct text *out, const struct plan *plan, field_set fields, const struct place *place)
 {
     if (!(fields & FIELD(DSO)))
         return;
+    const char *file =
+        (fields & FIELD(DSOFF)) && place->mapping ? image_offset_name(place->mapping->image) : NULL;
     text_add_string(out, " (");
-    place_add_dso_name(out, plan, place->mapping);
-    if ((fields & FIELD(DSOFF)) && place->mapping && has_dso_offset(place->mapping)) {
+    if (file) {
+        add_dso_name(out, plan, file);
         text_add_string(out, "+0x");
         text_add_hex(out, mapping_dso_offset(place->mapping, place->address), 0);
+    } else {
+        place_add_dso_name(out, plan, place->mapping);
     }
     text_add_char(out, ')');
 }
@@ -124,10 +117,15 @@ void place_add_srcline(struct text *out, const struct plan *plan, const char *pr
     text_add_char(out, ']');
 }
 
+struct target_scope {
+    const struct task *task;
+    uint8_t cpumode;
+};
+
 static void name_target(void *context, uint64_t address, struct text *out)
 {
-    const struct space *const *space = context;
-    struct place place = place_in(space_find(*space, address), address);
+    const struct target_scope *scope = context;
+    struct place place = place_find(scope->task, scope->cpumode, address);
     if (!place.symbol)
         return;
     text_add_string(out, " <");
@@ -138,8 +136,8 @@ static void name_target(void *context, uint64_t address, struct text *out)
 void add_disassembly(struct text *out, struct disassembler *disassembler, const struct task *task,
                      const struct mapping *mapping, enum isa isa, struct bytes code, uint64_t address)
 {
-    const struct space *space = mapping && mapping->kernel ? task->kernel : task->user;
-    disassemble(disassembler, isa, code, address, &(struct target_namer){name_target, &space}, out);
+    struct target_scope scope = {task, cpumode_of(mapping && mapping->kernel)};
+    disassemble(disassembler, isa, code, address, &(struct target_namer){name_target, &scope}, out);
 }
 
 void add_code_bytes(struct text *out, struct bytes code)

@@ -11,6 +11,11 @@ struct place {
     uint64_t offset;               /* from the symbol */
 };
 
+static inline uint8_t cpumode_of(bool kernel)
+{
+    return kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}
+
 /* MAPPING may be NULL. */
 struct place place_in(const struct mapping *mapping, uint64_t address);
 

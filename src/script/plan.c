@@ -61,7 +61,7 @@ static void compile_branch_body(struct layout *layout)
         {FIELD(ADDR), write_branch_target},
         {FIELD(IPC), write_ipc},
         {FIELD(SRCLINE), write_branch_srcline},
-        {FIELD(INSNLEN) | FIELD(INSN) | FIELD(DISASM), write_instruction},
+        {FIELD(INSNLEN) | FIELD(INSN) | FIELD(DISASM), write_insn},
         {BRANCH_CODE_FIELDS, write_branch_code},
         {0, write_newline},
         {FIELD(SRCCODE), write_srccode},
@@ -89,7 +89,7 @@ static void compile_sample_body(struct layout *layout)
         {FIELD(UREGS), write_user_registers},
         {FIELD(BRSTACK) | FIELD(BRSTACKSYM) | FIELD(BRSTACKOFF), write_branch_stack},
         {FIELD(BPF_OUTPUT), from_bpf ? write_bpf_output : NULL},
-        {FIELD(INSNLEN) | FIELD(INSN) | FIELD(DISASM), write_instruction},
+        {FIELD(INSNLEN) | FIELD(INSN) | FIELD(DISASM), write_insn},
         {BRANCH_CODE_FIELDS, write_branch_code},
         {FIELD(PHYS_ADDR), write_physical_address},
         {FIELD(DATA_PAGE_SIZE), write_data_page_size},
@@ -174,7 +174,7 @@ static struct error *compile_layouts(struct plan *plan, const struct pipeline *p
         .pipe = features->pipe,
         .has_trace = features_has(features, FEATURE_AUXTRACE) || recording_has_aux_trace(plan->recording),
         .has_clock = features->clock.present,
-        .trace_chains = pipeline_source(pipeline) && (itrace->callchain || itrace->add_callchain),
+        .trace_chains = plan->source && (itrace->callchain || itrace->add_callchain),
     };
     struct field_choice choice = plan->settings->fields;
     bool call_chains = !plan->settings->hide_call_chains;
@@ -244,6 +244,7 @@ struct error *plan_init(struct plan *plan, const struct script_settings *setting
         .arch = arch ? arch_find(arch) : arch_host(),
         .machine = pipeline_machine(pipeline),
         .blocks = pipeline_blocks(pipeline),
+        .source = pipeline_source(pipeline),
         .notes = notes,
         .max_stack =
             MAX(settings->max_stack, itrace->callchain || itrace->add_callchain ? itrace->callchain_size : 0),

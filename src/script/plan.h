@@ -40,6 +40,7 @@ struct plan {
     const struct arch *arch; /* NULL if it is not known */
     struct machine *machine;
     struct block_cache *blocks;
+    const struct trace_source *source; /* or NULL */
     struct notes *notes;
 
     VEC(struct layout) layouts;                 /* by the index of the event */

@@ -1,6 +1,7 @@
 #include "script/printer.h"
 
 #include "debuginfo/unwind.h"
+#include "script/tracepoint.h"
 #include "script/writers.h"
 
 struct printer *printer_create(const struct plan *plan)
@@ -9,6 +10,7 @@ struct printer *printer_create(const struct plan *plan)
     printer->plan = plan;
     printer->disassembler = disassembler_create(plan->settings->syntax, plan->notes);
     printer->unwinder = unwinder_create(plan->arch);
+    printer->tracepoints = tracepoint_printer_create(plan->recording, plan->notes);
     printer->switched_off = plan->switch_on;
     return printer;
 }
@@ -29,6 +31,7 @@ void printer_destroy(struct printer *printer)
     hashmap_free(&printer->cgroups);
     vec_free(&printer->frames);
     vec_free(&printer->unwound);
+    tracepoint_printer_destroy(printer->tracepoints);
     unwinder_destroy(printer->unwinder);
     disassembler_destroy(printer->disassembler);
     text_cache_free(&printer->cache);

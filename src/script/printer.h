@@ -29,7 +29,7 @@ struct printer {
     struct text_cache cache;
     struct disassembler *disassembler;
     struct unwinder *unwinder;
-    struct tracepoint_printer *tracepoints; /* made on first use */
+    struct tracepoint_printer *tracepoints;
     VEC(struct frame) frames;
     VEC(uint64_t) unwound;
     uint32_t noted_faults; /* bit N is set once the notes explain enum span_fault N */

@@ -3,6 +3,7 @@
 #include "script/dlfilter.h"
 #include "script/event_files.h"
 #include "script/other_lines.h"
+#include "script/records/records.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -91,12 +92,22 @@ static void print_plain_sample(void *state, UNUSED const struct record *record, 
     line_write(&line, line.layout->body, out);
 }
 
-static void print_any_sample(void *state, UNUSED const struct record *record, const struct sample *sample,
+static void dump_sample(const struct plan *plan, const struct record *record, const struct sample *sample,
+                        const struct task *task, struct text *out)
+{
+    dump_record_text(plan->recording, plan->source, record, task, out);
+    if (filter_passes_time(plan->filter, sample->time) && filter_passes_cpu(plan->filter, sample->cpu))
+        dump_sample_place_text(sample, task, out);
+}
+
+static void print_any_sample(void *state, const struct record *record, const struct sample *sample,
                              const struct task *task, struct text *out)
 {
     const struct script_worker *worker = state;
     const struct script *script = worker->script;
     struct line line = printer_line(worker->printer, sample, task);
+    if (record && script->plan->settings->dump)
+        dump_sample(script->plan, record, sample, task, out);
     bool shown = (!script->dlfilter || dlfilter_keeps_early(script->dlfilter, &line)) &&
                  filter_passes(worker->printer->plan->filter, sample, task) && line_passes_gates(&line) &&
                  (!script->dlfilter || dlfilter_keeps(script->dlfilter, &line)) && !line.layout->hidden;

@@ -28,7 +28,8 @@ struct script_settings {
 
     uint64_t shown_records; /* bit N is set if records of type N are printed */
     bool show_rounds;
-    bool dump; /* -D */
+    bool dump;                /* -D */
+    bool header, full_header; /* in pipe mode its parts are records */
 
     enum time_style time_style;
     bool nanoseconds;

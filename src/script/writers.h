@@ -33,7 +33,7 @@ static inline size_t callindent_width(size_t width, size_t length)
 /* address.c: `ip` is a call chain if there is one. A branch has its source line after its target. */
 field_writer write_addr, write_ip;
 field_writer write_branch_source, write_branch_target, write_branch_srcline;
-field_writer write_instruction; /* insnlen, insn and disasm */
+field_writer write_insn; /* insnlen, insn and disasm */
 field_writer write_newline, write_srccode;
 
 /* The instruction at the sample's ip: the decoder's, or else read into BUFFER. Empty if there is none. */

@@ -130,7 +130,7 @@ static void render_instruction(const struct line *line, struct text *out)
     }
 }
 
-void write_instruction(const struct line *line, struct text *out)
+void write_insn(const struct line *line, struct text *out)
 {
     const struct sample *sample = line->sample;
     /* The text of a Thumb instruction depends on the IT before it, so the disassembler must see each. */

@@ -145,8 +145,7 @@ static void finish_branch(struct listing *listing, const struct branch_span *spa
         add_cycles(listing, branch_cycles(entry), span->kind == SPAN_OLDEST ? 0 : instructions);
     text_add_char(out, '\n');
     if (listing->fields & FIELD(SRCCODE))
-        add_source_code(listing, space_find(span->kernel ? line->task->kernel : line->task->user, span->last),
-                        span->last);
+        add_source_code(listing, task_mapping(line->task, span->cpumode, span->last), span->last);
 }
 
 /* The code up to a recorded branch. */
@@ -267,7 +266,7 @@ static NOINLINE struct span_end render_span(struct listing *listing, const struc
     bool opened = open_span(listing, span, &cursor);
     if (span->kind != SPAN_FINAL)
         return opened ? add_way_to_branch(listing, &cursor) : (struct span_end){0};
-    add_label(listing, space_find(span->kernel ? task->kernel : task->user, span->start), span->start);
+    add_label(listing, task_mapping(task, span->cpumode, span->start), span->start);
     if (opened)
         add_way_to_sample(listing, &cursor);
     else
@@ -280,8 +279,7 @@ static struct span_end add_cached_span(struct listing *listing, const struct bra
 {
     const struct line *line = listing->line;
     struct text_cache *cache = &line->printer->cache;
-    struct text_key key = line_key(
-        line, TEXT_BRANCH_SPAN, span->kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, span->start);
+    struct text_key key = line_key(line, TEXT_BRANCH_SPAN, span->cpumode, span->start);
     key.style |= (span->last - span->start) << 16;
     key.context = (uintptr_t)listing->label;
     if (span->kind == SPAN_FINAL)

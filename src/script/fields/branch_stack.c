@@ -1,33 +1,11 @@
 /* The entries of a branch stack as addresses or symbols, and their counters. */
 #include "trace/branch_stack/branch_stack.h"
 #include "perfdata/features.h"
+#include "script/records/names.h"
 #include "script/writers.h"
-
-static const char *branch_type_name(const struct arch *arch, uint64_t flags)
-{
-    static const char *const types[] = {
-        "",       "COND",      "UNCOND",   "IND",  "CALL", "IND_CALL", "RET",   "SYSCALL",
-        "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ",  "SERROR",   "NO_TX",
-    };
-    static const char *const extended[] = {
-        "FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1", "ARCH_2", "ARCH_3", "ARCH_4", "ARCH_5",
-    };
-    static const char *const extended_arm64[] = {
-        "FAULT_ALGN",       "FAULT_DATA",       "FAULT_INST",       "ARM64_FIQ",
-        "ARM64_DEBUG_HALT", "ARM64_DEBUG_EXIT", "ARM64_DEBUG_INST", "ARM64_DEBUG_DATA",
-    };
-    size_t type = flags >> 20 & 15, extension = flags >> 26 & 15;
-    if (type < ARRAY_SIZE(types))
-        return types[type];
-    if (extension >= ARRAY_SIZE(extended))
-        return "(null)";
-    return arch && arch->isa == ISA_A64 ? extended_arm64[extension] : extended[extension];
-}
 
 static void add_entry_flags(struct text *out, const struct arch *arch, const struct branch_entry *entry)
 {
-    static const char *const speculation[] = {"-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
-                                              "SPEC_CORRECT_PATH"};
     const char letters[] = {
         '/', "-MPP"[entry->flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED)],
         '/', entry->flags & BRANCH_IN_TRANSACTION ? 'X' : '-',
@@ -43,7 +21,8 @@ static void add_entry_flags(struct text *out, const struct arch *arch, const str
     text_add_char(out, '/');
     text_add_string(out, branch_type_name(arch, entry->flags));
     text_add_char(out, '/');
-    text_add_string(out, speculation[entry->flags >> 24 & 3]);
+    const char *speculation = branch_speculation_name(entry->flags);
+    text_add_string(out, *speculation ? speculation : "-");
     text_add_char(out, ' ');
 }
 
@@ -59,7 +38,7 @@ static void add_branch_end(struct text *out, const struct line *line, uint64_t a
         text_add_string(out, first ? "" : "/");
         place_add_symbol(out, &place, true);
     } else {
-        if (!(fields & FIELD(BRSTACK)) && place.mapping)
+        if (!(fields & FIELD(BRSTACK)) && place.mapping && !image_has_elf_symbols(place.mapping->image))
             address = mapping_dso_offset(place.mapping, address);
         text_add_string(out, first ? " 0x" : "/0x");
         text_add_hex(out, address, 0);

@@ -1,12 +1,15 @@
 /* The fields that print a value of the sample as it is. */
+#include "script/records/names.h"
+#include "script/tracepoint.h"
 #include "script/writers.h"
 
 enum {
     BPF_BYTES_PER_LINE = 8
 };
 
-void write_tracepoint(UNUSED const struct line *line, UNUSED struct text *out)
+void write_tracepoint(const struct line *line, struct text *out)
 {
+    tracepoint_text(line->printer->tracepoints, line->sample, line->task, out);
 }
 
 void write_synth(UNUSED const struct line *line, UNUSED struct text *out)
@@ -104,27 +107,14 @@ void write_physical_address(const struct line *line, struct text *out)
     text_add_hex(out, line->sample->phys_addr, 16);
 }
 
-static void add_page_size(struct text *out, uint64_t size)
-{
-    if (!size) {
-        text_add_string(out, " N/A");
-        return;
-    }
-    /* perf moves to the next unit only at two of it: 1 GiB is 1024M. */
-    const char *unit = "BKMG";
-    for (; size >= 2048 && unit[1]; unit++)
-        size /= 1024;
-    text_add_char(out, ' ');
-    text_add_unsigned(out, size, 0);
-    text_add_char(out, *unit);
-}
-
 void write_data_page_size(const struct line *line, struct text *out)
 {
-    add_page_size(out, line->sample->data_page_size);
+    text_add_char(out, ' ');
+    text_add_page_size(out, line->sample->data_page_size);
 }
 
 void write_code_page_size(const struct line *line, struct text *out)
 {
-    add_page_size(out, line->sample->code_page_size);
+    text_add_char(out, ' ');
+    text_add_page_size(out, line->sample->code_page_size);
 }

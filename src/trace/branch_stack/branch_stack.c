@@ -14,11 +14,13 @@ struct branch_walk branch_walk_start(const struct machine *machine, const struct
 struct branch_span branch_span_make(const struct machine *machine, const struct branch_span *like,
                                     uint64_t start, uint64_t last)
 {
-    struct branch_span span = {start,      last,       like->entry,
-                               like->kind, SPAN_SOUND, machine_is_kernel_address(machine, start)};
+    bool kernel = machine_is_kernel_address(machine, start);
+    struct branch_span span = {start,       last,
+                               like->entry, like->kind,
+                               SPAN_SOUND,  kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER};
     if (!start || !last)
         span.fault = SPAN_EMPTY;
-    else if (span.kernel != machine_is_kernel_address(machine, last))
+    else if (kernel != machine_is_kernel_address(machine, last))
         span.fault = SPAN_CROSSES;
     else if (last - start > SPAN_MAX_BYTES)
         span.fault = SPAN_TOO_LONG;
@@ -62,7 +64,7 @@ enum span_fault branch_span_open(const struct branch_span *span, struct block_ca
 {
     if (span->fault)
         return span->fault;
-    const struct mapping *mapping = space_find(span->kernel ? task->kernel : task->user, span->start);
+    const struct mapping *mapping = task_mapping(task, span->cpumode, span->start);
     if (!mapping)
         return SPAN_UNMAPPED;
     uint8_t byte;

@@ -39,7 +39,7 @@ struct branch_span {
     size_t entry;         /* the branch that ends it, in the sample's stack; 0 for the final span */
     enum span_kind kind;
     enum span_fault fault; /* what the addresses alone show; branch_span_open() may find more */
-    bool kernel;
+    uint8_t cpumode;       /* of the first instruction */
 };
 
 struct branch_walk {

@@ -1,0 +1,108 @@
+"""What other tools use: the link named perf, and dlfilter plug-ins."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import perfdata as p
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def link(retread, tmp_path):
+    (tmp_path / "link").mkdir()
+    (tmp_path / "link/perf").symlink_to(retread.path)
+    return type(retread)(tmp_path / "link/perf", tmp_path)
+
+
+@pytest.fixture
+def branches(scene):
+    data = scene.recording(("branches", p.IP | p.TID | p.TIME | p.ADDR, {"config": 4, "sample_period": 1}))
+    data.sample(pid=7, time=1, ip=0x401001, addr=0x40100C)
+    data.sample(pid=7, time=2, ip=0x40100F, addr=0x401006)
+    data.sample(pid=7, tid=8, time=3, ip=0x401008, addr=0x401001)
+    return data
+
+
+def test_the_link_answers_as_perf(link, script, branches):
+    assert link("--version") == "perf version 6.12\n"
+    assert link("--no-pager", *script.arguments(branches, ["-F", "tid"])).split() == ["7", "7", "8"]
+
+
+def test_other_commands_go_to_the_next_perf(link, tmp_path):
+    (tmp_path / "perf").write_text('#!/bin/sh\necho "real $*"\nexit 3\n')
+    (tmp_path / "perf").chmod(0o755)
+    done = link.run("record", "-o", "a b", env={"PATH": f"{link.path.parent}:/nowhere:{tmp_path}"})
+    assert (done.returncode, done.stdout) == (3, "real record -o a b\n")
+    done = link.run("record", env={"PATH": str(link.path.parent)})
+    assert done.returncode == 1 and "no other perf on PATH" in done.stderr
+
+
+@pytest.fixture(scope="module")
+def plugin(tmp_path_factory):
+    library = tmp_path_factory.mktemp("plugin") / "plugin.so"
+    include = HERE.parent.parent / "src"
+    subprocess.run(["cc", "-shared", "-fPIC", "-I", include, "-o", library, HERE / "programs/plugin.c"], check=True)
+    return library
+
+
+def test_a_plugin_sees_and_drops_samples(script, branches, plugin):
+    text = script(branches, "--dlfilter", plugin, "--dlarg", "drop", "--dlarg", "x", "-F", "ip", "--tid", "7")
+    assert text.splitlines() == [
+        "start with 2 arguments, ip unknown",
+        "early 208 branches 7/7 1 prog filtered=0",
+        "late config=4 insn=5:e8 /prog.c:3 code=2:83 ip=main+1@1001[1000-100c],110 "
+        "addr=leaf+0@100c[100c-1010],110 old=main+2@1002[1000-100c],110",
+        "           401001",
+        "early 208 branches 7/7 2 prog filtered=0",
+        "late config=4 insn=1:c3 /prog.c:8 code=2:ff ip=leaf+3@100f[100c-1010],110 "
+        "addr=main+6@1006[1000-100c],110 old=(null)+0@1010[0-0],010",
+        "early 208 branches 7/8 3 worker filtered=1",
+        "stop",
+    ]
+
+
+@pytest.mark.parametrize("order, message", [("fail", "filter_event() returned -5"), ("refuse", "start() returned -1")])
+def test_a_plugin_can_fail(script, retread, branches, plugin, order, message):
+    done = retread.run(*script.arguments(branches, ["--dlfilter", plugin, "--dlarg", order]))
+    assert done.returncode == 1 and message in done.stderr and "worker" not in done.stdout
+
+
+def test_a_missing_plugin(script, branches):
+    assert "cannot load the dlfilter: /nowhere.so" in script.error(branches, "--dlfilter", "/nowhere.so")
+
+
+@pytest.fixture(scope="module")
+def profiled(build_workload, capture):
+    program = build_workload(1000, "-Wl,--emit-relocs")
+    return program, capture(program, "--branch-stack", "101")
+
+
+@pytest.mark.parametrize(
+    "tool, arguments",
+    [
+        ("llvm-profgen", "--binary={program} --perfdata={data} --format=text --output={output}"),
+        ("perf2bolt", "-p {data} -o {output} {program}"),
+    ],
+)
+def test_clients_write_the_same_profile(link, reference, profiled, tmp_path, tool, arguments):
+    client = shutil.which(tool, path="/usr/lib/llvm-19/bin") or shutil.which(tool)
+    if not client:
+        pytest.skip(f"needs {tool}, from the packages llvm-19 and bolt-19")
+
+    def profile(perf, name):
+        place = tmp_path / name
+        place.mkdir()
+        (place / "perf").symlink_to(perf)
+        words = arguments.format(program=profiled[0], data=profiled[1], output=place / "profile").split()
+        env = link.env | {"PATH": f"{place}:{os.environ['PATH']}"}
+        subprocess.run([client, *words], env=env, cwd=place, check=True, capture_output=True)
+        return (place / "profile").read_text()
+
+    ours = profile(link.path, "ours")
+    assert "inner" in ours and "aside" in ours
+    if reference:
+        assert ours == profile(reference.path, "theirs")
