@@ -224,3 +224,13 @@ struct time_conv_record record_time_conv(const struct record *record)
     conversion.is_short = read_u8(&body);
     return conversion;
 }
+
+uint64_t time_conv_apply(const struct time_conv_record *conversion, uint64_t counter)
+{
+    if (conversion->is_short)
+        counter = conversion->cycles + ((counter - conversion->cycles) & conversion->mask);
+    unsigned shift = conversion->shift % 64;
+    uint64_t remainder = counter & ((UINT64_C(1) << shift) - 1);
+    return conversion->zero + (counter >> shift) * conversion->multiplier +
+           (remainder * conversion->multiplier >> shift);
+}

@@ -160,5 +160,8 @@ struct time_conv_record {
 };
 struct time_conv_record record_time_conv(const struct record *record);
 
+/* The time at which the counter had the value COUNTER. See time_zero in <linux/perf_event.h>. */
+uint64_t time_conv_apply(const struct time_conv_record *conversion, uint64_t counter);
+
 /* perf's name for a type without "PERF_RECORD_", or "UNKNOWN". */
 const char *record_type_name(uint32_t type);

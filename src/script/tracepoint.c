@@ -52,7 +52,7 @@ static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 static char *name_kernel_address(void *context, unsigned long long *address, char **module)
 {
     const struct task *task = ((struct tracepoint_printer *)context)->task;
-    const struct mapping *mapping = task ? space_find(task->kernel, *address) : NULL;
+    const struct mapping *mapping = task ? task_mapping(task, PERF_RECORD_MISC_KERNEL, *address) : NULL;
     uint64_t offset;
     const struct symbol *symbol = mapping ? mapping_symbol(mapping, *address, &offset) : NULL;
     if (!symbol)

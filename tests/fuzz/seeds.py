@@ -55,7 +55,8 @@ def snapshot():
 
 
 def symbol_maps():
-    jit = "1000 40 plain\r\n\n0x1020 0x10 LazyCompile:* has spaces\n2000 0 _ZN3app4mainEv\nffffffffffffff00 200 top"
+    jit = "1000 40 plain\r\n\n0x1020 0x10 LazyCompile:* has spaces\n2000 0 _ZN3app4mainEv\n"
+    jit += "ffffffffffffff00 200 top"
     yield jit.encode()
     yield jit.encode("utf-16")
     yield (

@@ -76,8 +76,16 @@ def everything(big_endian=False):
     """Every feature, every type of record but those of a trace, and every field of a sample."""
     data = pd.Recording(big_endian=big_endian)
     layout = {"read_format": pd.FORMAT_ID | pd.FORMAT_GROUP | pd.FORMAT_ENABLED | pd.FORMAT_LOST}
-    full = data.event("cycles:P", EVERY_FIELD, precise_ip=3, branch_sample_type=pd.BRANCH_ANY | pd.BRANCH_HW_INDEX,
-                      sample_regs_user=0b101, sample_regs_intr=0b11 << 7, sample_stack_user=16, **layout)  # fmt: skip
+    full = data.event(
+        "cycles:P",
+        EVERY_FIELD,
+        precise_ip=3,
+        branch_sample_type=pd.BRANCH_ANY | pd.BRANCH_HW_INDEX,
+        sample_regs_user=0b101,
+        sample_regs_intr=0b11 << 7,
+        sample_stack_user=16,
+        **layout,
+    )
     leader = data.event("cpu-clock", BASIC | pd.READ, type=pd.SOFTWARE, **layout)
     data.event("faults", BASIC | pd.READ, type=pd.SOFTWARE, config=2, **layout)
     data.groups(("pair", 1, 2))
@@ -85,10 +93,28 @@ def everything(big_endian=False):
     add_tool_records(data)
     add_kernel_records(data, 1_000_000_000)
     branches = [(0x400020, 0x400030, {"cycles": 9, "mispred": 1, "type": 4, "spec": 1}), (0x400008, 0x500010)]
-    data.sample(full, pid=7, tid=8, cpu=1, time=1_000_001_000, ip=0x400010, addr=0x7000, period=99,
-                callchain=[pd.CONTEXT_USER, 0x400010, 0x500020], raw=b"raw!", branches=branches,
-                user_regs=[1, 2], intr_regs=[3, 4], weight=5 | 6 << 32 | 7 << 48, data_src=0x68100142,
-                transaction=2, phys_addr=0x9000, cgroup=5, data_page_size=4096, code_page_size=2 << 20)  # fmt: skip
+    data.sample(
+        full,
+        pid=7,
+        tid=8,
+        cpu=1,
+        time=1_000_001_000,
+        ip=0x400010,
+        addr=0x7000,
+        period=99,
+        callchain=[pd.CONTEXT_USER, 0x400010, 0x500020],
+        raw=b"raw!",
+        branches=branches,
+        user_regs=[1, 2],
+        intr_regs=[3, 4],
+        weight=5 | 6 << 32 | 7 << 48,
+        data_src=0x68100142,
+        transaction=2,
+        phys_addr=0x9000,
+        cgroup=5,
+        data_page_size=4096,
+        code_page_size=2 << 20,
+    )
     data.round()
     for step, counters in enumerate([[(200, 10), (300, 0)], [(200, 25), (300, 4)], [(200, 25), (300, 4)]]):
         data.sample(leader, pid=7, time=1_002_501_000 + 1000 * step, ip=0x500010, counters=counters)

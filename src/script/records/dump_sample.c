@@ -171,7 +171,7 @@ void dump_sample_place_text(const struct sample *sample, const struct task *task
     const struct mapping *mapping = task_mapping(task, sample->cpumode, sample->ip);
     bool known_mode = sample->cpumode == PERF_RECORD_MISC_KERNEL || sample->cpumode == PERF_RECORD_MISC_USER;
     add_name_between(out, "\n ...... dso: ",
-                     mapping      ? mapping_name(mapping)
+                     mapping      ? image_long_name(mapping->image)
                      : known_mode ? "<not found>"
                                   : "[hypervisor]",
                      "\n");

@@ -125,7 +125,7 @@ static void add_text_poke(struct text *out, const struct record *record, const s
 {
     struct text_poke_record poke = record_text_poke(record);
     text_printf(out, " %" PRIx64 " ", poke.address);
-    const struct mapping *mapping = task ? space_find(task->kernel, poke.address) : NULL;
+    const struct mapping *mapping = task ? task_mapping(task, PERF_RECORD_MISC_KERNEL, poke.address) : NULL;
     uint64_t offset;
     const struct symbol *symbol = mapping ? mapping_symbol(mapping, poke.address, &offset) : NULL;
     if (symbol) {
