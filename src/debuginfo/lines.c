@@ -4,6 +4,7 @@
 #include "debuginfo/functions.h"
 #include "debuginfo/line_table.h"
 #include "debuginfo/nearest_symbol.h"
+#include "debuginfo/source_files.h"
 #include "image/demangle.h"
 
 #include <pthread.h>
@@ -18,7 +19,8 @@ struct unit_tables {
 
 struct debuginfo {
     struct image *image;
-    struct dwarf_file *file;
+    struct source_files *sources;
+    struct dwarf_file *file; /* NULL if the image has no debug data */
     struct unit_tables *units;
     struct spans unit_spans;
     pthread_mutex_t lock;
@@ -107,12 +109,13 @@ static void index_unit(struct debuginfo *info, uint32_t index)
 
 static void *debuginfo_create(struct image *image)
 {
-    const struct image_file *source = image_debug_file(image);
-    if (!source)
-        return NULL;
     struct debuginfo *info = xcalloc(1, sizeof(*info));
     info->image = info->companions.image = image;
     pthread_mutex_init(&info->lock, NULL);
+    info->sources = source_files_create();
+    const struct image_file *source = image_kind(image) == IMAGE_JIT ? NULL : image_debug_file(image);
+    if (!source)
+        return info;
     info->file = dwarf_file_open(source->contents, "");
     companions_attach_supplement(&info->companions, info->file, source->path);
     size_t count = info->file->units.count;
@@ -130,9 +133,8 @@ static void *debuginfo_create(struct image *image)
 static void debuginfo_destroy(void *data)
 {
     struct debuginfo *info = data;
-    if (!info)
-        return;
-    for (size_t i = 0; i < info->file->units.count; i++) {
+    source_files_destroy(info->sources);
+    for (size_t i = 0; info->file && i < info->file->units.count; i++) {
         line_table_free(&info->units[i].lines);
         function_table_free(&info->units[i].functions);
     }
@@ -147,6 +149,16 @@ static void debuginfo_destroy(void *data)
     free(info);
 }
 
+static struct debuginfo *debuginfo_of(struct image *image)
+{
+    return image_slot(image, IMAGE_SLOT_DEBUGINFO, debuginfo_create, debuginfo_destroy);
+}
+
+struct source_files *debuginfo_source_files(struct image *image)
+{
+    return debuginfo_of(image)->sources;
+}
+
 /* An address, with all that covers it. */
 struct place {
     struct debuginfo *info;
@@ -159,8 +171,8 @@ static bool find_line(struct image *image, uint64_t position, struct place *plac
     *place = (struct place){0};
     if (image_kind(image) == IMAGE_JIT)
         return image_jit_line(image, position, &line->path, &line->line);
-    struct debuginfo *info = image_slot(image, IMAGE_SLOT_DEBUGINFO, debuginfo_create, debuginfo_destroy);
-    if (!info || !image_elf_address(image, position, &place->address))
+    struct debuginfo *info = debuginfo_of(image);
+    if (!info->file || !image_elf_address(image, position, &place->address))
         return false;
     place->info = info;
     uint32_t index = spans_find(&info->unit_spans, place->address);
