@@ -67,7 +67,7 @@ bool line_passes_gates(const struct line *line)
     if (plan->filter->graph_functions.count && !is_in_graph(line))
         return false;
     if (line->sample->event != (printer->switched_off ? plan->switch_on : plan->switch_off))
-        return !printer->switched_off;
+        return !printer->switched_off || !plan->switch_on;
     printer->switched_off = !printer->switched_off;
     return plan->settings->show_switches;
 }

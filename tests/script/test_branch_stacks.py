@@ -37,7 +37,12 @@ def test_entries(script, loop):
     assert script(loop, "-F", "brstack") == line(" 0x401001/0x40100c", " 0x401008/0x401001", " 0x40100f/0x401006")
     assert script(loop, "-F", "brstacksym") == line("main+0x1/leaf+0x0", "main+0x8/main+0x1", "leaf+0x3/main+0x6")
     assert script(loop, "-F", "brstack,dso").startswith(" 0x401001 (PROG)/0x40100c (PROG)/-/")
-    assert script(loop, "-F", "brstackoff") == line(" 0x1001/0x100c", " 0x1008/0x1001", " 0x100f/0x1006")
+
+
+def test_offsets_replace_addresses_only_without_symbols(script, scene):
+    data = stack(scene, (0x401001, 0x800010))
+    data.mmap(7, 0x800000, 0x1000, "/nowhere/lib.so", offset=0x2000)
+    assert script(data, "-F", "brstackoff") == " 0x401001/0x2010/-/-/-/0//- \n"
 
 
 def test_instructions(script, loop):

@@ -92,6 +92,10 @@ def test_lbr_call_stacks_and_stitching(script, scene):
     ]
 
 
+def test_an_empty_lbr_call_stack(script, scene):
+    assert script(lbr_recording(scene, [(0, [])]), "-F", "ip", like_perf=False).split() == ["401000"]
+
+
 def test_stitching_needs_lbr_call_stacks(script, retread, scene):
     assert "Can't find LBR callchain" in retread.run(*script.arguments(chained(scene), ["--stitch-lbr"])).stderr
 

@@ -45,7 +45,7 @@ def test_branch_stacks_are_offered_in_place_of_a_trace(script, scene):
 
 
 def test_every_option_of_perf_is_known(retread, perf):
-    options = perf("script", "--list-opts").split()
+    options = perf.run("script", "--list-opts").stdout.split()
     assert len(options) > 50
     assert [name for name in options if "unknown option" in retread.run("script", name, "-i", "/").stderr] == []
 

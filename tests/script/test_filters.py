@@ -53,7 +53,7 @@ def kept(script, data, *options, **how):
         (["--dsos", "[kernel.kallsyms]"], "4"),
         (["--pid", "7", "-C", "0-1", "-S", "main"], "01"),
         (["--switch-on", "on"], "234"),
-        (["--switch-off", "off"], "012"),
+        (["--switch-off", "off"], "0124"),
         (["--switch-on", "on", "--switch-off", "off"], "2"),
         (["--switch-on", "on", "--switch-off", "off", "--show-on-off-events"], "123"),
     ],

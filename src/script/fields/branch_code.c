@@ -7,7 +7,8 @@
 #include <stdio.h>
 
 enum {
-    BRANCH_COLUMN_WIDTH = 30
+    BRANCH_COLUMN_WIDTH = 30,
+FETCHED_PAST_BRANCH = 16,
 };
 
 /* The listing of one sample. */
@@ -148,6 +149,23 @@ static void finish_branch(struct listing *listing, const struct branch_span *spa
         add_source_code(listing, task_mapping(line->task, span->cpumode, span->last), span->last);
 }
 
+/* If no instruction starts at the branch, perf goes on to the end of the bytes that it fetched. */
+static void add_overrun(struct listing *listing, struct span_cursor *cursor)
+{
+    uint64_t end = cursor->last + FETCHED_PAST_BRANCH;
+    while (cursor->address < end) {
+        uint64_t address = cursor->last = cursor->address;
+        cursor->arrived = false;
+        const struct block *block = span_cursor_next(cursor);
+        bool whole = block && block_end(block) <= end;
+        add_label(listing, cursor->mapping, address);
+        add_instruction(listing, cursor, address, whole ? (struct bytes){block_code(block), block->size} : (struct bytes){0});
+        if (!whole)
+            return;
+        add_source_code(listing, cursor->mapping, address);
+    }
+}
+
 /* The code up to a recorded branch. */
 static struct span_end add_way_to_branch(struct listing *listing, struct span_cursor *cursor)
 {
@@ -167,14 +185,12 @@ static struct span_end add_way_to_branch(struct listing *listing, struct span_cu
             add_source_code(listing, cursor->mapping, address);
         }
     }
-    if (cursor->address <= cursor->last)
-        add_label(listing, cursor->mapping, cursor->address);
     if (cursor->address == cursor->last) {
+        add_label(listing, cursor->mapping, cursor->address);
         begin_branch(listing, cursor, (struct bytes){0});
         return (struct span_end){count + 1, .open = true};
     }
-    if (cursor->address < cursor->last)
-        add_instruction(listing, cursor, cursor->address, (struct bytes){0});
+    add_overrun(listing, cursor);
     text_add_string(listing->out, "\tmismatch of LBR data and executable\n");
     return (struct span_end){count};
 }
