@@ -129,7 +129,9 @@ static void add_unwound_frames(const struct line *line)
     size_t count = unwind_stack(printer->unwinder, line->sample, &(struct address_space){locate, line->task},
                                 printer->unwound.items, limit);
     for (size_t i = 0; i < count; i++)
- if (printer->unwound.items[i]) add_user_frame(printer, printer->unwound.items[i], printer->plan->settings->inlines != INLINES_NEVER);
+        if (printer->unwound.items[i])
+            add_user_frame(printer, printer->unwound.items[i],
+                           printer->plan->settings->inlines != INLINES_NEVER);
 }
 
 void frames_collect(const struct line *line)

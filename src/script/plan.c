@@ -257,7 +257,8 @@ struct error *plan_init(struct plan *plan, const struct script_settings *setting
     error = error_first(find_switch(plan, "switch-on", settings->switch_on, &plan->switch_on),
                         find_switch(plan, "switch-off", settings->switch_off, &plan->switch_off));
     if (plan->switch_off && !plan->switch_on)
-        notes_add(notes, "as in perf, --switch-off without --switch-on drops only the first sample of its event");
+        notes_add(notes,
+                  "as in perf, --switch-off without --switch-on drops only the first sample of its event");
     plan->stitch_depth = find_stitch_depth(plan);
     plan->ordered = carries_state(plan);
     return error;

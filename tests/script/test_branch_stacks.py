@@ -34,8 +34,12 @@ def test_entries(script, loop):
     def line(*pairs):
         return "".join(map(str.__add__, pairs, flags))
 
-    assert script(loop, "-F", "brstack") == line(" 0x401001/0x40100c", " 0x401008/0x401001", " 0x40100f/0x401006")
-    assert script(loop, "-F", "brstacksym") == line("main+0x1/leaf+0x0", "main+0x8/main+0x1", "leaf+0x3/main+0x6")
+    assert script(loop, "-F", "brstack") == line(
+        " 0x401001/0x40100c", " 0x401008/0x401001", " 0x40100f/0x401006"
+    )
+    assert script(loop, "-F", "brstacksym") == line(
+        "main+0x1/leaf+0x0", "main+0x8/main+0x1", "leaf+0x3/main+0x6"
+    )
     assert script(loop, "-F", "brstack,dso").startswith(" 0x401001 (PROG)/0x40100c (PROG)/-/")
 
 
@@ -69,7 +73,9 @@ def test_lengths_lines_and_limit(script, loop):
         "\t0000000000401001\tinsn: e8 06 00 00 00          \tilen: 5\t srcline: prog.c:3\t#",
         "\tleaf:\tprog.c:8",
     ]
-    shown = [line.split()[0] for line in script(loop, "-F", "ip,srccode,brstackinsn").split("\n") if "|" in line]
+    shown = [
+        line.split()[0] for line in script(loop, "-F", "ip,srccode,brstackinsn").split("\n") if "|" in line
+    ]
     assert shown == ["|8", "|4", "|3", "|8"]
 
 
@@ -99,11 +105,26 @@ def test_a_filtered_visit_to_the_kernel_is_bridged(script, scene):
 @pytest.mark.parametrize(
     "branches, ip, detail, summary",
     [
-        ([CALL, (KERNEL_ADDRESS, 0x40100C)], 0x40100C, "40100c-ffffffff81000100 transfers between", "and user"),
+        (
+            [CALL, (KERNEL_ADDRESS, 0x40100C)],
+            0x40100C,
+            "40100c-ffffffff81000100 transfers between",
+            "and user",
+        ),
         ([CALL, (0x409000, 0x40100C)], 0x40100C, "block 40100c-409000 (32756) too long to dump", "too long"),
         ([CALL], 0x409000, "brstack does not reach to final jump (40100c-409000)", "reach the sample"),
-        ([(0x401001, 0x900000), (0x900010, 0x40100C)], 0x40100C, "cannot resolve 900000-900010", "no mapping"),
-        ([(0x401001, 0x800000), (0x800010, 0x40100C)], 0x40100C, "fetch code for block at 800000-", "be read"),
+        (
+            [(0x401001, 0x900000), (0x900010, 0x40100C)],
+            0x40100C,
+            "cannot resolve 900000-900010",
+            "no mapping",
+        ),
+        (
+            [(0x401001, 0x800000), (0x800010, 0x40100C)],
+            0x40100C,
+            "fetch code for block at 800000-",
+            "be read",
+        ),
     ],
 )
 def test_missing_blocks_are_explained(script, retread, scene, branches, ip, detail, summary):
@@ -121,7 +142,9 @@ def test_a_branch_filter_is_refused(script, scene):
 
 def test_branch_counters(script, scene):
     counted = {"branch_sample_type": p.BRANCH_ANY | p.BRANCH_COUNTERS}
-    data = scene.recording(("branches", BRANCHES | p.IDENTIFIER, counted), ("misses", BRANCHES | p.IDENTIFIER, counted))
+    data = scene.recording(
+        ("branches", BRANCHES | p.IDENTIFIER, counted), ("misses", BRANCHES | p.IDENTIFIER, counted)
+    )
     data.groups(("pair", 0, 2))
     capabilities = ["branch_counter_nr", "4", "branch_counter_width", "2"]
     data.feature("CPU_PMU_CAPS", data.pack("I", 2) + b"".join(map(data.string, capabilities)))
@@ -131,7 +154,9 @@ def test_branch_counters(script, scene):
     assert [line.split("\t")[3] for line in lines if "br_cntr" in line] == ["br_cntr: A", "br_cntr: AAB"]
 
 
-@pytest.mark.parametrize("fields", ["brstackinsn", "ip,brstackinsnlen,srcline,srccode", "brstacksym,dso,dsoff"])
+@pytest.mark.parametrize(
+    "fields", ["brstackinsn", "ip,brstackinsnlen,srcline,srccode", "brstacksym,dso,dsoff"]
+)
 def test_random_stacks_agree_with_perf(script, scene, perf, fields):
     rng = random.Random(fields)
     data = scene.recording(("cycles", BRANCHES, ANY))
@@ -141,5 +166,7 @@ def test_random_stacks_agree_with_perf(script, scene, perf, fields):
 
     for time in range(1, 400):
         flags = [{"cycles": rng.randrange(40), "abort": rng.random() < 0.1} for _ in range(rng.randrange(6))]
-        data.sample(pid=7, time=time, ip=rng.choice(STARTS), branches=[(address(), address(), f) for f in flags])
+        data.sample(
+            pid=7, time=time, ip=rng.choice(STARTS), branches=[(address(), address(), f) for f in flags]
+        )
     assert script(data, "-F", fields).count("\n") >= 399

@@ -73,7 +73,9 @@ def lbr_recording(scene, stacks):
     for time, (index, callers) in enumerate(stacks, 1):
         branches = [(caller, caller + 0x1000) for caller in callers]
         data.sample(pid=7, time=time, ip=0x401000, callchain=[p.CONTEXT_USER, 0x401000], branches=branches)
-        data.records[-1] = data.records[-1].replace(data.words([len(callers), -1]), data.words([len(callers), index]))
+        data.records[-1] = data.records[-1].replace(
+            data.words([len(callers), -1]), data.words([len(callers), index])
+        )
     return data
 
 
@@ -97,7 +99,9 @@ def test_an_empty_lbr_call_stack(script, scene):
 
 
 def test_stitching_needs_lbr_call_stacks(script, retread, scene):
-    assert "Can't find LBR callchain" in retread.run(*script.arguments(chained(scene), ["--stitch-lbr"])).stderr
+    assert (
+        "Can't find LBR callchain" in retread.run(*script.arguments(chained(scene), ["--stitch-lbr"])).stderr
+    )
 
 
 def test_output_does_not_depend_on_threads(script, scene):

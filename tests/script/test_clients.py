@@ -45,7 +45,9 @@ def test_other_commands_go_to_the_next_perf(link, tmp_path):
 def plugin(tmp_path_factory):
     library = tmp_path_factory.mktemp("plugin") / "plugin.so"
     include = HERE.parent.parent / "src"
-    subprocess.run(["cc", "-shared", "-fPIC", "-I", include, "-o", library, HERE / "programs/plugin.c"], check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-I", include, "-o", library, HERE / "programs/plugin.c"], check=True
+    )
     return library
 
 
@@ -65,7 +67,9 @@ def test_a_plugin_sees_and_drops_samples(script, branches, plugin):
     ]
 
 
-@pytest.mark.parametrize("order, message", [("fail", "filter_event() returned -5"), ("refuse", "start() returned -1")])
+@pytest.mark.parametrize(
+    "order, message", [("fail", "filter_event() returned -5"), ("refuse", "start() returned -1")]
+)
 def test_a_plugin_can_fail(script, retread, branches, plugin, order, message):
     done = retread.run(*script.arguments(branches, ["--dlfilter", plugin, "--dlarg", order]))
     assert done.returncode == 1 and message in done.stderr and "worker" not in done.stdout

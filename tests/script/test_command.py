@@ -47,11 +47,15 @@ def test_branch_stacks_are_offered_in_place_of_a_trace(script, scene):
 def test_every_option_of_perf_is_known(retread, perf):
     options = perf.run("script", "--list-opts").stdout.split()
     assert len(options) > 50
-    assert [name for name in options if "unknown option" in retread.run("script", name, "-i", "/").stderr] == []
+    assert [
+        name for name in options if "unknown option" in retread.run("script", name, "-i", "/").stderr
+    ] == []
 
 
 def test_header_comes_first(script, data):
-    assert script(data, "--header", "-F", "ip", like_perf=False).endswith("# ========\n#\n           401000\n")
+    assert script(data, "--header", "-F", "ip", like_perf=False).endswith(
+        "# ========\n#\n           401000\n"
+    )
     assert "401000" not in script(data, "--header-only", like_perf=False)
 
 

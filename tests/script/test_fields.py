@@ -11,13 +11,17 @@ SOFTWARE = {"type": p.SOFTWARE}
 
 def one_sample(scene, sample_type=BASIC, attr=None, name="cycles", **values):
     data = scene.recording((name, sample_type, attr or {}))
-    data.sample(**{"pid": 7, "tid": 8, "cpu": 2, "time": 12_345_678_901, "ip": 0x401006, "period": 99} | values)
+    data.sample(
+        **{"pid": 7, "tid": 8, "cpu": 2, "time": 12_345_678_901, "ip": 0x401006, "period": 99} | values
+    )
     return data
 
 
 @pytest.fixture
 def mixed(scene):
-    data = scene.recording(("cycles", BASIC | p.IDENTIFIER, {}), ("cpu-clock", BASIC | p.IDENTIFIER, SOFTWARE))
+    data = scene.recording(
+        ("cycles", BASIC | p.IDENTIFIER, {}), ("cpu-clock", BASIC | p.IDENTIFIER, SOFTWARE)
+    )
     for time, event in enumerate(data.events, 1):
         data.sample(event, pid=7, time=time * 10**9, ip=0x40100C)
     return data
@@ -26,7 +30,10 @@ def mixed(scene):
 @pytest.mark.parametrize(
     "options, expected",
     [
-        ("", "          worker       8 [002]    12.345678:         99 cycles:            401006 main+0x6 (PROG)"),
+        (
+            "",
+            "          worker       8 [002]    12.345678:         99 cycles:            401006 main+0x6 (PROG)",
+        ),
         ("-F ip", "           401006"),
         ("-F sym,ip", "           401006 main"),
         ("-F pid,tid,time --ns", "      7/8          12.345678901: "),
@@ -110,7 +117,9 @@ def test_refused_fields(script, scene, fields, message):
     assert message in script.error(one_sample(scene), "-F", fields)
 
 
-@pytest.mark.parametrize("fields, message", [("comm,sym", "Add 'ip' or 'addr'"), ("+metric", "'metric' is not")])
+@pytest.mark.parametrize(
+    "fields, message", [("comm,sym", "Add 'ip' or 'addr'"), ("+metric", "'metric' is not")]
+)
 def test_fields_refused_unlike_perf(script, scene, fields, message):
     assert message in script.error(one_sample(scene), "-F", fields, like_perf=False)
 
@@ -139,7 +148,9 @@ def test_relative_times(script, scene):
 def test_memory_fields_are_the_default_of_raw_events(script, scene):
     sample_type = p.IP | p.TID | p.ADDR | p.DATA_SRC | p.WEIGHT_STRUCT | p.PHYS_ADDR | p.DATA_PAGE_SIZE
     values = {"addr": 0xBEEF, "data_src": 0x1A68100142, "weight": 3 << 48 | 2 << 32 | 41, "phys_addr": 0xFEED}
-    data = one_sample(scene, sample_type | p.CODE_PAGE_SIZE, {"type": p.RAW_EVENT}, data_page_size=1 << 30, **values)
+    data = one_sample(
+        scene, sample_type | p.CODE_PAGE_SIZE, {"type": p.RAW_EVENT}, data_page_size=1 << 30, **values
+    )
     assert script(data, "-F", "-comm,-tid,-period,-event,-dso,-symoff,-sym") == (
         "            beef      1a68100142 |OP LOAD|LVL RAM hit|SNP None|TLB L1 or L2 hit|LCK No|BLK  N/A"
         "              41               2               3           401006            feed 1024M N/A\n"
@@ -161,7 +172,9 @@ def test_random_data_sources(script, scene):
 
 def test_registers(script, scene):
     attr = {"sample_regs_intr": 0b11, "sample_regs_user": 1 << 7 | 1 << 8}
-    data = one_sample(scene, BASIC | p.REGS_INTR | p.REGS_USER, attr, intr_regs=[1, 0xFF], user_regs=[0x7F00, 2])
+    data = one_sample(
+        scene, BASIC | p.REGS_INTR | p.REGS_USER, attr, intr_regs=[1, 0xFF], user_regs=[0x7F00, 2]
+    )
     assert script(data, "-F", "iregs,uregs") == " ABI:2    AX:0x1    BX:0xff  ABI:2    SP:0x7f00    IP:0x2 \n"
 
 

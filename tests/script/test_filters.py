@@ -20,7 +20,9 @@ def data(scene):
         (cycles, 9, 9, 0, 0xFFFFFFFF81000100, p.KERNEL),
     ]
     for number, (event, pid, tid, cpu, ip, misc) in enumerate(rows):
-        data.sample(event, pid=pid, tid=tid, cpu=cpu, ip=ip, misc=misc, period=number, time=(10 + number) * 10**9)
+        data.sample(
+            event, pid=pid, tid=tid, cpu=cpu, ip=ip, misc=misc, period=number, time=(10 + number) * 10**9
+        )
     data.feature("SAMPLE_TIME", data.words([10 * 10**9, 14 * 10**9]))
     return data
 

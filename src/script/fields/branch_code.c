@@ -8,7 +8,7 @@
 
 enum {
     BRANCH_COLUMN_WIDTH = 30,
-FETCHED_PAST_BRANCH = 16,
+    FETCHED_PAST_BRANCH = 16,
 };
 
 /* The listing of one sample. */
@@ -159,7 +159,8 @@ static void add_overrun(struct listing *listing, struct span_cursor *cursor)
         const struct block *block = span_cursor_next(cursor);
         bool whole = block && block_end(block) <= end;
         add_label(listing, cursor->mapping, address);
-        add_instruction(listing, cursor, address, whole ? (struct bytes){block_code(block), block->size} : (struct bytes){0});
+        add_instruction(listing, cursor, address,
+                        whole ? (struct bytes){block_code(block), block->size} : (struct bytes){0});
         if (!whole)
             return;
         add_source_code(listing, cursor->mapping, address);
