@@ -130,6 +130,7 @@ struct notes *image_notes(const struct image *image);
 enum image_slot {
     IMAGE_SLOT_DEBUGINFO,
     IMAGE_SLOT_UNWIND,
+    IMAGE_SLOT_SOURCES,
     IMAGE_SLOT_COUNT,
 };
 
