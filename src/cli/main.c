@@ -1,5 +1,6 @@
 /* Chooses the command. */
 #include "cli/commands.h"
+#include "cli/perf_link.h"
 
 #include <string.h>
 
@@ -33,6 +34,8 @@ static void print_usage(FILE *stream)
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && is_perf_link(argv[0]))
+        return perf_link_main(argc, argv);
     if (argc < 2) {
         print_usage(stderr);
         return 1;

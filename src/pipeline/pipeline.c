@@ -43,6 +43,7 @@ static struct error *scan(struct pipeline *pipeline)
         machine_apply(pipeline->machine, &record);
         source->ops->observe(source, &record);
     }
+    machine_finish(pipeline->machine);
     /* The second pass meets the same damage, and reports it after all that precedes it. */
     error_free(recording_take_error(recording));
     recording_rewind(recording);
@@ -56,6 +57,7 @@ static void open_trace(struct pipeline *pipeline)
     pipeline->setup = (struct trace_setup){
         .recording = options->recording,
         .machine = pipeline->machine,
+        .images = options->images,
         .blocks = pipeline->blocks,
         .notes = options->notes,
         .pool = pipeline->pool,

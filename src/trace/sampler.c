@@ -20,7 +20,7 @@ struct sampler {
     VEC(uint32_t) depths;
 };
 
-static bool needs_stacks(const struct itrace *itrace, bool wants_call_depth)
+bool sampler_needs_stacks(const struct itrace *itrace, bool wants_call_depth)
 {
     return wants_call_depth || itrace->callchain || itrace->add_callchain || itrace->last_branches ||
            itrace->add_last_branches;
@@ -28,7 +28,7 @@ static bool needs_stacks(const struct itrace *itrace, bool wants_call_depth)
 
 bool sampler_needs_order(const struct itrace *itrace, bool wants_call_depth)
 {
-    return itrace->skip || needs_stacks(itrace, wants_call_depth);
+    return itrace->skip || sampler_needs_stacks(itrace, wants_call_depth);
 }
 
 struct sampler *sampler_create(const struct sampler_setup *setup)
@@ -39,7 +39,7 @@ struct sampler *sampler_create(const struct sampler_setup *setup)
         .setup = *setup,
         .itrace = itrace,
         .every_instruction = itrace_every_instruction(itrace) && !setup->source->samples_are_events,
-        .keeps_stacks = needs_stacks(itrace, setup->wants_call_depth),
+        .keeps_stacks = sampler_needs_stacks(itrace, setup->wants_call_depth),
         .branch_filter = itrace_branch_filter(itrace),
         .to_skip = itrace->skip,
     };
@@ -115,7 +115,9 @@ static void set_branches(struct sampler *sampler, struct sample *sample, const s
     vec_reserve(&sampler->branches, sampler->itrace->last_branch_size);
     for (const struct branch_entry *entry; sampler->branches.count < sampler->itrace->last_branch_size &&
                                            (entry = call_stack_past_branch(stack, age++));)
-        vec_push(&sampler->branches, *entry);
+        vec_push(&sampler->branches,
+                 (struct branch_entry){entry->from, entry->to,
+                                       entry->flags | sampler->setup.source->branch_entry_flags});
     sample->branches = sampler->branches.items;
     sample->branch_count = sampler->branches.count;
 }

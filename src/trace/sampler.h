@@ -12,6 +12,9 @@ struct sampler_setup {
     void *context;
 };
 
+/* True if samples need the call stacks or latest branches of their threads. */
+bool sampler_needs_stacks(const struct itrace *itrace, bool wants_call_depth);
+
 /* True if samples depend on those before them, so that one sampler must see the whole flow in order. */
 bool sampler_needs_order(const struct itrace *itrace, bool wants_call_depth);
 

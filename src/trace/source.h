@@ -15,6 +15,7 @@ struct time_range {
 struct trace_setup {
     struct recording *recording;
     struct machine *machine;
+    struct image_store *images;
     struct block_cache *blocks;
     struct notes *notes;
     struct pool *pool; /* for decoding ahead; NULL on one thread */
@@ -40,6 +41,7 @@ struct trace_source {
     uint64_t sample_type;             /* PERF_SAMPLE_TIME and PERF_SAMPLE_CPU, if its samples have them */
     const struct event *traced_event; /* the event that recorded the trace */
     struct itrace itrace;             /* set it, with `given`, where the source departs from the setup's */
+    uint64_t branch_entry_flags;      /* set in every entry of a synthesized branch stack */
     bool samples_are_events; /* runs stand for no instruction samples, even if every instruction is one */
     VEC(struct event *) synth_events; /* those that FLOW_SYNTH items use */
 };
@@ -64,3 +66,11 @@ struct trace_source_ops {
 /* Creates the source that INFO, an AUXTRACE_INFO record, calls for. */
 MUST_USE struct error *trace_source_create(const struct trace_setup *setup, const struct record *info,
                                            struct trace_source **source);
+
+/* For sources: true if RECORD may change what machine_task() returns. */
+bool record_changes_tasks(const struct record *record);
+
+/* For sources: appends an error with CODE to BATCH if AUX, a record of that type, says that trace was lost.
+ */
+void trace_add_lost_data(const struct trace_setup *setup, const struct record *aux, uint32_t code,
+                         bool hidden, struct flow_batch *batch);

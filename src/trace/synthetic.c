@@ -35,7 +35,9 @@ static const struct event *add(struct synthetic_events *events, struct perf_even
     struct event *event = arena_zalloc(&events->arena, sizeof(*event));
     event->attr = attr;
     event->attr.config = config;
-    event->name = name;
+    char *standard = name ? NULL : event_default_name(&event->attr);
+    event->name = name ? name : arena_strdup(&events->arena, standard);
+    free(standard);
     vec_push(&events->all, event);
     return event;
 }
@@ -48,15 +50,15 @@ void synthetic_events_init(struct synthetic_events *events, const struct trace_s
     if (itrace->branches) {
         struct perf_event_attr attr = synthetic_attr(source, &(struct itrace){0});
         attr.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_ADDR;
-        events->branches = add(events, attr, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "branches");
+        events->branches = add(events, attr, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, NULL);
     }
     struct perf_event_attr periodic = synthetic_attr(source, itrace);
     periodic.sample_type |= PERF_SAMPLE_PERIOD;
     periodic.sample_period = itrace->period;
     if (itrace->instructions)
-        events->instructions = add(events, periodic, PERF_COUNT_HW_INSTRUCTIONS, "instructions");
+        events->instructions = add(events, periodic, PERF_COUNT_HW_INSTRUCTIONS, NULL);
     if (itrace->cycles)
-        events->cycles = add(events, periodic, PERF_COUNT_HW_CPU_CYCLES, "cycles");
+        events->cycles = add(events, periodic, PERF_COUNT_HW_CPU_CYCLES, NULL);
     if (itrace->transactions)
         events->transactions =
             add(events, synthetic_attr(source, itrace), PERF_COUNT_HW_INSTRUCTIONS, "transactions");
