@@ -3,8 +3,6 @@
 enum {
     /* Small enough for the buffer to stay in the second-level cache beside the text it is copied from. */
     FLUSH_SIZE = 128 << 10,
-    /* Long runs are handed over in slices, between which the buffer can be flushed. */
-    SLICE_STEPS = 128,
 };
 
 static void flush_if_full(struct worker *worker)
@@ -63,11 +61,12 @@ void worker_record(struct worker *worker, const struct record *record, const str
     flush_if_full(worker);
 }
 
+/* Long runs are handed over in slices, between which the buffer can be flushed. */
 static void deliver_run(struct worker *worker, const struct flow_item *item, const step_t *steps)
 {
     struct flow_item slice;
     for (size_t left = item->run.count; left;) {
-        struct run run = {.item = item, .steps = steps, .count = MIN(left, SLICE_STEPS)};
+        struct run run = {.item = item, .steps = steps, .count = MIN(left, RUN_MOST_STEPS)};
         steps += run.count;
         left -= run.count;
         if (left) {

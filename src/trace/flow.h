@@ -68,11 +68,15 @@ struct flow_batch {
     struct arena arena; /* events and what they point to */
 };
 
+enum {
+    RUN_MOST_STEPS = 256,
+};
+
 /* Some or all of a FLOW_RUN item, as consumers see it. */
 struct run {
     const struct flow_item *item; /* thread, CPU, time and next address */
     const step_t *steps;
-    size_t count;
+    size_t count;           /* from 1 to RUN_MOST_STEPS */
     const uint32_t *depths; /* the depth of the call stack after each step, if that was asked for */
 };
 

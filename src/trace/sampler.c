@@ -180,6 +180,15 @@ static void set_instruction(struct sample *sample, const struct block *block)
     sample->isa = block->isa;
 }
 
+struct sample flow_branch_sample(const struct machine *machine, const struct event *event,
+                                 const struct flow_item *item, const struct block *block, uint64_t target)
+{
+    struct sample sample = flow_sample(machine, event, item, block_last_address(block), target);
+    sample.flags |= block_branch_flags(block);
+    set_instruction(&sample, block);
+    return sample;
+}
+
 static void emit_instructions(struct sampler *sampler, const struct run *run, size_t index,
                               const struct call_stack *stack)
 {
@@ -214,10 +223,8 @@ void sampler_run(struct sampler *sampler, const struct run *run)
         const struct block *block = step_block(run->steps[i]);
         uint32_t flags = block_branch_flags(block) | run->item->flags;
         if (branches && branch_passes(sampler->branch_filter, flags)) {
-            struct sample sample = flow_sample(sampler->setup.machine, branches, run->item,
-                                               block_last_address(block), run_target(run, i));
-            sample.flags = flags;
-            set_instruction(&sample, block);
+            struct sample sample =
+                flow_branch_sample(sampler->setup.machine, branches, run->item, block, run_target(run, i));
             emit(sampler, &sample, run->item, stack);
         }
     }

@@ -99,7 +99,7 @@ static void set_memory_fields(struct sample *sample, const struct pt_payloads *r
 static void add(struct pt_decoder *decoder, const struct pt_moment *moment, const struct event *event)
 {
     const struct pt_payloads *record = &decoder->payloads;
-    uint64_t ip = moment->from, ticks;
+    uint64_t ip = moment->from, ticks = 0;
     if (!item(record, GROUP_BASIC, BASIC_IP, &ip))
         item(record, GROUP_REGISTERS, REGISTER_IP, &ip);
     struct flow_item place = pt_item(decoder, FLOW_SYNTH, 0);
