@@ -10,6 +10,10 @@ add_project_arguments(
   '-Wconversion', '-Wshadow', '-Wmissing-prototypes', '-Wno-missing-field-initializers',
   language: 'c')
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 libraries = [
   dependency('threads'),
   dependency('libelf'),
@@ -30,4 +34,7 @@ subdir('src')
 retread = executable('retread', cli_sources, dependencies: core, install: true)
 if not get_option('tests').disabled()
   subdir('tests')
+endif
+if get_option('fuzz')
+  subdir('tests/fuzz')
 endif

@@ -5,7 +5,9 @@ import subprocess
 import pytest
 
 REMAP = "dynamic remap ./first.so ./second.so"
-STATIC = "threads exit-under-threads exec-from-thread children signals trap-flag timer restart job-control vdso"
+STATIC = (
+    "threads exit-under-threads exec-from-thread children signals trap-flag timer restart job-control vdso"
+)
 SCENARIOS = ["known", "branches", REMAP, *(f"static {name}" for name in STATIC.split())]
 
 VARIANTS = [
