@@ -135,7 +135,7 @@ static const char *observe(struct recording *recording, struct record *record)
             return "gives more build IDs than the limit";
         break;
     case PERF_RECORD_HEADER_ATTR:
-        if (recording->features.pipe && pass->attrs_seen++ >= recording_event_count(recording))
+        if (recording->features.pipe && record->offset > (*vec_last(&recording->events.events))->offset)
             return "adds an event after the first samples";
         break;
     case PERF_RECORD_HEADER_TRACING_DATA:

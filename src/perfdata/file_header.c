@@ -177,7 +177,7 @@ struct error *read_file_header(struct recording *recording)
     return NULL;
 }
 
-static struct error *read_attr_record(struct recording *recording, struct reader body)
+static struct error *read_attr_record(struct recording *recording, struct reader body, uint64_t offset)
 {
     struct reader peek = body;
     read_u32(&peek);
@@ -186,7 +186,10 @@ static struct error *read_attr_record(struct recording *recording, struct reader
     if (reader_left(&attr) < PERF_ATTR_SIZE_VER0 || size > MAX_ATTR_SIZE)
         return damaged_header(recording, "an event's attributes must take from 64 to 4096 bytes");
     struct error *error = event_table_add(&recording->events, attr, body);
-    return error ? error_wrap(error, "%s", recording->name) : NULL;
+    if (error)
+        return error_wrap(error, "%s", recording->name);
+    (*vec_last(&recording->events.events))->offset = offset;
+    return NULL;
 }
 
 static void keep_section(struct recording *recording, uint64_t feature, struct bytes contents)
@@ -213,7 +216,7 @@ static struct error *read_header_record(struct recording *recording, const struc
     body.swap = recording->features.swapped;
     switch (record->type) {
     case PERF_RECORD_HEADER_ATTR:
-        return read_attr_record(recording, body);
+        return read_attr_record(recording, body, record->offset);
     case PERF_RECORD_HEADER_FEATURE: {
         uint64_t feature = read_u64(&body);
         keep_section(recording, feature, (struct bytes){body.next, reader_left(&body)});

@@ -15,6 +15,7 @@ struct event {
     const struct event *leader;  /* of its group; NULL if it is in none, or leads it */
     const uint64_t *ids;         /* by which records refer to it */
     size_t id_count;
+    uint64_t offset;      /* in pipe mode, of the record that announced it; else 0 */
     bool branch_counters; /* its branch stacks are followed by counts of events */
     bool swapped;         /* the writer had the other byte order, which raw data and stacks still have */
 };

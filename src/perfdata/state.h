@@ -20,7 +20,7 @@ struct pass {
     bool scanned;        /* every file has ended */
     struct order order;
     uint64_t ordinal;
-    size_t attrs_seen, build_ids_seen; /* among the records */
+    size_t build_ids_seen; /* among the records */
 
     struct record reading;  /* a sample that read counters... */
     struct reader counters; /* ...and those of them not yet delivered */

@@ -351,6 +351,7 @@ class Recording:
 
     def _pipe_header(self, features):
         data = [self._record("ATTR", self._attr(event) + self.words(event.ids)) for event in self.events]
+        features.pop(FEATURES["BRANCH_STACK"], None)  # as perf leaves it out
         tracing, build_ids = features.pop(1, None), features.pop(2, b"")
         data += [self._record("FEATURE", self.words([n]) + padded(features[n])) for n in sorted(features)]
         if tracing:

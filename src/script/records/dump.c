@@ -32,8 +32,9 @@ static void add_cpu_and_time(struct text *out, const struct recording *recording
                              const struct sample *identity)
 {
     size_t count = recording_event_count(recording);
-    if (record->type == PERF_RECORD_HEADER_ATTR && recording_features(recording)->pipe)
-        count = MIN(count, record->ordinal - 1);
+    while (count && recording_features(recording)->pipe &&
+           recording_event(recording, count - 1)->offset >= record->offset)
+        count--;
     bool sample = record->type == PERF_RECORD_SAMPLE || record->type == RECORD_EMPTY_SAMPLE;
     if (!sample && (!count || !recording_event(recording, 0)->attr.sample_id_all)) {
         text_add_string(out, "-1 -1 ");
