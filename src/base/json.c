@@ -62,3 +62,16 @@ void json_add_bytes(struct text *out, const char *data, size_t size)
     }
     text_add_char(out, '"');
 }
+
+void text_add_valid_utf8(struct text *out, const char *string)
+{
+    const uint8_t *next = (const uint8_t *)string, *end = next + strlen(string);
+    while (next < end) {
+        size_t length = *next < 0x80 ? 1 : sequence_length(next, (size_t)(end - next));
+        if (length)
+            text_add(out, next, length);
+        else
+            add_code(out, "\\x", *next);
+        next += MAX(length, 1);
+    }
+}

@@ -13,3 +13,6 @@ static inline void json_add_string(struct text *out, const char *string)
 {
     json_add_bytes(out, string, strlen(string));
 }
+
+/* Adds STRING for another format that demands UTF-8, with the same spelling of the bytes that are not. */
+void text_add_valid_utf8(struct text *out, const char *string);

@@ -1,0 +1,82 @@
+#include "script/formats/format.h"
+
+#include "script/formats/writers.h"
+
+#include <unistd.h>
+
+static const struct format {
+    const char *name;
+    struct error *(*write)(const struct plan *plan, struct pipeline *pipeline, struct output *output);
+    bool follows_calls; /* of a trace, instead of taking samples from it */
+    bool is_binary;
+} formats[] = {
+    {"jsonl", write_jsonl},
+    {"folded", write_folded, .follows_calls = true},
+    {"perfetto", write_perfetto, .follows_calls = true, .is_binary = true},
+};
+
+static const struct format *find_format(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+        if (strcmp(formats[i].name, name) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+/* The first option in SETTINGS that only makes sense for text, or NULL. */
+static const char *text_option(const struct script_settings *settings)
+{
+    const struct {
+        bool given;
+        const char *name;
+    } options[] = {
+        {settings->dump, "-D"},
+        {settings->header || settings->full_header, "--header"},
+        {settings->shown_records || settings->show_rounds, "--show-*-events"},
+        {settings->time_style != TIME_ABSOLUTE, "--reltime or --deltatime"},
+        {settings->per_event_files, "--per-event-dump"},
+        {settings->dlfilter, "--dlfilter"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+        if (options[i].given)
+            return options[i].name;
+    return NULL;
+}
+
+struct error *format_check(const char *name, const struct script_settings *settings)
+{
+    const struct format *format = find_format(name);
+    if (!format)
+        return error_new("there is no format '%s'; choose jsonl, folded or perfetto", name);
+    const char *option = text_option(settings);
+    if (option)
+        return error_new("--format %s cannot be used with %s", name, option);
+    if (format->is_binary && isatty(STDOUT_FILENO))
+        return error_new("--format %s is binary; redirect it to a file, as in '> trace.pftrace'", name);
+    return NULL;
+}
+
+void format_configure(const char *name, struct pipeline_options *options)
+{
+    struct itrace asked = options->itrace;
+    if (!find_format(name)->follows_calls || asked.disabled)
+        return;
+    /* With runs wanted, the only branch samples are those that no step stands for. */
+    options->itrace = (struct itrace){
+        .given = true,
+        .branches = true,
+        .errors = true,
+        .every_error = true,
+        .timeless = asked.timeless,
+        .trace_time = asked.trace_time,
+    };
+    options->wants_runs = true;
+    options->wants_call_depth = options->wants_ipc = false;
+}
+
+struct error *format_run(const char *name, const struct plan *plan, struct pipeline *pipeline,
+                         struct output *output)
+{
+    struct error *error = find_format(name)->write(plan, pipeline, output);
+    return error_first(error, output_error(output));
+}

@@ -1,0 +1,195 @@
+#include "script/formats/trace_paths.h"
+
+#include "trace/call_stack.h"
+
+enum {
+    /* Deeper callers are left out: the folded stacks of a recursion grow with the square of its depth. */
+    MAX_DEPTH = 1000
+};
+
+/* What is worked out once for each block. */
+struct block_facts {
+    const struct label *function;
+    bool shown;       /* by the filters on addresses */
+    bool opens_graph; /* --graph-function names it */
+};
+
+struct level {
+    struct call_node *node;
+    bool in_graph;
+};
+
+/* Names for a struct call_stack. */
+struct thread {
+    const struct task *task;
+    VEC(struct level) callers;       /* the root, then the function that made each open call */
+    struct level current;            /* the function that ran last, under the last caller; or no node */
+    const struct mapping *outermost; /* holds the first open call */
+};
+
+struct follower {
+    const struct plan *plan;
+    struct call_tree *tree;
+    const struct path_listener *listener;
+    struct call_stacks stacks;
+    struct hashmap threads;        /* by the address of their stack */
+    VEC(struct block_facts) facts; /* by the ID of the block */
+};
+
+static const struct block_facts *facts_of(struct follower *follower, const struct block *block)
+{
+    while (follower->facts.count <= block->id)
+        vec_push(&follower->facts, (struct block_facts){0});
+    struct block_facts *facts = &follower->facts.items[block->id];
+    if (UNLIKELY(!facts->function)) {
+        const struct filter *filter = follower->plan->filter;
+        struct place place = place_in(block->mapping, block->address);
+        facts->function =
+            call_tree_function(follower->tree, place.symbol ? symbol_name(place.symbol) : NULL, &place);
+        facts->shown = filter_passes_address(filter, block->mapping, block->address);
+        facts->opens_graph = strmap_get(&filter->graph_functions, facts->function->text);
+    }
+    return facts;
+}
+
+/* A new name moves the open calls under a new root. A new program, after exec, has none. */
+static void change_task(struct follower *follower, struct thread *thread, struct call_stack *stack,
+                        const struct task *task)
+{
+    thread->task = task;
+    if (stack->frames.count &&
+        space_find(task->user, stack->frames.items[0].return_address) != thread->outermost)
+        stack->frames.count = 0;
+    if (!thread->callers.count)
+        vec_push(&thread->callers,
+                 (struct level){.in_graph = !follower->plan->filter->graph_functions.count});
+    struct call_node *parent = NULL;
+    vec_for_each (level, &thread->callers) {
+        const struct label *label = parent ? level->node->label : call_tree_label(follower->tree, task->comm);
+        parent = level->node = call_tree_child(follower->tree, parent, label);
+    }
+    if (thread->current.node)
+        thread->current.node = call_tree_child(follower->tree, parent, thread->current.node->label);
+}
+
+/* Brings the callers in line with STACK, which has grown by at most one call. */
+static void follow_stack(struct thread *thread, const struct call_stack *stack)
+{
+    size_t depth = MIN(stack->frames.count, MAX_DEPTH) + 1;
+    if (depth == thread->callers.count)
+        return;
+    if (depth < thread->callers.count) {
+        thread->current = thread->callers.items[depth];
+        thread->callers.count = depth;
+        return;
+    }
+    if (depth == 2)
+        thread->outermost = space_find(thread->task->user, stack->frames.items[0].return_address);
+    struct level caller = thread->current.node ? thread->current : *vec_last(&thread->callers);
+    vec_push(&thread->callers, caller);
+    thread->current.node = NULL;
+}
+
+static struct thread *thread_of(struct follower *follower, struct call_stack *stack, const struct task *task)
+{
+    struct thread *thread = hashmap_get(&follower->threads, (uintptr_t)stack);
+    if (!thread)
+        hashmap_put(&follower->threads, (uintptr_t)stack, thread = xcalloc(1, sizeof(*thread)));
+    if (thread->task != task)
+        change_task(follower, thread, stack, task);
+    follow_stack(thread, stack);
+    return thread;
+}
+
+static bool passes(const struct filter *filter, const struct task *task, int32_t cpu, uint64_t time)
+{
+    return filter_passes_time(filter, time) && filter_passes_cpu(filter, cpu) &&
+           (!task || filter_passes_task(filter, task));
+}
+
+static void follow_run(void *state, const struct run *run, struct text *out)
+{
+    struct follower *follower = state;
+    const struct path_listener *listener = follower->listener;
+    const struct flow_item *item = run->item;
+    struct call_stack *stack = call_stacks_enter(&follower->stacks, item);
+    struct thread *thread = thread_of(follower, stack, item->task);
+    bool shown = passes(follower->plan->filter, item->task, item->cpu, item->time);
+    struct call_node *path = NULL;
+    uint64_t count = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        const struct block *block = step_block(run->steps[i]);
+        const struct block_facts *facts = facts_of(follower, block);
+        struct level *current = &thread->current, *caller = vec_last(&thread->callers);
+        if (!current->node || current->node->label != facts->function)
+            *current = (struct level){call_tree_child(follower->tree, caller->node, facts->function),
+                                      caller->in_graph || facts->opens_graph};
+        struct call_node *now = shown && facts->shown && current->in_graph ? current->node : NULL;
+        if (now != path && count) {
+            listener->executed(listener->context, item, path, count, out);
+            count = 0;
+        }
+        path = now;
+        count += block->count;
+        if (block->kind > INSN_JUMP) {
+            call_stack_step(stack, run, i);
+            follow_stack(thread, stack);
+        }
+    }
+    listener->executed(listener->context, item, path, count, out);
+}
+
+static void follow_branch(void *state, const struct record *record, const struct sample *sample,
+                          const struct task *task, struct text *out)
+{
+    struct follower *follower = state;
+    const struct path_listener *listener = follower->listener;
+    if (record)
+        return;
+    struct call_stack *stack = call_stacks_get(&follower->stacks, task->tid, sample->cpu);
+    struct thread *thread = thread_of(follower, stack, task);
+    call_stack_branch(stack, sample->flags, sample->ip, sample->addr, sample->instruction.size);
+    follow_stack(thread, stack);
+    if (listener->paused && sample->flags & BRANCH_FLAG_TRACE_END)
+        listener->paused(listener->context, task, sample->cpu, sample->time, out);
+}
+
+static void follow_error(void *state, const struct flow_item *item, struct text *out)
+{
+    const struct follower *follower = state;
+    if (follower->listener->gap && passes(follower->plan->filter, item->task, item->cpu, item->time))
+        follower->listener->gap(follower->listener->context, item, out);
+}
+
+static void *share_context(void *context)
+{
+    return context;
+}
+
+struct error *trace_paths_run(const struct plan *plan, struct pipeline *pipeline, struct call_tree *tree,
+                              const struct path_listener *listener, struct output *output)
+{
+    if (plan->switch_on || plan->switch_off)
+        return error_new(
+            "--switch-on and --switch-off cannot be used with this format of a trace; use --time");
+    struct follower follower = {plan, tree, listener};
+    struct consumer consumer = {
+        .context = &follower,
+        .ordered = true,
+        .worker_create = share_context,
+        .sample = follow_branch,
+        .run = follow_run,
+        .error = follow_error,
+    };
+    struct error *error = pipeline_run(pipeline, &consumer, output);
+    for (size_t i = 0; i < follower.threads.capacity; i++) {
+        struct thread *thread = follower.threads.slots[i].value;
+        if (thread)
+            vec_free(&thread->callers);
+        free(thread);
+    }
+    hashmap_free(&follower.threads);
+    call_stacks_free(&follower.stacks);
+    vec_free(&follower.facts);
+    return error;
+}
