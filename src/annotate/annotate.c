@@ -45,7 +45,7 @@ static struct error *check_program(const struct recording *recording, const stru
     if ((name && *name) || !image_code_file(image) ||
         image_isa(image, function->symbol->start) != ISA_UNKNOWN)
         return NULL;
-    return error_wrap(unsupported_machine(image_code_file(image)->contents), "%s", image_name(image));
+    return error_wrap(unsupported_machine(image_code_file(image)->contents), "%s", image_long_name(image));
 }
 
 static uint64_t count_samples(const struct hits *hits)

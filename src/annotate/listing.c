@@ -45,7 +45,8 @@ static struct place locate(const struct sweep *sweep, uint64_t address)
     const struct mapping *mapping = function->mapping;
     address += function_address(function) - sweep->listing->address;
     if (address < mapping->start || address >= mapping->end)
-        mapping = space_find(mapping->kernel ? function->task->kernel : function->task->user, address);
+        mapping = task_mapping(function->task,
+                               mapping->kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, address);
     return profile_locate(sweep->lister->profile, function->task, mapping, address);
 }
 

@@ -114,7 +114,7 @@ static void print_summary(struct printer *printer)
     vec_sort(&sums, compare_sums);
 
     text_add_string(printer->out, "\nSorted summary for file ");
-    text_add_name(printer->out, image_name(function_image(sheet->listing->function)), 0);
+    text_add_name(printer->out, image_long_name(function_image(sheet->listing->function)), 0);
     text_add_string(printer->out, "\n----------------------------------------------\n\n");
     if (!sums.count)
         text_add_string(printer->out, " Nothing higher than 0.5%\n");
@@ -234,7 +234,7 @@ static void print_stdio_heading(const struct printer *printer)
 {
     const struct sheet *sheet = printer->sheet;
     const struct function *function = sheet->listing->function;
-    const char *path = image_name(function_image(function));
+    const char *path = image_long_name(function_image(function));
     struct text *out = printer->out;
     size_t start = out->size;
     text_printf(out, " %-*s|\tSource code & Disassembly of ", measures_width(sheet),
@@ -341,7 +341,7 @@ static void print_stdio2(const struct printer *printer)
     text_printf(out, ", [percent: %s]\n", measure_description(sheet->measure));
     text_add_symbol(out, listing->function->symbol);
     text_add_string(out, "() ");
-    text_add_name(out, image_name(function_image(listing->function)), 0);
+    text_add_name(out, image_long_name(function_image(listing->function)), 0);
     text_add_char(out, '\n');
 
     size_t start = out->size;

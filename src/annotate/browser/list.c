@@ -78,7 +78,7 @@ void list_draw(struct browser *browser)
 
     pen = pen_start(terminal, HEADING_ROWS + (int)height, STYLE_BAR);
     text_printf(text, " %zu of %zu  ", browser->list.index + 1, count);
-    const char *path = image_name(function_image(table->functions.items[browser->list.index]));
+    const char *path = image_long_name(function_image(table->functions.items[browser->list.index]));
     text_add_name(text, browser->full_paths ? path : basename(path), 0);
     pen_flush(&pen, STYLE_BAR, text);
 

@@ -45,7 +45,7 @@ static void add_function_entry(struct text *out, const struct function *function
     text_printf(out, "%s\"%" PRIu32 "\":{\"name\":", out->size ? "," : "", function->index);
     json_add_string(out, function_name(function));
     text_add_string(out, ",\"image\":");
-    json_add_string(out, full_paths ? image_name(image) : image_short_name(image));
+    json_add_string(out, full_paths ? image_long_name(image) : image_short_name(image));
     text_add_string(out, ",\"hits\":");
     json_add_hits(out, function->hits);
     text_add_char(out, '}');

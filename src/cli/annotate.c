@@ -1,0 +1,339 @@
+/* retread annotate: the code of each function, with what the recording says about each instruction. */
+#include "annotate/annotate.h"
+#include "annotate/browser/browser.h"
+#include "annotate/count.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/pager.h"
+#include "cli/progress.h"
+
+#include <signal.h>
+
+enum {
+    STDIO,
+    STDIO2,
+    TUI,
+    HTML,
+    SYMBOL,
+    DSOS,
+    CPU,
+    PERCENT_LIMIT,
+    PERCENT_TYPE,
+    NR_SAMPLES,
+    TOTAL_PERIOD,
+    GROUP,
+    SKIP_EMPTY,
+    ITRACE,
+    SOURCE,
+    PRINT_LINE,
+    FULL_PATHS,
+    PREFIX,
+    PREFIX_STRIP,
+    ASM_RAW,
+    SYNTAX,
+    COLOR,
+    JOBS,
+    QUIET,
+    NOT_NEEDED,
+    REFUSED,
+};
+
+static const struct option_spec option_specs[] = {
+    INPUT_OPTIONS,
+    {TUI, 0, "tui", NULL, "browse in the terminal (the default on one)"},
+    {STDIO, 0, "stdio", NULL, "print text with addresses (the default otherwise)"},
+    {STDIO2, 0, "stdio2", NULL, "print text in the browser's layout"},
+    {HTML, 0, "html", "FILE", "write one self-contained web page"},
+    {SYMBOL, 's', "symbol", "SYMBOL", "only this function"},
+    {DSOS, 'd', "dsos", "LIST", "only samples in these programs and libraries"},
+    {CPU, 'C', "cpu", "LIST", "only samples from these CPUs, such as 0,2-3"},
+    {PERCENT_LIMIT, 0, "percent-limit", "PERCENT", "leave out functions with a smaller share"},
+    {PERCENT_TYPE, 0, "percent-type", "TYPE",
+     "local-period (default), local-hits, global-period, global-hits"},
+    {NR_SAMPLES, 'n', "show-nr-samples", NULL, "show numbers of samples instead of percentages"},
+    {TOTAL_PERIOD, 0, "show-total-period", NULL, "show sums of periods instead of percentages"},
+    {GROUP, 0, "group", NULL, "show all events side by side, or none", OPTION_NEGATABLE},
+    {SKIP_EMPTY, 0, "skip-empty", NULL, "no columns for events without samples"},
+    {ITRACE, 0, "itrace", "LETTERS", "sample a trace as perf does, instead of counting it all",
+     OPTION_VALUE_OPTIONAL | OPTION_NEGATABLE},
+    {SOURCE, 0, "source", NULL, "show source and mark inlined code (the default)", OPTION_NEGATABLE},
+    {PRINT_LINE, 'l', "print-line", NULL, "sum up by source line, and name the lines of hot code"},
+    {FULL_PATHS, 'P', "full-paths", NULL, "name files with their directories"},
+    {PREFIX, 0, "prefix", "DIR", "put this before absolute source paths"},
+    {PREFIX_STRIP, 0, "prefix-strip", "N", "after taking this many directories off them"},
+    {ASM_RAW, 0, "asm-raw", NULL, "show the bytes of each instruction", OPTION_NEGATABLE},
+    {SYNTAX, 'M', "disassembler-style", "STYLE", "att (the default) or intel, for x86"},
+    {COLOR, 0, "stdio-color", "WHEN", "colour the text: always, never or auto (the default)"},
+    DEMANGLE_OPTIONS,
+    {JOBS, 'j', "jobs", "N", "threads to use (default: one for each core)"},
+    {QUIET, 'q', "quiet", NULL, "print no warnings"},
+    {NOT_NEEDED, 0, "objdump", "PATH", "accepted and not needed"},
+    {NOT_NEEDED, 0, "addr2line", "PATH", NULL, OPTION_HIDDEN},
+    {NOT_NEEDED, 'm', "modules", NULL, NULL, OPTION_HIDDEN},
+    {NOT_NEEDED, 0, "skip-missing", NULL, NULL, OPTION_HIDDEN},
+    {REFUSED, 0, "gtk", NULL, "use --html FILE", OPTION_REFUSED},
+    {REFUSED, 'D', "dump-raw-trace", NULL, "use 'retread script -D'", OPTION_REFUSED},
+    {REFUSED, 'v', "verbose", NULL, "-n shows the samples of each instruction", OPTION_REFUSED},
+    {REFUSED, 0, "data-type", NULL, NULL, OPTION_REFUSED},
+    {REFUSED, 0, "type-stat", NULL, NULL, OPTION_REFUSED},
+    {REFUSED, 0, "insn-stat", NULL, NULL, OPTION_REFUSED},
+};
+
+struct request {
+    struct input_options input;
+    struct filter_options filter;
+    struct annotate_options annotate;
+    struct itrace itrace;
+    unsigned jobs;
+    bool view_given, quiet;
+};
+
+/* Sets INDEX to the place of USE's value among CHOICES, which end with NULL. */
+static struct error *choose(const struct option_use *use, const char *const *choices, size_t *index)
+{
+    CLEANUP(text_free) struct text list = {0};
+    for (size_t i = 0; choices[i]; i++) {
+        if (strcmp(use->value, choices[i]) == 0) {
+            *index = i;
+            return NULL;
+        }
+        text_printf(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    }
+    return error_new("option --%s needs %s, not '%s'", use->spec->name, text_string(&list), use->value);
+}
+
+static bool wants_color_by_default(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+    return browser_is_usable() && !(refusal && *refusal);
+}
+
+static struct error *take_choice(struct annotate_options *options, const struct option_use *use)
+{
+    static const char *const types[] = {"local-period", "local-hits", "global-period", "global-hits", NULL};
+    static const char *const syntaxes[] = {[SYNTAX_ATT] = "att", [SYNTAX_INTEL] = "intel", NULL};
+    static const char *const colors[] = {"always", "never", "auto", NULL};
+    int id = use->spec->id;
+    size_t index = 0;
+    struct error *error = choose(use, id == PERCENT_TYPE ? types : id == SYNTAX ? syntaxes : colors, &index);
+    if (id == PERCENT_TYPE) {
+        options->look.measure.by_hits = index & 1;
+        options->look.measure.global = index & 2;
+    } else if (id == SYNTAX) {
+        options->listing.syntax = (enum disasm_syntax)index;
+    } else {
+        options->look.color = index == 0 || (index == 2 && wants_color_by_default());
+    }
+    return error;
+}
+
+static struct error *take_count(const struct option_use *use, unsigned least, unsigned *count)
+{
+    uint64_t number;
+    struct error *error = option_number(use, least, 1024, &number);
+    *count = (unsigned)number;
+    return error;
+}
+
+static struct error *take_percent_limit(const struct option_use *use, double *limit)
+{
+    char *end;
+    *limit = strtod(use->value, &end);
+    if (end == use->value || *end || !(*limit >= 0 && *limit <= 100))
+        return error_new("option --percent-limit needs a percentage from 0 to 100, not '%s'", use->value);
+    return NULL;
+}
+
+static struct error *take_symbol(struct table_options *options, const char *symbol)
+{
+    if (options->symbol)
+        return error_new("annotate takes one symbol, not both '%s' and '%s'", options->symbol, symbol);
+    options->symbol = symbol;
+    return NULL;
+}
+
+static struct error *take_shown(struct measure *measure, bool samples)
+{
+    if (measure->shown == (samples ? SHOW_PERIOD : SHOW_SAMPLES))
+        return error_new("options --show-nr-samples and --show-total-period cannot be used together");
+    measure->shown = samples ? SHOW_SAMPLES : SHOW_PERIOD;
+    return NULL;
+}
+
+/* Takes an option that cannot be wrong. */
+static void take_setting(struct request *request, const struct option_use *use)
+{
+    static const enum view views[] = {
+        [STDIO] = VIEW_STDIO, [STDIO2] = VIEW_STDIO2, [TUI] = VIEW_BROWSER, [HTML] = VIEW_HTML};
+    struct annotate_options *options = &request->annotate;
+    switch (use->spec->id) {
+    case STDIO:
+    case STDIO2:
+    case TUI:
+    case HTML:
+        options->view = views[use->spec->id];
+        options->html_path = use->value;
+        request->view_given = true;
+        break;
+    case DSOS:
+        request->filter.dsos = use->value;
+        break;
+    case CPU:
+        request->filter.cpus = use->value;
+        break;
+    case GROUP:
+        options->tables.grouping = use->negated ? GROUP_NONE : GROUP_ALL;
+        break;
+    case SKIP_EMPTY:
+        options->tables.skip_empty = true;
+        break;
+    case SOURCE:
+        options->look.hide_source = use->negated;
+        break;
+    case PRINT_LINE:
+        options->look.print_lines = true;
+        break;
+    case FULL_PATHS:
+        options->look.full_paths = true;
+        break;
+    case PREFIX:
+        options->listing.prefix = use->value;
+        break;
+    case ASM_RAW:
+        options->look.raw_code = !use->negated;
+        break;
+    case QUIET:
+        request->quiet = true;
+        break;
+    default:
+        break;
+    }
+}
+
+static struct error *take_option(void *context, const struct option_use *use)
+{
+    struct request *request = context;
+    struct annotate_options *options = &request->annotate;
+    if (use->spec && take_input_option(&request->input, use))
+        return NULL;
+    switch (use->spec ? use->spec->id : SYMBOL) {
+    case SYMBOL:
+        return take_symbol(&options->tables, use->value);
+    case PERCENT_LIMIT:
+        return take_percent_limit(use, &options->tables.percent_limit);
+    case PERCENT_TYPE:
+    case SYNTAX:
+    case COLOR:
+        return take_choice(options, use);
+    case NR_SAMPLES:
+    case TOTAL_PERIOD:
+        return take_shown(&options->look.measure, use->spec->id == NR_SAMPLES);
+    case ITRACE:
+        request->itrace.disabled = use->negated;
+        return use->value && *use->value ? itrace_parse(use->value, &request->itrace) : NULL;
+    case PREFIX_STRIP:
+        return take_count(use, 0, &options->listing.prefix_strip);
+    case JOBS:
+        return take_count(use, 1, &request->jobs);
+    default:
+        take_setting(request, use);
+        return NULL;
+    }
+}
+
+/* Checks the options against each other, and works out those that follow from them. */
+static struct error *complete(struct request *request)
+{
+    struct annotate_options *options = &request->annotate;
+    if (options->listing.prefix_strip && !options->listing.prefix)
+        return error_new("option --prefix-strip needs --prefix");
+    if (!request->view_given)
+        options->view = browser_is_usable() ? VIEW_BROWSER : VIEW_STDIO;
+    else if (options->view == VIEW_BROWSER && !browser_is_usable())
+        return error_new("option --tui needs a terminal; use --stdio, --stdio2 or --html");
+
+    bool text = options->view == VIEW_STDIO || options->view == VIEW_STDIO2;
+    options->tables.totals_of_symbol = text;
+    options->listing.wants_source = !options->look.hide_source || options->view == VIEW_BROWSER;
+    options->listing.wants_lines = options->look.print_lines || !text;
+    options->listing.demangle = !request->input.images.no_demangle;
+    options->filtered = request->filter.cpus || request->filter.dsos;
+    if (request->itrace.given || request->itrace.disabled)
+        return NULL;
+    return itrace_parse("i1i", &request->itrace);
+}
+
+static bool wants_stream(const void *filter, int32_t cpu, int32_t tid)
+{
+    return filter_passes_stream(filter, cpu, tid);
+}
+
+static struct error *show(const struct request *request, struct profile *profile,
+                          const struct opened_input *input)
+{
+    enum view view = request->annotate.view;
+    pid_t pager = view == VIEW_STDIO || view == VIEW_STDIO2 ? pager_start() : 0;
+    struct error *error = annotate_show(profile, input->recording, &request->annotate, input->notes);
+    pager_finish(pager);
+    return error;
+}
+
+static struct error *annotate(const struct request *request, const struct opened_input *input)
+{
+    CLEANUP(filter_free) struct filter filter = {0};
+    struct error *error = annotate_check_architecture(input->recording);
+    if (error || (error = filter_init(&filter, &request->filter, input->recording)))
+        return error;
+
+    struct progress progress = progress_start("counting");
+    const struct pipeline_options options = {.recording = input->recording,
+                                             .images = input->images,
+                                             .notes = input->notes,
+                                             .jobs = request->jobs,
+                                             .itrace = request->itrace,
+                                             .wants_stream = wants_stream,
+                                             .context = &filter,
+                                             .progress = progress_update,
+                                             .progress_context = &progress};
+    struct pipeline *pipeline;
+    if ((error = pipeline_create(&options, &pipeline)))
+        return error;
+    struct profile profile = {0};
+    struct error *damage = count_recording(pipeline, &options, &filter, &profile);
+    progress_finish(&progress);
+    error = error_first(damage, show(request, &profile, input));
+    profile_free(&profile);
+    pipeline_destroy(pipeline);
+    return error;
+}
+
+static int run(int argc, char **argv)
+{
+    struct request request = {.annotate.look.color = wants_color_by_default()};
+    struct error *error = options_parse(&annotate_command, argc, argv, take_option, &request);
+    if (error || (error = complete(&request)))
+        return error_report(error);
+    struct opened_input input;
+    error = open_input(&request.input, &input);
+    signal(SIGPIPE, SIG_IGN);
+    if (!error)
+        error = annotate(&request, &input);
+    if (request.quiet && !error) {
+        notes_destroy(input.notes);
+        input.notes = notes_create();
+    }
+    return close_input(&input, error);
+}
+
+const struct command annotate_command = {
+    .name = "annotate",
+    .summary = "Show the code of each function, with the samples or counts of each instruction",
+    .synopsis = "[OPTIONS] [SYMBOL]",
+    .examples = "  retread annotate                          browse perf.data in the terminal\n"
+                "  retread annotate --stdio main             print one function\n"
+                "  retread annotate --html report.html       write a page to attach to a bug report\n"
+                "  retread annotate -i board.data --symfs sysroot   read a recording from another machine\n",
+    .options = option_specs,
+    .option_count = ARRAY_SIZE(option_specs),
+    .run = run,
+};
