@@ -4,6 +4,7 @@
 #include "trace/coresight/snapshot/snapshot.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -42,6 +43,15 @@ bool take_input_option(struct input_options *options, const struct option_use *u
     }
 }
 
+struct error *take_jobs_option(struct input_options *options, const struct option_use *use)
+{
+    const uint64_t most_jobs = 1024;
+    uint64_t jobs;
+    struct error *error = option_number(use, 1, most_jobs, &jobs);
+    options->jobs = error ? 0 : (unsigned)jobs;
+    return error;
+}
+
 static const char *default_path(void)
 {
     struct stat status;
@@ -52,14 +62,10 @@ static const char *default_path(void)
 static struct error *check_given_paths(const struct image_options *options)
 {
     struct stat status;
-    if (options->symfs && *options->symfs) {
-        if (stat(options->symfs, &status) != 0)
-            return error_errno(errno, "cannot use --symfs %s", options->symfs);
-        if (!S_ISDIR(status.st_mode))
-            return error_new(
-                "--symfs needs a directory that holds the recorded files at their paths, and %s is none",
-                options->symfs);
-    }
+    /* perf users name a directory that is not there to do without symbols. */
+    if (options->symfs && *options->symfs && (stat(options->symfs, &status) != 0 || !S_ISDIR(status.st_mode)))
+        notes_add(options->notes, "--symfs %s is not a directory, so no recorded file was found",
+                  options->symfs);
     if (options->kallsyms && access(options->kallsyms, R_OK) != 0)
         return error_errno(errno, "cannot read --kallsyms %s", options->kallsyms);
     /* With --symfs a relative name lies under it. */
@@ -69,25 +75,93 @@ static struct error *check_given_paths(const struct image_options *options)
     return NULL;
 }
 
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+}
+
+static struct error *copy_stream(const char *path, int from, int to)
+{
+    uint8_t buffer[1 << 16];
+    for (ssize_t got; (got = read(from, buffer, sizeof(buffer))) != 0;) {
+        if (got < 0 && errno != EINTR)
+            return error_errno(errno, "cannot read %s", path);
+        int result = write_all(to, buffer, (size_t)MAX(got, 0));
+        if (result)
+            return error_errno(-result, "cannot keep a temporary copy of %s (set TMPDIR to another place)",
+                               path);
+    }
+    return NULL;
+}
+
+static struct error *keep_stream(const char *path, struct bytes *contents)
+{
+    int copy, from = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (from < 0)
+        return error_errno(errno, "cannot open %s", path);
+    struct error *error = open_temporary_file(&copy);
+    if (!error) {
+        error = copy_stream(path, from, copy);
+        int result = map_descriptor(copy, contents);
+        if (!error && result)
+            error = error_errno(-result, "cannot read the temporary copy of %s", path);
+        close(copy);
+    }
+    close(from);
+    return error;
+}
+
+/* Turns whatever the user named into a recording that the reader can open. */
+static struct error *prepare_recording(struct opened_input *input)
+{
+    struct input_options *options = &input->options;
+    const char *path = options->recording.path;
+    struct error *error = NULL;
+    if (is_stream(path)) {
+        error = options->keep_stream ? keep_stream(path, &input->mapped) : NULL;
+    } else if (snapshot_recognize(path)) {
+        error = snapshot_convert(path, input->notes, &input->mapped);
+        options->images.raw_memory = true;
+    } else if (bundle_recognize(path)) {
+        error = bundle_unpack(path, &input->bundle);
+        options->recording.path = input->bundle.recording;
+        options->images.bundle = input->bundle.root;
+        options->images.raw_memory = input->bundle.raw_memory;
+    }
+    options->recording.memory = input->mapped;
+    return error;
+}
+
 struct error *open_input(const struct input_options *given, struct opened_input *input)
 {
-    *input = (struct opened_input){.notes = notes_create()};
-    struct input_options options = *given;
-    options.recording.notes = options.images.notes = input->notes;
-    if (!options.recording.path)
-        options.recording.path = default_path();
+    *input = (struct opened_input){.notes = notes_create(), .options = *given};
+    struct input_options *options = &input->options;
+    options->recording.notes = options->images.notes = input->notes;
+    if (!options->recording.path)
+        options->recording.path = default_path();
 
-    struct error *error = check_given_paths(&options.images);
-    if (!error && snapshot_recognize(options.recording.path)) {
-        error = snapshot_convert(options.recording.path, input->notes, &input->snapshot);
-        options.recording.memory = input->snapshot;
-        options.images.raw_memory = true;
-    }
+    struct error *error = check_given_paths(&options->images);
     if (!error)
-        error = recording_open(&options.recording, &input->recording);
+        error = prepare_recording(input);
     if (!error)
-        input->images = image_store_create(&options.images);
+        error = recording_open(&options->recording, &input->recording);
+    if (!error)
+        input->images = image_store_create(&options->images);
     return error;
+}
+
+struct pipeline_options input_pipeline(const struct opened_input *input, struct progress *progress)
+{
+    return (struct pipeline_options){
+        .recording = input->recording,
+        .images = input->images,
+        .notes = input->notes,
+        .jobs = input->options.jobs,
+        .progress = progress_update,
+        .progress_context = progress,
+    };
 }
 
 int close_input(struct opened_input *input, struct error *error)
@@ -95,8 +169,10 @@ int close_input(struct opened_input *input, struct error *error)
     image_store_destroy(input->images);
     if (input->recording)
         recording_close(input->recording);
-    unmap_file(&input->snapshot);
-    notes_print(input->notes);
+    unmap_file(&input->mapped);
+    bundle_close(&input->bundle);
+    if (!input->quiet)
+        notes_print(input->notes);
     notes_destroy(input->notes);
     return error_report(error);
 }

@@ -1,9 +1,10 @@
 /* How every command opens its input: a recording in any form, a bundle, or an Arm snapshot. */
 #pragma once
 
+#include "bundle/unpack.h"
 #include "cli/options.h"
-#include "image/image.h"
-#include "perfdata/recording.h"
+#include "cli/progress.h"
+#include "pipeline/pipeline.h"
 
 enum input_option_id {
     INPUT_OPTION_FIRST = 1000, /* a command's own ids stay below this */
@@ -16,6 +17,7 @@ enum input_option_id {
     INPUT_OPTION_BUILDID_DIR,
     INPUT_OPTION_DEMANGLE,
     INPUT_OPTION_DEMANGLE_KERNEL,
+    INPUT_OPTION_JOBS,
 };
 
 /* Rows for a command's table of options: those that say what to read, and those that say how to name it. */
@@ -31,28 +33,38 @@ enum input_option_id {
 #define DEMANGLE_OPTIONS                                                                                     \
     {INPUT_OPTION_DEMANGLE, 0, "demangle", NULL, "demangle symbols (the default)", OPTION_NEGATABLE},        \
     {INPUT_OPTION_DEMANGLE_KERNEL, 0, "demangle-kernel", NULL, "demangle kernel symbols", OPTION_NEGATABLE}
+#define JOBS_OPTION {INPUT_OPTION_JOBS, 'j', "jobs", "N", "use N threads (default: one for each core)"}
 /* clang-format on */
 
 /* A zeroed one has the defaults. open_input() fills in the notes. */
 struct input_options {
     struct recording_options recording; /* without a path: perf.data, or standard input if that is a pipe */
     struct image_options images;
+    unsigned jobs;
+    bool keep_stream; /* read a pipe to its end first, so that recording.memory has all its bytes */
 };
 
-/* Takes USE if it is one of the options above; false if it is not. */
+/* Takes USE if it is one of INPUT_OPTIONS or DEMANGLE_OPTIONS; false if it is not. */
 bool take_input_option(struct input_options *options, const struct option_use *use);
+
+MUST_USE struct error *take_jobs_option(struct input_options *options, const struct option_use *use);
 
 struct opened_input {
     struct notes *notes;
     struct recording *recording;
     struct image_store *images;
+    bool quiet; /* close_input() is not to print the notes */
 
-    struct bytes snapshot;          /* the recording that a snapshot was turned into */
-    struct unpacked_bundle *bundle; /* or NULL */
+    struct input_options options; /* as they were used */
+    struct bytes mapped;          /* the recording that a snapshot or a kept stream became */
+    struct unpacked_bundle bundle;
 };
 
 /* INPUT must be closed even if this fails. */
 MUST_USE struct error *open_input(const struct input_options *options, struct opened_input *input);
+
+/* The options for a pipeline over INPUT that reports to PROGRESS. */
+struct pipeline_options input_pipeline(const struct opened_input *input, struct progress *progress);
 
 /*
  * Closes INPUT, after everything that uses it. Prints the notes and then ERROR, which may be NULL and is

@@ -12,7 +12,7 @@
 
 enum {
     READ_LIMIT = 256 << 20, /* of a file held in memory; the kernel's list of symbols is about 20 MB */
-    LEAF_LIMIT = 60,        /* keeps the names in a bundle within the 100 bytes of a tar header */
+    LEAF_LIMIT = 48,        /* keeps the names in a bundle within the 100 bytes of a tar header */
 };
 
 static struct stored_file *stored_file_new(const char *path, struct bytes contents, bool mapped)
@@ -246,18 +246,6 @@ void image_visit_files(struct image *image, image_file_visitor *visit, void *con
     for (const struct stored_file *file = image->files; file; file = file->next)
         if (file->bundle_name)
             visit(context, file->bundle_name, &file->file);
-}
-
-struct image_status image_status(const struct image *image)
-{
-    const struct stored_file *source = image->symbol_file;
-    return (struct image_status){
-        .code_wanted = image->code_wanted,
-        .symbols_wanted = image_has_stage(image, STAGE_SYMBOLS),
-        .symbol_source = source && source->origin ? source->origin : NULL,
-        .symbol_count = image->symbols.symbols.count,
-        .symbol_problem = image->symbol_problem,
-    };
 }
 
 void image_keep_origin(struct image *image, const struct stored_file *file, const char *role)

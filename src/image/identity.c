@@ -16,6 +16,26 @@ bool recorded_on_this_kernel(const struct image_store *store)
            (!features->arch || strcmp(features->arch, host.machine) == 0);
 }
 
+struct build_id running_kernel_build_id(void)
+{
+    int failure;
+    struct build_id id = {0};
+    struct stored_file *file = stored_file_read("/sys/kernel/notes", &failure);
+    struct bytes contents = file ? file->file.contents : (struct bytes){0};
+    for (struct reader notes = reader_make(contents.data, contents.size, false);
+         !id.size && reader_left(&notes);) {
+        uint64_t name_size = read_u32(&notes), size = read_u32(&notes), type = read_u32(&notes);
+        const uint8_t *name = read_bytes(&notes, (name_size + 3) / 4 * 4);
+        const uint8_t *bytes = read_bytes(&notes, (size + 3) / 4 * 4);
+        if (name && bytes && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0) {
+            id.size = (uint8_t)MIN(size, sizeof(id.bytes));
+            memcpy(id.bytes, bytes, id.size);
+        }
+    }
+    stored_file_free(file);
+    return id;
+}
+
 void check_same_host(struct image *image, const char *path)
 {
     const char *recorded = image->store->features->hostname;

@@ -182,8 +182,6 @@ const struct symbol *image_symbol_named(struct image *image, const char *name, c
 struct bytes image_peek_code(struct image *image, uint64_t position)
 {
     image_need(image, STAGE_CODE);
-    if (!atomic_load_explicit(&image->code_wanted, memory_order_relaxed))
-        atomic_store_explicit(&image->code_wanted, true, memory_order_relaxed);
     return image->class->code ? image->class->code(image, position) : (struct bytes){0};
 }
 
@@ -191,6 +189,12 @@ const char *image_code_problem(struct image *image)
 {
     image_need(image, image_kind(image) == IMAGE_KERNEL ? STAGE_SYMBOLS : STAGE_CODE);
     return image->code_problem;
+}
+
+const char *image_symbol_problem(struct image *image)
+{
+    image_need(image, STAGE_SYMBOLS);
+    return image->symbol_problem;
 }
 
 void image_note_missing_code(struct image *image)

@@ -38,6 +38,9 @@ void image_store_destroy(struct image_store *store);
 size_t image_store_count(const struct image_store *store);
 struct image *image_store_at(const struct image_store *store, size_t index);
 
+/* The kernel that the recording has named last, or NULL. Thread-safe. */
+struct image *image_store_find_kernel(const struct image_store *store);
+
 /* An image for the ELF file at PATH on this machine, for use without a recording. Not thread-safe. */
 struct image *image_store_open_file(struct image_store *store, const char *path);
 
@@ -87,6 +90,9 @@ const struct symbol *image_symbols(struct image *image, size_t *count);
 /* The first symbol called NAME that comes after AFTER, which may be NULL; or NULL. Takes linear time. */
 const struct symbol *image_symbol_named(struct image *image, const char *name, const struct symbol *after);
 
+/* Why no file with symbols was found and how to supply one, or NULL. */
+const char *image_symbol_problem(struct image *image);
+
 /* The bytes from POSITION on, as far as they are in one piece. If there are none, the notes say why. */
 struct bytes image_code(struct image *image, uint64_t position);
 
@@ -130,7 +136,6 @@ struct notes *image_notes(const struct image *image);
 enum image_slot {
     IMAGE_SLOT_DEBUGINFO,
     IMAGE_SLOT_UNWIND,
-    IMAGE_SLOT_SOURCES,
     IMAGE_SLOT_COUNT,
 };
 

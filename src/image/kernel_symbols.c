@@ -168,20 +168,8 @@ static bool try_cached_kallsyms(struct image *image)
 
 static bool is_running_kernel(const struct image *image)
 {
-    int failure;
-    struct stored_file *file = stored_file_read("/sys/kernel/notes", &failure);
-    struct reader notes = file ? reader_make(file->file.contents.data, file->file.contents.size, false)
-                               : reader_make(NULL, 0, false);
-    bool same = false;
-    while (!same && reader_left(&notes)) {
-        uint64_t name_size = read_u32(&notes), size = read_u32(&notes), type = read_u32(&notes);
-        const uint8_t *name = read_bytes(&notes, (name_size + 3) & ~3U),
-                      *id = read_bytes(&notes, (size + 3) & ~3U);
-        same = !notes.failed && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0 &&
-               is_recorded_id(recorded_id(image), (struct bytes){id, (size_t)size});
-    }
-    stored_file_free(file);
-    return same;
+    struct build_id running = running_kernel_build_id();
+    return is_recorded_id(recorded_id(image), (struct bytes){running.bytes, running.size});
 }
 
 static void search(struct image *image)

@@ -46,8 +46,7 @@ struct image {
     struct image_store *store;
     size_t index;
     _Atomic(unsigned) loaded; /* a bit for each stage */
-    _Atomic(bool) code_wanted;
-    pthread_mutex_t lock; /* recursive; a module's or a ksymbol's is taken before the kernel's */
+    pthread_mutex_t lock;     /* recursive; a module's or a ksymbol's is taken before the kernel's */
 
     /* From the recording. */
     const char *key; /* tells it from every other image */

@@ -85,6 +85,11 @@ struct image *image_store_at(const struct image_store *store, size_t index)
     return store->images.items[index];
 }
 
+struct image *image_store_find_kernel(const struct image_store *store)
+{
+    return store->kernel;
+}
+
 void image_store_attach(struct image_store *store, const struct recording *recording)
 {
     store->features = recording_features(recording);

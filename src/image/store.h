@@ -19,6 +19,9 @@ struct image *image_store_kernel(struct image_store *store, const struct mmap_re
 struct image *image_store_module(struct image_store *store, const struct mmap_record *mmap);
 struct image *image_store_ksymbol(struct image_store *store, const struct ksymbol_record *ksymbol);
 
+/* The build ID of this machine's kernel; empty if it is not known. */
+struct build_id running_kernel_build_id(void);
+
 /* True if the kernel's symbols or code reach ADDRESS, wherever the recording says it ends. Thread-safe. */
 bool image_kernel_covers(struct image *kernel, uint64_t address);
 

@@ -1,16 +1,6 @@
 /* Maps the code in jitdump files at the times when it was loaded. */
 #include "machine/state.h"
 
-static uint64_t counter_to_time(const struct time_conv_record *conversion, uint64_t counter)
-{
-    if (conversion->extended && conversion->is_short)
-        counter = conversion->cycles + ((counter - conversion->cycles) & conversion->mask);
-    unsigned shift = conversion->shift % 64;
-    uint64_t remainder = counter & ((UINT64_C(1) << shift) - 1);
-    return conversion->zero + (counter >> shift) * conversion->multiplier +
-           (remainder * conversion->multiplier >> shift);
-}
-
 /* Turns the times of DUMP into the recording's. If they cannot be compared, all its code is there at once. */
 static void convert_times(struct machine *machine, struct jitdump *dump, struct image *file,
                           const struct record *record)
@@ -29,7 +19,7 @@ static void convert_times(struct machine *machine, struct jitdump *dump, struct 
     for (size_t i = dump->loads.count; i--;) {
         struct jit_load *load = &dump->loads.items[i];
         uint64_t time = !comparable       ? 0
-                        : dump->tsc_times ? counter_to_time(&machine->time_conversion, load->time)
+                        : dump->tsc_times ? time_conv_apply(&machine->time_conversion, load->time)
                                           : load->time;
         load->time = earliest = MIN(earliest, time);
     }

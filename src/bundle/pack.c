@@ -1,0 +1,159 @@
+#include "bundle/pack.h"
+
+#include "base/file.h"
+#include "bundle/archive_writer.h"
+#include "bundle/format.h"
+#include "check/survey.h"
+#include "debuginfo/lines.h"
+#include "debuginfo/source.h"
+#include "image/files.h"
+#include "perfdata/features.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+enum {
+    DEEPEST_INLINING = 128,
+    LONGEST_FUNCTION = 1 << 20, /* a symbol that is longer is taken for data */
+};
+
+struct packer {
+    struct archive_writer *writer;
+    struct strmap written; /* a set of names */
+    int64_t modified; /* the recording's time, given to every entry so that equal inputs make equal bundles */
+};
+
+static void add(struct packer *packer, const char *name, struct bytes contents)
+{
+    char *path = xasprintf(BUNDLE_DIRECTORY "/%s", name);
+    archive_writer_add(packer->writer, path, contents, packer->modified);
+    free(path);
+}
+
+static void add_image_file(void *context, const char *name, const struct image_file *file)
+{
+    struct packer *packer = context;
+    if (strmap_get(&packer->written, name))
+        return;
+    strmap_put(&packer->written, name, packer);
+    add(packer, name, file->contents);
+}
+
+static struct error *add_file(struct packer *packer, const char *name, const char *path)
+{
+    struct bytes contents;
+    int result = map_file(path, &contents);
+    if (result)
+        return error_new("cannot read %s: %s", path, open_failure_text(result));
+    add(packer, name, contents);
+    unmap_file(&contents);
+    return NULL;
+}
+
+static int is_data_file(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, "data") == 0 || strncmp(entry->d_name, "data.", strlen("data.")) == 0;
+}
+
+/* What the recording needs of kcore_dir comes with the kernel's other files. */
+static struct error *add_directory(struct packer *packer, const char *directory)
+{
+    struct dirent **entries;
+    int count = scandir(directory, &entries, is_data_file, alphasort);
+    if (count < 0)
+        return error_errno(errno, "cannot read %s", directory);
+    struct error *error = NULL;
+    for (int i = 0; i < count; i++) {
+        char *name = xasprintf(BUNDLE_RECORDING "/%s", entries[i]->d_name);
+        char *path = xasprintf("%s/%s", directory, entries[i]->d_name);
+        error = error_first(error, add_file(packer, name, path));
+        free(path);
+        free(name);
+        free(entries[i]);
+    }
+    free(entries);
+    return error;
+}
+
+static struct error *add_recording(struct packer *packer, const struct pack_options *options)
+{
+    CLEANUP(text_free) struct text manifest = {0};
+    text_printf(&manifest, BUNDLE_SIGNATURE "%d\n%s", BUNDLE_VERSION,
+                options->raw_memory ? BUNDLE_RAW_MEMORY : "");
+    add(packer, BUNDLE_MANIFEST, (struct bytes){(const uint8_t *)manifest.data, manifest.size});
+
+    const char *directory = recording_directory(options->pipeline.recording);
+    if (directory)
+        return add_directory(packer, directory);
+    if (!options->origin.memory.data)
+        return add_file(packer, BUNDLE_RECORDING, options->origin.path);
+    add(packer, BUNDLE_RECORDING, options->origin.memory);
+    return NULL;
+}
+
+/* Asking about a position makes the image open the files that the answer takes. */
+static void open_debug_data(struct image *image, uint64_t position, bool with_source)
+{
+    struct inline_frame frames[DEEPEST_INLINING];
+    size_t count = debuginfo_frames(image, position, false, frames, ARRAY_SIZE(frames));
+    for (size_t i = 0; with_source && i < count; i++)
+        if (frames[i].source.path)
+            source_file_open(image, frames[i].source.path);
+}
+
+static void open_all_debug_data(const struct image_use *use, bool with_source)
+{
+    struct hashmap functions = {0};
+    image_debug_file(use->image);
+    for (size_t i = 0; i < use->positions.capacity; i++) {
+        const struct hashmap_slot *slot = &use->positions.slots[i];
+        if (!slot->value)
+            continue;
+        open_debug_data(use->image, slot->key, with_source);
+        /* annotate shows the source of whole functions. */
+        const struct symbol *symbol = with_source ? image_symbol_at(use->image, slot->key) : NULL;
+        if (!symbol || symbol->size > LONGEST_FUNCTION || hashmap_get(&functions, symbol->start))
+            continue;
+        hashmap_put(&functions, symbol->start, use->image);
+        for (uint64_t offset = 0; offset < symbol->size; offset++)
+            open_debug_data(use->image, symbol->start + offset, true);
+    }
+    hashmap_free(&functions);
+}
+
+static void open_needed_files(const struct pack_options *options)
+{
+    struct survey survey;
+    struct error *damage =
+        survey_run(&(struct survey_options){options->pipeline, .wants_positions = true}, &survey);
+    if (damage)
+        notes_add(options->pipeline.notes, "%s", damage->message);
+    if (survey.trace_error)
+        notes_add(options->pipeline.notes, "the bundle lacks the programs of the trace: %s",
+                  survey.trace_error->message);
+    vec_for_each (use, &survey.images)
+        if (use->image)
+            open_all_debug_data(use, options->with_source);
+    error_free(damage);
+    survey_free(&survey);
+}
+
+struct error *bundle_pack(const struct pack_options *options, struct pack_result *result)
+{
+    struct packer packer = {.modified = recording_features(options->pipeline.recording)->modified};
+    struct error *error = archive_writer_create(options->output, &packer.writer);
+    if (error)
+        return error;
+    open_needed_files(options);
+    error = add_recording(&packer, options);
+    const struct image_store *images = options->pipeline.images;
+    for (size_t i = 0; !error && i < image_store_count(images); i++)
+        image_visit_files(image_store_at(images, i), add_image_file, &packer);
+    if (!error)
+        error = archive_writer_finish(packer.writer, &result->size);
+    result->file_count = packer.written.count;
+    strmap_free(&packer.written);
+    archive_writer_destroy(packer.writer);
+    return error;
+}

@@ -1,0 +1,236 @@
+#include "bundle/unpack.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "bundle/format.h"
+#include "bundle/tar.h"
+#include "perfdata/wrapper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define NOT_A_BUNDLE                                                                                         \
+    "is a tar archive, but not one that 'retread bundle' made: unpack it and give -i the recording"
+
+/* The bytes of an archive, in the pieces that its decompressor gives. */
+struct archive {
+    struct bytes file, packed;
+    struct wrapper *wrapper; /* NULL if it is not compressed */
+    struct bytes ready;
+    const char *fault; /* words that follow "the data" */
+};
+
+static int archive_open(const char *path, struct archive *archive)
+{
+    *archive = (struct archive){0};
+    int result = map_file(path, &archive->file);
+    archive->wrapper = archive->file.size ? wrapper_create(archive->file) : NULL;
+    *(archive->wrapper ? &archive->packed : &archive->ready) = archive->file;
+    return result;
+}
+
+static void archive_close(struct archive *archive)
+{
+    if (archive->wrapper)
+        wrapper_destroy(archive->wrapper);
+    unmap_file(&archive->file);
+}
+
+/* The next bytes, up to LIMIT; none at the end or after a fault. */
+static struct bytes archive_take(struct archive *archive, uint64_t limit)
+{
+    for (bool more = archive->wrapper; more && !archive->ready.size && !archive->fault;) {
+        more = archive->packed.size;
+        archive->fault = wrapper_decode(archive->wrapper, &archive->packed, &archive->ready);
+    }
+    struct bytes taken = {archive->ready.data, archive->fault ? 0 : (size_t)MIN(archive->ready.size, limit)};
+    if (taken.size) {
+        archive->ready.data += taken.size;
+        archive->ready.size -= taken.size;
+    }
+    return taken;
+}
+
+static struct bytes archive_need(struct archive *archive, uint64_t limit)
+{
+    struct bytes taken = archive_take(archive, limit);
+    if (!taken.size && !archive->fault)
+        archive->fault = "is cut short";
+    return taken;
+}
+
+static bool read_header(struct archive *archive, struct tar_entry *entry)
+{
+    uint8_t block[TAR_BLOCK];
+    for (size_t size = 0; size < TAR_BLOCK;) {
+        struct bytes part = archive_need(archive, TAR_BLOCK - size);
+        if (!part.size)
+            return false;
+        memcpy(block + size, part.data, part.size);
+        size += part.size;
+    }
+    if (!tar_decode(block, entry))
+        archive->fault = "is damaged";
+    return !archive->fault;
+}
+
+bool bundle_recognize(const char *path)
+{
+    struct archive archive;
+    struct tar_entry entry;
+    bool found = archive_open(path, &archive) == 0 && read_header(&archive, &entry) && entry.kind != TAR_END;
+    archive_close(&archive);
+    return found;
+}
+
+/* Copies SIZE bytes to FD, or skips them if it is -1. Returns 0, or -errno. */
+static int copy_contents(struct archive *archive, uint64_t size, int fd)
+{
+    int result = 0;
+    while (size && !result && !archive->fault) {
+        struct bytes part = archive_need(archive, size);
+        result = fd < 0 ? 0 : write_all(fd, part.data, part.size);
+        size -= part.size;
+    }
+    return result;
+}
+
+/* True if NAME lies under the bundle's directory, and no part of it leads anywhere else. */
+static bool is_safe_name(const char *name)
+{
+    if (strncmp(name, BUNDLE_DIRECTORY "/", strlen(BUNDLE_DIRECTORY "/")) != 0)
+        return false;
+    for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
+        if (slash[1] == '.' || slash[1] == '/' || !slash[1])
+            return false;
+    return true;
+}
+
+/* Only directories and regular files are ever made here, so no part of PATH can be a link. */
+static int create_file(char *path, size_t existing_length)
+{
+    for (char *slash = path + existing_length; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0700);
+        *slash = '/';
+    }
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return fd < 0 ? -errno : fd;
+}
+
+static struct error *extract_file(struct archive *archive, const struct tar_entry *entry, const char *name,
+                                  const char *directory)
+{
+    char *path = xasprintf("%s/%s", directory, name);
+    int fd = create_file(path, strlen(directory)),
+        result = fd < 0 ? fd : copy_contents(archive, entry->size, fd);
+    free(path);
+    if (fd >= 0) {
+        /* The header of a recording is printed with its time. */
+        futimens(fd, (struct timespec[2]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = (time_t)entry->modified}});
+        if (close(fd) != 0 && !result)
+            result = -errno;
+    }
+    if (result == -EEXIST || result == -ENOTDIR)
+        return error_new("has two entries for %s; make it again with 'retread bundle'", name);
+    return result
+               ? error_errno(-result, "cannot be unpacked into %s (set TMPDIR to another place)", directory)
+               : NULL;
+}
+
+static struct error *extract_entry(struct archive *archive, const struct tar_entry *entry,
+                                   const char *directory, bool first)
+{
+    const char *name = strncmp(entry->name, "./", 2) == 0 ? entry->name + 2 : entry->name;
+    if (entry->kind == TAR_DIRECTORY)
+        return NULL;
+    struct error *error = NULL;
+    if (entry->kind == TAR_METADATA)
+        copy_contents(archive, entry->size, -1);
+    else if (entry->kind == TAR_FILE && is_safe_name(name))
+        error = extract_file(archive, entry, name, directory);
+    else if (first && !strstr(name, BUNDLE_DIRECTORY))
+        error = error_new(NOT_A_BUNDLE);
+    else
+        error = error_new("has the entry %s, which is not a regular file under " BUNDLE_DIRECTORY
+                          "/; make it again with 'retread bundle'",
+                          name);
+    copy_contents(archive, tar_padding(entry->size), -1);
+    return error;
+}
+
+static struct error *extract_all(struct archive *archive, const char *directory)
+{
+    struct tar_entry entry;
+    bool first = true;
+    for (size_t count = 0; !archive->fault && read_header(archive, &entry) && entry.kind != TAR_END;
+         count++) {
+        if (count == BUNDLE_MAX_ENTRIES)
+            return error_new("has more than %d entries, which is the limit for a bundle", BUNDLE_MAX_ENTRIES);
+        struct error *error = extract_entry(archive, &entry, directory, first);
+        if (error)
+            return error;
+        first &= entry.kind != TAR_FILE;
+    }
+    /* The checksum comes last. */
+    while (archive_take(archive, UINT64_MAX).size)
+        continue;
+    return archive->fault ? error_new("is a bundle whose data %s; copy it again", archive->fault) : NULL;
+}
+
+static struct error *read_manifest(struct unpacked_bundle *bundle)
+{
+    CLEANUP(text_free) struct text text = {0};
+    text_printf(&text, "%s/" BUNDLE_MANIFEST, bundle->root);
+    struct bytes contents;
+    if (map_file(text_string(&text), &contents) != 0)
+        return error_new(NOT_A_BUNDLE);
+    text.size = 0;
+    text_add(&text, contents.data, MIN(contents.size, TAR_BLOCK));
+    unmap_file(&contents);
+    const char *manifest = text_string(&text);
+    if (strncmp(manifest, BUNDLE_SIGNATURE, strlen(BUNDLE_SIGNATURE)) != 0)
+        return error_new(NOT_A_BUNDLE);
+    unsigned long version = strtoul(manifest + strlen(BUNDLE_SIGNATURE), NULL, 10);
+    if (version != BUNDLE_VERSION)
+        return error_new("is a bundle of format version %lu, and this retread reads version %d; use the "
+                         "retread that made it, or a newer one",
+                         version, BUNDLE_VERSION);
+    bundle->raw_memory = strstr(manifest, "\n" BUNDLE_RAW_MEMORY) != NULL;
+    return access(bundle->recording, F_OK) == 0
+               ? NULL
+               : error_new("is a bundle without a recording; make it again with 'retread bundle'");
+}
+
+struct error *bundle_unpack(const char *path, struct unpacked_bundle *bundle)
+{
+    *bundle = (struct unpacked_bundle){0};
+    struct error *error = private_directory_create(&bundle->directory);
+    if (error)
+        return error;
+    bundle->root = xasprintf("%s/" BUNDLE_DIRECTORY, bundle->directory.path);
+    bundle->recording = xasprintf("%s/" BUNDLE_RECORDING, bundle->root);
+
+    CLEANUP(archive_close) struct archive archive;
+    int result = archive_open(path, &archive);
+    if (result)
+        return error_new("cannot read %s: %s", path, open_failure_text(result));
+    error = extract_all(&archive, bundle->directory.path);
+    if (!error)
+        error = read_manifest(bundle);
+    if (!error)
+        return NULL;
+    struct error *named = error_new("%s %s", path, error->message);
+    error_free(error);
+    return named;
+}
+
+void bundle_close(struct unpacked_bundle *bundle)
+{
+    private_directory_remove(&bundle->directory);
+    free(bundle->root);
+    free(bundle->recording);
+}

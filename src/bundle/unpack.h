@@ -1,0 +1,19 @@
+/* Reads a bundle by unpacking it into a private temporary directory. */
+#pragma once
+
+#include "bundle/private_directory.h"
+
+/* A zeroed one is closed. */
+struct unpacked_bundle {
+    struct private_directory directory;
+    char *root;      /* for image_options.bundle */
+    char *recording; /* the path of the recording in it */
+    bool raw_memory; /* for image_options */
+};
+
+/* True if PATH is a regular file that holds a tar archive, compressed or not. */
+bool bundle_recognize(const char *path);
+
+/* BUNDLE must be closed even if this fails. Call it before starting threads. */
+MUST_USE struct error *bundle_unpack(const char *path, struct unpacked_bundle *bundle);
+void bundle_close(struct unpacked_bundle *bundle);

@@ -1,0 +1,278 @@
+#include "check/survey.h"
+
+#include "debuginfo/unwind.h"
+#include "perfdata/features.h"
+
+enum {
+    DEEPEST_STACK = 1024,
+    ERROR_NO_CODE = 5, /* perf's number for "Failed to get instruction" */
+};
+
+struct surveyor {
+    const struct survey_options *options;
+    struct survey *survey;
+    const struct machine *machine;
+    struct unwinder *unwinder;
+    const struct task *last_task;
+    struct strmap causes; /* one more than the index of each, by its text */
+};
+
+static struct image_use *use_of(struct survey *survey, struct image *image)
+{
+    while (survey->images.count <= image_index(image))
+        vec_push(&survey->images, (struct image_use){0});
+    struct image_use *use = &survey->images.items[image_index(image)];
+    use->image = image;
+    return use;
+}
+
+static const struct symbol *touch(struct surveyor *surveyor, const struct mapping *mapping, uint64_t address)
+{
+    if (!mapping)
+        return NULL;
+    struct image_use *use = use_of(surveyor->survey, mapping->image);
+    if (surveyor->options->wants_positions)
+        hashmap_put(&use->positions, mapping_position(mapping, address), use);
+    return image_symbol_at(mapping->image, mapping_position(mapping, address));
+}
+
+/* For addresses that come without a privilege level. */
+static const struct mapping *mapping_at(const struct surveyor *surveyor, const struct task *task,
+                                        uint64_t address)
+{
+    const struct mapping *mapping = task_mapping(task, PERF_RECORD_MISC_USER, address);
+    if (mapping || !machine_is_kernel_address(surveyor->machine, address))
+        return mapping;
+    return task_mapping(task, PERF_RECORD_MISC_KERNEL, address);
+}
+
+static void touch_address(struct surveyor *surveyor, const struct task *task, uint64_t address)
+{
+    if (address && address < (uint64_t)PERF_CONTEXT_MAX)
+        touch(surveyor, mapping_at(surveyor, task, address), address);
+}
+
+/* Tracepoints, text pokes and calls out of modules are printed with the kernel's names. */
+static void touch_kernel(struct surveyor *surveyor)
+{
+    struct image *kernel = image_store_find_kernel(surveyor->options->pipeline.images);
+    if (kernel)
+        image_symbol_at(use_of(surveyor->survey, kernel)->image, 0);
+}
+
+static void see_activity(struct surveyor *surveyor, const struct task *task, uint64_t time)
+{
+    struct survey *survey = surveyor->survey;
+    if (time && time != UINT64_MAX) {
+        survey->first_time = survey->first_time ? MIN(survey->first_time, time) : time;
+        survey->last_time = MAX(survey->last_time, time);
+    }
+    if (task != surveyor->last_task) {
+        surveyor->last_task = task;
+        hashmap_put(&survey->threads, (uint32_t)task->tid, survey);
+        hashmap_put(&survey->processes, (uint32_t)task->pid, survey);
+    }
+}
+
+static struct image *locate(const void *task, uint64_t address, uint64_t *position)
+{
+    const struct mapping *mapping = task_mapping(task, PERF_RECORD_MISC_USER, address);
+    if (mapping)
+        *position = mapping_position(mapping, address);
+    return mapping ? mapping->image : NULL;
+}
+
+static void touch_stacks(struct surveyor *surveyor, const struct sample *sample, const struct task *task)
+{
+    for (size_t i = 0; i < sample->callchain_count; i++)
+        touch_address(surveyor, task, sample->callchain[i]);
+    for (size_t i = 0; i < sample->branch_count; i++) {
+        /* What ran between the branches is read from the code. */
+        uint64_t target = sample->branches[i].to;
+        const struct mapping *mapping = target ? mapping_at(surveyor, task, target) : NULL;
+        if (mapping)
+            mapping_read(mapping, target, (uint8_t[1]){0}, 1);
+        touch(surveyor, mapping, target);
+        touch_address(surveyor, task, sample->branches[i].from);
+    }
+    uint64_t addresses[DEEPEST_STACK];
+    struct address_space space = {locate, task};
+    size_t count = unwind_stack(surveyor->unwinder, sample, &space, addresses, ARRAY_SIZE(addresses));
+    for (size_t i = 0; i < count; i++)
+        touch_address(surveyor, task, addresses[i]);
+    touch_address(surveyor, task, unwind_leaf_caller(surveyor->unwinder, sample, &space));
+}
+
+static void count_sample(struct survey *survey, const struct sample *sample, const struct mapping *mapping,
+                         bool named)
+{
+    survey->event_samples.items[sample->event->index]++;
+    if (!(sample->event->attr.sample_type & PERF_SAMPLE_IP))
+        return;
+    survey->samples++;
+    survey->unmapped_samples += !mapping;
+    survey->unnamed_samples += mapping && !named;
+    if (mapping) {
+        struct image_use *use = use_of(survey, mapping->image);
+        use->samples++;
+        use->unnamed_samples += !named;
+    }
+}
+
+static void see_sample(void *worker, const struct record *record, const struct sample *sample,
+                       const struct task *task, struct text *out UNUSED)
+{
+    struct surveyor *surveyor = worker;
+    const struct mapping *mapping = task_mapping(task, sample->cpumode, sample->ip);
+    const struct symbol *symbol = touch(surveyor, mapping, sample->ip);
+    if (record)
+        count_sample(surveyor->survey, sample, mapping, symbol != NULL);
+    see_activity(surveyor, task, sample->time);
+    touch_address(surveyor, task, sample->addr);
+    touch_stacks(surveyor, sample, task);
+    if (sample->event->attr.type == PERF_TYPE_TRACEPOINT || (mapping && mapping->kernel))
+        touch_kernel(surveyor);
+}
+
+static void see_run(void *worker, const struct run *run, struct text *out UNUSED)
+{
+    struct surveyor *surveyor = worker;
+    if (run->count)
+        see_activity(surveyor, run->item->task, run->item->time);
+    for (size_t i = 0; i < run->count; i++) {
+        const struct block *block = step_block(run->steps[i]);
+        if (UNLIKELY(!block_cached(block))) {
+            block_set_cached(block, surveyor);
+            touch(surveyor, block->mapping, block->address);
+            touch(surveyor, block->mapping, block_last_address(block));
+            if (block->mapping->kernel)
+                touch_kernel(surveyor);
+        }
+        surveyor->survey->images.items[image_index(block->mapping->image)].instructions += block->count;
+        surveyor->survey->instructions += block->count;
+    }
+}
+
+/* The decoder knows only that it found no code; the image knows why. */
+static char *explain_gap(struct surveyor *surveyor, const struct flow_item *item)
+{
+    const struct flow_event *event = item->event;
+    const struct mapping *mapping =
+        event->from && item->task ? mapping_at(surveyor, item->task, event->from) : NULL;
+    touch(surveyor, mapping, event->from);
+    if (mapping && event->code == ERROR_NO_CODE && image_code_problem(mapping->image))
+        return xstrdup(image_code_problem(mapping->image));
+    return xasprintf("%s%s%s", event->message, event->advice ? ": " : "", event->advice ? event->advice : "");
+}
+
+static void see_gap(void *worker, const struct flow_item *item, struct text *out UNUSED)
+{
+    struct surveyor *surveyor = worker;
+    struct survey *survey = surveyor->survey;
+    char *text = explain_gap(surveyor, item);
+    uintptr_t number = (uintptr_t)strmap_get(&surveyor->causes, text);
+    if (number) {
+        free(text);
+    } else {
+        vec_push(&survey->gap_causes, (struct gap_cause){text});
+        number = survey->gap_causes.count;
+        strmap_put(&surveyor->causes, text, (void *)number);
+    }
+    struct gap_cause *cause = &survey->gap_causes.items[number - 1];
+    cause->count++;
+    survey->gap_count++;
+    if (cause->listed.count < surveyor->options->gaps_listed)
+        vec_push(&cause->listed,
+                 (struct gap){item->time, item->event->from, item->cpu, item->task ? item->task->tid : -1,
+                              arena_strdup(&survey->arena, item->task ? item->task->comm : "")});
+}
+
+/* Counts on the caller's thread, in fields that the worker leaves alone. */
+static bool admit(void *context, const struct record *record)
+{
+    struct survey *survey = ((struct surveyor *)context)->survey;
+    survey->record_count += !record->counter.repeat;
+    if (record->type == PERF_RECORD_THROTTLE)
+        survey->throttles++;
+    else if (record->type == PERF_RECORD_AUX)
+        survey->truncated_buffers += (record_aux(record).flags & PERF_AUX_FLAG_TRUNCATED) != 0;
+    else if (record->type == PERF_RECORD_AUXTRACE_INFO)
+        survey->trace_type = record_auxtrace_info(record).type;
+    else if (record->type == PERF_RECORD_AUXTRACE)
+        survey->trace_size += record->payload.size;
+    return record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_TEXT_POKE;
+}
+
+static void see_text_poke(void *worker, const struct record *record, const struct sample *identity UNUSED,
+                          const struct task *task, struct text *out UNUSED)
+{
+    touch_address(worker, task, record_text_poke(record).address);
+}
+
+static void *lend_surveyor(void *context)
+{
+    return context;
+}
+
+static struct error *create_pipeline(const struct survey_options *given, struct survey *survey,
+                                     struct pipeline **pipeline)
+{
+    struct pipeline_options options = given->pipeline;
+    options.wants_runs = true;
+    /* Runs take the place of most branch samples; those that remain show where a trace begins and ends. */
+    options.itrace =
+        (struct itrace){.given = true, .branches = true, .pebs = true, .errors = true, .every_error = true};
+    survey->trace_error = pipeline_create(&options, pipeline);
+    if (!survey->trace_error)
+        return NULL;
+    options.itrace.disabled = true;
+    return pipeline_create(&options, pipeline);
+}
+
+struct error *survey_run(const struct survey_options *options, struct survey *survey)
+{
+    const struct recording *recording = options->pipeline.recording;
+    *survey = (struct survey){0};
+    while (survey->event_samples.count < recording_event_count(recording))
+        vec_push(&survey->event_samples, 0);
+    struct pipeline *pipeline;
+    struct error *error = create_pipeline(options, survey, &pipeline);
+    if (error)
+        return error;
+
+    const char *arch = recording_features(recording)->arch;
+    struct surveyor surveyor = {options, survey, pipeline_machine(pipeline),
+                                unwinder_create(arch ? arch_find(arch) : arch_host())};
+    struct consumer consumer = {
+        .context = &surveyor,
+        .ordered = true,
+        .worker_create = lend_surveyor,
+        .admit = admit,
+        .record = see_text_poke,
+        .sample = see_sample,
+        .run = see_run,
+        .error = see_gap,
+    };
+    error = pipeline_run(pipeline, &consumer, NULL);
+    strmap_free(&surveyor.causes);
+    unwinder_destroy(surveyor.unwinder);
+    pipeline_destroy(pipeline);
+    return error;
+}
+
+void survey_free(struct survey *survey)
+{
+    vec_for_each (use, &survey->images)
+        hashmap_free(&use->positions);
+    vec_for_each (cause, &survey->gap_causes) {
+        free(cause->text);
+        vec_free(&cause->listed);
+    }
+    vec_free(&survey->images);
+    vec_free(&survey->gap_causes);
+    vec_free(&survey->event_samples);
+    hashmap_free(&survey->threads);
+    hashmap_free(&survey->processes);
+    error_free(survey->trace_error);
+    arena_free(&survey->arena);
+}
