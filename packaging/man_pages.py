@@ -4,8 +4,8 @@ from help_text import Command, Option
 
 DESCRIPTION = """\
 retread prints the instructions in an Intel PT, branch-stack or Arm CoreSight recording, disassembled and with
-symbols and source lines, for any architecture on any host. It takes the place of perf script and perf annotate,
-and can trace an x86-64 program in software where there is no trace hardware."""
+symbols and source lines, for any architecture on any host. It takes the place of perf script and perf
+annotate, and can trace an x86-64 program in software where there is no trace hardware."""
 
 
 def escape(text: str) -> str:

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Sourced by the other scripts: goes to the top of the checkout and installs missing Debian packages.
 # RETREAD_NO_INSTALL=1 stops it from installing anything.
 
