@@ -26,7 +26,7 @@ def is_wide(program):
     return Path(program).read_bytes()[4] == 2
 
 
-def tool(wide, name):
+def cross_tool(wide, name):
     return ("aarch64-linux-gnu-" if wide else "arm-linux-gnueabihf-") + name
 
 
@@ -51,7 +51,7 @@ def classify(mnemonic, operands):
 
 def read_instructions(program):
     """Maps each address to the size, the Thumb bit and the kind of its instruction."""
-    command = [tool(is_wide(program), "objdump"), "-dz", program]
+    command = [cross_tool(is_wide(program), "objdump"), "-dz", program]
     listing = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     return {
         int(address, 16): (2 if len(code) == 4 else 4, len(code) != 8, classify(mnemonic, operands))
@@ -134,7 +134,7 @@ def capture(output, program, arguments=(), home=None):
     wide, path = is_wide(program), true_path(program, arguments)
     data = EtmRecording(config=CONTEXT_IDS, arch="aarch64" if wide else "armv7l")
     notes = subprocess.run(
-        [tool(wide, "readelf"), "-n", program], stdout=subprocess.PIPE, text=True, check=True
+        [cross_tool(wide, "readelf"), "-n", program], stdout=subprocess.PIPE, text=True, check=True
     )
     build_id = re.search(r"Build ID: (\w+)", notes.stdout)[1]
     data.build_id(program, bytes.fromhex(build_id))
