@@ -44,7 +44,7 @@ def interrupted():
 
 def test_branches_are_the_default(tool, program, path):
     assert lines(tool, write(path, program, loop(tid=PID)), "-F", "event,flags,ip,addr") == [
-        "branches: tr strt jmp 0 => 401000",
+        "branches: tr strt 0 => 401000",
         "branches: call 401004 => 401020",
         "branches: return 401028 => 401008",
         "branches: jcc 40100c => 401004",
@@ -70,7 +70,7 @@ def test_calls_survive_an_exception_and_jumps_are_not_returns(retread, program, 
     trace = Etm4().start(MAIN, tid=PID).atoms("E").exception(DATA_FAULT, WORK).context(HANDLER, level=1)
     trace.atoms("E").exception_return().context(WORK).atoms("E").to(MAIN + 0x14).atoms("E").to(WORK).atoms("E")
     assert branches(retread, write(path, program, trace), "cr")[:5] == [
-        "tr strt jmp 0 => 401000",
+        "tr strt 0 => 401000",
         "call 401004 => 401020",
         "int 401020 => 40102c",
         "iret 401030 => 401020",
@@ -83,9 +83,9 @@ def test_discontinuity(tool, program, path):
     trace = loop(tid=PID).on().context(MAIN + 8).atoms("N").on().context(WORK).atoms("E")
     assert branches(tool, write(path, program, trace))[6:] == [
         "tr end syscall 401010 => 0",
-        "tr strt jmp 0 => 401008",
+        "tr strt 0 => 401008",
         "tr end jcc 40100c => 0",
-        "tr strt jmp 0 => 401020",
+        "tr strt 0 => 401020",
     ]
 
 
@@ -166,7 +166,7 @@ def two_cpus(path, program, kernel_clock):
     for cpu, ticks in enumerate([(1000, 3000), (2000,)]):
         trace = Etm4().sync()
         for tick in ticks:
-            trace.on().context(WORK, tid=PID).atoms("E").timestamp(tick)
+            trace.on().context(WORK, tid=PID).atoms("E").timestamp(tick).to(ELSEWHERE).atoms("E")
         data.trace(frames((0x10 + 2 * cpu, trace)), pid=PID, cpu=cpu, time=2 * 10**9 + cpu)
     return data.write(path)
 

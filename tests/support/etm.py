@@ -176,6 +176,7 @@ class EtmRecording(Recording):
 
     def time_conversion(self, shift, multiplier, zero):
         self.record("TIME_CONV", self.words([shift, multiplier, zero, 0, 0]) + self.pack("BBxxxxxx", 1, 0))
+        self.records.insert(0, self.records.pop())  # perf needs it before the trace's header
 
     def announce(self, cpu, trace_id, sink=None):
         word = trace_id if sink is None else 1 << 56 | sink << 8 | trace_id

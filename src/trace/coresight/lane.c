@@ -118,24 +118,13 @@ static void accept_context(struct lane *lane, const ocsd_pe_context *context)
     clock_interrupt(&lane->clock);
 }
 
-/* The conversion that the comment on time_zero in <linux/perf_event.h> describes. */
-static uint64_t counter_to_time(const struct time_conv_record *conversion, uint64_t counter)
-{
-    unsigned shift = conversion->shift & 63;
-    if (!conversion->multiplier)
-        return counter;
-    if (conversion->is_short)
-        counter = conversion->cycles + ((counter - conversion->cycles) & conversion->mask);
-    return conversion->zero + (uint64_t)((unsigned __int128)counter * conversion->multiplier >> shift);
-}
-
 static void accept_timestamp(struct lane *lane, uint64_t timestamp)
 {
     const struct session *session = lane->session;
     if (!session->timed)
         return;
-    uint64_t time =
-        session->shows_trace_time && timestamp ? counter_to_time(&session->conversion, timestamp) : timestamp;
+    bool converts = session->shows_trace_time && session->conversion.multiplier && timestamp;
+    uint64_t time = converts ? time_conv_apply(&session->conversion, timestamp) : timestamp;
     clock_set(&lane->clock, time);
     lane_release(lane);
     if (session->shows_trace_time && time)

@@ -33,7 +33,8 @@ static const struct task *task_at(struct locator *locator, uint64_t ordinal)
 {
     if (locator->session->config.snapshot)
         return snapshot_task(locator);
-    return machine_task(locator->session->setup.machine, locator->pid, locator->tid, ordinal);
+    uint64_t until = UINT64_MAX;
+    return machine_task_at(locator->session->setup.machine, locator->pid, locator->tid, ordinal, locator->time, &until);
 }
 
 static void refresh(struct locator *locator)
@@ -82,11 +83,9 @@ void locator_switch(struct locator *locator, int32_t tid, int level, bool secure
 void locator_advance(struct locator *locator, uint64_t time)
 {
     uint64_t until = UINT64_MAX, ordinal = timeline_value(&locator->session->ordinals, time, 0, &until);
-    ordinal = MIN(MAX(ordinal, locator->piece->began), locator->piece->ended);
-    if (ordinal != locator->ordinal) {
-        locator->ordinal = ordinal;
-        refresh(locator);
-    }
+    locator->ordinal = MIN(MAX(ordinal, locator->piece->began), locator->piece->ended);
+    locator->time = time;
+    refresh(locator);
 }
 
 /*
