@@ -119,7 +119,9 @@ def test_other_files(retread, program, path, form):
 def test_atoms_after_a_barrier_are_not_joined_to_those_before(tool, program, path):
     data = recording_of(program, config=CONTEXT_IDS)
     after = bytes(Etm4().atoms("EEE")) + bytes(work(tid=PID))
-    data.trace(frames((0x10, Etm4().start(MAIN, tid=PID).atoms("E"))) + BARRIER + frames((0x10, after)), pid=PID)
+    data.trace(
+        frames((0x10, Etm4().start(MAIN, tid=PID).atoms("E"))) + BARRIER + frames((0x10, after)), pid=PID
+    )
     assert offsets(tool, data.write(path)) == [0, 4, *WORK_PATH]
 
 

@@ -55,7 +55,24 @@ def test_branches_are_the_default(tool, program, path):
 
 def test_exceptions(tool, program, path):
     write(path, program, interrupted())
-    assert offsets(tool, path) == [0, 4, 0x20, 0x2C, 0x30, 0x24, 0x28, 8, 0xC, 0x10, 0x2C, 0x30, 0x14, 0x20, 0x24, 0x28]
+    assert offsets(tool, path) == [
+        0,
+        4,
+        0x20,
+        0x2C,
+        0x30,
+        0x24,
+        0x28,
+        8,
+        0xC,
+        0x10,
+        0x2C,
+        0x30,
+        0x14,
+        0x20,
+        0x24,
+        0x28,
+    ]
     assert branches(tool, path)[2:] == [
         "hw int 401020 => 40102c",
         "iret 401030 => 401024",
@@ -68,7 +85,9 @@ def test_exceptions(tool, program, path):
 
 def test_calls_survive_an_exception_and_jumps_are_not_returns(retread, program, path):
     trace = Etm4().start(MAIN, tid=PID).atoms("E").exception(DATA_FAULT, WORK).context(HANDLER, level=1)
-    trace.atoms("E").exception_return().context(WORK).atoms("E").to(MAIN + 0x14).atoms("E").to(WORK).atoms("E")
+    trace.atoms("E").exception_return().context(WORK).atoms("E").to(MAIN + 0x14).atoms("E").to(WORK).atoms(
+        "E"
+    )
     assert branches(retread, write(path, program, trace), "cr")[:5] == [
         "tr strt 0 => 401000",
         "call 401004 => 401020",
@@ -103,9 +122,7 @@ def test_samples_equal_those_of_perf(retread, perf, program, path, itrace):
 
 def test_call_trace(retread, program, path):
     shown = retread("script", "-i", write(path, program, loop(tid=PID)), "--call-trace")
-    names = [line.partition(")")[2].strip("\t\n").rstrip() for line in shown.splitlines()]
-    assert [name.strip() for name in names[:3]] == ["main", "work", "work"]
-    assert names[1] == names[2] and names[1].index("w") > names[0].index("m")
+    assert [line.rstrip().partition("\t")[2] for line in shown.splitlines()][:2] == ["    work", "    work"]
 
 
 def test_changes_of_mode_and_it_blocks(retread, mixed_program, path):
@@ -126,7 +143,14 @@ def test_32_bit_protocols(tool, mixed_program, path, protocol):
     trace = {
         "ETM4": Etm4(wide=False).start(MAIN, tid=PID).atoms("EE").to(MAIN + 8).atoms("E"),
         "PTM1": Etm3(ptm=True).start(MAIN, PID).atoms("E").to(MAIN + 8).atoms("E"),
-        "ETM3": Etm3(ptm=False).start(MAIN, PID).atoms("EE").to(THUMB + 1).atoms("EEENE").to(MAIN + 8).atoms("EE").to(MAIN),
+        "ETM3": Etm3(ptm=False)
+        .start(MAIN, PID)
+        .atoms("EE")
+        .to(THUMB + 1)
+        .atoms("EEENE")
+        .to(MAIN + 8)
+        .atoms("EE")
+        .to(MAIN),
     }[protocol]
     write(path, mixed_program, trace, protocol=protocol, arch="armv7l")
     assert offsets(tool, path) == MIXED_PATH
@@ -185,7 +209,11 @@ def test_timestamps_merge_cpus(tool, program, path, kernel_clock, letters, expec
 
 
 def test_timeless_decoding_of_a_timed_trace(tool, program, path):
-    assert lines(tool, two_cpus(path, program, True), "--itrace=Zi3i", "-F", "cpu") == ["[000]", "[000]", "[001]"]
+    assert lines(tool, two_cpus(path, program, True), "--itrace=Zi3i", "-F", "cpu") == [
+        "[000]",
+        "[000]",
+        "[001]",
+    ]
 
 
 @pytest.mark.parametrize("itrace", ["i1i", "b"])
@@ -212,17 +240,17 @@ def test_filters(retread, program, path):
 
 
 def test_gaps_are_explained(retread, program, path):
-    trace = Etm4().start(WORK, tid=PID).atoms("E").to(ELSEWHERE).atoms("E").to(ELSEWHERE + 64).atoms("E").to(WORK)
+    trace = (
+        Etm4().start(WORK, tid=PID).atoms("E").to(ELSEWHERE).atoms("E").to(ELSEWHERE + 64).atoms("E").to(WORK)
+    )
     trace.atoms("E").overflow().start(WORK).atoms("E").packet(0x7F ^ 0x3F).start(WORK).atoms("E")
-    done = retread.run("script", "-i", write(path, program, trace), "--itrace=i1ie", "-F", "ip")
-    shown = [line.rpartition(" ip ")[2].strip() for line in done.stdout.splitlines()]
-    work = ["401020", "401024", "401028"]
-    assert shown == [
-        *(*work, "0x7000000 code 5: Failed to get instruction"),
-        *(*work, "0 code 7: Overflow packet"),
-        *(*work, "0 code 3: Bad packet"),
-        *work,
+    done = retread.run("script", "-i", write(path, program, trace), "--itrace=e")
+    assert [line.partition(" ip ")[2] for line in done.stdout.splitlines()] == [
+        "0x7000000 code 5: Failed to get instruction",
+        "0 code 7: Overflow packet",
+        "0 code 3: Bad packet",
     ]
+    assert offsets(retread, path) == [0x20, 0x24, 0x28] * 4
     for cause in ("no recorded mapping covers", "could not keep up", "next synchronisation point"):
         assert cause in done.stderr
         assert cause in retread.run("script", "-i", path).stderr

@@ -2,7 +2,7 @@
 
 import pytest
 from support.arm_programs import MAIN, PID, WORK, loop, recording_of
-from support.etm import CONTEXT_IDS, TIMESTAMPS, EtmRecording, Etm4, frames
+from support.etm import CONTEXT_IDS, TIMESTAMPS, Etm4, EtmRecording, frames
 
 SCRIPT = "scripts/python/arm-cs-trace-disasm.py"
 HEAD = "            prog    70/70    [0000]         1.500000000  "

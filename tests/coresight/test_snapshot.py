@@ -49,7 +49,9 @@ def test_ptm_in_a_raw_buffer(retread, tmp_path):
 
 def test_a_trace_port_capture(retread, tmp_path):
     framed, sync = frames((0x10, bytes(loop()) * 30)), b"\xff\xff\xff\x7f"
-    port = b"\x12\x34\x56" + b"".join(sync + framed[at : at + 6] + sync[2:] + framed[at + 6 : at + 16] for at in range(0, len(framed), 16))
+    port = b"\x12\x34\x56" + b"".join(
+        sync + framed[at : at + 6] + sync[2:] + framed[at + 6 : at + 16] for at in range(0, len(framed), 16)
+    )
     saved = b"".join(port[at : at + 504].ljust(504, b"\xff") + b"probe's!" for at in range(0, len(port), 504))
     write_snapshot(tmp_path, [CORE], [("dstream_coresight", saved, [(0, "ETM4", 0x10)])])
     assert offsets(retread, tmp_path) == LOOP_PATH * 30
@@ -67,10 +69,17 @@ def test_dumps_with_offsets_at_kernel_addresses(retread, tmp_path):
 
 
 def test_memory_spaces_and_cores_with_different_code(retread, tmp_path):
-    normal, secure = {"file": A64, "address": MAIN, "space": "N"}, {"file": A64[0x20:], "address": MAIN, "space": "S"}
+    normal, secure = (
+        {"file": A64, "address": MAIN, "space": "N"},
+        {"file": A64[0x20:], "address": MAIN, "space": "S"},
+    )
     trace = bytes(Etm4().start(MAIN).atoms("E").context(MAIN, secure=True).atoms("E"))
     buffers = [("source_data", trace, [(0, "ETM4", 1)]), ("source_data", trace, [(1, "ETM4", 1)])]
-    write_snapshot(tmp_path, [("Cortex-A53", [normal, secure]), ("Cortex-A53", [{"file": A64[4:], "address": MAIN}])], buffers)
+    write_snapshot(
+        tmp_path,
+        [("Cortex-A53", [normal, secure]), ("Cortex-A53", [{"file": A64[4:], "address": MAIN}])],
+        buffers,
+    )
     assert offsets(retread, tmp_path) == [0, 4, 0, 4, 8, 0, 0]
 
 

@@ -23,7 +23,9 @@ def captured(request, tmp_path_factory):
 
 def test_instructions(captured, tool):
     recording, path = captured
-    assert [int(word, 16) for word in tool("script", "-i", recording, "--itrace=i1i", "-F", "ip").split()] == path
+    assert [
+        int(word, 16) for word in tool("script", "-i", recording, "--itrace=i1i", "-F", "ip").split()
+    ] == path
 
 
 def test_branches_equal_those_of_perf(retread, perf, captured):
@@ -33,10 +35,14 @@ def test_branches_equal_those_of_perf(retread, perf, captured):
 
 def test_ranges_hold_every_instruction_and_its_source(retread, captured):
     recording, path = captured
-    shown = retread("script", "-i", recording, "-s", "arm-cs-trace-disasm.py", "--", "-d", "objdump").splitlines()
+    shown = retread(
+        "script", "-i", recording, "-s", "arm-cs-trace-disasm.py", "--", "-d", "objdump"
+    ).splitlines()
     assert [int(line.split(":")[0], 16) for line in shown if line[0] == "\t" and ":\t" in line] == path
     assert not any(".byte" in line for line in shown)
-    number, text = next((n, line) for n, line in enumerate(SOURCE.read_text().splitlines(), 1) if "regcomp" in line)
+    number, text = next(
+        (n, line) for n, line in enumerate(SOURCE.read_text().splitlines(), 1) if "regcomp(" in line
+    )
     assert any("main+0x" in line and line.endswith(f"words.c {number:4} {text}") for line in shown)
 
 

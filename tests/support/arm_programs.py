@@ -61,7 +61,9 @@ def write_program(path, code=A64, symbols=A64_SYMBOLS, wide=True):
         (15, 3, 0, 0, code_end + len(table), len(names), 0, 0, 1, 0),
     ]
     header = b"\x7fELF" + bytes([1 + wide, 1, 1]).ljust(12, b"\0")
-    header += struct.pack(f"<HHI3{word}", 2, 183 if wide else 40, 1, MAIN, header_size, MAIN - BASE + len(body))
+    header += struct.pack(
+        f"<HHI3{word}", 2, 183 if wide else 40, 1, MAIN, header_size, MAIN - BASE + len(body)
+    )
     header += struct.pack("<I6H", 0 if wide else 5 << 24, header_size, segment_size, 1, section_size, 4, 3)
     place = (0, BASE, BASE, code_end, code_end)
     header += struct.pack("<II6Q", 1, 5, *place, 0x1000) if wide else struct.pack("<8I", 1, *place, 5, 0x1000)

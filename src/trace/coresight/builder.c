@@ -1,6 +1,7 @@
 #include "trace/coresight/builder.h"
 
 #include "trace/coresight/gaps.h"
+#include "trace/coresight/hops.h"
 #include "trace/coresight/locator.h"
 
 #define AFTER_ALL_RECORDS (UINT64_C(1) << 63)
@@ -11,19 +12,9 @@ enum {
     SYSTEM_CALL = BRANCH_FLAG_BRANCH | BRANCH_FLAG_CALL | BRANCH_FLAG_SYSCALL,
     SYSTEM_RETURN = BRANCH_FLAG_BRANCH | BRANCH_FLAG_RETURN | BRANCH_FLAG_SYSCALL,
     EXCEPTION_RETURN = BRANCH_FLAG_BRANCH | BRANCH_FLAG_RETURN | BRANCH_FLAG_INTERRUPT,
-    RANGE_CACHE_SIZE = 1 << 13,
 };
 
-struct range_cache {
-    const struct block *blocks[RANGE_CACHE_SIZE]; /* by a hash of their address */
-};
-
-struct range_cache *range_cache_create(void)
-{
-    return xcalloc(1, sizeof(struct range_cache));
-}
-
-void builder_init(struct builder *builder, struct session *session, struct range_cache *cache)
+void builder_init(struct builder *builder, struct session *session)
 {
     const struct trace_setup *setup = &session->setup;
     const struct itrace *itrace = &setup->itrace;
@@ -32,12 +23,11 @@ void builder_init(struct builder *builder, struct session *session, struct range
     bool has_branches = itrace->branches || itrace->last_branches;
     *builder = (struct builder){
         .session = session,
-        .cache = cache,
         .branch = {.flags = TRACE_BEGIN, .due = true},
         .period = itrace->instructions && !itrace_every_instruction(itrace) ? itrace->period : 0,
         .like_perf = has_branches && !follows_calls && !setup->wants_runs,
-        .shows_errors = itrace->errors,
     };
+    builder->shows_errors = itrace->errors && !itrace->instructions && !builder->like_perf;
     builder->branches_late =
         builder->like_perf && itrace->branches && itrace->instructions && !itrace->last_branches;
 }
@@ -68,15 +58,12 @@ static bool same_place(const struct builder *builder, const struct element *a, c
 static const struct block *find_block(struct builder *builder, const struct element *range, uint64_t address,
                                       uint32_t limit)
 {
-    struct block_cache *blocks = builder->session->setup.blocks;
-    const struct mapping *mapping = range->mapping;
-    if (UNLIKELY(!mapping || address >= mapping->end))
-        mapping = session_mapping(builder->session, range->task, address);
-    const struct block **slot = &builder->cache->blocks[(address >> 1 ^ address >> 14) % RANGE_CACHE_SIZE];
-    const struct block *block = *slot;
-    if (!block || block->address != address || block->mapping != mapping || block->isa != range->isa)
-        *slot = block = mapping ? block_find(blocks, mapping, address, range->isa) : NULL;
-    return block && block->count > limit ? block_prefix(blocks, block, limit) : block;
+    const struct session *session = builder->session;
+    const struct mapping *mapping = session_mapping(session, range->task, address);
+    const struct hop *hop = hop_find(session->hops, mapping, address, range->isa, false);
+    return hop && hop->count > limit ? block_prefix(session->setup.blocks, hop->block, limit)
+           : hop                     ? hop->block
+                                     : NULL;
 }
 
 static void add_sample(struct builder *builder, const struct block *block, uint64_t period)
@@ -94,30 +81,36 @@ static void add_periodic_samples(struct builder *builder, const struct block *bl
     builder->since_sample = builder->period - (due - block->count);
 }
 
-/* The run that the steps from FIRST on belong to, which is made if they do not continue the last one. */
-static struct flow_run *extend_run(struct builder *builder, size_t first)
+static NOINLINE void begin_run(struct builder *builder, size_t first)
 {
-    struct flow_batch *batch = builder->batch;
     struct flow_item item = item_at(builder, &builder->range, FLOW_RUN, 0);
-    struct flow_item *last = batch->items.count ? vec_last(&batch->items) : NULL;
-    if (!last || last->kind != FLOW_RUN || last->run.next_address != builder->range.start ||
-        last->order != item.order || last->time != item.time || last->task != item.task ||
-        last->cpu != item.cpu) {
-        item.run.first = (uint32_t)first;
-        vec_push(&batch->items, item);
-        last = vec_last(&batch->items);
-    }
-    last->run.count = (uint32_t)batch->steps.count - last->run.first;
-    return &last->run;
+    item.run.first = (uint32_t)first;
+    vec_push(&builder->batch->items, item);
+}
+
+/* Puts the steps from FIRST on in the last run if they continue it, or else in a new one. */
+static ALWAYS_INLINE void extend_run(struct builder *builder, size_t first, uint64_t next_address)
+{
+    const struct element *range = &builder->range;
+    struct flow_batch *batch = builder->batch;
+    const struct flow_item *last = batch->items.count ? vec_last(&batch->items) : NULL;
+    if (UNLIKELY(!last || last->kind != FLOW_RUN || last->run.next_address != range->start ||
+                 last->task != range->task || last->cpu != range->cpu || builder->run_time != range->time))
+        begin_run(builder, first);
+    struct flow_run *run = &vec_last(&batch->items)->run;
+    run->count = (uint32_t)batch->steps.count - run->first;
+    run->next_address = next_address;
+    builder->run_time = range->time;
 }
 
 /* Adds the steps of the held range, and returns the last block; NULL if there is none. */
 static const struct block *add_steps(struct builder *builder)
 {
+    const struct element *range = &builder->range;
     const struct block *last = NULL;
-    uint64_t address = builder->range.start;
-    for (uint32_t left = builder->range.count; left; left -= last->count) {
-        const struct block *block = find_block(builder, &builder->range, address, left);
+    uint64_t address = range->start;
+    for (uint32_t left = range->count; left; left -= last->count) {
+        const struct block *block = range->block ? range->block : find_block(builder, range, address, left);
         if (UNLIKELY(!block))
             break;
         if (builder->period)
@@ -142,8 +135,10 @@ static void close_range(struct builder *builder, const struct element *next, uin
     const struct element *range = &builder->range;
     struct open_branch *branch = &builder->branch;
     size_t first = builder->batch->steps.count;
-    const struct block *block = add_steps(builder);
+    const struct block *block = builder->released ? builder->released : add_steps(builder);
+    bool has_steps = !builder->released;
     builder->has_range = false;
+    builder->released = NULL;
     if (UNLIKELY(!block)) {
         branch->due = false;
         return;
@@ -155,10 +150,12 @@ static void close_range(struct builder *builder, const struct element *next, uin
     branch->from = block_last_address(block);
     branch->block = block;
 
-    bool plain = taken && to && !stops && branch->flags == own_flags && !builder->branches_late &&
-                 (!builder->like_perf || same_place(builder, range, next));
-    *vec_last(&builder->batch->steps) |= plain ? STEP_TAKEN : taken ? STEP_TAKEN | STEP_QUIET : 0;
-    extend_run(builder, first)->next_address = taken || to == range->end ? to : 0;
+    bool plain = has_steps && taken && to && !stops && branch->flags == own_flags &&
+                 !builder->branches_late && (!builder->like_perf || same_place(builder, range, next));
+    if (has_steps) {
+        *vec_last(&builder->batch->steps) |= plain ? STEP_TAKEN : taken ? STEP_TAKEN | STEP_QUIET : 0;
+        extend_run(builder, first, taken || to == range->end ? to : 0);
+    }
     branch->due &= !plain;
     /* Where the trace stops, perf empties its branch stack into one more sample. */
     if (stops && builder->period && builder->session->setup.itrace.last_branches) {
@@ -168,7 +165,7 @@ static void close_range(struct builder *builder, const struct element *next, uin
 }
 
 /* Ends whatever is open: the flow goes on at TO as NEXT, or with STOPS leaves what can be shown. */
-static void leave(struct builder *builder, const struct element *next, uint64_t to, bool stops)
+static NOINLINE void leave(struct builder *builder, const struct element *next, uint64_t to, bool stops)
 {
     struct open_branch *branch = &builder->branch;
     bool was_running = builder->has_range || branch->flags != TRACE_BEGIN;
@@ -211,15 +208,34 @@ static bool follows_system_call(const struct builder *builder, const struct elem
 static bool can_join(const struct builder *builder, const struct element *next)
 {
     const struct element *range = &builder->range;
-    return builder->has_range && !range->flags && !builder->branch.due && !builder->branches_late &&
-           range->end == next->start && range->isa == next->isa &&
+    return builder->has_range && !builder->released && !range->flags && !builder->branch.due &&
+           !builder->branches_late && range->end == next->start && range->isa == next->isa &&
            range->count + (uint64_t)next->count <= UINT16_MAX && same_place(builder, range, next);
 }
 
-static void add_range(struct builder *builder, const struct element *next)
+/* The common case of leave(): the held range is one block, whose branch needs no event. */
+static ALWAYS_INLINE bool leave_plainly(struct builder *builder, const struct element *next)
+{
+    const struct element *range = &builder->range;
+    if (!builder->has_range || !range->block || !range->flags || builder->redirected || builder->released ||
+        builder->period || builder->branches_late)
+        return false;
+    if (builder->like_perf && range->taken &&
+        (range->flags != block_branch_flags(range->block) || !same_place(builder, range, next)))
+        return false;
+    size_t first = builder->batch->steps.count;
+    vec_push(&builder->batch->steps, (step_t)range->block | (range->taken ? STEP_TAKEN : 0));
+    extend_run(builder, first, range->taken || next->start == range->end ? next->start : 0);
+    return true;
+}
+
+static ALWAYS_INLINE void add_range(struct builder *builder, const struct element *next)
 {
     struct element *range = &builder->range;
-    if (UNLIKELY(can_join(builder, next))) {
+    if (LIKELY(leave_plainly(builder, next))) {
+        *range = *next;
+    } else if (can_join(builder, next)) {
+        range->block = NULL;
         range->end = next->end;
         range->count += next->count;
         range->flags = next->flags;
@@ -241,7 +257,7 @@ static void redirect(struct builder *builder, uint16_t flags)
     builder->branch.due = builder->redirected = true;
 }
 
-static void add_exception(struct builder *builder, const struct element *exception)
+static NOINLINE void add_exception(struct builder *builder, const struct element *exception)
 {
     if (!builder->has_range)
         return;
@@ -258,13 +274,13 @@ static void add_exception(struct builder *builder, const struct element *excepti
     redirect(builder, flags);
 }
 
-static void add_gap(struct builder *builder, const struct element *gap)
+static NOINLINE void add_gap(struct builder *builder, const struct element *gap)
 {
     bool lacks_code = gap->cause <= GAP_NO_PATH;
     if (builder->in_gap && lacks_code)
         return;
     builder->in_gap = true;
-    if (!builder->like_perf || builder->shows_errors)
+    if (!builder->like_perf)
         leave(builder, gap, builder->branch.due && builder->has_range ? gap->start : 0, true);
     struct flow_event event = gap_event(gap, builder->session->config.snapshot);
     event.hidden = !builder->shows_errors;
@@ -284,6 +300,16 @@ void builder_add(struct builder *builder, const struct element *element)
         leave(builder, element, 0, true);
     else if (element->kind == ELEMENT_GAP)
         add_gap(builder, element);
+}
+
+void builder_release(struct builder *builder)
+{
+    const struct element *range = &builder->range;
+    size_t first = builder->batch->steps.count;
+    if (!builder->has_range || builder->released || !(builder->released = add_steps(builder)))
+        return;
+    *vec_last(&builder->batch->steps) |= range->taken ? STEP_TAKEN | STEP_QUIET : 0;
+    extend_run(builder, first, range->taken ? 0 : range->end);
 }
 
 void builder_finish(struct builder *builder)

@@ -21,12 +21,13 @@ struct open_branch {
 struct builder {
     struct session *session;
     struct flow_batch *batch; /* where the flow goes; set by the caller */
-    struct range_cache *cache;
-    struct element range; /* the last one, held back until it is known how it ended */
+    struct element range;     /* the last one, held back until it is known how it ended */
     bool has_range;
-    bool redirected;            /* an exception or its return has set the flags of the branch */
-    struct open_branch branch;  /* out of `range`, or out of nothing */
-    struct flow_item late_item; /* a branch that perf prints after the instructions that it leads to */
+    const struct block *released; /* its last block, if its steps are in the flow already */
+    uint64_t run_time;            /* of the last range put in a run */
+    bool redirected;              /* an exception or its return has set the flags of the branch */
+    struct open_branch branch;    /* out of `range`, or out of nothing */
+    struct flow_item late_item;   /* a branch that perf prints after the instructions that it leads to */
     struct flow_event late_event;
     bool has_late;
     bool in_gap;           /* an error has been reported, and no instruction since */
@@ -34,14 +35,14 @@ struct builder {
     uint64_t period;       /* between those; 0 if none are made */
     bool like_perf;        /* keep perf's habits */
     bool branches_late;    /* and its order of instruction and branch samples */
-    bool shows_errors;     /* they were asked for by name; perf has none */
+    bool shows_errors;     /* perf has no error lines, so they are kept out of output that it could make */
 };
 
-/* Blocks of ranges seen before. Builders that run on one thread may share one. */
-struct range_cache *range_cache_create(void);
-
-void builder_init(struct builder *builder, struct session *session, struct range_cache *cache);
+void builder_init(struct builder *builder, struct session *session);
 void builder_add(struct builder *builder, const struct element *element);
+
+/* Adds the steps of the held range now, so that they come before those of another CPU. */
+void builder_release(struct builder *builder);
 
 /* Adds what was held back, at the end of the trace. */
 void builder_finish(struct builder *builder);

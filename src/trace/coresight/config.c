@@ -85,8 +85,7 @@ static void infer_architecture(struct trace_unit *unit)
             unit->protocol = PROTOCOL_PTM;
         unit->architecture = ARCH_V7;
     } else {
-        unsigned minor_version = unit->registers[REG_IDR1] >> 4 & 15;
-        unit->architecture = unit->protocol == PROTOCOL_ETE || minor_version >= 4 ? ARCH_AA64 : ARCH_V8;
+        unit->architecture = unit_version(unit) >= 0x44 ? ARCH_AA64 : ARCH_V8;
     }
 }
 

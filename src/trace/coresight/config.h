@@ -96,3 +96,11 @@ static inline uint8_t unit_trace_id(const struct trace_unit *unit)
 {
     return unit->registers[REG_TRACE_ID] & 0x7f;
 }
+
+/* The version of an ETMv4 or ETE unit: 0x43 is ETMv4.3, and 0x51 is ETE 1.1. */
+static inline unsigned unit_version(const struct trace_unit *unit)
+{
+    if (unit->protocol == PROTOCOL_ETE)
+        return 0x50 | (unit->registers[REG_ETE_DEVARCH] >> 16 & 15);
+    return unit->registers[REG_IDR1] >> 4 & 0xff;
+}

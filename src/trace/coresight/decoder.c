@@ -1,6 +1,7 @@
 #include "trace/coresight/decoder.h"
 
 #include "trace/coresight/frames.h"
+#include "trace/coresight/packet.h"
 
 enum {
     MAX_FEED = 1 << 30, /* OpenCSD counts bytes in 32 bits */
@@ -9,6 +10,7 @@ enum {
 struct decoder {
     dcd_tree_handle_t tree;
     struct decoder_client client;
+    unsigned address_due; /* 1 after a packet that an address must follow; 2 if a context came between */
 };
 
 const char *decoder_name(const struct trace_unit *unit)
@@ -18,28 +20,35 @@ const char *decoder_name(const struct trace_unit *unit)
     return names[unit->protocol];
 }
 
-#define CORE_SETTINGS(unit)                                                                                  \
-    .arch_ver = (ocsd_arch_version_t)(unit)->architecture, .core_prof = (ocsd_core_profile_t)(unit)->profile
-#define ETM3_SETTINGS(unit)                                                                                  \
+/* ETMv3 and PTM have the same settings in structures of different types. */
+#define OLD_SETTINGS(unit)                                                                                   \
     .reg_ctrl = (unit)->registers[REG_CONFIG], .reg_trc_id = unit_trace_id(unit),                            \
     .reg_ccer = (unit)->registers[REG_ETM3_CCER], .reg_idr = (unit)->registers[REG_ETM3_IDR],                \
-    CORE_SETTINGS(unit)
-#define ETM4_SETTINGS(unit)                                                                                  \
-    .reg_configr = (unit)->registers[REG_CONFIG], .reg_traceidr = unit_trace_id(unit),                       \
-    .reg_idr0 = (unit)->registers[REG_IDR0], .reg_idr1 = (unit)->registers[REG_IDR1],                        \
-    .reg_idr2 = (unit)->registers[REG_IDR2], .reg_idr8 = (unit)->registers[REG_IDR8], CORE_SETTINGS(unit)
+    .arch_ver = (unit)->architecture, .core_prof = (unit)->profile
 
+/*
+ * OpenCSD decodes ETE as ETM version 5. It is asked for in that way, because older releases refuse packet
+ * callbacks under the name ETE.
+ */
 static bool add_unit(dcd_tree_handle_t tree, const struct trace_unit *unit, int flags, unsigned char *channel)
 {
-    const void *settings[] = {
-        [PROTOCOL_ETM3] = &(ocsd_etmv3_cfg){ETM3_SETTINGS(unit)},
-        [PROTOCOL_PTM] = &(ocsd_ptm_cfg){ETM3_SETTINGS(unit)},
-        [PROTOCOL_ETM4] = &(ocsd_etmv4_cfg){ETM4_SETTINGS(unit)},
-        [PROTOCOL_ETE] =
-            &(ocsd_ete_cfg){ETM4_SETTINGS(unit), .reg_devarch = unit->registers[REG_ETE_DEVARCH]},
+    if (unit->protocol == PROTOCOL_ETM3)
+        return !ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, flags,
+                                       &(ocsd_etmv3_cfg){OLD_SETTINGS(unit)}, channel);
+    if (unit->protocol == PROTOCOL_PTM)
+        return !ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, flags, &(ocsd_ptm_cfg){OLD_SETTINGS(unit)},
+                                       channel);
+    ocsd_etmv4_cfg settings = {
+        .reg_configr = unit->registers[REG_CONFIG],
+        .reg_traceidr = unit_trace_id(unit),
+        .reg_idr0 = unit->registers[REG_IDR0],
+        .reg_idr1 = (unit->registers[REG_IDR1] & ~0xff0U) | unit_version(unit) << 4,
+        .reg_idr2 = unit->registers[REG_IDR2],
+        .reg_idr8 = unit->registers[REG_IDR8],
+        .arch_ver = unit->architecture,
+        .core_prof = unit->profile,
     };
-    return ocsd_dt_create_decoder(tree, decoder_name(unit), flags, settings[unit->protocol], channel) ==
-           OCSD_OK;
+    return !ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, flags, &settings, channel);
 }
 
 static ocsd_datapath_resp_t command(dcd_tree_handle_t tree, ocsd_datapath_op_t operation)
@@ -72,16 +81,52 @@ static bool attach_memory(struct decoder *decoder)
                                         decoder->client.read, decoder->client.context) == OCSD_OK;
 }
 
+/*
+ * OpenCSD's ETMv4 decoder reads freed memory if an exception or a Q element lacks its address, which damage
+ * can bring about. A monitor sees each packet just before the decoder, and can still declare it bad.
+ */
+static void screen_packet(const void *context, const ocsd_datapath_op_t operation,
+                          UNUSED const ocsd_trc_index_t index, const void *data, UNUSED const uint32_t size,
+                          UNUSED const uint8_t *bytes)
+{
+    struct decoder *decoder = (struct decoder *)context;
+    ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)data;
+    unsigned due = decoder->address_due;
+    decoder->address_due = 0;
+    if (operation != OCSD_OP_DATA || packet_has_address(packet))
+        return;
+    bool discards = packet->type == ETM4_PKT_I_OVERFLOW || packet->type == ETM4_PKT_I_DISCARD;
+    if (due == 1 && packet->type == ETM4_PKT_I_CTXT)
+        decoder->address_due = 2;
+    else if (due && !discards)
+        packet->type = ETM4_PKT_I_BAD_SEQUENCE;
+    else if (packet->type == ETM4_PKT_I_EXCEPT ||
+             (packet->type == ETM4_PKT_I_Q && !packet->Q_pkt.addr_present))
+        decoder->address_due = 1;
+}
+
+static bool connect_client(struct decoder *decoder, const struct trace_unit *unit)
+{
+    const struct decoder_client *client = &decoder->client;
+    unsigned char channel;
+    if (client->take_packet)
+        return add_unit(decoder->tree, unit, OCSD_CREATE_FLG_PACKET_PROC, &channel) &&
+               ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_SINK,
+                                              (void *)client->take_packet, client->context) == OCSD_OK;
+    return add_unit(decoder->tree, unit, OCSD_CREATE_FLG_FULL_DECODER, &channel) && attach_memory(decoder) &&
+           ocsd_dt_set_gen_elem_outfn(decoder->tree, client->accept, client->context) == OCSD_OK &&
+           (unit->protocol < PROTOCOL_ETM4 ||
+            ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_MON,
+                                           (void *)screen_packet, decoder) == OCSD_OK);
+}
+
 struct decoder *decoder_create(const struct trace_unit *unit, const struct decoder_client *client)
 {
     struct decoder *decoder = xmalloc(sizeof(*decoder));
     *decoder = (struct decoder){.tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0), .client = *client};
     if (!decoder->tree)
         out_of_memory();
-    unsigned char channel;
-    if (add_unit(decoder->tree, unit, OCSD_CREATE_FLG_FULL_DECODER, &channel) && attach_memory(decoder) &&
-        ocsd_dt_set_gen_elem_outfn(decoder->tree, client->accept, client->context) == OCSD_OK &&
-        !OCSD_DATA_RESP_IS_FATAL(command(decoder->tree, OCSD_OP_RESET)))
+    if (connect_client(decoder, unit) && !OCSD_DATA_RESP_IS_FATAL(command(decoder->tree, OCSD_OP_RESET)))
         return decoder;
     decoder_destroy(decoder);
     return NULL;
@@ -117,7 +162,8 @@ void decoder_finish(struct decoder *decoder)
         response = command(decoder->tree, OCSD_OP_FLUSH);
     command(decoder->tree, OCSD_OP_RESET);
     /* The only way to make OpenCSD forget the code that it has read, which may since have been unmapped. */
-    if (ocsd_dt_remove_mem_acc(decoder->tree, 0, OCSD_MEM_SPACE_ANY) == OCSD_OK && !attach_memory(decoder))
+    if (decoder->client.read && ocsd_dt_remove_mem_acc(decoder->tree, 0, OCSD_MEM_SPACE_ANY) == OCSD_OK &&
+        !attach_memory(decoder))
         out_of_memory();
 }
 

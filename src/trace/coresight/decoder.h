@@ -5,10 +5,11 @@
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
-/* Where a decoder gets code and puts its results. */
+/* Has either `read` and `accept`, for a decoder that follows the code, or `take_packet`. */
 struct decoder_client {
     Fn_MemAcc_CB read;
     FnTraceElemIn accept;
+    FnDefPktDataIn take_packet;
     void *context;
 };
 

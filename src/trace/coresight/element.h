@@ -1,7 +1,7 @@
 /* What OpenCSD reports about one CPU or thread, reduced to what the flow is made from. */
 #pragma once
 
-#include "machine/machine.h"
+#include "code/block.h"
 
 enum element_kind {
     ELEMENT_RANGE,            /* instructions that ran one after another */
@@ -28,8 +28,8 @@ struct element {
     uint64_t end;   /* just after a range */
     uint64_t time;  /* by the trace's clock; 0 without timestamps */
     const struct task *task;
-    const struct mapping *mapping; /* of a range's start */
-    uint32_t count;                /* instructions in a range */
+    const struct block *block; /* the whole of a range, if that is one block and known; else NULL */
+    uint32_t count;            /* instructions in a range */
     int32_t cpu;
     uint16_t flags; /* enum branch_flag, as perf has them for a range's last instruction or an exception */
     uint8_t kind;   /* enum element_kind */
@@ -39,3 +39,13 @@ struct element {
     bool is_call;   /* the exception is the kind that SVC, HVC and SMC cause */
     bool unsorted;  /* perf gives this exception no flags */
 };
+
+/* The flags that perf gives the branch at the end of a range. */
+static inline uint16_t range_flags(bool links, bool indirect, bool conditional)
+{
+    uint16_t kind = links         ? BRANCH_FLAG_CALL
+                    : indirect    ? BRANCH_FLAG_RETURN
+                    : conditional ? BRANCH_FLAG_CONDITIONAL
+                                  : 0;
+    return BRANCH_FLAG_BRANCH | kind;
+}

@@ -1,10 +1,7 @@
 #include "trace/coresight/lane.h"
 
 enum {
-    JUMP = BRANCH_FLAG_BRANCH,
-    CALL = BRANCH_FLAG_BRANCH | BRANCH_FLAG_CALL,
-    RETURN = BRANCH_FLAG_BRANCH | BRANCH_FLAG_RETURN,
-    TRAP = CALL | BRANCH_FLAG_INTERRUPT,
+    TRAP = BRANCH_FLAG_BRANCH | BRANCH_FLAG_CALL | BRANCH_FLAG_INTERRUPT,
     INTERRUPT = TRAP | BRANCH_FLAG_ASYNC,
 
     /* Exception numbers: table 7-12 of Arm IHI 0014Q for ETMv3 and PTM, table 6-12 of IHI 0064D for ETMv4. */
@@ -16,12 +13,12 @@ enum {
     ETM4_RESERVED = 1 << 5 | 1 << 8 | 1 << 9 | 1 << 13,
 };
 
-struct lane *lane_create(struct session *session, struct range_cache *cache)
+struct lane *lane_create(struct session *session)
 {
     struct lane *lane = xcalloc(1, sizeof(*lane));
     lane->session = lane->locator.session = session;
     lane->locator.space = SPACE_NORMAL_EL1;
-    builder_init(&lane->builder, session, cache);
+    builder_init(&lane->builder, session);
     return lane;
 }
 
@@ -40,11 +37,9 @@ void lane_release(struct lane *lane)
     lane->clock.held.count = 0;
 }
 
-static void pass_on(struct lane *lane, struct element *element)
+void lane_add_timed(struct lane *lane, struct element *element)
 {
-    element->task = lane->locator.task;
-    element->cpu = lane->unit->cpu;
-    if (!lane->session->timed || clock_date(&lane->clock, element))
+    if (clock_date(&lane->clock, element))
         builder_add(&lane->builder, element);
     else if (clock_is_ready(&lane->clock))
         lane_release(lane);
@@ -52,7 +47,7 @@ static void pass_on(struct lane *lane, struct element *element)
 
 static void add_gap(struct lane *lane, enum gap_cause cause, uint64_t address)
 {
-    pass_on(lane, &(struct element){.kind = ELEMENT_GAP, .cause = (uint8_t)cause, .start = address});
+    lane_add(lane, &(struct element){.kind = ELEMENT_GAP, .cause = (uint8_t)cause, .start = address});
 }
 
 void lane_add_gap(struct lane *lane, enum gap_cause cause)
@@ -60,13 +55,9 @@ void lane_add_gap(struct lane *lane, enum gap_cause cause)
     add_gap(lane, cause, 0);
 }
 
-static uint16_t branch_flags(const ocsd_generic_trace_elem *range)
+void lane_lacks_code(struct lane *lane, uint64_t address)
 {
-    if (range->last_i_subtype == OCSD_S_INSTR_BR_LINK)
-        return CALL;
-    if (range->last_i_type == OCSD_INSTR_BR_INDIRECT)
-        return RETURN;
-    return JUMP | (range->last_instr_cond ? BRANCH_FLAG_CONDITIONAL : 0);
+    add_gap(lane, locator_explain(&lane->locator, address), address);
 }
 
 static void accept_range(struct lane *lane, const ocsd_generic_trace_elem *range)
@@ -75,15 +66,18 @@ static void accept_range(struct lane *lane, const ocsd_generic_trace_elem *range
         [ocsd_isa_arm] = ISA_A32, [ocsd_isa_thumb2] = ISA_T32, [ocsd_isa_aarch64] = ISA_A64};
     if (!range->num_instr_range || (size_t)range->isa >= ARRAY_SIZE(sets))
         return;
-    bool branches = range->last_i_type == OCSD_INSTR_BR || range->last_i_type == OCSD_INSTR_BR_INDIRECT;
-    pass_on(lane, &(struct element){.kind = ELEMENT_RANGE,
-                                    .start = range->st_addr,
-                                    .end = range->en_addr,
-                                    .count = range->num_instr_range,
-                                    .mapping = locator_find(&lane->locator, range->st_addr),
-                                    .isa = sets[range->isa],
-                                    .flags = branches ? branch_flags(range) : 0,
-                                    .taken = branches && range->last_instr_exec});
+    bool indirect = range->last_i_type == OCSD_INSTR_BR_INDIRECT;
+    bool branches = indirect || range->last_i_type == OCSD_INSTR_BR;
+    uint16_t flags =
+        range_flags(range->last_i_subtype == OCSD_S_INSTR_BR_LINK, indirect, range->last_instr_cond);
+    locator_find(&lane->locator, range->st_addr); /* OpenCSD may have read ahead, in another task */
+    lane_add(lane, &(struct element){.kind = ELEMENT_RANGE,
+                                     .start = range->st_addr,
+                                     .end = range->en_addr,
+                                     .count = range->num_instr_range,
+                                     .isa = sets[range->isa],
+                                     .flags = branches ? flags : 0,
+                                     .taken = branches && range->last_instr_exec});
 }
 
 static void accept_exception(struct lane *lane, const ocsd_generic_trace_elem *exception)
@@ -93,15 +87,15 @@ static void accept_exception(struct lane *lane, const ocsd_generic_trace_elem *e
     /* M-profile cores number theirs differently, and their own events are interrupts almost without fail. */
     bool interrupt =
         bit & (old ? ETM3_INTERRUPTS : ETM4_INTERRUPTS) || lane->unit->profile == profile_CortexM;
-    pass_on(lane,
-            &(struct element){
-                .kind = ELEMENT_EXCEPTION,
-                .start = exception->excep_ret_addr ? exception->en_addr : 0,
-                .flags = interrupt ? INTERRUPT : TRAP,
-                .is_call = number == (old ? ETM3_SVC : ETM4_CALL) || lane->unit->profile == profile_CortexM,
-                .unsorted = !lane->session->config.snapshot && (lane->unit->protocol == PROTOCOL_ETE ||
-                                                                bit & (old ? ETM3_RESERVED : ETM4_RESERVED)),
-            });
+    lane_add(lane,
+             &(struct element){
+                 .kind = ELEMENT_EXCEPTION,
+                 .start = exception->excep_ret_addr ? exception->en_addr : 0,
+                 .flags = interrupt ? INTERRUPT : TRAP,
+                 .is_call = number == (old ? ETM3_SVC : ETM4_CALL) || lane->unit->profile == profile_CortexM,
+                 .unsorted = !lane->session->config.snapshot && (lane->unit->protocol == PROTOCOL_ETE ||
+                                                                 bit & (old ? ETM3_RESERVED : ETM4_RESERVED)),
+             });
 }
 
 static void accept_context(struct lane *lane, const ocsd_pe_context *context)
@@ -140,13 +134,11 @@ static void accept_stop(struct lane *lane, const ocsd_generic_trace_elem *stop)
         lane_add_gap(lane, GAP_OVERFLOW);
     else if (!restarts && stop->unsync_eot_info == UNSYNC_BAD_PACKET)
         lane_add_gap(lane, GAP_DAMAGE);
-    pass_on(lane, &(struct element){.kind = ELEMENT_STOP});
+    lane_add(lane, &(struct element){.kind = ELEMENT_STOP});
 }
 
-static ocsd_datapath_resp_t accept(const void *context, UNUSED const ocsd_trc_index_t index,
-                                   UNUSED const uint8_t trace_id, const ocsd_generic_trace_elem *element)
+void lane_accept(struct lane *lane, const ocsd_generic_trace_elem *element)
 {
-    struct lane *lane = (struct lane *)context;
     switch (element->elem_type) {
     case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
         accept_range(lane, element);
@@ -155,7 +147,7 @@ static ocsd_datapath_resp_t accept(const void *context, UNUSED const ocsd_trc_in
         accept_exception(lane, element);
         break;
     case OCSD_GEN_TRC_ELEM_EXCEPTION_RET:
-        pass_on(lane, &(struct element){.kind = ELEMENT_EXCEPTION_RETURN});
+        lane_add(lane, &(struct element){.kind = ELEMENT_EXCEPTION_RETURN});
         break;
     case OCSD_GEN_TRC_ELEM_PE_CONTEXT:
         accept_context(lane, &element->context);
@@ -168,7 +160,7 @@ static ocsd_datapath_resp_t accept(const void *context, UNUSED const ocsd_trc_in
         accept_stop(lane, element);
         break;
     case OCSD_GEN_TRC_ELEM_ADDR_NACC:
-        add_gap(lane, locator_explain(&lane->locator, element->st_addr), element->st_addr);
+        lane_lacks_code(lane, element->st_addr);
         break;
     case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
         add_gap(lane, GAP_NO_PATH, element->st_addr);
@@ -176,6 +168,12 @@ static ocsd_datapath_resp_t accept(const void *context, UNUSED const ocsd_trc_in
     default:
         break;
     }
+}
+
+static ocsd_datapath_resp_t accept(const void *context, UNUSED const ocsd_trc_index_t index,
+                                   UNUSED const uint8_t trace_id, const ocsd_generic_trace_elem *element)
+{
+    lane_accept((struct lane *)context, element);
     return OCSD_RESP_CONT;
 }
 

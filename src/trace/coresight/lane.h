@@ -15,11 +15,30 @@ struct lane {
     bool draining; /* the piece has ended, so a packet that is cut short is not damage */
 };
 
-struct lane *lane_create(struct session *session, struct range_cache *cache);
+struct lane *lane_create(struct session *session);
 void lane_destroy(struct lane *lane);
 
-/* What connects a decoder to LANE. */
+/* What connects LANE to a decoder that follows the code itself. */
 struct decoder_client lane_client(struct lane *lane);
+
+/* Takes in what a decoder reports. */
+void lane_accept(struct lane *lane, const ocsd_generic_trace_elem *element);
+
+void lane_add_timed(struct lane *lane, struct element *element);
+
+/* Takes in ELEMENT, and gives it the present thread, CPU and time. */
+static inline void lane_add(struct lane *lane, struct element *element)
+{
+    element->task = lane->locator.task;
+    element->cpu = lane->unit->cpu;
+    if (lane->session->timed)
+        lane_add_timed(lane, element);
+    else
+        builder_add(&lane->builder, element);
+}
+
+/* Adds a gap because the code at ADDRESS cannot be read. */
+void lane_lacks_code(struct lane *lane, uint64_t address);
 
 /* Adds a gap that the decoder does not know of. */
 void lane_add_gap(struct lane *lane, enum gap_cause cause);

@@ -34,7 +34,8 @@ static const struct task *task_at(struct locator *locator, uint64_t ordinal)
     if (locator->session->config.snapshot)
         return snapshot_task(locator);
     uint64_t until = UINT64_MAX;
-    return machine_task_at(locator->session->setup.machine, locator->pid, locator->tid, ordinal, locator->time, &until);
+    return machine_task_at(locator->session->setup.machine, locator->pid, locator->tid, ordinal,
+                           locator->time, &until);
 }
 
 static void refresh(struct locator *locator)

@@ -11,7 +11,7 @@ struct locator {
     const struct task *task;
     const struct mapping *mapping; /* the last one found in it, or NULL */
     uint64_t ordinal;              /* of the last record before the present, as far as is known */
-    uint64_t time; /* of the last timestamp, or 0 */
+    uint64_t time;                 /* of the last timestamp, or 0 */
     int32_t pid, tid;              /* the pid is -1 if only the trace names the thread */
     int32_t cpu;
     enum memory_space space;

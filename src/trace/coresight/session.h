@@ -17,5 +17,6 @@ struct session {
     uint32_t stretch;                   /* as in struct flow_item */
     struct timeline ordinals;           /* of the last record at each time; kept only if `timed` */
     struct hashmap tasks;               /* those made up for the cores of a snapshot */
+    struct hop_cache *hops;
     struct arena arena;
 };

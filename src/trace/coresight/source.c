@@ -1,5 +1,7 @@
 #include "trace/coresight/source.h"
 
+#include "trace/branch_stack/branch_stack.h"
+#include "trace/coresight/hops.h"
 #include "trace/coresight/stream.h"
 
 enum {
@@ -10,8 +12,7 @@ struct coresight_source {
     struct trace_source base;
     struct session session;
     struct piece_table pieces;
-    struct hashmap exits; /* from a thread's ID to the ordinal of its first EXIT record */
-    struct range_cache *cache;
+    struct hashmap exits;         /* from a thread's ID to the ordinal of its first EXIT record */
     VEC(struct stream *) streams; /* as many as the base has */
 };
 
@@ -34,7 +35,7 @@ static void observe_trace_id(struct session *session, const struct record *recor
 static void observe(struct trace_source *base, const struct record *record)
 {
     struct coresight_source *source = from_base(base);
-    if (source->session.timed && record->type != PERF_RECORD_SAMPLE)
+    if (source->session.timed && record_changes_tasks(record))
         timeline_add(&source->session.ordinals, record->time, record->ordinal);
     if (record->type == PERF_RECORD_AUX || record->type == PERF_RECORD_AUXTRACE)
         pieces_observe(&source->pieces, record);
@@ -67,7 +68,7 @@ static struct error *prepare(struct trace_source *base)
         notes_add(session->setup.notes, "%s: the trace that %zu AUX records announce is not in the file",
                   name, source->pieces.unmatched);
     vec_for_each (queue, &source->pieces.queues) {
-        vec_push(&source->streams, stream_create(session, queue, source->cache));
+        vec_push(&source->streams, stream_create(session, queue));
         vec_push(&base->streams, (struct trace_stream){.timeless_before = place_among_records(source, queue),
                                                        .size = queue->size});
     }
@@ -108,7 +109,7 @@ static void destroy(struct trace_source *base)
         stream_destroy(*stream);
     vec_free(&source->streams);
     vec_free(&base->streams);
-    free(source->cache);
+    free(source->session.hops);
     hashmap_free(&source->exits);
     pieces_free(&source->pieces);
     hashmap_free(&source->session.tasks);
@@ -145,7 +146,9 @@ struct error *coresight_source_create(const struct trace_setup *setup, const str
     /* Unless told otherwise, perf shows every branch of a CoreSight trace. */
     if (!setup->itrace.given)
         source->base.itrace = source->session.setup.itrace = (struct itrace){.given = true, .branches = true};
-    source->cache = range_cache_create();
+    source->base.branch_entry_flags = BRANCH_PREDICTED;
+    source->session.hops = xcalloc(1, sizeof(*source->session.hops));
+    source->session.hops->blocks = setup->blocks;
     struct error *error = config_parse(info, &source->session.config);
     if (!error)
         error = find_traced_event(source);

@@ -1,10 +1,11 @@
 #include "trace/coresight/stream.h"
 
+#include "trace/coresight/follower.h"
 #include "trace/coresight/frames.h"
-#include "trace/coresight/lane.h"
 
 enum {
     SLICE_SIZE = 16 * FRAME_SIZE, /* decoded between looks at how full the batch is */
+    RELEASE_SIZE = 1 << 20,       /* given back to the system at a time */
     BATCH_STEPS = 4096,
     BATCH_ITEMS = 2048,
 };
@@ -12,7 +13,8 @@ enum {
 /* A trace unit that has appeared in this buffer. */
 struct channel {
     const struct trace_unit *unit;
-    struct decoder *decoder; /* NULL if its trace cannot be decoded */
+    struct decoder *decoder;   /* NULL if its trace cannot be decoded */
+    struct follower *follower; /* NULL if the decoder follows the code itself */
     struct lane *lane;
     bool active; /* it has appeared since the decoders were last finished */
 };
@@ -20,29 +22,29 @@ struct channel {
 struct stream {
     struct session *session;
     const struct piece_queue *queue;
-    struct range_cache *cache;
     struct flow_batch *batch; /* being filled */
     size_t piece, offset;     /* what comes next */
     unsigned trace_id;        /* in force at that offset */
     VEC(struct channel) channels;
     VEC(struct lane *) lanes;
+    struct lane *last_lane;          /* to be fed */
     uint32_t routes[TRACE_ID_COUNT]; /* for this piece: 1 + the index of each ID's channel, or 0 */
 };
 
-struct stream *stream_create(struct session *session, const struct piece_queue *queue,
-                             struct range_cache *cache)
+struct stream *stream_create(struct session *session, const struct piece_queue *queue)
 {
     struct stream *stream = xcalloc(1, sizeof(*stream));
     stream->session = session;
     stream->queue = queue;
-    stream->cache = cache;
     return stream;
 }
 
 static void free_decoders(struct stream *stream)
 {
-    vec_for_each (channel, &stream->channels)
+    vec_for_each (channel, &stream->channels) {
         decoder_destroy(channel->decoder);
+        free(channel->follower);
+    }
     vec_for_each (lane, &stream->lanes)
         lane_destroy(*lane);
     vec_free(&stream->channels);
@@ -66,12 +68,15 @@ static struct channel *channel_of(struct stream *stream, const struct trace_unit
         if (channel->unit == unit)
             return channel;
     if (!stream->lanes.count || !follows_thread(stream)) {
-        vec_push(&stream->lanes, lane_create(stream->session, stream->cache));
+        vec_push(&stream->lanes, lane_create(stream->session));
         (*vec_last(&stream->lanes))->builder.batch = stream->batch;
     }
     struct lane *lane = *vec_last(&stream->lanes);
-    struct decoder_client client = lane_client(lane);
-    vec_push(&stream->channels, (struct channel){unit, decoder_create(unit, &client), lane, false});
+    /* For a snapshot the reference is Arm's own lister, to the last instruction. */
+    bool follows = follower_supports(unit) && !stream->session->config.snapshot;
+    struct follower *follower = follows ? follower_create(unit, lane) : NULL;
+    struct decoder_client client = follows ? follower_client(follower) : lane_client(lane);
+    vec_push(&stream->channels, (struct channel){unit, decoder_create(unit, &client), follower, lane, false});
     if (!vec_last(&stream->channels)->decoder)
         notes_add(stream->session->setup.notes,
                   "%s: the trace of CPU %d is left out, as OpenCSD %s does not support its settings; trace "
@@ -139,6 +144,12 @@ static void feed(void *context, unsigned trace_id, struct bytes data)
     struct channel *channel = route(stream, trace_id);
     if (!channel || !channel->decoder)
         return;
+    /* Without times, the order of the bytes is the best there is. Runs are followed CPU by CPU anyway. */
+    const struct session *session = stream->session;
+    if (stream->last_lane && stream->last_lane != channel->lane && !session->timed &&
+        !session->setup.wants_runs)
+        builder_release(&stream->last_lane->builder);
+    stream->last_lane = channel->lane;
     channel->active = true;
     channel->lane->unit = channel->unit;
     if (!decoder_feed(channel->decoder, data))
@@ -156,6 +167,11 @@ static size_t decode_slice(struct stream *stream)
     else
         frames_unpack(slice, &stream->trace_id, feed, stream);
     stream->offset += slice.size;
+    if (stream->offset % RELEASE_SIZE == 0 || stream->offset == piece->data.size) {
+        size_t done = (stream->offset - 1) % RELEASE_SIZE + 1;
+        recording_release(stream->session->setup.recording,
+                          (struct bytes){slice.data + slice.size - done, done});
+    }
     if (stream->offset == piece->data.size) {
         finish_channels(stream, piece->lost_after);
         memset(stream->routes, 0, sizeof(stream->routes));

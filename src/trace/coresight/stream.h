@@ -1,14 +1,13 @@
 /* Decodes the pieces of one buffer, which may hold the trace of several CPUs, a batch at a time. */
 #pragma once
 
-#include "trace/coresight/builder.h"
 #include "trace/coresight/pieces.h"
+#include "trace/coresight/session.h"
 
 struct stream;
 
 /* All arguments outlive the stream. */
-struct stream *stream_create(struct session *session, const struct piece_queue *queue,
-                             struct range_cache *cache);
+struct stream *stream_create(struct session *session, const struct piece_queue *queue);
 void stream_destroy(struct stream *stream);
 
 /* Puts the next items in the empty BATCH, and adds the bytes used to *DECODED. False if there are none. */

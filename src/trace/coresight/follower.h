@@ -1,0 +1,19 @@
+/*
+ * Follows the packets that OpenCSD finds in ETMv4 or ETE trace through the block cache. OpenCSD's own decoder
+ * reads and classifies an instruction each time that it runs, which takes most of the time of a whole job.
+ * It still gets the settings that are rare under Linux: see follower_supports().
+ */
+#pragma once
+
+#include "trace/coresight/lane.h"
+
+struct follower;
+
+/* False for other protocols, and for units that trace speculatively, with Q elements or with a return stack.
+ */
+bool follower_supports(const struct trace_unit *unit);
+
+struct follower *follower_create(const struct trace_unit *unit, struct lane *lane);
+
+/* What connects a decoder to FOLLOWER, which is freed with free(). */
+struct decoder_client follower_client(struct follower *follower);
