@@ -1,21 +1,15 @@
 #include "cli/progress.h"
 
+#include "base/clock.h"
+
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #define ERASE_TO_END "\033[K"
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * NSEC_PER_SEC + (uint64_t)now.tv_nsec;
-}
-
 struct progress progress_start(const char *activity)
 {
-    uint64_t now = now_ns();
+    uint64_t now = coarse_time_ns();
     return (struct progress){
         .activity = activity,
         .enabled = isatty(STDERR_FILENO) && !isatty(STDOUT_FILENO),
@@ -29,7 +23,7 @@ void progress_update(void *context, double fraction)
     struct progress *progress = context;
     if (!progress->enabled || fraction <= 0)
         return;
-    uint64_t now = now_ns();
+    uint64_t now = coarse_time_ns();
     if (now < progress->next_ns)
         return;
     progress->next_ns = now + NSEC_PER_SEC / 5;

@@ -1,5 +1,6 @@
 #include "script/script.h"
 
+#include "base/clock.h"
 #include "script/dlfilter.h"
 #include "script/event_files.h"
 #include "script/other_lines.h"
@@ -10,7 +11,7 @@
 #include <stdio.h>
 
 enum {
-    BATCHES_BETWEEN_POLLS = 32
+    POLL_INTERVAL_NS = 20000000
 };
 
 struct script {
@@ -18,7 +19,7 @@ struct script {
     struct output *output;
     struct dlfilter *dlfilter;       /* or NULL */
     struct event_files *event_files; /* or NULL */
-    unsigned batches;
+    uint64_t next_poll_ns;
     bool reader_gone;
 };
 
@@ -148,8 +149,11 @@ static bool should_stop(void *context)
         return true;
     if (script->event_files)
         return event_files_have_failed(script->event_files);
-    if (++script->batches % BATCHES_BETWEEN_POLLS == 0)
+    uint64_t now = coarse_time_ns();
+    if (now >= script->next_poll_ns) {
+        script->next_poll_ns = now + POLL_INTERVAL_NS;
         script->reader_gone |= reader_has_gone(script->output);
+    }
     return script->reader_gone;
 }
 

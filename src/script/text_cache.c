@@ -3,27 +3,28 @@
 #include <stdlib.h>
 
 enum {
-    TEXT_CACHE_LIMIT = 24 << 20, /* bytes, for each worker */
-    FIRST_CAPACITY = 1024,
+    TEXT_CACHE_LIMIT = 32 << 20, /* bytes, for each worker */
+    FIRST_CAPACITY = 4096,
 };
 
-static void place(struct text_cache *cache, struct cached_text *entry)
+static void place(struct text_cache *cache, const struct cached_text *entry)
 {
-    size_t i = text_key_hash(&entry->key);
-    while (cache->slots[i & (cache->capacity - 1)])
+    uint64_t hash = text_key_hash(&entry->key);
+    size_t i = (size_t)hash;
+    while (cache->slots[i & cache->mask])
         i++;
-    cache->slots[i & (cache->capacity - 1)] = entry;
+    cache->slots[i & cache->mask] = (uintptr_t)entry | (uintptr_t)(hash >> 61);
 }
 
 static void grow(struct text_cache *cache)
 {
-    struct cached_text **old = cache->slots;
-    size_t old_capacity = cache->capacity;
-    cache->capacity = MAX(old_capacity * 2, FIRST_CAPACITY);
-    cache->slots = xcalloc(cache->capacity, sizeof(*cache->slots));
+    uintptr_t *old = cache->slots;
+    size_t old_capacity = old ? cache->mask + 1 : 0, capacity = MAX(old_capacity * 4, FIRST_CAPACITY);
+    cache->slots = xcalloc(capacity, sizeof(*cache->slots));
+    cache->mask = capacity - 1;
     for (size_t i = 0; i < old_capacity; i++)
         if (old[i])
-            place(cache, old[i]);
+            place(cache, (const struct cached_text *)(old[i] & ~(uintptr_t)TEXT_TAG_MASK));
     free(old);
 }
 
@@ -32,10 +33,12 @@ struct cached_text *text_cache_keep(struct text_cache *cache, const struct text_
 {
     if (cache->arena.reserved > TEXT_CACHE_LIMIT)
         text_cache_free(cache);
-    if (cache->count * 4 >= cache->capacity)
+    if (cache->count * 2 >= cache->mask)
         grow(cache);
     size_t size = out->size - start;
-    struct cached_text *entry = arena_alloc(&cache->arena, sizeof(*entry) + size);
+    /* A copy may read one unit past the text. The next entry can use that room, but it has to exist. */
+    struct cached_text *entry = arena_alloc(&cache->arena, sizeof(*entry) + size + TEXT_COPY_UNIT);
+    cache->arena.next -= TEXT_COPY_UNIT;
     *entry = (struct cached_text){.key = *key, .size = (uint32_t)size};
     if (size)
         memcpy(entry->data, out->data + start, size);

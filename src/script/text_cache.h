@@ -8,42 +8,60 @@
 struct text_key {
     const void *owner; /* an immutable object that gives the address its meaning: a space or a task */
     uint64_t address;
-    uint64_t style;   /* which text this is */
-    uint64_t context; /* anything else that it depends on */
+    uint64_t style; /* which text this is, and anything else that it depends on */
 };
 
 struct cached_text {
     struct text_key key;
-    const void *object; /* for the renderer to fill in, as are `number` and `flag` */
     uint32_t size;
-    uint16_t number;
-    bool flag;
-    char data[];
+    uint32_t detail; /* for the renderer to fill in */
+    char data[];     /* aligned to eight bytes */
+};
+
+enum {
+    TEXT_TAG_MASK =
+        7, /* the low bits of a slot are more of the hash, which spares most visits to other texts */
+    TEXT_COPY_UNIT = 64,
+    TEXT_BATCH = 40,
+    TEXT_NEAR_COUNT = 2000, /* so few texts stay in the processor's own caches */
 };
 
 struct text_cache {
-    struct cached_text **slots;
-    size_t capacity, count;
+    uintptr_t *slots; /* a struct cached_text with its tag, or 0 */
+    size_t mask, count;
     struct arena arena;
 };
 
-static inline size_t text_key_hash(const struct text_key *key)
+static inline uint64_t text_key_hash(const struct text_key *key)
 {
-    uint64_t others = (uintptr_t)key->owner + key->style * UINT64_C(0x9e3779b97f4a7c15);
-    return (size_t)hash_u64(key->address + others + key->context * UINT64_C(0xff51afd7ed558ccd));
+    return hash_u64(key->address + ((uintptr_t)key->owner + key->style) * UINT64_C(0xff51afd7ed558ccd));
 }
 
 static inline const struct cached_text *text_cache_find(const struct text_cache *cache,
                                                         const struct text_key *key)
 {
-    if (UNLIKELY(!cache->capacity))
+    if (UNLIKELY(!cache->slots))
         return NULL;
-    for (size_t i = text_key_hash(key);; i++) {
-        const struct cached_text *entry = cache->slots[i & (cache->capacity - 1)];
-        if (!entry || (entry->key.address == key->address && entry->key.owner == key->owner &&
-                       entry->key.style == key->style && entry->key.context == key->context))
+    uint64_t hash = text_key_hash(key);
+    for (size_t i = (size_t)hash; cache->slots[i & cache->mask]; i++) {
+        uintptr_t slot = cache->slots[i & cache->mask] ^ (uintptr_t)(hash >> 61);
+        const struct cached_text *entry = (const struct cached_text *)slot;
+        if (!(slot & TEXT_TAG_MASK) && entry->key.address == key->address && entry->key.owner == key->owner &&
+            entry->key.style == key->style)
             return entry;
     }
+    return NULL;
+}
+
+/* Appends ENTRY's text from OFFSET on. It moves whole units, which the cache and OUT both have room for. */
+static inline void cached_text_add(struct text *out, const struct cached_text *entry, size_t offset)
+{
+    size_t size = entry->size - offset, done = 0;
+    char *end = text_reserve(out, size + TEXT_COPY_UNIT);
+    do
+        memcpy(end + done, entry->data + offset + done, TEXT_COPY_UNIT);
+    while ((done += TEXT_COPY_UNIT) < size);
+    out->size += size;
 }
 
 /* Appends the text for KEY to OUT and returns its entry, or returns NULL if there is none. */
@@ -52,8 +70,21 @@ static inline const struct cached_text *text_cache_copy(const struct text_cache 
 {
     const struct cached_text *entry = text_cache_find(cache, key);
     if (LIKELY(entry))
-        text_add(out, entry->data, entry->size);
+        cached_text_add(out, entry, 0);
     return entry;
+}
+
+/* A look-up waits for memory twice. This makes the waits for up to TEXT_BATCH keys overlap. */
+static inline void text_cache_prefetch(const struct text_cache *cache, const struct text_key *keys,
+                                       size_t count)
+{
+    if (cache->count < TEXT_NEAR_COUNT)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        uintptr_t slot = cache->slots[text_key_hash(&keys[i]) & cache->mask];
+        __builtin_prefetch((const void *)slot);
+        __builtin_prefetch((const void *)(slot + 64));
+    }
 }
 
 /*

@@ -9,6 +9,12 @@
 enum {
     BRANCH_COLUMN_WIDTH = 30,
     FETCHED_PAST_BRANCH = 16,
+    OUTCOME_MAX_SIZE = 128,
+};
+
+/* The positions that the last label stands for. Like perf, this does not tell one file's from another's. */
+struct label {
+    uint64_t start, size;
 };
 
 /* The listing of one sample. */
@@ -16,21 +22,33 @@ struct listing {
     const struct line *line;
     struct text *out;
     field_set fields;
-    const struct symbol *label; /* the last that was printed */
-    uint64_t cycles;            /* so far */
+    struct label label;
+    unsigned label_count;
+    uint64_t cycles; /* so far */
 };
 
 /* How the text of a span ends. */
 struct span_end {
-    unsigned instructions;
+    uint16_t instructions;
     bool open; /* its last line is a branch, which lacks what the entry says about it */
 };
 
+/* What precedes the text of a span in the cache, where it is as if no label came before it. */
+struct span_summary {
+    uint64_t position;  /* of the first instruction */
+    struct label label; /* the last in the text, or empty */
+    struct span_end end;
+    bool simple; /* it has no label but at its start, and ends where it should */
+};
+
+static bool label_covers(struct label label, uint64_t position)
+{
+    return position - label.start < label.size;
+}
+
 static void add_label(struct listing *listing, const struct mapping *mapping, uint64_t address)
 {
-    /* Like perf, this takes the position for the last symbol's even if it is in another file. */
-    if (!mapping ||
-        (listing->label && mapping_position(mapping, address) - listing->label->start < listing->label->size))
+    if (!mapping || label_covers(listing->label, mapping_position(mapping, address)))
         return;
     struct place place = place_in(mapping, address);
     if (!place.symbol)
@@ -46,7 +64,8 @@ static void add_label(struct listing *listing, const struct mapping *mapping, ui
     if (listing->fields & FIELD(SRCLINE))
         place_add_srcline(out, listing->line->printer->plan, "\t", &place);
     text_add_char(out, '\n');
-    listing->label = place.symbol;
+    listing->label = (struct label){place.symbol->start, place.symbol->size};
+    listing->label_count++;
 }
 
 /* Begins the line of an instruction, which is invalid if CODE is empty. Returns the width of its text. */
@@ -106,45 +125,66 @@ static void begin_branch(const struct listing *listing, const struct span_cursor
     }
 }
 
-static void add_cycles(struct listing *listing, unsigned cycles, unsigned instructions)
+/* Writes VALUE at NEXT and returns its end. Most values here have a digit or two. */
+static ALWAYS_INLINE char *put_number(char *next, uint64_t value)
 {
-    struct text *out = listing->out;
-    listing->cycles += cycles;
-    text_add_char(out, ' ');
-    text_add_unsigned(out, cycles, 0);
-    text_add_string(out, " cycles [");
-    text_add_unsigned(out, listing->cycles, 0);
-    text_add_char(out, ']');
-    if (!instructions)
-        return;
-    /* A float times 100 is exact in a double, so this rounds just as perf's "%.2f" of that float does. */
-    uint64_t hundredths = (uint64_t)lrint((double)((float)instructions / (float)cycles) * 100);
-    text_add_char(out, ' ');
-    text_add_unsigned(out, hundredths / 100, 0);
-    const char rest[] = {
-        '.', (char)('0' + hundredths / 10 % 10), (char)('0' + hundredths % 10), ' ', 'I', 'P', 'C'};
-    text_add(out, rest, sizeof(rest));
+    char *end = next + 1;
+    for (uint64_t rest = value; rest >= 10; rest /= 10)
+        end++;
+    for (char *digit = end; digit > next; value /= 10)
+        *--digit = (char)('0' + value % 10);
+    return end;
+}
+
+static ALWAYS_INLINE char *put_string(char *next, const char *string)
+{
+    return mempcpy(next, string, strlen(string));
+}
+
+static ALWAYS_INLINE char *put_ipc(char *next, unsigned instructions, unsigned cycles)
+{
+    /* perf prints a float with "%.2f". Only at a tie can the float's own error change how that rounds. */
+    unsigned twice = instructions * 200 / cycles, hundredths = (twice + 1) / 2;
+    if (UNLIKELY(instructions > 200 || (twice % 2 && twice * cycles == instructions * 200)))
+        hundredths = (unsigned)lrint((double)((float)instructions / (float)cycles) * 100);
+    *next++ = ' ';
+    next = put_number(next, hundredths / 100);
+    *next++ = '.';
+    *next++ = (char)('0' + hundredths / 10 % 10);
+    *next++ = (char)('0' + hundredths % 10);
+    return put_string(next, " IPC");
+}
+
+static void add_outcome(struct listing *listing, const struct branch_entry *entry, unsigned instructions)
+{
+    char *next = text_reserve(listing->out, OUTCOME_MAX_SIZE);
+    *next++ = '#';
+    if (entry->flags & BRANCH_PREDICTED)
+        next = put_string(next, " PRED");
+    if (entry->flags & BRANCH_MISPREDICTED)
+        next = put_string(next, " MISPRED");
+    if (entry->flags & BRANCH_IN_TRANSACTION)
+        next = put_string(next, " INTX");
+    if (entry->flags & BRANCH_ABORTS_TRANSACTION)
+        next = put_string(next, " ABORT");
+    unsigned cycles = branch_cycles(entry);
+    if (cycles) {
+        listing->cycles += cycles;
+        next = put_string(put_number(put_string(next, " "), cycles), " cycles [");
+        next = put_string(put_number(next, listing->cycles), "]");
+        if (instructions)
+            next = put_ipc(next, instructions, cycles);
+    }
+    *next++ = '\n';
+    listing->out->size = (size_t)(next - listing->out->data);
 }
 
 static void finish_branch(struct listing *listing, const struct branch_span *span, unsigned instructions)
 {
     const struct line *line = listing->line;
-    const struct branch_entry *entry = &line->sample->branches[span->entry];
-    struct text *out = listing->out;
     if (listing->fields & FIELD(BRCNTR))
-        line_add_branch_counters(line, span->entry, out);
-    text_add_char(out, '#');
-    if (entry->flags & BRANCH_PREDICTED)
-        text_add_string(out, " PRED");
-    if (entry->flags & BRANCH_MISPREDICTED)
-        text_add_string(out, " MISPRED");
-    if (entry->flags & BRANCH_IN_TRANSACTION)
-        text_add_string(out, " INTX");
-    if (entry->flags & BRANCH_ABORTS_TRANSACTION)
-        text_add_string(out, " ABORT");
-    if (branch_cycles(entry))
-        add_cycles(listing, branch_cycles(entry), span->kind == SPAN_OLDEST ? 0 : instructions);
-    text_add_char(out, '\n');
+        line_add_branch_counters(line, span->entry, listing->out);
+    add_outcome(listing, &line->sample->branches[span->entry], span->kind == SPAN_OLDEST ? 0 : instructions);
     if (listing->fields & FIELD(SRCCODE))
         add_source_code(listing, task_mapping(line->task, span->cpumode, span->last), span->last);
 }
@@ -170,7 +210,7 @@ static void add_overrun(struct listing *listing, struct span_cursor *cursor)
 /* The code up to a recorded branch. */
 static struct span_end add_way_to_branch(struct listing *listing, struct span_cursor *cursor)
 {
-    unsigned count = 0;
+    uint16_t count = 0;
     for (const struct block *block; (block = span_cursor_next(cursor));) {
         struct bytes code = {block_code(block)};
         for (size_t i = 0; i < block->count; i++, code.data += code.size) {
@@ -189,7 +229,7 @@ static struct span_end add_way_to_branch(struct listing *listing, struct span_cu
     if (cursor->address == cursor->last) {
         add_label(listing, cursor->mapping, cursor->address);
         begin_branch(listing, cursor, (struct bytes){0});
-        return (struct span_end){count + 1, .open = true};
+        return (struct span_end){++count, .open = true};
     }
     add_overrun(listing, cursor);
     text_add_string(listing->out, "\tmismatch of LBR data and executable\n");
@@ -291,28 +331,57 @@ static NOINLINE struct span_end render_span(struct listing *listing, const struc
     return (struct span_end){0};
 }
 
-/* The text of a span depends on its ends and on the label before it. */
-static struct span_end add_cached_span(struct listing *listing, const struct branch_span *span)
+static struct text_key span_key(const struct line *line, const struct branch_span *span)
 {
-    const struct line *line = listing->line;
-    struct text_cache *cache = &line->printer->cache;
     struct text_key key = line_key(line, TEXT_BRANCH_SPAN, span->cpumode, span->start);
     key.style |= (span->last - span->start) << 16;
-    key.context = (uintptr_t)listing->label;
     if (span->kind == SPAN_FINAL)
         key.style |= (uint64_t)(line->sample->event->index + 1) << 32;
-    const struct cached_text *known = text_cache_copy(cache, &key, listing->out);
-    if (known) {
-        listing->label = known->object;
-        return (struct span_end){known->number, known->flag};
-    }
-    size_t start = listing->out->size;
-    struct span_end end = render_span(listing, span);
-    struct cached_text *kept = text_cache_keep(cache, &key, listing->out, start);
-    kept->object = listing->label;
-    kept->number = (uint16_t)end.instructions;
-    kept->flag = end.open;
-    return end;
+    return key;
+}
+
+/* The entry's detail is the size of the label at the start of its text. */
+static NOINLINE const struct cached_text *cache_span(const struct line *line, const struct branch_span *span,
+                                                     const struct text_key *key, struct text *scratch)
+{
+    const struct mapping *mapping = task_mapping(line->task, span->cpumode, span->start);
+    struct listing listing = {line, scratch, line->layout->fields};
+    struct span_summary summary = {mapping ? mapping_position(mapping, span->start) : 0};
+    size_t start = scratch->size;
+    text_add(scratch, &summary, sizeof(summary));
+    struct span_cursor cursor;
+    if (span->kind == SPAN_FINAL || !branch_span_open(span, line->printer->plan->blocks, line->task, &cursor))
+        add_label(&listing, mapping, span->start);
+    size_t label_size = scratch->size - start - sizeof(summary);
+    listing.label_count = 0;
+    summary.end = render_span(&listing, span);
+    summary.label = listing.label;
+    summary.simple = !listing.label_count && (summary.end.open || !summary.end.instructions);
+    memcpy(scratch->data + start, &summary, sizeof(summary));
+    struct cached_text *entry = text_cache_keep(&line->printer->cache, key, scratch, start);
+    entry->detail = (uint32_t)label_size;
+    scratch->size = start;
+    return entry;
+}
+
+static struct span_end add_cached_span(struct listing *listing, const struct branch_span *span,
+                                       const struct text_key *key)
+{
+    const struct cached_text *entry = text_cache_find(&listing->line->printer->cache, key);
+    if (UNLIKELY(!entry))
+        entry = cache_span(listing->line, span, key, listing->out);
+    struct span_summary summary;
+    memcpy(&summary, entry->data, sizeof(summary));
+    uint64_t length = span->kind == SPAN_FINAL ? 0 : span->last - span->start;
+    bool labelled = label_covers(listing->label, summary.position);
+    /* A label may hold for the whole span, or for none of it. Anything between is too rare to keep. */
+    if (!summary.simple || (labelled ? !label_covers(listing->label, summary.position + length)
+                                     : listing->label.start - summary.position <= length))
+        return render_span(listing, span);
+    cached_text_add(listing->out, entry, sizeof(summary) + (labelled ? entry->detail : 0));
+    if (!labelled && entry->detail)
+        listing->label = summary.label;
+    return summary.end;
 }
 
 void write_branch_code(const struct line *line, struct text *out)
@@ -324,10 +393,21 @@ void write_branch_code(const struct line *line, struct text *out)
     bool repeatable = !(listing.fields & FIELD(SRCCODE)) && !plan->settings->verbose;
     text_add_char(out, '\n');
     struct branch_walk walk = branch_walk_start(plan->machine, line->sample, plan->settings->max_blocks);
-    for (struct branch_span span; branch_walk_next(&walk, &span);) {
-        bool cached = repeatable && !span.fault && (span.kind != SPAN_FINAL || span.last == line->sample->ip);
-        struct span_end end = cached ? add_cached_span(&listing, &span) : render_span(&listing, &span);
-        if (end.open)
-            finish_branch(&listing, &span, end.instructions);
+    while (!walk.done) {
+        struct branch_span spans[TEXT_BATCH];
+        struct text_key keys[TEXT_BATCH];
+        size_t count = 0;
+        for (; count < TEXT_BATCH && branch_walk_next(&walk, &spans[count]); count++)
+            keys[count] = span_key(line, &spans[count]);
+        text_cache_prefetch(&line->printer->cache, keys, count);
+        for (size_t i = 0; i < count; i++) {
+            const struct branch_span *span = &spans[i];
+            bool cached =
+                repeatable && !span->fault && (span->kind != SPAN_FINAL || span->last == line->sample->ip);
+            struct span_end end =
+                cached ? add_cached_span(&listing, span, &keys[i]) : render_span(&listing, span);
+            if (end.open)
+                finish_branch(&listing, span, end.instructions);
+        }
     }
 }

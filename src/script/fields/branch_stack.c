@@ -26,40 +26,50 @@ static void add_entry_flags(struct text *out, const struct arch *arch, const str
     text_add_char(out, ' ');
 }
 
-/* One end of a branch. Addresses, but not symbols, have a space before the first. */
-static void add_branch_end(struct text *out, const struct line *line, uint64_t address, bool first)
+/* One end of a branch, as whichever of brstack, brstacksym and brstackoff comes first among the fields. */
+static NOINLINE void render_branch_end(const struct line *line, const struct text_key *key, struct text *out)
 {
     const struct plan *plan = line->printer->plan;
     field_set fields = line->layout->fields;
-    struct place place = {address};
-    if (!(fields & FIELD(BRSTACK)) || (fields & FIELD(DSO)))
-        place = place_find_anywhere(plan, line->task, line->sample->cpumode, address);
+    size_t start = out->size;
+    struct place place = place_find_anywhere(plan, line->task, line->sample->cpumode, key->address);
     if (!(fields & FIELD(BRSTACK)) && (fields & FIELD(BRSTACKSYM))) {
-        text_add_string(out, first ? "" : "/");
         place_add_symbol(out, &place, true);
     } else {
-        if (!(fields & FIELD(BRSTACK)) && place.mapping && !image_has_elf_symbols(place.mapping->image))
-            address = mapping_dso_offset(place.mapping, address);
-        text_add_string(out, first ? " 0x" : "/0x");
-        text_add_hex(out, address, 0);
+        bool relative =
+            !(fields & FIELD(BRSTACK)) && place.mapping && !image_has_elf_symbols(place.mapping->image);
+        text_add_string(out, "0x");
+        text_add_hex(out, relative ? mapping_dso_offset(place.mapping, place.address) : place.address, 0);
     }
     place_add_dso(out, plan, fields, &place);
+    text_cache_keep(&line->printer->cache, key, out, start);
+}
+
+static ALWAYS_INLINE void add_branch_end(const struct line *line, uint64_t address, bool plain,
+                                         struct text *out)
+{
+    struct text_key key = line_key_anywhere(line, TEXT_BRANCH_END, address);
+    if (plain) {
+        text_add_string(out, "0x");
+        text_add_hex(out, address, 0);
+    } else if (!text_cache_copy(&line->printer->cache, &key, out)) {
+        render_branch_end(line, &key, out);
+    }
 }
 
 void write_branch_stack(const struct line *line, struct text *out)
 {
-    struct printer *printer = line->printer;
+    field_set fields = line->layout->fields;
+    bool plain = (fields & FIELD(BRSTACK)) && !(fields & FIELD(DSO));
+    bool spaced = (fields & FIELD(BRSTACK)) || !(fields & FIELD(BRSTACKSYM));
     for (size_t i = 0; i < line->sample->branch_count; i++) {
         const struct branch_entry *entry = &line->sample->branches[i];
-        struct text_key key = line_key_anywhere(line, TEXT_BRANCH_PAIR, entry->from);
-        key.context = entry->to;
-        if (!text_cache_copy(&printer->cache, &key, out)) {
-            size_t start = out->size;
-            add_branch_end(out, line, entry->from, true);
-            add_branch_end(out, line, entry->to, false);
-            text_cache_keep(&printer->cache, &key, out, start);
-        }
-        add_entry_flags(out, printer->plan->arch, entry);
+        if (spaced)
+            text_add_char(out, ' ');
+        add_branch_end(line, entry->from, plain, out);
+        text_add_char(out, '/');
+        add_branch_end(line, entry->to, plain, out);
+        add_entry_flags(out, line->printer->plan->arch, entry);
     }
 }
 

@@ -42,22 +42,33 @@ static NOINLINE bool render_frame(const struct line *line, const struct frame *f
         stop = plan->filter->stop_symbols.count && functions[i].name &&
                strmap_get(&plan->filter->stop_symbols, functions[i].name);
     }
-    text_cache_keep(&line->printer->cache, key, out, start)->flag = stop;
+    text_cache_keep(&line->printer->cache, key, out, start)->detail = stop;
     return stop;
+}
+
+static struct text_key frame_key(const struct line *line, const struct frame *frame)
+{
+    return line_key(line, frame->with_inlines ? TEXT_INLINE_FRAMES : TEXT_FRAME, frame->cpumode,
+                    frame->address);
 }
 
 void write_call_chain(const struct line *line, struct text *out)
 {
-    struct printer *printer = line->printer;
+    const struct text_cache *cache = &line->printer->cache;
     frames_collect(line);
     text_add_char(out, '\n');
-    for (const struct frame *frame = printer->frames.items, *end = frame + printer->frames.count; frame < end;
-         frame++) {
-        struct text_key key = line_key(line, frame->with_inlines ? TEXT_INLINE_FRAMES : TEXT_FRAME,
-                                       frame->cpumode, frame->address);
-        const struct cached_text *text = text_cache_copy(&printer->cache, &key, out);
-        if (text ? text->flag : render_frame(line, frame, &key, out))
-            break;
+    const struct frame *frames = line->printer->frames.items;
+    for (size_t left = line->printer->frames.count, count; left; left -= count, frames += count) {
+        struct text_key keys[TEXT_BATCH];
+        count = MIN(left, TEXT_BATCH);
+        for (size_t i = 0; i < count; i++)
+            keys[i] = frame_key(line, &frames[i]);
+        text_cache_prefetch(cache, keys, count);
+        for (size_t i = 0; i < count; i++) {
+            const struct cached_text *text = text_cache_copy(cache, &keys[i], out);
+            if (text ? text->detail : render_frame(line, &frames[i], &keys[i], out))
+                return;
+        }
     }
 }
 
