@@ -2,12 +2,12 @@
 
 #include "cli/pager.h"
 #include "cli/progress.h"
+#include "script/formats/format.h"
 #include "script/records/records.h"
 #include "script/script.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <unistd.h>
 
 /* All that is open while a recording is printed. */
 struct session {
@@ -48,6 +48,8 @@ static struct error *create_pipeline(struct session *session)
         .progress_context = &session->progress,
     };
     script_configure_pipeline(&request->settings, &session->filter, &options);
+    if (request->format)
+        format_configure(request->format, &options);
     if (request->ranges) {
         options.itrace = (struct itrace){.given = true};
         options.wants_runs = true;
@@ -78,6 +80,8 @@ static struct error *print_recording(struct session *session)
     }
     error = plan_init(&session->plan, &request->settings, &session->filter, session->input.recording,
                       session->pipeline, session->input.notes);
+    if (!error && request->format)
+        return format_run(request->format, &session->plan, session->pipeline, &session->output);
     return error ? error : script_run(&session->plan, session->pipeline, &session->output);
 }
 
@@ -120,8 +124,6 @@ int script_request_run(struct script_request *request)
     if (session.pipeline)
         pipeline_destroy(session.pipeline);
     filter_free(&session.filter);
-    /* Once the reader has gone, warnings about the rest go the same way as the rest. */
-    if (session.output.failure == EPIPE && !error)
-        dup2(STDOUT_FILENO, STDERR_FILENO);
+    session.input.quiet = session.output.failure == EPIPE;
     return close_input(&session.input, error);
 }

@@ -11,6 +11,7 @@ struct script_request {
     bool header_only;
     const char *trace_option; /* the name of an option that makes sense only with a trace, or NULL */
     bool xed;
+    const char *format; /* NULL for text */
 
     bool ranges;
     const char *script_name;

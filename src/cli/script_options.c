@@ -1,6 +1,7 @@
 /* The command line of retread script. */
 #include "cli/commands.h"
 #include "cli/script.h"
+#include "script/formats/format.h"
 
 #include <limits.h>
 
@@ -115,6 +116,7 @@ static const struct option_spec options[] = {
     {FLAG(settings.dump), 'D', "dump-raw-trace", NULL, "dump every record, and the packets of a trace"},
     {DO(UNSORTED_DUMP), 0, "dump-unsorted-raw-trace", NULL, "the same in the order of the file"},
 
+    {STRING(format), 0, "format", "NAME", "jsonl, folded or perfetto: output for programs"},
     {FLAG(settings.per_event_files), 0, "per-event-dump", NULL, "write each event to FILE.EVENT.dump"},
     {DO(JOBS), 'j', "jobs", "N", "use this many threads (one for each core)"},
     {FLAG(settings.verbose), 'v', "verbose", NULL, "say why blocks of a branch stack are left out"},
@@ -290,9 +292,13 @@ static struct error *complete(struct script_request *request)
         return error_new(
             "unexpected argument '%s': name the recording with -i. perf's scripts are not supported",
             request->script_arguments.items[0]);
-    if (request->ranges || request->script_name)
+    bool ranges = request->ranges || request->script_name;
+    if (request->format && (ranges || request->header_only))
+        return error_new("--format cannot be used with --ranges, --script or --header-only");
+    if (ranges)
         return choose_ranges(request);
-    return request->xed ? apply_xed(request) : NULL;
+    struct error *error = request->xed ? apply_xed(request) : NULL;
+    return error || !request->format ? error : format_check(request->format, settings);
 }
 
 static int run(int argc, char **argv)

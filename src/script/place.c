@@ -61,6 +61,16 @@ void place_add_dso_name(struct text *out, const struct plan *plan, const struct 
     add_dso_name(out, plan, mapping ? mapping_name(mapping) : "[unknown]");
 }
 
+void add_callindent_dso(struct text *out, const struct plan *plan, field_set fields,
+                        const struct mapping *mapping)
+{
+    if ((fields & (FIELD(DSO) | FIELD(IP) | FIELD(ADDR))) != FIELD(DSO))
+        return;
+    text_add_char(out, '(');
+    place_add_dso_name(out, plan, mapping);
+    text_add_string(out, ")\t");
+}
+
 void place_add_dso(struct text *out, const struct plan *plan, field_set fields, const struct place *place)
 {
     if (!(fields & FIELD(DSO)))
@@ -119,13 +129,18 @@ void place_add_srcline(struct text *out, const struct plan *plan, const char *pr
 
 struct target_scope {
     const struct task *task;
-    uint8_t cpumode;
+    const struct mapping *mapping; /* of the instruction, or NULL */
 };
 
 static void name_target(void *context, uint64_t address, struct text *out)
 {
     const struct target_scope *scope = context;
-    struct place place = place_find(scope->task, scope->cpumode, address);
+    const struct mapping *mapping = scope->mapping;
+    if (mapping && mapping->kernel)
+        mapping = task_mapping(scope->task, PERF_RECORD_MISC_KERNEL, address);
+    else if (mapping && (address < mapping->start || address >= mapping->end))
+        mapping = NULL;
+    struct place place = place_in(mapping, address);
     if (!place.symbol)
         return;
     text_add_string(out, " <");
@@ -136,8 +151,26 @@ static void name_target(void *context, uint64_t address, struct text *out)
 void add_disassembly(struct text *out, struct disassembler *disassembler, const struct task *task,
                      const struct mapping *mapping, enum isa isa, struct bytes code, uint64_t address)
 {
-    struct target_scope scope = {task, cpumode_of(mapping && mapping->kernel)};
+    struct target_scope scope = {task, mapping};
     disassemble(disassembler, isa, code, address, &(struct target_namer){name_target, &scope}, out);
+}
+
+void add_instruction_fields(struct text *out, field_set fields, struct disassembler *disassembler,
+                            const struct task *task, const struct mapping *mapping, enum isa isa,
+                            struct bytes code, uint64_t address)
+{
+    if (fields & FIELD(INSNLEN)) {
+        text_add_string(out, " ilen: ");
+        text_add_unsigned(out, code.size, 0);
+    }
+    if (code.size && (fields & FIELD(INSN))) {
+        text_add_string(out, " insn: ");
+        add_code_bytes(out, code);
+    }
+    if (code.size && (fields & FIELD(DISASM))) {
+        text_add_string(out, "\t\t");
+        add_disassembly(out, disassembler, task, mapping, isa, code, address);
+    }
 }
 
 void add_code_bytes(struct text *out, struct bytes code)

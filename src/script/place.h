@@ -35,6 +35,10 @@ void place_add_symbol(struct text *out, const struct place *place, bool with_off
 /* The name of MAPPING, which may be NULL. */
 void place_add_dso_name(struct text *out, const struct plan *plan, const struct mapping *mapping);
 
+/* "(dso)" and a tab, which come before the callindent field if no other field shows the dso. */
+void add_callindent_dso(struct text *out, const struct plan *plan, field_set fields,
+                        const struct mapping *mapping);
+
 /* " (dso)" or " (dso+0xOFFSET)", if FIELDS ask for it. */
 void place_add_dso(struct text *out, const struct plan *plan, field_set fields, const struct place *place);
 
@@ -48,9 +52,17 @@ void source_line_add(struct text *out, const struct plan *plan, const struct sou
 void place_add_srcline(struct text *out, const struct plan *plan, const char *prefix,
                        const struct place *place);
 
-/* The disassembly of the instruction at the start of CODE, with the symbols that TASK has for its targets. */
+/*
+ * The disassembly of the instruction at the start of CODE. Targets are named within MAPPING, so that the text
+ * suits every process; in the kernel, within all of TASK's kernel.
+ */
 void add_disassembly(struct text *out, struct disassembler *disassembler, const struct task *task,
                      const struct mapping *mapping, enum isa isa, struct bytes code, uint64_t address);
+
+/* Those of insnlen, insn and disasm that are in FIELDS, for CODE, which is one instruction or empty. */
+void add_instruction_fields(struct text *out, field_set fields, struct disassembler *disassembler,
+                            const struct task *task, const struct mapping *mapping, enum isa isa,
+                            struct bytes code, uint64_t address);
 
 /* Each byte in hexadecimal, with spaces between. */
 void add_code_bytes(struct text *out, struct bytes code);

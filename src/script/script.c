@@ -5,6 +5,7 @@
 #include "script/event_files.h"
 #include "script/other_lines.h"
 #include "script/records/records.h"
+#include "script/trace/run_printer.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -19,6 +20,7 @@ struct script {
     struct output *output;
     struct dlfilter *dlfilter;       /* or NULL */
     struct event_files *event_files; /* or NULL */
+    struct run_printer *runs;        /* or NULL */
     uint64_t next_poll_ns;
     bool reader_gone;
 };
@@ -26,6 +28,7 @@ struct script {
 struct script_worker {
     struct script *script;
     struct printer *printer;
+    struct run_worker *runs; /* or NULL */
 };
 
 static bool wants_stream(const void *filter, int32_t cpu, int32_t tid)
@@ -53,6 +56,8 @@ static void *create_worker(void *context)
     struct script *script = context;
     struct script_worker *worker = xmalloc(sizeof(*worker));
     *worker = (struct script_worker){script, printer_create(script->plan)};
+    if (script->runs)
+        worker->runs = run_printer_add_worker(script->runs, worker->printer);
     return worker;
 }
 
@@ -128,6 +133,24 @@ static void print_record(void *state, const struct record *record, const struct 
     share_with_dlfilter(worker->script, out);
 }
 
+static void print_run(void *state, const struct run *run, struct text *out)
+{
+    const struct script_worker *worker = state;
+    run_print(worker->runs, run, out);
+}
+
+static bool is_crowded(void *context)
+{
+    const struct script *script = context;
+    return run_printer_crowded(script->runs);
+}
+
+static void tidy(void *context)
+{
+    struct script *script = context;
+    run_printer_tidy(script->runs);
+}
+
 static void print_error(void *state, const struct flow_item *item, struct text *out)
 {
     const struct script_worker *worker = state;
@@ -160,6 +183,8 @@ static bool should_stop(void *context)
 static struct error *finish(struct script *script)
 {
     struct error *error = NULL;
+    if (script->runs)
+        run_printer_destroy(script->runs);
     if (script->reader_gone)
         script->output->failure = EPIPE;
     if (script->dlfilter) {
@@ -177,7 +202,7 @@ static struct error *finish(struct script *script)
 
 struct error *script_run(const struct plan *plan, struct pipeline *pipeline, struct output *output)
 {
-    struct script script = {plan, output};
+    struct script script = {plan, output, .runs = run_printer_create(plan, pipeline)};
     struct consumer consumer = {
         .context = &script,
         .ordered = plan->ordered,
@@ -186,6 +211,9 @@ struct error *script_run(const struct plan *plan, struct pipeline *pipeline, str
         .admit = admit,
         .record = print_record,
         .sample = plan->ordered || plan->settings->dump ? print_any_sample : print_plain_sample,
+        .run = script.runs ? print_run : NULL,
+        .crowded = script.runs ? is_crowded : NULL,
+        .tidy = tidy,
         .error = print_error,
         .stopped = should_stop,
     };

@@ -111,23 +111,12 @@ struct bytes line_instruction(const struct line *line, uint8_t buffer[static INS
 static void render_instruction(const struct line *line, struct text *out)
 {
     const struct sample *sample = line->sample;
-    field_set fields = line->layout->fields;
+    const struct mapping *mapping = task_mapping(line->task, sample->cpumode, sample->ip);
     uint8_t buffer[INSN_MAX_LENGTH];
     struct bytes code = line_instruction(line, buffer);
-    if (fields & FIELD(INSNLEN)) {
-        text_add_string(out, " ilen: ");
-        text_add_unsigned(out, code.size, 0);
-    }
-    if (code.size && (fields & FIELD(INSN))) {
-        text_add_string(out, " insn: ");
-        add_code_bytes(out, code);
-    }
-    if (code.size && (fields & FIELD(DISASM))) {
-        const struct mapping *mapping = task_mapping(line->task, sample->cpumode, sample->ip);
-        enum isa isa = sample->isa || !mapping ? sample->isa : mapping_isa(mapping, sample->ip);
-        text_add_string(out, "\t\t");
-        add_disassembly(out, line->printer->disassembler, line->task, mapping, isa, code, sample->ip);
-    }
+    enum isa isa = sample->isa || !mapping ? sample->isa : mapping_isa(mapping, sample->ip);
+    add_instruction_fields(out, line->layout->fields, line->printer->disassembler, line->task, mapping, isa,
+                           code, sample->ip);
 }
 
 void write_insn(const struct line *line, struct text *out)

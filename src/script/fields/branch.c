@@ -110,11 +110,8 @@ void write_callindent(const struct line *line, struct text *out)
 {
     struct printer *printer = line->printer;
     const struct sample *sample = line->sample;
-    if ((line->layout->fields & (FIELD(DSO) | FIELD(IP) | FIELD(ADDR))) == FIELD(DSO)) {
-        text_add_char(out, '(');
-        place_add_dso_name(out, printer->plan, task_mapping(line->task, sample->cpumode, sample->ip));
-        text_add_string(out, ")\t");
-    }
+    add_callindent_dso(out, printer->plan, line->layout->fields,
+                       task_mapping(line->task, sample->cpumode, sample->ip));
     size_t start = out->size;
     struct place function = line_called_function(line);
     if (function.symbol || function.address) {

@@ -1,5 +1,6 @@
 /* The fields that print a value of the sample as it is. */
 #include "script/records/names.h"
+#include "script/trace/synth.h"
 #include "script/tracepoint.h"
 #include "script/writers.h"
 
@@ -12,8 +13,9 @@ void write_tracepoint(const struct line *line, struct text *out)
     tracepoint_text(line->printer->tracepoints, line->sample, line->task, out);
 }
 
-void write_synth(UNUSED const struct line *line, UNUSED struct text *out)
+void write_synth(const struct line *line, struct text *out)
 {
+    synth_text(line->sample, out);
 }
 
 static bool is_printable(uint8_t byte)
