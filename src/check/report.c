@@ -32,7 +32,7 @@ static void add_origin(struct text *out, const struct features *features)
         {"host ", features->hostname},
         {"Linux ", features->os_release},
         {"", features->arch},
-        {"perf ", features->perf_version},
+        {"recorder version ", features->perf_version},
     };
     add_label(out, "Made on");
     size_t start = out->size;

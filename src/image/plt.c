@@ -100,6 +100,10 @@ static const char *target_name(const struct plt *plt, const struct slot *slot)
 
 static void add_stub(struct plt *plt, uint64_t position, uint64_t size, const struct slot *slot)
 {
+    /* mold names its stubs in the symbol table. */
+    const struct symbol *own = symbol_table_find(plt->known, position);
+    if (own && own->start == position && strstr(own->raw_name, "$plt"))
+        return;
     const char *name = target_name(plt, slot);
     if (!name) {
         char text[32];
