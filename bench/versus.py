@@ -98,7 +98,7 @@ def call_trace(bench: Bench, report: Report) -> None:
 
 
 def decode_case(bench: Bench, name: str, data: Path, note: str) -> Case:
-    # --itrace=e prints nothing for a sound trace, so a sample now and then shows that both walk the same path.
+    # --itrace=e prints nothing for a sound trace, so occasional samples show that both walk the same path.
     check = same_case(bench, name, data, "--itrace=i10000ie", note).check
     return Case(name, bench.script(data, "--itrace=e"), bench.perf_script(data, "--itrace=e"), check, note)
 
