@@ -36,7 +36,13 @@ static struct error *open_first_file(struct recording *recording, const struct r
         error = input_open(&add_file(recording)->input, options->path, options->force);
     }
     struct input *input = &recording->files.items[0].input;
-    recording->name = xstrdup(recording->directory ? recording->directory : input->name);
+    if (options->name && !recording->directory) {
+        free(input->name);
+        input->name = xstrdup(options->name);
+    }
+    recording->name = xstrdup(options->name          ? options->name
+                              : recording->directory ? recording->directory
+                                                     : input->name);
     return error ? error : input_unwrap(input);
 }
 

@@ -53,6 +53,7 @@ struct recording;
 struct recording_options {
     const char *path;    /* a file, a directory, or "-" for standard input */
     struct bytes memory; /* if it has data: the recording itself, which outlives it; PATH only names it */
+    const char *name;    /* what to call it, if not PATH */
     bool force;          /* read a file that belongs to another user */
     bool unordered;      /* deliver records as they lie in the file */
     struct notes *notes;

@@ -1,4 +1,13 @@
-foreach name : ['container', 'snapshot', 'symbol_maps']
-  executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core, include_directories: '..',
-    link_args: '-fsanitize=fuzzer')
+# The commands, without the program's main(): libFuzzer brings its own.
+harness_sources = files('harness.c')
+foreach source : cli_sources
+  if import('fs').name(source) != 'main.c'
+    harness_sources += source
+  endif
+endforeach
+harness = static_library('harness', harness_sources, dependencies: core, include_directories: '..')
+
+foreach name : ['container', 'intel_pt', 'jitdump', 'records', 'snapshot', 'symbol_maps']
+  executable('fuzz_' + name, 'fuzz_' + name + '.c', link_whole: harness, dependencies: core,
+    include_directories: '..', link_args: '-fsanitize=fuzzer')
 endforeach

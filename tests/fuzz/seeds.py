@@ -1,12 +1,18 @@
-"""Writes the first inputs for a fuzz target: seeds.py TARGET DIRECTORY, with tests/ on the Python path."""
+"""Writes the first inputs for a fuzz target: seeds.py TARGET DIRECTORY. scripts/fuzz calls it."""
 
 import gzip
 import lzma
+import os
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from support import perfdata as pd
+from support.etm import Etm3, Etm4, EtmRecording, frames
 from support.recordings import everything
+
+KERNEL = 0xFFFFFFFF81000000
 
 
 def small(big_endian=False, **attr):
@@ -31,6 +37,112 @@ def container():
                 yield data.to_bytes(**form)
     yield gzip.compress(small().to_bytes())
     yield lzma.compress(small().to_bytes(), preset=0)
+
+
+def coresight_recordings():
+    for protocol, trace in [
+        (
+            "ETM4",
+            Etm4().start(0x400000, tid=7).atoms("EENE").to(0x400010).timestamp(9).exception(14, 0x400020),
+        ),
+        ("PTM", Etm3(ptm=True).start(0x400000, 7).atoms("EEN").to(0x400010)),
+    ]:
+        data = EtmRecording(protocol, arch="aarch64" if protocol == "ETM4" else "armv7l")
+        data.mmap(7, 0x400000, 0x1000, "/code")
+        data.trace(frames((0x10, bytes(trace))), pid=7, per_thread=True)
+        yield data
+
+
+def bundle():
+    """As a plain archive, so that changes reach its headers."""
+    with tempfile.TemporaryDirectory() as directory:
+        packed = Path(directory, "bundle.tar.zst")
+        subprocess.run(
+            [os.environ["RETREAD"], "bundle", "-i", small().write(Path(directory, "data")), "-o", packed],
+            check=True,
+            capture_output=True,
+        )
+        return subprocess.run(["zstd", "-dc", packed], check=True, capture_output=True).stdout
+
+
+def records():
+    """The code at 0x400000 is the input itself."""
+    chained = pd.Recording()
+    fields = pd.IP | pd.TID | pd.TIME | pd.CALLCHAIN | pd.BRANCH_STACK | pd.REGS_USER | pd.STACK_USER
+    calls = chained.event(
+        None, fields, branch_sample_type=pd.BRANCH_CALL_STACK | pd.BRANCH_HW_INDEX, sample_regs_user=0x1C0
+    )
+    chained.mmap(-1, KERNEL, 0x1000, "[kernel.kallsyms]_text", KERNEL, misc=pd.KERNEL, old=True)
+    chained.mmap(-1, KERNEL + 0x2000, 0x1000, "/lib/modules/a.ko", misc=pd.KERNEL, old=True)
+    for number, path in enumerate(["/code", "//anon", "[vdso]", "/jit-7.dump"]):
+        chained.mmap(7, 0x400000 + number * 0x1000, 0x1000, path)
+    chained.fork(8, 7, time=1)
+    for time in (2, 3):
+        chain = [pd.CONTEXT_KERNEL, KERNEL + 0x2000, pd.CONTEXT_USER, 0x401000]
+        branches = [(0x400020, 0x400030), (0x400008, 0x400010)]
+        chained.sample(
+            calls,
+            pid=8,
+            time=time,
+            ip=0x400040,
+            callchain=chain,
+            branches=branches,
+            user_regs=[0x7010, 0x7000, 0x400040],
+            stack=bytes(32),
+        )
+    for choice in range(8):
+        for data in (everything(), chained, *coresight_recordings()):
+            yield bytes([choice]) + data.to_bytes(pipe=choice % 2)
+    yield b"\0" + bundle()
+
+
+def intel_pt():
+    """A loop that calls a function and then jumps through a register, and packets that fit it."""
+
+    def address(offset):
+        return (0x400000 + offset).to_bytes(6, "little")
+
+    # 0: nop; call 0x10; jne 0; jmp *%rax   0x10: ptwrite %eax; ret   0x20: syscall; jmp 0x22
+    code = bytes.fromhex("90 e80a000000 75f8 ffe0").ljust(16, b"\x90") + bytes.fromhex("f30faee0 c3").ljust(
+        16, b"\x90"
+    )
+    code = (code + bytes.fromhex("0f05 ebfe")).ljust(64, b"\x90")
+    start = b"\x02\x82" * 8 + bytes.fromhex(
+        "19 00100000000000 0273 0000000000 0203 1800 9901 0243 020000000000"
+    )
+    start += b"\x7d" + address(0) + b"\x02\x23"
+    loop = bytes.fromhex("3c 5901 0b 2d0000")  # four outcomes, MTC, CYC and TIP
+    others = [
+        "02a3 1e0000000000 2d2000 01 310000",  # long TNT, then a system call
+        "3d0100 2d0000",  # an interrupt
+        "02f3 7d000040000000",  # overflow
+        "9921 3d0000 9922 3d0100 2d0000",  # a transaction that aborts
+        "0292 01020304 3d1000",  # PTWRITE
+        "02c2 0100000001000000 0222 0011 02e2 3d0000 02a2 0101000000",  # power events
+        "0263 84 04 01000000 0c 02000000 02b3 3d0000",  # a PEBS block
+        "0213 81 0e 0253 01 0102030405060708 3d0000 2d0000",  # event trace
+        "02c8 0100000000 02c388 0102030405060708 0283",  # VMCS, MNT and TraceStop
+        "9902 2d2200",  # 32-bit code that jumps to itself
+    ]
+    for number, other in enumerate(others * 4):
+        trace = start + loop + bytes.fromhex(other) + loop + start + loop
+        yield bytes([number % 8, number * 13 % 64 & ~2]) + code + trace
+
+
+def jitdump():
+    for data in (pd.Recording(), pd.Recording(big_endian=True)):
+
+        def record(kind, time, body, data=data):
+            return data.pack("IIQ", kind, 16 + len(body), time) + body
+
+        lines = data.pack("QII", 0x1000, 3, 0) + b"app.js\0" + data.pack("QII", 0x1010, 4, 0) + b"\xff\0"
+        load = data.pack("IIQQQQ", 7, 7, 0x1000, 0x1000, 32, 1) + b"_ZN3app4mainEv\0" + b"\x90" * 32
+        records = record(2, 5, data.words([0x1000, 2]) + lines) + record(0, 5, load)
+        records += record(1, 90, data.pack("IIQQQQQ", 7, 7, 0x1020, 0x1000, 0x1020, 32, 1)) + record(
+            3, 200, b""
+        )
+        for flags in (0, 1):
+            yield data.pack("IIIIIIQQ", 0x4A695444, 1, 40, 62, 0, 7, 1, flags) + records
 
 
 def snapshot():
