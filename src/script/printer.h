@@ -61,7 +61,7 @@ enum text_kind {
     TEXT_FRAME,
     TEXT_INLINE_FRAMES,
     TEXT_INLINE_LINES,
-    TEXT_BRANCH_END,
+    TEXT_BRANCH_PAIR,
     TEXT_BRANCH_SPAN,
 };
 

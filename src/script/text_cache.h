@@ -8,14 +8,16 @@
 struct text_key {
     const void *owner; /* an immutable object that gives the address its meaning: a space or a task */
     uint64_t address;
-    uint64_t style; /* which text this is, and anything else that it depends on */
+    uint32_t style;   /* which text this is */
+    uint64_t context; /* anything else that it depends on */
 };
 
 struct cached_text {
     struct text_key key;
     uint32_t size;
-    uint32_t detail; /* for the renderer to fill in */
-    char data[];     /* aligned to eight bytes */
+    unsigned detail : 31; /* for the renderer to fill in, as is `flag` */
+    bool flag : 1;
+    char data[]; /* aligned to eight bytes */
 };
 
 enum {
@@ -34,7 +36,8 @@ struct text_cache {
 
 static inline uint64_t text_key_hash(const struct text_key *key)
 {
-    return hash_u64(key->address + ((uintptr_t)key->owner + key->style) * UINT64_C(0xff51afd7ed558ccd));
+    uint64_t kind = key->context << 32 | key->style;
+    return hash_u64(key->address + ((uintptr_t)key->owner + kind) * UINT64_C(0xff51afd7ed558ccd));
 }
 
 static inline const struct cached_text *text_cache_find(const struct text_cache *cache,
@@ -47,7 +50,7 @@ static inline const struct cached_text *text_cache_find(const struct text_cache 
         uintptr_t slot = cache->slots[i & cache->mask] ^ (uintptr_t)(hash >> 61);
         const struct cached_text *entry = (const struct cached_text *)slot;
         if (!(slot & TEXT_TAG_MASK) && entry->key.address == key->address && entry->key.owner == key->owner &&
-            entry->key.style == key->style)
+            entry->key.style == key->style && entry->key.context == key->context)
             return entry;
     }
     return NULL;

@@ -128,7 +128,7 @@ void write_insn(const struct line *line, struct text *out)
         return;
     }
     struct text_key key = line_key(line, TEXT_INSTRUCTION, sample->cpumode, sample->ip);
-    key.style |= (uint64_t)sample->isa << 32 | (uint64_t)sample->instruction.size << 40;
+    key.context = sample->isa | (uint32_t)sample->instruction.size << 8;
     if (text_cache_copy(&line->printer->cache, &key, out))
         return;
     size_t start = out->size;

@@ -334,9 +334,9 @@ static NOINLINE struct span_end render_span(struct listing *listing, const struc
 static struct text_key span_key(const struct line *line, const struct branch_span *span)
 {
     struct text_key key = line_key(line, TEXT_BRANCH_SPAN, span->cpumode, span->start);
-    key.style |= (span->last - span->start) << 16;
+    key.style |= (uint32_t)(span->last - span->start) << 16;
     if (span->kind == SPAN_FINAL)
-        key.style |= (uint64_t)(line->sample->event->index + 1) << 32;
+        key.context = line->sample->event->index + 1;
     return key;
 }
 
@@ -359,7 +359,7 @@ static NOINLINE const struct cached_text *cache_span(const struct line *line, co
     summary.simple = !listing.label_count && (summary.end.open || !summary.end.instructions);
     memcpy(scratch->data + start, &summary, sizeof(summary));
     struct cached_text *entry = text_cache_keep(&line->printer->cache, key, scratch, start);
-    entry->detail = (uint32_t)label_size;
+    entry->detail = label_size & INT32_MAX;
     scratch->size = start;
     return entry;
 }

@@ -48,7 +48,7 @@ static NOINLINE void render_branch_end(const struct line *line, const struct tex
 static ALWAYS_INLINE void add_branch_end(const struct line *line, uint64_t address, bool plain,
                                          struct text *out)
 {
-    struct text_key key = line_key_anywhere(line, TEXT_BRANCH_END, address);
+    struct text_key key = line_key_anywhere(line, TEXT_BRANCH_PAIR, address);
     if (plain) {
         text_add_string(out, "0x");
         text_add_hex(out, address, 0);

@@ -42,7 +42,7 @@ static NOINLINE bool render_frame(const struct line *line, const struct frame *f
         stop = plan->filter->stop_symbols.count && functions[i].name &&
                strmap_get(&plan->filter->stop_symbols, functions[i].name);
     }
-    text_cache_keep(&line->printer->cache, key, out, start)->detail = stop;
+    text_cache_keep(&line->printer->cache, key, out, start)->flag = stop;
     return stop;
 }
 
@@ -66,7 +66,7 @@ void write_call_chain(const struct line *line, struct text *out)
         text_cache_prefetch(cache, keys, count);
         for (size_t i = 0; i < count; i++) {
             const struct cached_text *text = text_cache_copy(cache, &keys[i], out);
-            if (text ? text->detail : render_frame(line, &frames[i], &keys[i], out))
+            if (text ? text->flag : render_frame(line, &frames[i], &keys[i], out))
                 return;
         }
     }
