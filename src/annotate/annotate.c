@@ -93,47 +93,53 @@ static bool is_same_file(const char *first, const char *second)
     return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-static struct error *write_page(struct lister *lister, const struct tables *tables, const char *input,
-                                const struct annotate_options *options, size_t *shown)
+static struct error *create_page(const char *path, const char *input, struct output *page)
 {
-    const char *path = options->html_path;
-    bool standard = strcmp(path, "-") == 0;
-    if (!standard && is_same_file(path, input))
+    if (is_same_file(path, input))
         return error_new("%s is the recording itself; give --html another name", path);
-    struct output output = standard ? output_standard() : (struct output){.name = path};
-    if (!standard && (output.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
-        return error_errno(errno, "cannot create %s", path);
-    *shown = html_write(lister, tables, &options->look, basename(input), &output);
-    if (!standard && close(output.fd) != 0 && !output.failure)
-        output.failure = errno;
-    return output_error(&output);
+    *page = (struct output){open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path};
+    return page->fd < 0 ? error_errno(errno, "cannot create %s", path) : NULL;
 }
 
-static struct error *show_tables(struct lister *lister, const struct tables *tables, const char *input,
-                                 const struct annotate_options *options)
+/* SELECTED has only the symbol that was asked for, if one was; the browser starts there but lists all. */
+static struct error *browse_all(struct lister *lister, const struct tables *selected,
+                                const struct annotate_options *options)
 {
-    if (options->view == VIEW_BROWSER)
-        return browse(lister, tables, &options->look,
-                      options->tables.symbol ? tables->list.items->functions.items[0] : NULL);
-    struct error *error;
-    size_t shown = 0;
-    if (options->view == VIEW_HTML) {
-        error = write_page(lister, tables, input, options, &shown);
-    } else {
-        struct output output = output_standard();
-        shown = print_tables(lister, tables, options->view == VIEW_STDIO ? LAYOUT_STDIO : LAYOUT_STDIO2,
-                             &options->look, &output);
-        error = output_error(&output);
+    if (!options->tables.symbol)
+        return browse(lister, selected, &options->look, NULL);
+    struct table_options all_options = options->tables;
+    all_options.symbol = NULL;
+    CLEANUP(tables_free) struct tables all = {0};
+    tables_build(&all, lister->profile, &all_options);
+    return browse(lister, &all, &options->look, selected->list.items->functions.items[0]);
+}
+
+static struct error *write_tables(struct lister *lister, const struct tables *tables, const char *input,
+                                  const struct annotate_options *options, struct output *output)
+{
+    struct output page;
+    if (options->view == VIEW_HTML && strcmp(options->html_path, "-") != 0) {
+        struct error *error = create_page(options->html_path, input, &page);
+        if (error)
+            return error;
+        output = &page;
     }
-    if (error || shown)
-        return error;
+    enum print_layout layout = options->view == VIEW_STDIO ? LAYOUT_STDIO : LAYOUT_STDIO2;
+    size_t shown = options->view == VIEW_HTML
+                       ? html_write(lister, tables, &options->look, basename(input), output)
+                       : print_tables(lister, tables, layout, &options->look, output);
+    if (output == &page && close(page.fd) != 0 && !page.failure)
+        page.failure = errno;
+    if (shown || output->failure)
+        return output_error(output);
     return error_new("%s: the code of no function could be read; give the programs with --symfs, or the "
                      "kernel with --vmlinux",
                      input);
 }
 
 struct error *annotate_show(struct profile *profile, const struct recording *recording,
-                            const struct annotate_options *options, struct notes *notes)
+                            const struct annotate_options *options, struct notes *notes,
+                            struct output *standard)
 {
     CLEANUP(tables_free) struct tables tables = {0};
     tables_build(&tables, profile, &options->tables);
@@ -147,5 +153,7 @@ struct error *annotate_show(struct profile *profile, const struct recording *rec
 
     CLEANUP(lister_free) struct lister lister;
     lister_init(&lister, profile, &options->listing, notes);
-    return show_tables(&lister, &tables, recording_name(recording), options);
+    if (options->view == VIEW_BROWSER)
+        return browse_all(&lister, &tables, options);
+    return write_tables(&lister, &tables, recording_name(recording), options, standard);
 }

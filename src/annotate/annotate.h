@@ -2,6 +2,7 @@
 #pragma once
 
 #include "annotate/sheet.h"
+#include "base/output.h"
 #include "perfdata/recording.h"
 
 enum view {
@@ -23,6 +24,8 @@ struct annotate_options {
 /* Refuses a recording whose header names an architecture that cannot be disassembled. */
 MUST_USE struct error *annotate_check_architecture(const struct recording *recording);
 
-/* Shows PROFILE, which was counted from RECORDING. It is an error if there is no function to show. */
+/* Shows PROFILE, which was counted from RECORDING. Text goes to STANDARD. It is an error if there is no
+ * function to show. */
 MUST_USE struct error *annotate_show(struct profile *profile, const struct recording *recording,
-                                     const struct annotate_options *options, struct notes *notes);
+                                     const struct annotate_options *options, struct notes *notes,
+                                     struct output *standard);

@@ -43,6 +43,11 @@ static struct place locate(const struct sweep *sweep, uint64_t address)
 {
     const struct function *function = sweep->listing->function;
     const struct mapping *mapping = function->mapping;
+    /* Data lies in segments of the file for which a recording seldom has a mapping. */
+    uint64_t position;
+    if (image_kind(mapping->image) == IMAGE_PROGRAM && image_elf_position(mapping->image, address, &position))
+        return profile_locate(sweep->lister->profile, function->task, mapping,
+                              mapping_address(mapping, position));
     address += function_address(function) - sweep->listing->address;
     if (address < mapping->start || address >= mapping->end)
         mapping = task_mapping(function->task,

@@ -32,7 +32,8 @@ struct instruction {
     const struct inlining *inlining;       /* the innermost; NULL in the function's own code */
     const struct instruction *jump_target; /* of a direct jump within the function */
     struct place callee;                   /* of any other direct branch */
-    uint32_t offset, line;
+    uint32_t offset;
+    uint32_t line;         /* 0 if it belongs to none */
     uint32_t jump_sources; /* how many jumps lead here */
     uint8_t length;
     uint8_t mnemonic_length; /* at the start of `text` */

@@ -48,10 +48,8 @@ static void find_lines(const struct lister *lister, struct listing *listing)
         if (!is_same_inlining(inlining, frames, count))
             inlining = make_inlining(&listing->arena, frames, count);
         instruction->inlining = inlining;
-        if (frames[0].source.line) {
-            instruction->file = frames[0].source.path;
-            instruction->line = frames[0].source.line;
-        }
+        instruction->file = frames[0].source.path;
+        instruction->line = instruction->file ? frames[0].source.line : 0;
     }
 }
 
@@ -147,13 +145,13 @@ void source_add_rows(struct lister *lister, struct listing *listing)
         find_lines(lister, listing);
     struct weaver weaver = {lister, listing};
     vec_for_each (instruction, &listing->instructions)
-        if (wants_source && instruction->file)
+        if (wants_source && instruction->line)
             hashmap_put(&weaver.claimed, line_key(instruction->file, instruction->line), &weaver);
 
     vec_reserve(&listing->rows, listing->instructions.count);
     const struct instruction *shown = NULL;
     vec_for_each (instruction, &listing->instructions) {
-        if (wants_source && instruction->file &&
+        if (wants_source && instruction->line &&
             (!shown || shown->line != instruction->line || shown->file != instruction->file)) {
             add_source_rows(&weaver, instruction);
             shown = instruction;

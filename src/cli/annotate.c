@@ -7,6 +7,7 @@
 #include "cli/pager.h"
 #include "cli/progress.h"
 
+#include <errno.h>
 #include <signal.h>
 
 enum {
@@ -32,7 +33,6 @@ enum {
     ASM_RAW,
     SYNTAX,
     COLOR,
-    JOBS,
     QUIET,
     NOT_NEEDED,
     REFUSED,
@@ -65,7 +65,7 @@ static const struct option_spec option_specs[] = {
     {SYNTAX, 'M', "disassembler-style", "STYLE", "att (the default) or intel, for x86"},
     {COLOR, 0, "stdio-color", "WHEN", "colour the text: always, never or auto (the default)"},
     DEMANGLE_OPTIONS,
-    {JOBS, 'j', "jobs", "N", "threads to use (default: one for each core)"},
+    JOBS_OPTION,
     {QUIET, 'q', "quiet", NULL, "print no warnings"},
     {NOT_NEEDED, 0, "objdump", "PATH", "accepted and not needed"},
     {NOT_NEEDED, 0, "addr2line", "PATH", NULL, OPTION_HIDDEN},
@@ -84,7 +84,6 @@ struct request {
     struct filter_options filter;
     struct annotate_options annotate;
     struct itrace itrace;
-    unsigned jobs;
     bool view_given, quiet;
 };
 
@@ -127,10 +126,10 @@ static struct error *take_choice(struct annotate_options *options, const struct 
     return error;
 }
 
-static struct error *take_count(const struct option_use *use, unsigned least, unsigned *count)
+static struct error *take_count(const struct option_use *use, unsigned *count)
 {
     uint64_t number;
-    struct error *error = option_number(use, least, 1024, &number);
+    struct error *error = option_number(use, 0, 1024, &number);
     *count = (unsigned)number;
     return error;
 }
@@ -214,7 +213,7 @@ static struct error *take_option(void *context, const struct option_use *use)
 {
     struct request *request = context;
     struct annotate_options *options = &request->annotate;
-    if (use->spec && take_input_option(&request->input, use))
+    if (take_input_option(&request->input, use))
         return NULL;
     switch (use->spec ? use->spec->id : SYMBOL) {
     case SYMBOL:
@@ -232,9 +231,9 @@ static struct error *take_option(void *context, const struct option_use *use)
         request->itrace.disabled = use->negated;
         return use->value && *use->value ? itrace_parse(use->value, &request->itrace) : NULL;
     case PREFIX_STRIP:
-        return take_count(use, 0, &options->listing.prefix_strip);
-    case JOBS:
-        return take_count(use, 1, &request->jobs);
+        return take_count(use, &options->listing.prefix_strip);
+    case INPUT_OPTION_JOBS:
+        return take_jobs_option(&request->input, use);
     default:
         take_setting(request, use);
         return NULL;
@@ -268,17 +267,19 @@ static bool wants_stream(const void *filter, int32_t cpu, int32_t tid)
     return filter_passes_stream(filter, cpu, tid);
 }
 
-static struct error *show(const struct request *request, struct profile *profile,
-                          const struct opened_input *input)
+static struct error *show(const struct request *request, struct profile *profile, struct opened_input *input)
 {
     enum view view = request->annotate.view;
     pid_t pager = view == VIEW_STDIO || view == VIEW_STDIO2 ? pager_start() : 0;
-    struct error *error = annotate_show(profile, input->recording, &request->annotate, input->notes);
+    signal(SIGPIPE, SIG_IGN);
+    struct output output = output_standard();
+    struct error *error = annotate_show(profile, input->recording, &request->annotate, input->notes, &output);
+    input->quiet = !error && (request->quiet || output.failure == EPIPE);
     pager_finish(pager);
     return error;
 }
 
-static struct error *annotate(const struct request *request, const struct opened_input *input)
+static struct error *annotate(const struct request *request, struct opened_input *input)
 {
     CLEANUP(filter_free) struct filter filter = {0};
     struct error *error = annotate_check_architecture(input->recording);
@@ -286,15 +287,10 @@ static struct error *annotate(const struct request *request, const struct opened
         return error;
 
     struct progress progress = progress_start("counting");
-    const struct pipeline_options options = {.recording = input->recording,
-                                             .images = input->images,
-                                             .notes = input->notes,
-                                             .jobs = request->jobs,
-                                             .itrace = request->itrace,
-                                             .wants_stream = wants_stream,
-                                             .context = &filter,
-                                             .progress = progress_update,
-                                             .progress_context = &progress};
+    struct pipeline_options options = input_pipeline(input, &progress);
+    options.itrace = request->itrace;
+    options.wants_stream = wants_stream;
+    options.context = &filter;
     struct pipeline *pipeline;
     if ((error = pipeline_create(&options, &pipeline)))
         return error;
@@ -315,14 +311,7 @@ static int run(int argc, char **argv)
         return error_report(error);
     struct opened_input input;
     error = open_input(&request.input, &input);
-    signal(SIGPIPE, SIG_IGN);
-    if (!error)
-        error = annotate(&request, &input);
-    if (request.quiet && !error) {
-        notes_destroy(input.notes);
-        input.notes = notes_create();
-    }
-    return close_input(&input, error);
+    return close_input(&input, error ? error : annotate(&request, &input));
 }
 
 const struct command annotate_command = {

@@ -109,15 +109,24 @@ void browser_search(struct browser *browser, struct cursor *cursor, size_t count
     text_printf(&browser->message, "Not found: %s", pattern);
 }
 
+/* Puts the list's cursor on FUNCTION; or at the top, returning false, if the table does not have it. */
+static bool select_function(struct browser *browser, const struct function *function)
+{
+    for (size_t i = 0; i < browser->table->functions.count; i++)
+        if (browser->table->functions.items[i] == function) {
+            browser->list.index = i;
+            return true;
+        }
+    browser->list.index = 0;
+    return false;
+}
+
 static void next_table(struct browser *browser)
 {
     const struct table *first = browser->tables->list.items;
     const struct function *selected = browser->table->functions.items[browser->list.index];
     browser->table = first + (size_t)(browser->table + 1 - first) % browser->tables->list.count;
-    browser->list.index = 0;
-    for (size_t i = 0; i < browser->table->functions.count; i++)
-        if (browser->table->functions.items[i] == selected)
-            browser->list.index = i;
+    select_function(browser, selected);
 }
 
 static void handle_key(struct browser *browser, int key)
@@ -163,8 +172,11 @@ struct error *browse(struct lister *lister, const struct tables *tables, const s
     struct error *error = terminal_open(&browser.terminal);
     if (error)
         return error;
-    if (first)
+    if (first) {
+        while (!select_function(&browser, first))
+            browser.table++;
         code_open(&browser, first);
+    }
     for (;;) {
         draw(&browser);
         int key = terminal_read_key(browser.terminal);

@@ -224,7 +224,7 @@ static void draw_status(struct browser *browser, int row)
     struct text *text = &browser->scratch;
     text_add_char(text, ' ');
     text_add_hex(text, browser->code.listing->address + instruction->offset, 0);
-    if (instruction->file) {
+    if (instruction->line) {
         text_add_string(text, "  ");
         source_write_location(instruction->file, instruction->line, browser->full_paths, text);
     }

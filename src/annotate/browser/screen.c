@@ -118,6 +118,27 @@ void terminal_clear(UNUSED struct terminal *terminal)
     erase();
 }
 
+/*
+ * Escape has been read. If it began a sequence that the terminal's description lacks, reads the rest, so that
+ * it is not taken for several keys. Home and End are the ones that descriptions often have wrong.
+ */
+static int read_after_escape(void)
+{
+    nodelay(stdscr, true);
+    int key = PRESS_ESCAPE, next = getch();
+    if (next == '[' || next == 'O') {
+        int first = getch(), length = 1;
+        for (next = first; next >= ' ' && next < '@'; length++)
+            next = getch();
+        int name = next == '~' && length == 2 ? first : next;
+        key = name == 'H' || name == '1' ? PRESS_HOME : name == 'F' || name == '4' ? PRESS_END : PRESS_REDRAW;
+    } else if (next != ERR) {
+        ungetch(next);
+    }
+    nodelay(stdscr, false);
+    return key;
+}
+
 int terminal_read_key(UNUSED struct terminal *terminal)
 {
     static const int keys[][2] = {
@@ -135,6 +156,8 @@ int terminal_read_key(UNUSED struct terminal *terminal)
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         if (keys[i][0] == key)
             return keys[i][1];
+    if (key == PRESS_ESCAPE)
+        return read_after_escape();
     if (key == 'Z' - '@')
         kill(0, SIGTSTP); /* as the terminal itself does outside raw mode */
     if (key == 'L' - '@')

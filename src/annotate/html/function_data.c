@@ -99,7 +99,7 @@ static void add_link(const struct writer *writer, const struct instruction *inst
 static void add_origin(struct writer *writer, const struct instruction *instruction)
 {
     struct used_line used = {0, instruction->line};
-    if (instruction->file) {
+    if (instruction->line) {
         used.file = file_index(writer, instruction->file);
         vec_push(&writer->lines, used);
     }
