@@ -277,9 +277,10 @@ static NOINLINE void add_exception(struct builder *builder, const struct element
 static NOINLINE void add_gap(struct builder *builder, const struct element *gap)
 {
     bool lacks_code = gap->cause <= GAP_NO_PATH;
-    if (builder->in_gap && lacks_code)
+    if (builder->in_gap && (lacks_code || gap->cause == builder->gap_cause))
         return;
     builder->in_gap = true;
+    builder->gap_cause = gap->cause;
     if (!builder->like_perf)
         leave(builder, gap, builder->branch.due && builder->has_range ? gap->start : 0, true);
     struct flow_event event = gap_event(gap, builder->session->config.snapshot);

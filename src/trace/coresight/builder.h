@@ -31,6 +31,7 @@ struct builder {
     struct flow_event late_event;
     bool has_late;
     bool in_gap;           /* an error has been reported, and no instruction since */
+    uint8_t gap_cause;     /* of that error */
     uint64_t since_sample; /* instructions since the last periodic sample */
     uint64_t period;       /* between those; 0 if none are made */
     bool like_perf;        /* keep perf's habits */

@@ -169,6 +169,7 @@ void decoder_finish(struct decoder *decoder)
 
 struct packet_lister {
     const struct trace_unit *unit;
+    uint64_t offset;
     struct text *out;
 };
 
@@ -182,29 +183,30 @@ static ocsd_datapath_resp_t list_packet(const void *context, const ocsd_datapath
     char words[1024];
     if (operation == OCSD_OP_DATA &&
         ocsd_pkt_str(protocols[lister->unit->protocol], packet, words, sizeof(words)) == OCSD_OK)
-        text_printf(lister->out, "\tIdx:%" OCSD_TRC_IDX_STR "; ID:%x;\t%s\n", index, trace_id, words);
+        text_printf(lister->out, "\tIdx:%" PRIu64 "; ID:%x;\t%s\n", lister->offset + index, trace_id, words);
     else if (operation == OCSD_OP_RESET)
         text_printf(lister->out, "\tID:%x\tRESET operation on trace decode path\n", trace_id);
     return OCSD_RESP_CONT;
 }
 
-void decoder_list_packets(const struct trace_unit *const *units, size_t count, struct bytes data, bool raw,
+void decoder_list_packets(const struct trace_unit *const *units, size_t count, const struct piece *piece,
                           struct text *out)
 {
     dcd_tree_handle_t tree =
-        ocsd_create_dcd_tree(raw ? OCSD_TRC_SRC_SINGLE : OCSD_TRC_SRC_FRAME_FORMATTED,
+        ocsd_create_dcd_tree(piece->raw ? OCSD_TRC_SRC_SINGLE : OCSD_TRC_SRC_FRAME_FORMATTED,
                              OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
     if (!tree)
         out_of_memory();
     struct packet_lister *listers = xcalloc(count, sizeof(*listers));
     for (size_t i = 0; i < count; i++) {
         unsigned char channel;
-        listers[i] = (struct packet_lister){units[i], out};
+        listers[i] = (struct packet_lister){units[i], piece->offset, out};
         if (add_unit(tree, units[i], OCSD_CREATE_FLG_PACKET_PROC, &channel))
             ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_SINK, (void *)list_packet,
                                            &listers[i]);
     }
-    if (!raw)
+    struct bytes data = piece->data;
+    if (!piece->raw)
         data.size -= data.size % FRAME_SIZE;
     bool refused;
     size_t used = process(tree, data, &refused);

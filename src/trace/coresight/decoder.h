@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/coresight/config.h"
+#include "trace/coresight/pieces.h"
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
@@ -29,6 +30,6 @@ void decoder_finish(struct decoder *decoder);
 /* OpenCSD's name for the unit's protocol. */
 const char *decoder_name(const struct trace_unit *unit);
 
-/* Appends a line for each packet that the COUNT UNITS put in DATA, which is in frames unless RAW. */
-void decoder_list_packets(const struct trace_unit *const *units, size_t count, struct bytes data, bool raw,
+/* Appends a line for each packet that the COUNT UNITS put in PIECE. */
+void decoder_list_packets(const struct trace_unit *const *units, size_t count, const struct piece *piece,
                           struct text *out);

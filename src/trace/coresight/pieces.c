@@ -86,6 +86,7 @@ static struct bytes overlap(const struct container *container, uint64_t start, u
 static void add_piece(struct piece_table *table, const struct container *container, struct piece piece)
 {
     struct piece_queue *queue = &table->queues.items[container->queue];
+    piece.offset = container->place.offset + (uint64_t)(piece.data.data - container->data.data);
     piece.container = container->file_offset;
     piece.began = queue->pieces.count ? vec_last(&queue->pieces)->ended : 0;
     queue->size += piece.data.size;

@@ -208,5 +208,5 @@ void piece_dump(const struct coresight_config *config, const struct piece *piece
     text_printf(out, "\n. ... CoreSight %s Trace data: size %#zx bytes\n",
                 decoder_name(count ? units[count - 1] : config->units.items), piece->data.size);
     if (count)
-        decoder_list_packets(units, count, piece->data, piece->raw, out);
+        decoder_list_packets(units, count, piece, out);
 }
