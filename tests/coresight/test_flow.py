@@ -19,7 +19,19 @@ from support.arm_programs import (
     recording_of,
     write_program,
 )
-from support.etm import CALL, CONTEXT_IDS, DATA_FAULT, IRQ, TIMESTAMPS, VMIDS, Etm3, Etm4, frames
+from support.etm import (
+    CALL,
+    CONTEXT_IDS,
+    DATA_FAULT,
+    IRQ,
+    Q_ELEMENTS,
+    RETURN_STACK,
+    TIMESTAMPS,
+    VMIDS,
+    Etm3,
+    Etm4,
+    frames,
+)
 
 ELSEWHERE = 0x7000000  # not mapped
 
@@ -279,3 +291,64 @@ def test_damage_costs_only_its_own_stretch(retread, program, mixed_program, path
     data.trace(*(frames((0x10, piece)) for piece in [*damaged, good]), pid=PID)
     expected = {"ETM3": [0, 4], "PTM1": MIXED_PATH[:7]}.get(protocol, LOOP_PATH)
     assert offsets(retread, data.write(path))[-len(expected) :] == expected
+
+
+def test_an_exception_beyond_a_branch_is_a_gap(retread, program, path):
+    trace = Etm4().start(MAIN, tid=PID).exception(IRQ, WORK + 4).context(WORK).atoms("E")
+    done = retread.run("script", "-i", write(path, program, trace), "--itrace=i1i", "-F", "ip")
+    assert done.stdout.split() == ["401020", "401024", "401028"]
+    assert "1 gap (Trace doesn't match instruction)" in done.stderr
+
+
+@pytest.mark.parametrize("config", [CONTEXT_IDS, CONTEXT_IDS | RETURN_STACK])
+def test_an_exception_without_its_address(retread, program, path, config):
+    trace = Etm4().start(WORK, tid=PID).atoms("E").to(WORK).packet(0x06, 0x1D, 0x2D, 1).start(WORK).atoms("E")
+    assert offsets(retread, write(path, program, trace, config)) == [0x20, 0x24, 0x28] * 2
+
+
+def test_return_stack(tool, program, path):
+    trace = Etm4().start(MAIN, tid=PID).atoms("EEEEEN").exception(CALL, MAIN + 0x14)
+    assert offsets(tool, write(path, program, trace, CONTEXT_IDS | RETURN_STACK)) == LOOP_PATH
+
+
+def test_source_addresses(tool, program, path):
+    trace = Etm4().start(MAIN + 8, tid=PID).source(MAIN + 0x14).to(MAIN + 8).source(MAIN + 0xC).atoms("E")
+    write(path, program, trace, protocol="ETE")
+    assert offsets(tool, path) == [8, 0xC, 0x10, 0x14, 8, 0xC, 4]
+    assert branches(tool, path)[1:] == ["return 401014 => 401008", "jcc 40100c => 401004"]
+
+
+def test_a_barrier_has_an_atom(tool, path):
+    program = write_program(path.with_name("isb"), A64[:0x20] + bytes.fromhex("df3f03d5") + A64[0x24:])
+    trace = Etm4().start(MAIN, tid=PID).atoms("EEE").to(MAIN + 8).atoms("E")
+    assert offsets(tool, write(path, program, trace)) == LOOP_PATH[:7]
+
+
+def test_context_ids_of_a_32_bit_kernel(retread, mixed_program, path):
+    trace = Etm3(ptm=True).start(MAIN, PID << 8 | 0x2A).atoms("E")
+    write(path, mixed_program, trace, protocol="PTM1", arch="armv7l")
+    assert lines(retread, path, "--itrace=i1i", "-F", "tid,ip") == ["70 401000", "70 401004"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_our_follower_agrees_with_that_of_opencsd(retread, program, path, seed):
+    """Saying that Q elements may occur, though none does, hands the work to OpenCSD."""
+    choose, trace = random.Random(seed), Etm4().start(MAIN, tid=PID)
+    for now in range(1000, 1400):
+        place = choose.choice([MAIN, MAIN + 8, MAIN + 0x14, WORK, HANDLER, ELSEWHERE])
+        [
+            lambda t, at: t.atoms("E").to(at),
+            lambda t, at: t.to(MAIN + 8).atoms("EEE").to(MAIN + 8).atoms("NE").to(at),
+            lambda t, at: t.to(WORK).exception(IRQ, WORK + 8).context(at, level=1),
+            lambda t, at: t.to(HANDLER).atoms("E").exception_return().context(at, tid=PID),
+            lambda t, at: t.on().context(at),
+            lambda t, at: t.overflow().start(at, tid=PID),
+        ][choose.choices(range(6), [9, 9, 3, 3, 1, 1])[0]](trace, place)
+        if choose.random() < 0.3:
+            trace.timestamp(now * 7)
+    for itrace in ("i1ib", "cr"):
+        ours, theirs = (
+            lines(retread, write(path, program, trace, config), f"--itrace=T{itrace}", "--ns", "-F", "+flags")
+            for config in (CONTEXT_IDS | TIMESTAMPS, CONTEXT_IDS | TIMESTAMPS | Q_ELEMENTS)
+        )
+        assert ours == theirs and len(ours) > 200

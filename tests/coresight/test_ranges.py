@@ -1,8 +1,9 @@
 """--ranges, and -s arm-cs-trace-disasm.py."""
 
 import pytest
-from support.arm_programs import MAIN, PID, WORK, loop, recording_of
+from support.arm_programs import MAIN, PID, WORK, loop, recording_of, write_program
 from support.etm import CONTEXT_IDS, TIMESTAMPS, Etm4, EtmRecording, frames
+from support.perfdata import KERNEL
 
 SCRIPT = "scripts/python/arm-cs-trace-disasm.py"
 HEAD = "            prog    70/70    [0000]         1.500000000  "
@@ -126,3 +127,14 @@ def test_a_recording_without_a_trace(retread, path):
     data.comm(PID, "prog")
     done = retread.run("script", "-i", data.write(path), "--ranges")
     assert done.returncode == 1 and "holds no" in done.stderr
+
+
+def test_kernel_code_comes_from_the_vmlinux_of_the_script(retread, path):
+    text = 0xFFFF800008001000
+    symbols = {"_text": (text, 0x20), "work": (text + 0x20, 0xC)}
+    vmlinux = write_program(path.with_name("vmlinux"), symbols=symbols, base=text - 0x1000)
+    data = EtmRecording(config=CONTEXT_IDS)
+    data.mmap(-1, text, 0x1000, "[kernel.kallsyms]_text", text, tid=0, misc=KERNEL)
+    data.trace(frames((0x10, Etm4().start(text, level=1, tid=PID).atoms("E"))), pid=PID)
+    shown = retread("script", "-i", data.write(path), "-s", SCRIPT, "--", "-d", "objdump", "-k", vmlinux)
+    assert shown.splitlines()[3] == "\tffff800008001004:\t94000007 \tbl\tffff800008001020 <work>"

@@ -44,31 +44,31 @@ A32 = struct.pack(
 MIXED_PATH = [0, 4, 0x10, 0x12, 0x14, 0x16, 0x1A, 8, 0xC]
 
 
-def write_program(path, code=A64, symbols=A64_SYMBOLS, wide=True):
-    """An ELF executable with CODE at MAIN."""
+def write_program(path, code=A64, symbols=A64_SYMBOLS, wide=True, base=BASE):
+    """An ELF executable with CODE one page after BASE."""
     word, header_size, segment_size, section_size = ("Q", 64, 56, 64) if wide else ("I", 52, 32, 40)
     names, table = b"\0.text\0.symtab\0.strtab\0", bytes(24 if wide else 16)
     for name, (address, size) in symbols.items():
         fields = ("IBBHQQ", 0x12, 0, 1, address, size) if wide else ("IIIBBH", address, size, 0x12, 0, 1)
         table += struct.pack("<" + fields[0], len(names), *fields[1:])
         names += name.encode() + b"\0"
-    code_end = MAIN - BASE + len(code)
+    code_end = 0x1000 + len(code)
     body = code + table + names + bytes(-(code_end + len(table) + len(names)) % 8)
     sections = [
         (0,) * 10,
-        (1, 1, 6, MAIN, MAIN - BASE, len(code), 0, 0, 4, 0),
+        (1, 1, 6, base + 0x1000, 0x1000, len(code), 0, 0, 4, 0),
         (7, 2, 0, 0, code_end, len(table), 3, 1, 1, 24 if wide else 16),
         (15, 3, 0, 0, code_end + len(table), len(names), 0, 0, 1, 0),
     ]
     header = b"\x7fELF" + bytes([1 + wide, 1, 1]).ljust(12, b"\0")
     header += struct.pack(
-        f"<HHI3{word}", 2, 183 if wide else 40, 1, MAIN, header_size, MAIN - BASE + len(body)
+        f"<HHI3{word}", 2, 183 if wide else 40, 1, base + 0x1000, header_size, 0x1000 + len(body)
     )
     header += struct.pack("<I6H", 0 if wide else 5 << 24, header_size, segment_size, 1, section_size, 4, 3)
-    place = (0, BASE, BASE, code_end, code_end)
+    place = (0, base, base, code_end, code_end)
     header += struct.pack("<II6Q", 1, 5, *place, 0x1000) if wide else struct.pack("<8I", 1, *place, 5, 0x1000)
     tail = b"".join(struct.pack(f"<II4{word}II2{word}", *section) for section in sections)
-    path.write_bytes(header.ljust(MAIN - BASE, b"\0") + body + tail)
+    path.write_bytes(header.ljust(0x1000, b"\0") + body + tail)
     return path
 
 

@@ -11,6 +11,7 @@ from support.perfdata import CPU, IDENTIFIER, IP, TID, TIME, Recording
 
 CALL, DATA_FAULT, IRQ = 2, 12, 14  # ETMv4 exceptions
 CONTEXT_IDS, VMIDS, TIMESTAMPS = 1 << 6, 1 << 7 | 1 << 15, 1 << 11  # in TRCCONFIGR
+RETURN_STACK, Q_ELEMENTS = 1 << 12, 3 << 13
 TRUNCATED, OVERWRITE, RAW = 1, 2, 0x100  # flags of AUX records
 BARRIER = b"\xff\xff\xff\x7f" * 4
 
@@ -71,6 +72,10 @@ class Etm4:
         self.last, bits = address, address >> 2 - thumb
         payload = [bits & 0x7F] if changed <= 9 - thumb else [bits & 0x7F | 0x80, bits >> 7 & 0xFF]
         return self.packet(0x95 + thumb, *payload)
+
+    def source(self, address):
+        """ETE's way to say that the branch at ADDRESS is the next to be taken."""
+        return self.packet(0xB8, *self._long(address))
 
     def context(self, address, level=0, tid=None, vmid=None, secure=False):
         info = level | self.wide << 4 | (not secure) << 5 | (vmid is not None) << 6 | (tid is not None) << 7

@@ -16,7 +16,8 @@ enum gap_cause {
     GAP_UNMAPPED,
     GAP_UNMAPPED_KERNEL,
     GAP_GUEST,
-    GAP_NO_PATH, /* only the number of instructions was traced */
+    GAP_NO_PATH,  /* only the number of instructions was traced */
+    GAP_MISMATCH, /* the code cannot have made the trace */
     GAP_OVERFLOW,
     GAP_LOST,
     GAP_DAMAGE,

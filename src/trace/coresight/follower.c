@@ -138,12 +138,23 @@ static void follow_atoms(struct follower *follower, ocsd_pkt_atom atoms)
     }
 }
 
-/* Extends RANGE with the instructions that start before END, past any branches. Returns the last hop. */
-static const struct hop *run_until(struct follower *follower, struct element *range, uint64_t end)
+/*
+ * Extends RANGE with the instructions that start before END, and returns the last hop; or adds a gap and
+ * returns NULL. A P0 instruction on the way is a contradiction, unless PASSES_BRANCHES and it need not
+ * branch.
+ */
+static const struct hop *run_until(struct follower *follower, struct element *range, uint64_t end,
+                                   bool passes_branches)
 {
     const struct hop *hop;
-    while ((hop = next_hop(follower)) && hop->end < end && hop->end > follower->address)
+    while ((hop = next_hop(follower)) && hop->end < end) {
+        if (hop->kind != HOP_GOES_ON && !(passes_branches && (hop->kind == HOP_MARKER || hop->conditional))) {
+            lane_add_gap(follower->lane, GAP_MISMATCH, range->start);
+            follower->has_address = false;
+            return NULL;
+        }
         extend(follower, range, hop);
+    }
     if (!hop) {
         end_in_gap(follower, range);
         return NULL;
@@ -172,7 +183,7 @@ static void follow_exception(struct follower *follower, const ocsd_etmv4_i_pkt *
         set_address(follower, packet);
     struct element range = begin_range(follower);
     if (follower->has_address && follower->has_context && follower->address < resume &&
-        run_until(follower, &range, resume))
+        run_until(follower, &range, resume, false))
         lane_add(follower->lane, &range);
     lane_accept(follower->lane, &(ocsd_generic_trace_elem){.elem_type = OCSD_GEN_TRC_ELEM_EXCEPTION,
                                                            .en_addr = resume,
@@ -189,7 +200,7 @@ static void follow_source_address(struct follower *follower, const ocsd_etmv4_i_
     if (!follower->has_address || follower->address > packet->v_addr.val)
         set_address(follower, packet);
     struct element range = begin_range(follower);
-    const struct hop *hop = run_until(follower, &range, packet->v_addr.val + 1);
+    const struct hop *hop = run_until(follower, &range, packet->v_addr.val + 1, true);
     if (hop && hop->end == range.end)
         end_at_hop(follower, &range, hop, true);
     else if (hop)

@@ -15,6 +15,9 @@ static const struct {
     [GAP_GUEST] = {NO_CODE, "it ran a guest's kernel, which retread does not decode"},
     [GAP_NO_PATH] = {6, "Path not traced",
                      "only the number of instructions was traced there; turn off Q elements (TRCCONFIGR.QE)"},
+    [GAP_MISMATCH] = {6, "Trace doesn't match instruction",
+                      "the code that ran was not that of its file; for the kernel, which patches itself, "
+                      "record with --kcore"},
     [GAP_OVERFLOW] = {7, "Overflow packet",
                       "the trace unit could not keep up; use address filters, or turn off cycle counts and "
                       "branch broadcasting"},

@@ -45,7 +45,8 @@ static void describe_branch(struct hop *hop, bool in_it_block)
     hop->target = insn.target;
     hop->target_isa = !insn.exchange ? hop->isa : hop->isa == ISA_T32 ? ISA_A32 : ISA_T32;
     hop->leaves_exception = insn.kind == INSN_INTERRUPT_RETURN && hop->isa == ISA_A64;
-    hop->flags = range_flags(insn.kind == INSN_CALL, insn.indirect, insn.conditional || in_it_block);
+    hop->conditional = insn.conditional || in_it_block;
+    hop->flags = range_flags(insn.kind == INSN_CALL, insn.indirect, hop->conditional);
 }
 
 const struct hop *hop_make(struct hop_cache *cache, struct hop *slot, const struct mapping *mapping,

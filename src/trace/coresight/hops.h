@@ -23,7 +23,8 @@ struct hop {
     uint8_t kind;   /* enum hop_end */
     uint8_t isa, target_isa;
     bool waits_traced; /* it was made for a unit that has atoms for WFI and WFE */
-    bool leaves_exception;
+    bool conditional;
+    bool leaves_exception; /* ERET in A64 */
 };
 
 enum {

@@ -45,19 +45,14 @@ void lane_add_timed(struct lane *lane, struct element *element)
         lane_release(lane);
 }
 
-static void add_gap(struct lane *lane, enum gap_cause cause, uint64_t address)
+void lane_add_gap(struct lane *lane, enum gap_cause cause, uint64_t address)
 {
     lane_add(lane, &(struct element){.kind = ELEMENT_GAP, .cause = (uint8_t)cause, .start = address});
 }
 
-void lane_add_gap(struct lane *lane, enum gap_cause cause)
-{
-    add_gap(lane, cause, 0);
-}
-
 void lane_lacks_code(struct lane *lane, uint64_t address)
 {
-    add_gap(lane, locator_explain(&lane->locator, address), address);
+    lane_add_gap(lane, locator_explain(&lane->locator, address), address);
 }
 
 static void accept_range(struct lane *lane, const ocsd_generic_trace_elem *range)
@@ -131,9 +126,9 @@ static void accept_stop(struct lane *lane, const ocsd_generic_trace_elem *stop)
     if (lane->draining && !restarts)
         return;
     if (restarts ? stop->trace_on_reason == TRACE_ON_OVERFLOW : stop->unsync_eot_info == UNSYNC_OVERFLOW)
-        lane_add_gap(lane, GAP_OVERFLOW);
+        lane_add_gap(lane, GAP_OVERFLOW, 0);
     else if (!restarts && stop->unsync_eot_info == UNSYNC_BAD_PACKET)
-        lane_add_gap(lane, GAP_DAMAGE);
+        lane_add_gap(lane, GAP_DAMAGE, 0);
     lane_add(lane, &(struct element){.kind = ELEMENT_STOP});
 }
 
@@ -163,7 +158,7 @@ void lane_accept(struct lane *lane, const ocsd_generic_trace_elem *element)
         lane_lacks_code(lane, element->st_addr);
         break;
     case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
-        add_gap(lane, GAP_NO_PATH, element->st_addr);
+        lane_add_gap(lane, GAP_NO_PATH, element->st_addr);
         break;
     default:
         break;

@@ -40,8 +40,8 @@ static inline void lane_add(struct lane *lane, struct element *element)
 /* Adds a gap because the code at ADDRESS cannot be read. */
 void lane_lacks_code(struct lane *lane, uint64_t address);
 
-/* Adds a gap that the decoder does not know of. */
-void lane_add_gap(struct lane *lane, enum gap_cause cause);
+/* ADDRESS is where the gap begins, or 0. */
+void lane_add_gap(struct lane *lane, enum gap_cause cause, uint64_t address);
 
 /* Passes on the elements that are waiting for a timestamp. */
 void lane_release(struct lane *lane);

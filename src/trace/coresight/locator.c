@@ -72,6 +72,10 @@ static enum memory_space space_of(int level, bool secure)
 void locator_switch(struct locator *locator, int32_t tid, int level, bool secure)
 {
     const struct coresight_config *config = &locator->session->config;
+    /* A 32-bit kernel keeps the number of the address space below the thread's. */
+    if (tid != -1 && locator->session->narrow_kernel &&
+        !machine_task(locator->session->setup.machine, -1, tid, UINT64_MAX)->user)
+        tid = (int32_t)((uint32_t)tid >> 8);
     if (tid != -1 && tid != locator->tid) {
         locator->tid = tid;
         locator->pid = -1;

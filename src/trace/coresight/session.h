@@ -13,6 +13,7 @@ struct session {
     uint64_t last_aux_time;             /* what perf shows as the time if the trace does not give it */
     bool timed;                         /* timestamps order the streams */
     bool shows_trace_time;              /* and they can be turned into the recording's time */
+    bool narrow_kernel;                 /* recorded under 32-bit Linux */
     bool merged;                        /* there is more than one stream */
     uint32_t stretch;                   /* as in struct flow_item */
     struct timeline ordinals;           /* of the last record at each time; kept only if `timed` */

@@ -1,5 +1,6 @@
 #include "trace/coresight/source.h"
 
+#include "perfdata/features.h"
 #include "trace/branch_stack/branch_stack.h"
 #include "trace/coresight/hops.h"
 #include "trace/coresight/stream.h"
@@ -58,6 +59,20 @@ static uint64_t place_among_records(const struct coresight_source *source, const
     return exit ? exit : UINT64_MAX;
 }
 
+/* False if the filters will drop all that QUEUE holds. Frames may hold the trace of any CPU. */
+static bool is_wanted(const struct session *session, const struct piece_queue *queue)
+{
+    const struct trace_setup *setup = &session->setup;
+    if (!setup->wants_stream || session->config.snapshot)
+        return true;
+    if (queue->cpu == -1)
+        return setup->wants_stream(setup->context, -1, queue->tid);
+    vec_for_each (piece, &queue->pieces)
+        if (!piece->raw)
+            return true;
+    return setup->wants_stream(setup->context, queue->cpu, -1);
+}
+
 static struct error *prepare(struct trace_source *base)
 {
     struct coresight_source *source = from_base(base);
@@ -67,7 +82,11 @@ static struct error *prepare(struct trace_source *base)
     if (source->pieces.unmatched)
         notes_add(session->setup.notes, "%s: the trace that %zu AUX records announce is not in the file",
                   name, source->pieces.unmatched);
+    const char *arch = recording_features(session->setup.recording)->arch;
+    session->narrow_kernel = arch && !strncmp(arch, "armv", 4) && !session->config.snapshot;
     vec_for_each (queue, &source->pieces.queues) {
+        if (!is_wanted(session, queue))
+            continue;
         vec_push(&source->streams, stream_create(session, queue));
         vec_push(&base->streams, (struct trace_stream){.timeless_before = place_among_records(source, queue),
                                                        .size = queue->size});

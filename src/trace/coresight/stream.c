@@ -129,7 +129,7 @@ static void finish_channels(struct stream *stream, bool lost)
         decoder_finish(channel->decoder);
         lane->draining = channel->active = false;
         if (lost)
-            lane_add_gap(lane, GAP_LOST);
+            lane_add_gap(lane, GAP_LOST, 0);
         lane_release(lane);
     }
 }
@@ -153,7 +153,7 @@ static void feed(void *context, unsigned trace_id, struct bytes data)
     channel->active = true;
     channel->lane->unit = channel->unit;
     if (!decoder_feed(channel->decoder, data))
-        lane_add_gap(channel->lane, GAP_DAMAGE);
+        lane_add_gap(channel->lane, GAP_DAMAGE, 0);
 }
 
 /* Returns the number of bytes used. */
