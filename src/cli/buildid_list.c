@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "image/elf_file.h"
-#include "image/kernel.h"
+#include "image/store.h"
 #include "machine/machine.h"
 #include "perfdata/features.h"
 
