@@ -13,6 +13,12 @@ enum {
     SCHEMA_VERSION = 1
 };
 
+/* Those that add_values() has nothing to do with. */
+#define USUAL_FIELDS                                                                                         \
+    (FIELD(COMM) | FIELD(PID) | FIELD(TID) | FIELD(CPU) | FIELD(TIME) | FIELD(PERIOD) | FIELD(EVENT) |       \
+     FIELD(IP) | FIELD(ADDR) | FIELD(SYM) | FIELD(SYMOFF) | FIELD(DSO) | FIELD(SRCLINE) | FIELD(INSN) |      \
+     FIELD(DISASM))
+
 struct worker {
     struct printer *printer;
     struct text scratch;
@@ -362,7 +368,8 @@ static void print_sample(void *state, UNUSED const struct record *record, const 
         add_address(out, "addr", sample->addr);
     if (layout->fields & (FIELD(INSNLEN) | FIELD(INSN) | FIELD(DISASM)))
         add_instruction(worker, &line, out);
-    add_values(worker, &line, out);
+    if (layout->fields & ~USUAL_FIELDS)
+        add_values(worker, &line, out);
     if (layout->fields & FIELD(IP) && (layout->has_call_chains || layout->inline_lines))
         add_stack(out, &line);
     text_add_string(out, "}\n");

@@ -22,9 +22,8 @@ struct level {
 /* Names for a struct call_stack. */
 struct thread {
     const struct task *task;
-    VEC(struct level) callers;       /* the root, then the function that made each open call */
-    struct level current;            /* the function that ran last, under the last caller; or no node */
-    const struct mapping *outermost; /* holds the first open call */
+    VEC(struct level) callers; /* the root, then the function that made each open call */
+    struct level current;      /* the function that ran last, under the last caller; or no node */
 };
 
 struct follower {
@@ -52,14 +51,10 @@ static const struct block_facts *facts_of(struct follower *follower, const struc
     return facts;
 }
 
-/* A new name moves the open calls under a new root. A new program, after exec, has none. */
-static void change_task(struct follower *follower, struct thread *thread, struct call_stack *stack,
-                        const struct task *task)
+/* A new name moves the open calls under a new root. */
+static void change_task(struct follower *follower, struct thread *thread, const struct task *task)
 {
     thread->task = task;
-    if (stack->frames.count &&
-        space_find(task->user, stack->frames.items[0].return_address) != thread->outermost)
-        stack->frames.count = 0;
     if (!thread->callers.count)
         vec_push(&thread->callers,
                  (struct level){.in_graph = !follower->plan->filter->graph_functions.count});
@@ -83,8 +78,6 @@ static void follow_stack(struct thread *thread, const struct call_stack *stack)
         thread->callers.count = depth;
         return;
     }
-    if (depth == 2)
-        thread->outermost = space_find(thread->task->user, stack->frames.items[0].return_address);
     struct level caller = thread->current.node ? thread->current : *vec_last(&thread->callers);
     vec_push(&thread->callers, caller);
     thread->current.node = NULL;
@@ -96,7 +89,7 @@ static struct thread *thread_of(struct follower *follower, struct call_stack *st
     if (!thread)
         hashmap_put(&follower->threads, (uintptr_t)stack, thread = xcalloc(1, sizeof(*thread)));
     if (thread->task != task)
-        change_task(follower, thread, stack, task);
+        change_task(follower, thread, task);
     follow_stack(thread, stack);
     return thread;
 }
@@ -137,15 +130,15 @@ static void follow_run(void *state, const struct run *run, struct text *out)
         }
     }
     listener->executed(listener->context, item, path, count, out);
+    if (listener->paused && step_is_branch(run->steps[run->count - 1]) && !item->run.next_address)
+        listener->paused(listener->context, item->task, item->cpu, item->time, out);
 }
 
-static void follow_branch(void *state, const struct record *record, const struct sample *sample,
+static void follow_branch(void *state, UNUSED const struct record *record, const struct sample *sample,
                           const struct task *task, struct text *out)
 {
     struct follower *follower = state;
     const struct path_listener *listener = follower->listener;
-    if (record)
-        return;
     struct call_stack *stack = call_stacks_get(&follower->stacks, task->tid, sample->cpu);
     struct thread *thread = thread_of(follower, stack, task);
     call_stack_branch(stack, sample->flags, sample->ip, sample->addr, sample->instruction.size);
@@ -159,6 +152,19 @@ static void follow_error(void *state, const struct flow_item *item, struct text 
     const struct follower *follower = state;
     if (follower->listener->gap && passes(follower->plan->filter, item->task, item->cpu, item->time))
         follower->listener->gap(follower->listener->context, item, out);
+}
+
+static bool is_exec(UNUSED void *context, const struct record *record)
+{
+    return record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
+}
+
+/* The calls that led to a new program will never return. */
+static void follow_exec(void *state, UNUSED const struct record *record, const struct sample *identity,
+                        const struct task *task, UNUSED struct text *out)
+{
+    struct follower *follower = state;
+    call_stacks_get(&follower->stacks, task->tid, identity->cpu)->frames.count = 0;
 }
 
 static void *share_context(void *context)
@@ -177,6 +183,8 @@ struct error *trace_paths_run(const struct plan *plan, struct pipeline *pipeline
         .context = &follower,
         .ordered = true,
         .worker_create = share_context,
+        .admit = is_exec,
+        .record = follow_exec,
         .sample = follow_branch,
         .run = follow_run,
         .error = follow_error,
