@@ -3,10 +3,5 @@
 
 #include "cli/options.h"
 
-#define COMMAND extern const struct command __attribute__((weak))
-COMMAND script_command;
-COMMAND annotate_command;
-COMMAND capture_command;
-COMMAND check_command;
-COMMAND bundle_command;
-COMMAND buildid_list_command;
+extern const struct command script_command, annotate_command, capture_command, check_command, bundle_command,
+    buildid_list_command;

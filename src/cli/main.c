@@ -12,7 +12,7 @@ static const struct command *const commands[] = {
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (commands[i] && strcmp(commands[i]->name, name) == 0)
+        if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     return NULL;
 }
@@ -23,8 +23,7 @@ static void print_usage(FILE *stream)
           "Turn a perf.data recording into the instructions that ran.\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (commands[i])
-            fprintf(stream, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  retread capture -- ls\n"
           "  retread script --insn-trace\n"

@@ -60,14 +60,11 @@ static void render_exit(struct run_worker *worker, const struct run *run, const 
     field_set fields = worker->shared->layout->fields;
     bool indents = fields & FIELD(CALLINDENT);
     struct text *out = &worker->scratch;
-    struct place place = run_worker_place(worker, block->mapping, block_last_address(block));
+    struct place place = place_in(block->mapping, block_last_address(block));
     if (fields & FIELD(FLAGS))
         add_branch_flags(out, block_branch_flags(block));
-    if (indents && (fields & (FIELD(DSO) | FIELD(IP) | FIELD(ADDR))) == FIELD(DSO)) {
-        text_add_char(out, '(');
-        place_add_dso_name(out, worker->shared->plan, block->mapping);
-        text_add_string(out, ")\t");
-    }
+    if (indents)
+        add_callindent_dso(out, worker->shared->plan, fields, block->mapping);
     starts[PART_SOURCE] = (uint32_t)out->size;
     if (fields & FIELD(IP)) {
         text_add_char(out, ' ');
@@ -95,7 +92,7 @@ static NOINLINE const struct branch_text *render_text(struct run_worker *worker,
     if (header.shown)
         render_exit(worker, run, block, header.starts);
 
-    struct place entry = run_worker_place(worker, block->mapping, block->address);
+    struct place entry = place_in(block->mapping, block->address);
     header.starts[PART_TARGET] = (uint32_t)out->size;
     if (fields & FIELD(ADDR)) {
         text_add_string(out, " => ");

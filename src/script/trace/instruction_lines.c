@@ -36,25 +36,14 @@ static void render_line(struct run_worker *worker, const struct run *run, const 
         return;
     }
     if (layout->fields & FIELD(IP)) {
-        struct place place = run_worker_place(worker, block->mapping, address);
+        struct place place = place_in(block->mapping, address);
         text_add_char(out, ' ');
         run_worker_add_place(worker, &place, out);
         if (layout->fields & FIELD(SRCLINE))
             place_add_srcline(out, plan, "\n  ", &place);
     }
-    if (layout->fields & FIELD(INSNLEN)) {
-        text_add_string(out, " ilen: ");
-        text_add_unsigned(out, code.size, 0);
-    }
-    if (layout->fields & FIELD(INSN)) {
-        text_add_string(out, " insn: ");
-        add_code_bytes(out, code);
-    }
-    if (layout->fields & FIELD(DISASM)) {
-        text_add_string(out, "\t\t");
-        add_disassembly(out, worker->printer->disassembler, run->item->task, block->mapping, block->isa, code,
-                        address);
-    }
+    add_instruction_fields(out, layout->fields, worker->printer->disassembler, run->item->task,
+                           block->mapping, block->isa, code, address);
     text_add_char(out, '\n');
 }
 

@@ -95,17 +95,6 @@ void *run_worker_alloc(struct run_worker *worker, size_t size)
     return room;
 }
 
-struct place run_worker_place(struct run_worker *worker, const struct mapping *mapping, uint64_t address)
-{
-    if (mapping != worker->mapping) {
-        worker->mapping = mapping;
-        worker->dso.size = 0;
-    }
-    struct place place = place_in(mapping, address);
-    worker->symbol = place.symbol;
-    return place;
-}
-
 void run_worker_add_place(struct run_worker *worker, const struct place *place, struct text *out)
 {
     const struct plan *plan = worker->shared->plan;
@@ -114,8 +103,11 @@ void run_worker_add_place(struct run_worker *worker, const struct place *place, 
         place_add(out, plan, fields, place);
         return;
     }
-    if (!worker->dso.size)
+    if (place->mapping != worker->mapping) {
+        worker->mapping = place->mapping;
+        worker->dso.size = 0;
         place_add_dso(&worker->dso, plan, fields, place);
+    }
     place_add(out, plan, fields & ~FIELD(DSO), place);
     text_add(out, worker->dso.data, worker->dso.size);
 }

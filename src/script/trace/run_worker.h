@@ -29,9 +29,8 @@ struct run_worker {
     int32_t cpu;
     bool shown; /* they pass the filters */
 
-    /* The latest symbol and dso field, which the next address most likely has too. */
+    /* The latest dso field, which the next address most likely has too. */
     const struct mapping *mapping;
-    const struct symbol *symbol;
     struct text dso;
 };
 
@@ -91,6 +90,5 @@ lines_printer *call_lines_printer(void);
 /* Room for a block's text, which lasts until the cache is tidied. */
 void *run_worker_alloc(struct run_worker *worker, size_t size);
 
-/* Like place_in() and place_add(), but quicker for an address near the last one. */
-struct place run_worker_place(struct run_worker *worker, const struct mapping *mapping, uint64_t address);
+/* Like place_add(), but quicker for an address in the same mapping as the last one. */
 void run_worker_add_place(struct run_worker *worker, const struct place *place, struct text *out);
