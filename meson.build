@@ -14,6 +14,9 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
+assert(cc.has_header_symbol('Zydis/Zydis.h', 'ZydisDecoderDecodeFull'),
+  'retread needs Zydis 4: libzydis-dev of Debian 12, Ubuntu 24.04 or later')
+
 libraries = [
   dependency('threads'),
   dependency('libelf'),
@@ -32,6 +35,7 @@ libraries = [
 
 subdir('src')
 retread = executable('retread', cli_sources, dependencies: core, install: true)
+subdir('packaging')
 if not get_option('tests').disabled()
   subdir('tests')
 endif

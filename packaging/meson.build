@@ -1,5 +1,4 @@
 manual_directory = get_option('datadir') / 'doc/retread'
-install_data('../README.md', install_dir: manual_directory)
 install_subdir('../docs', install_dir: manual_directory)
 
 # Tools that start `perf` get retread when this directory is first on PATH.
