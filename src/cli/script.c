@@ -40,13 +40,7 @@ static struct error *check_for_trace(const struct session *session)
 static struct error *create_pipeline(struct session *session)
 {
     const struct script_request *request = session->request;
-    struct pipeline_options options = {
-        .recording = session->input.recording,
-        .images = session->input.images,
-        .notes = session->input.notes,
-        .progress = progress_update,
-        .progress_context = &session->progress,
-    };
+    struct pipeline_options options = input_pipeline(&session->input, &session->progress);
     script_configure_pipeline(&request->settings, &session->filter, &options);
     if (request->format)
         format_configure(request->format, &options);

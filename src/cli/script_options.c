@@ -6,14 +6,12 @@
 #include <limits.h>
 
 enum {
-    DEFAULT_MAX_STACK = 127,
-    MAX_JOBS = 1024,
+    DEFAULT_MAX_STACK = 127
 };
 
 /* Most options only store something in the request; their ID says how, and where. */
 enum action {
     SET_FLAG,
-
     SET_STRING,
     SET_NUMBER,
     SHOW_RECORDS, /* the rest of the ID is a set of record types */
@@ -34,7 +32,6 @@ enum special {
     DELTATIME,
     INLINE,
     DLARG,
-    JOBS,
     UNSORTED_DUMP,
 };
 
@@ -118,7 +115,7 @@ static const struct option_spec options[] = {
 
     {STRING(format), 0, "format", "NAME", "jsonl, folded or perfetto: output for programs"},
     {FLAG(settings.per_event_files), 0, "per-event-dump", NULL, "write each event to FILE.EVENT.dump"},
-    {DO(JOBS), 'j', "jobs", "N", "use this many threads (one for each core)"},
+    JOBS_OPTION,
     {FLAG(settings.verbose), 'v', "verbose", NULL, "say why blocks of a branch stack are left out"},
 
     /* These have nothing to do: no program is started, and -a matters only when perf script records. */
@@ -165,10 +162,10 @@ static struct error *choose_time_style(struct script_settings *settings, enum ti
     return NULL;
 }
 
-static struct error *read_count(const struct option_use *use, unsigned least, unsigned most, unsigned *count)
+static struct error *read_count(const struct option_use *use, unsigned *count)
 {
     uint64_t number;
-    struct error *error = option_number(use, least, most, &number);
+    struct error *error = option_number(use, 0, INT_MAX, &number);
     *count = (unsigned)number;
     return error;
 }
@@ -209,8 +206,6 @@ static struct error *take_special(struct script_request *request, enum special s
     case DLARG:
         vec_push(&settings->dlfilter_arguments, (char *)use->value);
         return NULL;
-    case JOBS:
-        return read_count(use, 1, MAX_JOBS, &settings->jobs);
     case UNSORTED_DUMP:
         settings->dump = request->input.recording.unordered = true;
         return NULL;
@@ -227,6 +222,8 @@ static struct error *take_option(void *context, const struct option_use *use)
     }
     if (take_input_option(&request->input, use))
         return NULL;
+    if (use->spec->id == INPUT_OPTION_JOBS)
+        return take_jobs_option(&request->input, use);
     enum action action = (enum action)(-use->spec->id % ACTION_COUNT);
     unsigned detail = (unsigned)-use->spec->id / ACTION_COUNT;
     void *member = action <= SET_NUMBER ? (char *)request + detail : NULL;
@@ -238,7 +235,7 @@ static struct error *take_option(void *context, const struct option_use *use)
         *(const char **)member = use->value;
         return NULL;
     case SET_NUMBER:
-        return read_count(use, 0, INT_MAX, member);
+        return read_count(use, member);
     case SHOW_RECORDS:
         request->settings.shown_records |= detail;
         return NULL;

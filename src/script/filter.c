@@ -133,6 +133,8 @@ struct error *filter_init(struct filter *filter, const struct filter_options *op
     error = error_first(error, parse_names(filter, &filter->stop_symbols, options->stop_symbols));
     error = error_first(error, parse_names(filter, &filter->graph_functions, options->graph_functions));
     find_addresses(filter);
+    filter->selective = options->time || options->cpus || options->pids || options->tids || options->comms ||
+                        options->symbols || options->dsos;
     filter->address_range = MAX(options->address_range, 1);
     if (error || !options->time)
         return error;
@@ -214,10 +216,8 @@ bool filter_passes_address(const struct filter *filter, const struct mapping *ma
     return passes_dso(filter, mapping) && passes_symbol(filter, mapping, address);
 }
 
-bool filter_passes(const struct filter *filter, const struct sample *sample, const struct task *task)
+bool filter_selects(const struct filter *filter, const struct sample *sample, const struct task *task)
 {
-    if (sample->cpumode == PERF_RECORD_MISC_GUEST_KERNEL || sample->cpumode == PERF_RECORD_MISC_GUEST_USER)
-        return false;
     return filter_passes_time(filter, sample->time) && filter_passes_cpu(filter, sample->cpu) &&
            filter_passes_task(filter, task) &&
            (!filter_looks_at_address(filter) ||

@@ -28,6 +28,7 @@ struct filter {
     struct strmap stop_symbols;    /* call chains end at these */
     struct strmap graph_functions; /* only these and what they call are shown */
     struct arena names;
+    bool selective; /* some option judges samples */
 };
 
 /* FILTER starts zeroed, and needs filter_free() whatever the result. */
@@ -51,5 +52,14 @@ static inline bool filter_looks_at_address(const struct filter *filter)
 /* Judges a sample by its ip. MAPPING may be NULL. */
 bool filter_passes_address(const struct filter *filter, const struct mapping *mapping, uint64_t address);
 
-/* All of the above. A guest's samples never pass, as in perf without its --guest options. */
-bool filter_passes(const struct filter *filter, const struct sample *sample, const struct task *task);
+/* All of the above. */
+bool filter_selects(const struct filter *filter, const struct sample *sample, const struct task *task);
+
+/* The same, but a guest's samples never pass, as in perf without its --guest options. */
+static inline bool filter_passes(const struct filter *filter, const struct sample *sample,
+                                 const struct task *task)
+{
+    return sample->cpumode != PERF_RECORD_MISC_GUEST_KERNEL &&
+           sample->cpumode != PERF_RECORD_MISC_GUEST_USER &&
+           (!filter->selective || filter_selects(filter, sample, task));
+}

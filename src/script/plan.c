@@ -48,7 +48,11 @@ static void compile_head(struct layout *layout, const struct script_settings *se
     };
     const struct part rest[] = {{FIELD(PERIOD), write_period}, {FIELD(EVENT), write_event}};
     add_parts(layout->identity, layout->fields, identity, ARRAY_SIZE(identity));
-    add_parts(layout->head, layout->fields, identity, ARRAY_SIZE(identity));
+    if ((layout->fields & (FIELD(TIME) | FIELD(TOD) | FIELD(MISC))) == FIELD(TIME) &&
+        settings->time_style == TIME_ABSOLUTE)
+        layout->head[0] = write_identity;
+    else
+        add_parts(layout->head, layout->fields, identity, ARRAY_SIZE(identity));
     add_parts(layout->head, layout->fields, rest, ARRAY_SIZE(rest));
 }
 

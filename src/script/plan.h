@@ -1,5 +1,4 @@
-/* The command line compiled for one recording: a list of field writers for each event. Immutable once made.
- */
+/* The command line compiled for one recording: an immutable list of field writers for each event. */
 #pragma once
 
 #include "arch/arch.h"

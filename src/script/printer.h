@@ -24,6 +24,21 @@ struct thread_memory {
     VEC(uint64_t) lost_callers; /* outermost first */
 };
 
+enum {
+    REMEMBERED_IDENTITIES = 32,
+    REMEMBERED_SIZE = 64,
+};
+
+/* The start of a recent line, up to the point in its time. The thread's next line mostly has the same. */
+struct remembered_identity {
+    const struct layout *layout;
+    const struct task *task;
+    uint64_t second;
+    int32_t pid, tid, cpu;
+    uint8_t size;
+    char text[REMEMBERED_SIZE];
+};
+
 struct printer {
     const struct plan *plan;
     struct text_cache cache;
@@ -32,6 +47,7 @@ struct printer {
     struct tracepoint_printer *tracepoints;
     VEC(struct frame) frames;
     VEC(uint64_t) unwound;
+    struct remembered_identity identities[REMEMBERED_IDENTITIES];
     uint32_t noted_faults; /* bit N is set once the notes explain enum span_fault N */
 
     /* Only an ordered plan uses the rest. */

@@ -12,7 +12,8 @@
 #include <stdio.h>
 
 enum {
-    POLL_INTERVAL_NS = 20000000
+    POLL_INTERVAL_NS = 20000000,
+    CALLS_BETWEEN_CLOCKS = 16,
 };
 
 struct script {
@@ -21,6 +22,7 @@ struct script {
     struct dlfilter *dlfilter;       /* or NULL */
     struct event_files *event_files; /* or NULL */
     struct run_printer *runs;        /* or NULL */
+    unsigned calls;                  /* of should_stop() */
     uint64_t next_poll_ns;
     bool reader_gone;
 };
@@ -40,7 +42,6 @@ void script_configure_pipeline(const struct script_settings *settings, const str
                                struct pipeline_options *options)
 {
     field_set fields = field_choice_union(&settings->fields);
-    options->jobs = settings->jobs;
     options->itrace = settings->itrace;
     options->dump_only = settings->dump;
     options->wants_ipc = (fields & FIELD(IPC)) || settings->dlfilter;
@@ -172,8 +173,8 @@ static bool should_stop(void *context)
         return true;
     if (script->event_files)
         return event_files_have_failed(script->event_files);
-    uint64_t now = coarse_time_ns();
-    if (now >= script->next_poll_ns) {
+    uint64_t now = ++script->calls % CALLS_BETWEEN_CLOCKS ? 0 : coarse_time_ns();
+    if (now > script->next_poll_ns) {
         script->next_poll_ns = now + POLL_INTERVAL_NS;
         script->reader_gone |= reader_has_gone(script->output);
     }

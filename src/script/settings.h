@@ -49,5 +49,4 @@ struct script_settings {
     bool per_event_files;
     const char *dlfilter;
     VEC(char *) dlfilter_arguments;
-    unsigned jobs;
 };

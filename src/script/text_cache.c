@@ -1,7 +1,5 @@
 #include "script/text_cache.h"
 
-#include <stdlib.h>
-
 enum {
     TEXT_CACHE_LIMIT = 32 << 20, /* bytes, for each worker */
     FIRST_CAPACITY = 4096,
@@ -19,13 +17,13 @@ static void place(struct text_cache *cache, const struct cached_text *entry)
 static void grow(struct text_cache *cache)
 {
     uintptr_t *old = cache->slots;
-    size_t old_capacity = old ? cache->mask + 1 : 0, capacity = MAX(old_capacity * 4, FIRST_CAPACITY);
-    cache->slots = xcalloc(capacity, sizeof(*cache->slots));
+    size_t old_capacity = old ? cache->mask + 1 : 0, capacity = MAX(old_capacity * 2, FIRST_CAPACITY);
+    /* The arena has huge pages, on which random access is much faster. */
+    cache->slots = arena_zalloc(&cache->arena, capacity * sizeof(*cache->slots));
     cache->mask = capacity - 1;
     for (size_t i = 0; i < old_capacity; i++)
         if (old[i])
             place(cache, (const struct cached_text *)(old[i] & ~(uintptr_t)TEXT_TAG_MASK));
-    free(old);
 }
 
 struct cached_text *text_cache_keep(struct text_cache *cache, const struct text_key *key,
@@ -49,7 +47,6 @@ struct cached_text *text_cache_keep(struct text_cache *cache, const struct text_
 
 void text_cache_free(struct text_cache *cache)
 {
-    free(cache->slots);
     arena_free(&cache->arena);
     *cache = (struct text_cache){0};
 }

@@ -8,7 +8,7 @@
 struct text_key {
     const void *owner; /* an immutable object that gives the address its meaning: a space or a task */
     uint64_t address;
-    uint32_t style;   /* which text this is */
+    uint64_t style;   /* which text this is */
     uint64_t context; /* anything else that it depends on */
 };
 
@@ -21,11 +21,9 @@ struct cached_text {
 };
 
 enum {
-    TEXT_TAG_MASK =
-        7, /* the low bits of a slot are more of the hash, which spares most visits to other texts */
+    /* The low bits of a slot are more of the hash, which spares most visits to other texts. */
+    TEXT_TAG_MASK = 7,
     TEXT_COPY_UNIT = 64,
-    TEXT_BATCH = 40,
-    TEXT_NEAR_COUNT = 2000, /* so few texts stay in the processor's own caches */
 };
 
 struct text_cache {
@@ -36,7 +34,7 @@ struct text_cache {
 
 static inline uint64_t text_key_hash(const struct text_key *key)
 {
-    uint64_t kind = key->context << 32 | key->style;
+    uint64_t kind = (key->context << 32) + key->style;
     return hash_u64(key->address + ((uintptr_t)key->owner + kind) * UINT64_C(0xff51afd7ed558ccd));
 }
 
@@ -77,17 +75,13 @@ static inline const struct cached_text *text_cache_copy(const struct text_cache 
     return entry;
 }
 
-/* A look-up waits for memory twice. This makes the waits for up to TEXT_BATCH keys overlap. */
-static inline void text_cache_prefetch(const struct text_cache *cache, const struct text_key *keys,
-                                       size_t count)
+/* A look-up waits for memory twice. Calling this for several keys first makes their waits overlap. */
+static ALWAYS_INLINE void text_cache_prefetch(const struct text_cache *cache, const struct text_key *key)
 {
-    if (cache->count < TEXT_NEAR_COUNT)
-        return;
-    for (size_t i = 0; i < count; i++) {
-        uintptr_t slot = cache->slots[text_key_hash(&keys[i]) & cache->mask];
-        __builtin_prefetch((const void *)slot);
-        __builtin_prefetch((const void *)(slot + 64));
-    }
+    uintptr_t slot = cache->slots ? cache->slots[text_key_hash(key) & cache->mask] : 0;
+    __builtin_prefetch((const void *)slot);
+    __builtin_prefetch((const void *)(slot + 64));
+    __asm__ volatile(""); /* or gcc drops a loop of these, as it has no effect */
 }
 
 /*

@@ -10,6 +10,7 @@ field_writer write_pid, write_tid, write_pid_and_tid;
 field_writer write_cpu, write_bare_cpu;
 field_writer write_misc;
 field_writer write_time_of_day, write_time_us, write_time_ns, write_relative_time;
+field_writer write_identity; /* runs a layout's identity, which has the absolute time but not misc or tod */
 field_writer write_period, write_event;
 
 /* branch.c */

@@ -10,6 +10,7 @@ enum {
     BRANCH_COLUMN_WIDTH = 30,
     FETCHED_PAST_BRANCH = 16,
     OUTCOME_MAX_SIZE = 128,
+    SPAN_BATCH = 40, /* a usual stack is looked up in one go */
 };
 
 /* The positions that the last label stands for. Like perf, this does not tell one file's from another's. */
@@ -331,7 +332,7 @@ static NOINLINE struct span_end render_span(struct listing *listing, const struc
     return (struct span_end){0};
 }
 
-static struct text_key span_key(const struct line *line, const struct branch_span *span)
+static ALWAYS_INLINE struct text_key span_key(const struct line *line, const struct branch_span *span)
 {
     struct text_key key = line_key(line, TEXT_BRANCH_SPAN, span->cpumode, span->start);
     key.style |= (uint32_t)(span->last - span->start) << 16;
@@ -342,7 +343,7 @@ static struct text_key span_key(const struct line *line, const struct branch_spa
 
 /* The entry's detail is the size of the label at the start of its text. */
 static NOINLINE const struct cached_text *cache_span(const struct line *line, const struct branch_span *span,
-                                                     const struct text_key *key, struct text *scratch)
+                                                     struct text *scratch)
 {
     const struct mapping *mapping = task_mapping(line->task, span->cpumode, span->start);
     struct listing listing = {line, scratch, line->layout->fields};
@@ -358,18 +359,19 @@ static NOINLINE const struct cached_text *cache_span(const struct line *line, co
     summary.label = listing.label;
     summary.simple = !listing.label_count && (summary.end.open || !summary.end.instructions);
     memcpy(scratch->data + start, &summary, sizeof(summary));
-    struct cached_text *entry = text_cache_keep(&line->printer->cache, key, scratch, start);
+    struct text_key key = span_key(line, span);
+    struct cached_text *entry = text_cache_keep(&line->printer->cache, &key, scratch, start);
     entry->detail = label_size & INT32_MAX;
     scratch->size = start;
     return entry;
 }
 
-static struct span_end add_cached_span(struct listing *listing, const struct branch_span *span,
-                                       const struct text_key *key)
+static struct span_end add_cached_span(struct listing *listing, const struct branch_span *span)
 {
-    const struct cached_text *entry = text_cache_find(&listing->line->printer->cache, key);
+    struct text_key key = span_key(listing->line, span);
+    const struct cached_text *entry = text_cache_find(&listing->line->printer->cache, &key);
     if (UNLIKELY(!entry))
-        entry = cache_span(listing->line, span, key, listing->out);
+        entry = cache_span(listing->line, span, listing->out);
     struct span_summary summary;
     memcpy(&summary, entry->data, sizeof(summary));
     uint64_t length = span->kind == SPAN_FINAL ? 0 : span->last - span->start;
@@ -394,18 +396,19 @@ void write_branch_code(const struct line *line, struct text *out)
     text_add_char(out, '\n');
     struct branch_walk walk = branch_walk_start(plan->machine, line->sample, plan->settings->max_blocks);
     while (!walk.done) {
-        struct branch_span spans[TEXT_BATCH];
-        struct text_key keys[TEXT_BATCH];
+        struct branch_span spans[SPAN_BATCH];
         size_t count = 0;
-        for (; count < TEXT_BATCH && branch_walk_next(&walk, &spans[count]); count++)
-            keys[count] = span_key(line, &spans[count]);
-        text_cache_prefetch(&line->printer->cache, keys, count);
+        while (count < SPAN_BATCH && branch_walk_next(&walk, &spans[count]))
+            count++;
+        for (size_t i = 0; i < count; i++) {
+            struct text_key key = span_key(line, &spans[i]);
+            text_cache_prefetch(&line->printer->cache, &key);
+        }
         for (size_t i = 0; i < count; i++) {
             const struct branch_span *span = &spans[i];
             bool cached =
                 repeatable && !span->fault && (span->kind != SPAN_FINAL || span->last == line->sample->ip);
-            struct span_end end =
-                cached ? add_cached_span(&listing, span, &keys[i]) : render_span(&listing, span);
+            struct span_end end = cached ? add_cached_span(&listing, span) : render_span(&listing, span);
             if (end.open)
                 finish_branch(&listing, span, end.instructions);
         }

@@ -2,6 +2,10 @@
 #include "script/frames.h"
 #include "script/writers.h"
 
+enum {
+    INNER_FRAMES = 4 /* those further out were mostly in the sample before, so their text is at hand */
+};
+
 static void add_function(struct text *out, const struct line *line, const struct function_frame *function)
 {
     const struct plan *plan = line->printer->plan;
@@ -29,9 +33,14 @@ static void add_function(struct text *out, const struct line *line, const struct
     text_add_string(out, function->inlined ? " (inlined)\n" : "\n");
 }
 
+static ALWAYS_INLINE struct text_key frame_key(const struct line *line, const struct frame *frame)
+{
+    return line_key(line, frame->with_inlines ? TEXT_INLINE_FRAMES : TEXT_FRAME, frame->cpumode,
+                    frame->address);
+}
+
 /* Returns true if --stop-bt ends the chain here. */
-static NOINLINE bool render_frame(const struct line *line, const struct frame *frame,
-                                  const struct text_key *key, struct text *out)
+static NOINLINE bool render_frame(const struct line *line, const struct frame *frame, struct text *out)
 {
     const struct plan *plan = line->printer->plan;
     struct function_frame functions[FRAME_MAX_FUNCTIONS];
@@ -42,34 +51,40 @@ static NOINLINE bool render_frame(const struct line *line, const struct frame *f
         stop = plan->filter->stop_symbols.count && functions[i].name &&
                strmap_get(&plan->filter->stop_symbols, functions[i].name);
     }
-    text_cache_keep(&line->printer->cache, key, out, start)->flag = stop;
+    struct text_key key = frame_key(line, frame);
+    text_cache_keep(&line->printer->cache, &key, out, start)->flag = stop;
     return stop;
 }
 
-static struct text_key frame_key(const struct line *line, const struct frame *frame)
+/* Copies frames until one is not in the cache, and returns that one; NULL if the chain is complete. */
+static const struct frame *copy_frames(const struct line *shared_line, const struct frame *frame,
+                                       const struct frame *end, struct text *out)
 {
-    return line_key(line, frame->with_inlines ? TEXT_INLINE_FRAMES : TEXT_FRAME, frame->cpumode,
-                    frame->address);
+    /* Copies of all that the loop reads, which the compiler would otherwise load again after each store. */
+    const struct text_cache cache = shared_line->printer->cache;
+    const struct task task = *shared_line->task;
+    const struct layout layout = {.kind = shared_line->layout->kind};
+    const struct line line = {.layout = &layout, .task = &task};
+    for (; frame < end; frame++) {
+        struct text_key key = frame_key(&line, frame);
+        const struct cached_text *text = text_cache_copy(&cache, &key, out);
+        if (UNLIKELY(!text || text->flag))
+            return text ? NULL : frame;
+    }
+    return NULL;
 }
 
 void write_call_chain(const struct line *line, struct text *out)
 {
-    const struct text_cache *cache = &line->printer->cache;
     frames_collect(line);
     text_add_char(out, '\n');
-    const struct frame *frames = line->printer->frames.items;
-    for (size_t left = line->printer->frames.count, count; left; left -= count, frames += count) {
-        struct text_key keys[TEXT_BATCH];
-        count = MIN(left, TEXT_BATCH);
-        for (size_t i = 0; i < count; i++)
-            keys[i] = frame_key(line, &frames[i]);
-        text_cache_prefetch(cache, keys, count);
-        for (size_t i = 0; i < count; i++) {
-            const struct cached_text *text = text_cache_copy(cache, &keys[i], out);
-            if (text ? text->flag : render_frame(line, &frames[i], &keys[i], out))
-                return;
-        }
+    const struct frame *frame = line->printer->frames.items, *end = frame + line->printer->frames.count;
+    for (const struct frame *inner = frame; inner < end && inner - frame < INNER_FRAMES; inner++) {
+        struct text_key key = frame_key(line, inner);
+        text_cache_prefetch(&line->printer->cache, &key);
     }
+    while ((frame = copy_frames(line, frame, end, out)) && !render_frame(line, frame, out))
+        frame++;
 }
 
 void write_inline_lines(const struct line *line, struct text *out)

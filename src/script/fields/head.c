@@ -90,10 +90,23 @@ void write_misc(const struct line *line, struct text *out)
     text_fill(out, ' ', MAX(6 - (ptrdiff_t)(out->size - start), 1));
 }
 
+static ALWAYS_INLINE void put_three_digits(char *next, uint32_t value)
+{
+    next[0] = (char)('0' + value / 100);
+    next[1] = (char)('0' + value / 10 % 10);
+    next[2] = (char)('0' + value % 10);
+}
+
 static ALWAYS_INLINE void add_fraction(struct text *out, uint64_t time, bool nanoseconds)
 {
-    text_add_char(out, '.');
-    text_add_zero_padded(out, time % NSEC_PER_SEC / (nanoseconds ? 1 : 1000), nanoseconds ? 9 : 6);
+    uint32_t fraction = (uint32_t)(time % NSEC_PER_SEC);
+    char *point = text_reserve(out, 10);
+    *point = '.';
+    put_three_digits(point + 1, fraction / 1000000);
+    put_three_digits(point + 4, fraction / 1000 % 1000);
+    if (nanoseconds)
+        put_three_digits(point + 7, fraction % 1000);
+    out->size += nanoseconds ? 10 : 7;
 }
 
 void write_time_of_day(const struct line *line, struct text *out)
@@ -136,6 +149,32 @@ void write_relative_time(const struct line *line, struct text *out)
     add_time(out, printer->reference_time ? time - printer->reference_time : 0, settings->nanoseconds);
     if (!printer->reference_time || settings->time_style == TIME_SINCE_PREVIOUS)
         printer->reference_time = time;
+}
+
+void write_identity(const struct line *line, struct text *out)
+{
+    const struct sample *sample = line->sample;
+    bool nanoseconds = line->printer->plan->settings->nanoseconds;
+    uint64_t second = sample->time / NSEC_PER_SEC;
+    struct remembered_identity *known =
+        &line->printer
+             ->identities[((uint32_t)sample->tid + (uint32_t)sample->cpu * 5) % REMEMBERED_IDENTITIES];
+    if (known->task == line->task && known->layout == line->layout && known->second == second &&
+        known->pid == sample->pid && known->tid == sample->tid && known->cpu == sample->cpu) {
+        memcpy(text_reserve(out, REMEMBERED_SIZE), known->text, REMEMBERED_SIZE);
+        out->size += known->size;
+        add_fraction(out, sample->time, nanoseconds);
+        text_add_string(out, ": ");
+        return;
+    }
+    size_t start = out->size;
+    line_write(line, line->layout->identity, out);
+    size_t size = out->size - start - strlen(nanoseconds ? ".123456789: " : ".123456: ");
+    if (size > REMEMBERED_SIZE)
+        return;
+    *known = (struct remembered_identity){line->layout, line->task,  second,       sample->pid,
+                                          sample->tid,  sample->cpu, (uint8_t)size};
+    memcpy(known->text, out->data + start, size);
 }
 
 void write_period(const struct line *line, struct text *out)

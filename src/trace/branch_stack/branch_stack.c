@@ -11,8 +11,8 @@ struct branch_walk branch_walk_start(const struct machine *machine, const struct
     return (struct branch_walk){machine, sample, count, count, .done = !count};
 }
 
-struct branch_span branch_span_make(const struct machine *machine, const struct branch_span *like,
-                                    uint64_t start, uint64_t last)
+inline struct branch_span branch_span_make(const struct machine *machine, const struct branch_span *like,
+                                           uint64_t start, uint64_t last)
 {
     bool kernel = machine_is_kernel_address(machine, start);
     struct branch_span span = {start,       last,
