@@ -33,7 +33,7 @@ static uint32_t descend(uint32_t *seed, uint32_t depth)
 static void *work(void *argument)
 {
     uint32_t *seed = argument;
-    for (int round = 0; round < 400; round++)
+    for (int round = 0; round < 1000; round++)
         descend(seed, next(seed) % 8);
     return NULL;
 }
