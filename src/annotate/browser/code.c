@@ -78,7 +78,7 @@ static bool load(struct browser *browser, const struct function *function)
     }
     code_close(browser);
     code->listing = listing;
-    int lanes = MIN(terminal_width(browser->terminal) / 20, 8);
+    int lanes = MIN(terminal_width(browser->terminal) / 14, 10);
     arrows_lay_out(&code->arrows, listing, (unsigned)lanes);
     choose_rows(browser);
     return true;

@@ -187,7 +187,8 @@ bool terminal_ask(struct terminal *terminal, const char *question, struct text *
 
 struct pen pen_start(struct terminal *terminal, int row, enum style background)
 {
-    mvhline(row, 0, ' ' | terminal->styles[background], terminal_width(terminal));
+    attrset((int)terminal->styles[background]);
+    mvhline(row, 0, ' ', terminal_width(terminal));
     return (struct pen){.terminal = terminal, .row = row, .selected = background == STYLE_SELECTED};
 }
 

@@ -137,10 +137,10 @@ function load(id) {
 
 function operandCell(instruction) {
   const { operands, target, inlining } = instruction;
-  const cell = element("td", "rest");
-  if (isJump(instruction)) cell.append(link(shown.id, shown.instructions[target].offset, "jump", operands));
-  else if (target && index.functions[target[0]]) cell.append(link(target[0], target[1], "call", operands));
-  else cell.append(operands);
+  let text = operands;
+  if (isJump(instruction)) text = link(shown.id, shown.instructions[target].offset, "jump", operands);
+  else if (target && index.functions[target[0]]) text = link(target[0], target[1], "call", operands);
+  const cell = element("td", "rest", element("span", "operands", text));
   if (inlining) {
     const [name, chain] = shown.inlinings[inlining - 1];
     const mark = element("span", "inlined", `inlined ${name}`);

@@ -1,0 +1,141 @@
+"""What traces and branch stacks add: exact counts, and the figures of each block."""
+
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+from annotate.listings import by_name, numbers, parse
+from annotate.programs import PID, assemble, capture, function
+from support.perfdata import BRANCH_ANY, BRANCH_CALL_STACK, BRANCH_STACK, IP, PERIOD, TID, TIME, Recording
+
+TOP, CALL, DEC, JNE, AFTER, LEAF, RET = 0x401000, 0x401005, 0x40100A, 0x40100C, 0x40100E, 0x401017, 0x401019
+
+
+def all_lines(output):
+    return {at: line for listing in parse(output) for at, line in listing.lines.items()}
+
+
+def counts(output):
+    return {at: int(line.figure("count")) for at, line in all_lines(output).items() if line.figure("count")}
+
+
+@pytest.fixture(scope="module")
+def traced(retread, primes):
+    return capture(retread, primes.file)
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_counts_equal_the_true_path(retread, primes, traced, jobs):
+    data, path = traced
+    assert path == primes.path
+    printed = retread("annotate", "--stdio", "-j", jobs, "-i", data)
+    assert counts(printed) == Counter(path)
+
+    lines = all_lines(printed)
+    following = dict(pairwise(sorted(lines)))
+    taken = Counter(source for source, target in pairwise(path) if target != following.get(source))
+    branches = [
+        at for at in set(path) if lines[at].text.startswith("j") and not lines[at].text.startswith("jmp")
+    ]
+    assert len(branches) >= 4
+    for at in branches:
+        assert (lines[at].figure("taken"), lines[at].figure("not taken")) == (
+            str(taken[at]),
+            str(path.count(at) - taken[at]),
+        )
+
+
+@pytest.mark.parametrize("itrace", ["i1i", "i100i", "b"])
+def test_trace_agrees_with_perf(retread, perf, traced, itrace):
+    arguments = ("annotate", "--stdio", f"--itrace={itrace}", "-i", traced[0])
+    assert numbers(retread(*arguments)) == numbers(perf(*arguments)) != []
+
+
+def test_periodic_samples_of_a_trace_are_not_counts(retread, traced):
+    data, path = traced
+    printed = retread("annotate", "--stdio", "-n", "--itrace=i100i", "-i", data)
+    assert counts(printed) == {}
+    assert sum(int(line.numbers[0]) for line in all_lines(printed).values()) == len(path) // 100
+
+
+def test_trace_layout(retread, tiny):
+    data, _ = capture(retread, tiny.file)
+    assert retread("annotate", "--stdio2", "-i", data, "top").splitlines()[2:] == [
+        "Percent  Count  Taken  Not taken      0000000000401000 <top>:",
+        "   7.69      1                          mov     $0x3,%ecx",
+        "  23.08      3                     5: → call    leaf",
+        "  23.08      3                          dec     %ecx",
+        "  23.08      3      2          1      ↑ jne     5",
+        "   7.69      1                          mov     $0x3c,%eax",
+        "   7.69      1                          xor     %edi,%edi",
+        "   7.69      1                          syscall",
+    ]
+
+
+def test_a_jump_into_an_instruction_and_a_fall_into_the_next_function(retread, tmp_path):
+    loop = (
+        "mov $3,%ecx",
+        "1: test $1,%cl",
+        "jne 2f",
+        ".byte 0xf0",
+        "2: incl (%rsp)",
+        "dec %ecx",
+        "jne 1b",
+        "nop",
+    )
+    text = function("top", *loop) + function("leave", "mov $60,%eax", "xor %edi,%edi", "syscall")
+    data, path = capture(retread, assemble(tmp_path, text).file)
+    printed = retread("annotate", "--stdio", "-i", data)
+    assert counts(printed) == Counter(path)
+    top = by_name(printed)["top"]
+    assert (top.find("^lock incl").figure("count"), top.find("^incl").figure("count")) == ("1", "2")
+
+
+def record_branches(tiny, path, kind=BRANCH_ANY, timed=True):
+    """One sample with the whole run of the loop. The first jne is mispredicted."""
+    data = Recording()
+    data.event("cycles", IP | TID | TIME | PERIOD | BRANCH_STACK, branch_sample_type=kind)
+    data.feature("BRANCH_STACK")
+    tiny.map_into(data)
+    call, back, again = (CALL, LEAF, 1), (RET, DEC, 4), (JNE, CALL, 2)
+    branches = [
+        (source, target, {"cycles": cycles * timed, "mispred" if cycles > 10 else "predicted": 1})
+        for source, target, cycles in [call, back, (JNE, CALL, 14), call, back, again, call, back]
+    ]
+    branches.append((AFTER + 5, 0xFFFFFFFF81000000, {"cycles": 3 * timed, "predicted": 1}))
+    data.sample(pid=PID, time=1, ip=DEC, branches=branches[::-1])
+    return data.write(path)
+
+
+def test_blocks_of_a_branch_stack(retread, tiny, tmp_path):
+    data = record_branches(tiny, tmp_path / "perf.data")
+    assert retread("annotate", "--stdio2", "-i", data).splitlines()[2:7] == [
+        "Percent   IPC Cycle  Taken% Mispred%      0000000000401000 <top>:",
+        "                                            mov     $0x3,%ecx",
+        "         1.00     1             0.00   5: → call    leaf",
+        " 100.00                                     dec     %ecx",
+        "         0.25     8   66.67    50.00      ↑ jne     5",
+    ]
+    (top,) = parse(retread("annotate", "--stdio", "-i", data))
+    assert top.lines[DEC].text == "dec %ecx # +100.00%"
+    assert top.lines[JNE].text.endswith("# -66.67% (p:50.00%), IPC 0.25, cycles 8, mispredicted 50.00%")
+
+
+def test_flow_comments_are_perfs(retread, perf, tiny, tmp_path):
+    def comments(program):
+        (top,) = parse(program("annotate", "--stdio", "-i", data))
+        return [line.text.partition("#")[2].split(",")[0] for line in top.lines.values()]
+
+    data = record_branches(tiny, tmp_path / "perf.data", timed=False)
+    assert comments(retread) == comments(perf)
+
+
+def test_filtered_branch_stacks_give_no_blocks(retread, tiny, tmp_path):
+    conditional = 1 << 10
+    (top,) = parse(
+        retread("annotate", "--stdio", "-i", record_branches(tiny, tmp_path / "a.data", conditional))
+    )
+    assert top.lines[JNE].text.endswith("> # mispredicted 50.00%")
+    assert "#" not in retread(
+        "annotate", "--stdio", "-i", record_branches(tiny, tmp_path / "b", BRANCH_CALL_STACK)
+    )

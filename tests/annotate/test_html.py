@@ -1,0 +1,195 @@
+"""The web page, in Chromium."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+from annotate.listings import by_name
+from annotate.programs import PID, SOURCE, Elf, capture
+from support.perfdata import IDENTIFIER, IP, PERIOD, TID, TIME, Recording
+from support.toolchain import needs, run_tool
+
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --window-size=1400,900"
+)
+NO_NETWORK = "--host-resolver-rules=MAP * ~NOTFOUND"
+
+
+class Page:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def open(self, path):
+        self.driver.get("about:blank")
+        self.driver.get_log("performance")
+        self.driver.get(path.as_uri())
+
+    def find(self, selector, text=""):
+        return next(one for one in self.driver.find_elements("css selector", selector) if text in one.text)
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((one) => one.textContent)"
+        return self.driver.execute_script(script, selector)
+
+    def rows(self, selector):
+        cells = "(row) => [...row.cells].map((cell) => cell.textContent)"
+        script = f"return [...document.querySelectorAll(arguments[0])].map({cells})"
+        return self.driver.execute_script(script, selector)
+
+    def wait_for_function(self, name):
+        wait = pytest.importorskip("selenium.webdriver.support.wait").WebDriverWait
+        wait(self.driver, 20, 0.02).until(lambda _: self.texts("#name") == [name])
+
+    def requests(self):
+        messages = (json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance"))
+        return {m["params"]["request"]["url"] for m in messages if m["method"] == "Network.requestWillBeSent"}
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    needs("chromium", "chromedriver")
+    webdriver = pytest.importorskip("selenium.webdriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in [*FLAGS.split(), NO_NETWORK, f"--user-data-dir={tmp_path_factory.mktemp('chromium')}"]:
+        options.add_argument(flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
+    with webdriver.Chrome(service=service, options=options) as driver:
+        yield driver
+
+
+@pytest.fixture
+def show(chromium, retread, tmp_path):
+    """Opens the page for a recording. Afterwards it must have logged no error and loaded nothing else."""
+    page, path = Page(chromium), tmp_path / "page.html"
+
+    def open_page(data, *options):
+        retread("annotate", "-i", data, "--html", path, *options)
+        page.open(path)
+        return page
+
+    yield open_page
+    assert chromium.get_log("browser") == []
+    assert page.requests() - {"data:,"} == {path.as_uri()}
+
+
+def test_numbers_are_those_of_the_text_view(show, retread, primes, samples):
+    page = show(samples, "sieve")
+    start = primes.functions["sieve"].start
+    for measure, options in [
+        ("local period", []),
+        ("global hits", ["--percent-type=global-hits"]),
+        ("Samples", ["-n"]),
+    ]:
+        page.find(f"#measure option[value='{measure}']").click()
+        shown = {start + int(row[2], 16): row[0] for row in page.rows("#code tbody tr") if row[0]}
+        assert shown == by_name(retread("annotate", "--stdio", "-i", samples, *options))["sieve"].hot()
+
+
+def test_sorting_and_filtering(show, retread, samples):
+    def names():
+        return page.texts("#functions a")
+
+    page, hottest_first = show(samples), list(by_name(retread("annotate", "--stdio", "-i", samples)))
+    assert names() == hottest_first and page.texts("#name") == hottest_first[:1]
+    page.find("#functions th", "Percent").click()
+    assert names() == hottest_first[::-1]
+    page.find("#functions th", "Function").click()
+    assert names() == ["sieve", "start", "strike_multiples"]
+    page.find("#filter").send_keys("MULT")
+    assert names() == ["strike_multiples"]
+
+
+def test_links_to_callees_and_back(show, samples):
+    page = show(samples)
+    page.find("#functions tr", "sieve").click()
+    page.wait_for_function("sieve")
+    page.find("#code a.call", "strike_multiples").click()
+    page.wait_for_function("strike_multiples")
+    assert page.texts("#functions .chosen a") == ["strike_multiples"]
+    page.driver.back()
+    page.wait_for_function("sieve")
+    assert page.texts("#code .chosen a") == ["strike_multiples"]
+
+
+def test_source_stands_beside_the_assembly(show, samples):
+    page = show(samples, "sieve")
+    source, code = page.find("#source-pane").rect, page.find("#code-pane").rect
+    assert source["y"] == code["y"] and source["x"] + source["width"] <= code["x"] + 1
+    lines = SOURCE.read_text().splitlines()
+    rows = page.rows("#source tr:has(td)")
+    assert all(lines[int(number) - 1] == text for _, number, text in rows)
+    page.find("#source tr[data-line]", "hash ^= value").click()
+    assert page.texts("#code .chosen .inlined") == ["inlined mix"]
+    assert page.find("#code .chosen .inlined").get_attribute("title") == "inlined mix at primes.c:31"
+
+
+def test_counts_heat_and_arrows(show, retread, tiny):
+    page = show(capture(retread, tiny.file)[0])
+    assert page.rows("#code tr")[4] == ["23.08", "3", "2", "1", "", "c", "↑", "jne", "5"]
+    cool, hot = (page.find(f"#code tbody tr:nth-child({n}) .heat") for n in (1, 2))
+    assert cool.value_of_css_property("background-color") != hot.value_of_css_property("background-color")
+
+    arrow, call, jump = (page.find(*it).rect for it in [("path",), ("#code tr", "call"), ("#code tr", "jne")])
+    assert call["y"] < arrow["y"] < call["y"] + call["height"]
+    assert jump["y"] < arrow["y"] + arrow["height"] < jump["y"] + jump["height"]
+    page.find("#hottest").click()
+    assert page.rows("#code .chosen")[0][-2] == "dec"
+
+
+def test_light_and_dark(show, chromium, samples):
+    def background():
+        return page.find("body").value_of_css_property("background-color")
+
+    for scheme, colors in [
+        ("dark", ["20, 23, 28", "255, 255, 255"]),
+        ("light", ["255, 255, 255", "20, 23, 28"]),
+    ]:
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        chromium.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        page = show(samples)
+        assert colors[0] in background()
+        page.find("#theme").click()
+        assert colors[1] in background()
+
+
+def test_names_and_source_stay_text(show, tmp_path):
+    markup = "</script><b id=made>&lt;<!--"
+    line = f'void odd(void) __asm__("{markup}"); void top(void) {{ odd(); }} void odd(void) {{}} //'
+    (tmp_path / "<i>.c").write_bytes(line.encode() + b"\xff\033\n")
+    run_tool("clang", "--target=x86_64-linux-gnu", "-g", "-c", tmp_path / "<i>.c", "-o", tmp_path / "odd.o")
+    run_tool("ld.lld", "--build-id", "-e", "top", tmp_path / "odd.o", "-o", tmp_path / "<u>")
+    program, data = Elf(tmp_path / "<u>"), Recording()
+    events = [data.event(name, IDENTIFIER | IP | TID | TIME | PERIOD) for name in (markup, "other")]
+    program.map_into(data)
+    top = program.functions.pop("top").start
+    (odd,) = (addresses.start for addresses in program.functions.values())
+    for event, address, period in [(0, top, 31), (0, odd, 1), (1, odd, 1)]:
+        data.sample(events[event], pid=PID, time=1, ip=address, period=period)
+    page = show(data.write(tmp_path / "<s>.data"))
+
+    assert page.texts("#made, b, i, u, s") == []
+    assert page.rows("#functions tbody tr") == [["96.88", "top", "<u>"], ["3.12", markup, "<u>"]]
+    assert page.rows("#source tr") == [["<i>.c"], ["100.00", "1", line + "\\xff\\x1b"]]
+    assert page.texts("#code a.call") == [markup] and page.driver.title == "top · <s>.data"
+    page.find("#table option", "other").click()
+    assert page.texts("#functions a") == [markup]
+
+
+def test_the_file_names_no_address_but_the_svg_namespace(retread, samples):
+    assert re.findall(r"\w+://[^\"' ]*", retread("annotate", "-i", samples, "--html", "-")) == [
+        "http://www.w3.org/2000/svg"
+    ]
+
+
+def test_the_recording_is_not_overwritten(retread, samples):
+    before = samples.read_bytes()
+    done = retread.run("annotate", "-i", samples, "--html", samples)
+    assert done.returncode == 1 and "is the recording itself" in done.stderr
+    assert samples.read_bytes() == before
