@@ -99,7 +99,7 @@ static struct pt_packet parse_ip(enum pt_type type, const uint8_t *start, size_t
 {
     unsigned form = start[0] >> 5;
     uint8_t size = (uint8_t)pt_ip_packet_size(form);
-    if (!size)
+    if (!size || size > left || type == PT_BAD)
         return bad_packet;
     struct pt_packet packet = with_layout((struct layout){(uint8_t)type, size, 1, size - 1}, start, left);
     packet.detail = (uint16_t)form;

@@ -6,12 +6,26 @@ enum {
     PGE_WINDOW = 6,
 };
 
+static bool is_mapped(const struct pt_decoder *decoder, uint64_t address)
+{
+    bool kernel = machine_is_kernel_address(decoder->trace->setup->machine, address);
+    return task_mapping(decoder->state.view.task, kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+                        address);
+}
+
 uint64_t pt_packet_ip(struct pt_decoder *decoder, const struct pt_packet *packet)
 {
     struct pt_state *state = &decoder->state;
     bool whole = packet->detail == PT_IP_SIGNED_48 || packet->detail == PT_IP_FULL;
     if (packet->detail == PT_IP_SUPPRESSED || (!state->has_last_ip && !whole))
         return 0;
+    /*
+     * After an overflow, 33.3.8 only promises that no address is compressed against a lost packet. perf keeps
+     * the last one and libipt takes zero, so the maps decide.
+     */
+    if (state->overflowed &&
+        !is_mapped(decoder, pt_expand_ip(packet->detail, packet->payload, state->last_ip)))
+        state->last_ip = 0;
     state->has_last_ip = true;
     return state->last_ip = pt_expand_ip(packet->detail, packet->payload, state->last_ip);
 }
