@@ -1,7 +1,7 @@
 #include "trace/coresight/decoder.h"
 
 #include "trace/coresight/frames.h"
-#include "trace/coresight/packet.h"
+#include "trace/coresight/screen.h"
 
 enum {
     MAX_FEED = 1 << 30, /* OpenCSD counts bytes in 32 bits */
@@ -10,7 +10,7 @@ enum {
 struct decoder {
     dcd_tree_handle_t tree;
     struct decoder_client client;
-    unsigned address_due; /* 1 after a packet that an address must follow; 2 if a context came between */
+    struct screen screen;
 };
 
 const char *decoder_name(const struct trace_unit *unit)
@@ -81,28 +81,26 @@ static bool attach_memory(struct decoder *decoder)
                                         decoder->client.read, decoder->client.context) == OCSD_OK;
 }
 
-/*
- * OpenCSD's ETMv4 decoder reads freed memory if an exception or a Q element lacks its address, which damage
- * can bring about. A monitor sees each packet just before the decoder, and can still declare it bad.
- */
-static void screen_packet(const void *context, const ocsd_datapath_op_t operation,
-                          UNUSED const ocsd_trc_index_t index, const void *data, UNUSED const uint32_t size,
-                          UNUSED const uint8_t *bytes)
+static void monitor_packet(const void *context, const ocsd_datapath_op_t operation,
+                           UNUSED const ocsd_trc_index_t index, const void *packet,
+                           UNUSED const uint32_t size, UNUSED const uint8_t *bytes)
 {
     struct decoder *decoder = (struct decoder *)context;
-    ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)data;
-    unsigned due = decoder->address_due;
-    decoder->address_due = 0;
-    if (operation != OCSD_OP_DATA || packet_has_address(packet))
-        return;
-    bool discards = packet->type == ETM4_PKT_I_OVERFLOW || packet->type == ETM4_PKT_I_DISCARD;
-    if (due == 1 && packet->type == ETM4_PKT_I_CTXT)
-        decoder->address_due = 2;
-    else if (due && !discards)
-        packet->type = ETM4_PKT_I_BAD_SEQUENCE;
-    else if (packet->type == ETM4_PKT_I_EXCEPT ||
-             (packet->type == ETM4_PKT_I_Q && !packet->Q_pkt.addr_present))
-        decoder->address_due = 1;
+    if (operation == OCSD_OP_DATA)
+        screen_packet(&decoder->screen, (ocsd_etmv4_i_pkt *)packet);
+    else if (operation == OCSD_OP_RESET)
+        decoder->screen.in_sync = false;
+}
+
+static ocsd_datapath_resp_t accept_element(const void *context, UNUSED const ocsd_trc_index_t index,
+                                           UNUSED const uint8_t trace_id,
+                                           const ocsd_generic_trace_elem *element)
+{
+    struct decoder *decoder = (struct decoder *)context;
+    if (element->elem_type == OCSD_GEN_TRC_ELEM_NO_SYNC)
+        decoder->screen.in_sync = false;
+    decoder->client.accept(decoder->client.context, element);
+    return OCSD_RESP_CONT;
 }
 
 static bool connect_client(struct decoder *decoder, const struct trace_unit *unit)
@@ -114,16 +112,18 @@ static bool connect_client(struct decoder *decoder, const struct trace_unit *uni
                ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_SINK,
                                               (void *)client->take_packet, client->context) == OCSD_OK;
     return add_unit(decoder->tree, unit, OCSD_CREATE_FLG_FULL_DECODER, &channel) && attach_memory(decoder) &&
-           ocsd_dt_set_gen_elem_outfn(decoder->tree, client->accept, client->context) == OCSD_OK &&
+           ocsd_dt_set_gen_elem_outfn(decoder->tree, accept_element, decoder) == OCSD_OK &&
            (unit->protocol < PROTOCOL_ETM4 ||
             ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_MON,
-                                           (void *)screen_packet, decoder) == OCSD_OK);
+                                           (void *)monitor_packet, decoder) == OCSD_OK);
 }
 
 struct decoder *decoder_create(const struct trace_unit *unit, const struct decoder_client *client)
 {
     struct decoder *decoder = xmalloc(sizeof(*decoder));
-    *decoder = (struct decoder){.tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0), .client = *client};
+    *decoder = (struct decoder){.tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0),
+                                .client = *client,
+                                .screen.max_depth = unit->registers[REG_IDR8]};
     if (!decoder->tree)
         out_of_memory();
     if (connect_client(decoder, unit) && !OCSD_DATA_RESP_IS_FATAL(command(decoder->tree, OCSD_OP_RESET)))
