@@ -79,7 +79,7 @@ static ALWAYS_INLINE bool choose_size(struct parsed *at)
 {
     unsigned flags = at->form->flags;
     bool wide = at->rex & REX_W;
-    at->size = flags & BYTE_SIZED ? BANK_8 : wide | !!(flags & FIXED_64) ? BANK_64 : BANK_32;
+    at->size = flags & BYTE_SIZED ? BANK_8 : (wide | !!(flags & FIXED_64)) ? BANK_64 : BANK_32;
     if (UNLIKELY(flags & (wide ? FIXED_64 : ONLY_WITH_W)))
         return false;
     if (LIKELY(at->prefix < 0x66))
@@ -170,7 +170,7 @@ static ALWAYS_INLINE char *put_operand(char *out, struct parsed *at, enum operan
         return put_memory(out, at);
     if (UNLIKELY(operand == RM_MEMORY))
         return NULL;
-    unsigned bank = (operand == RM) | (operand == REG) ? at->size : banks[operand];
+    unsigned bank = ((operand == RM) | (operand == REG)) ? at->size : banks[operand];
     return put_register(out, at, bank, operand < REG ? at->rm : at->reg);
 }
 
