@@ -6,6 +6,9 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+/* "Not available" in each part of union perf_mem_data_src. */
+#define DATA_SOURCE_UNKNOWN UINT64_C(0x1e05080021)
+
 struct dlfilter {
     const struct plan *plan;
     void *library, *data;
@@ -201,6 +204,31 @@ struct error *dlfilter_open(const struct plan *plan, struct dlfilter **opened)
     return NULL;
 }
 
+/* perf numbers the events that it makes from a trace upwards from the traced event's ID plus a billion. */
+static uint64_t synthetic_id(const struct plan *plan, const struct event *event)
+{
+    const struct event *traced = plan->source->traced_event;
+    uint64_t first = 1000000000 + (traced && traced->id_count ? traced->ids[0] : 0);
+    return first + event->index - recording_event_count(plan->recording);
+}
+
+/* Gives the fields that were not recorded the values that they have in perf. */
+static void fill_absent_fields(const struct line *line, struct plugin_sample *sample)
+{
+    const struct event *event = line->sample->event;
+    if (line->layout->from_trace) {
+        sample->id = sample->stream_id = synthetic_id(line->printer->plan, event);
+        return;
+    }
+    sample->vcpu = -1;
+    if (!(event->attr.sample_type & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER)))
+        sample->id = UINT64_MAX;
+    if (!(event->attr.sample_type & PERF_SAMPLE_STREAM_ID))
+        sample->stream_id = UINT64_MAX;
+    if (!(event->attr.sample_type & PERF_SAMPLE_DATA_SRC))
+        sample->data_src = DATA_SOURCE_UNKNOWN;
+}
+
 static struct plugin_sample translate(const struct line *line)
 {
     const struct sample *sample = line->sample;
@@ -229,7 +257,7 @@ static struct plugin_sample translate(const struct line *line)
         .cgroup = sample->cgroup,
         .cpumode = sample->cpumode,
         .addr_is_code = addr_is_code(line),
-        .misc = sample->misc,
+        .misc = line_misc(line),
         .raw_size = (uint32_t)sample->raw.size,
         .raw = sample->raw.data,
         .branch_count = sample->branch_count,
@@ -237,7 +265,6 @@ static struct plugin_sample translate(const struct line *line)
         .callchain_count = sample->callchain_count,
         .callchain = sample->callchain,
         .event_name = sample->event->name,
-        .vcpu = -1,
     };
 }
 
@@ -246,6 +273,7 @@ static bool ask(struct dlfilter *filter, plugin_filter *function, const char *na
     if (!function || filter->failure)
         return !filter->failure;
     struct plugin_sample sample = translate(line);
+    fill_absent_fields(line, &sample);
     filter->line = line;
     filter->ip.size = filter->addr.size = 0;
     int result = function(filter->data, &sample, filter);

@@ -43,8 +43,7 @@ static void add_listed_frames(const struct line *line, size_t count)
     struct printer *printer = line->printer;
     const struct plan *plan = printer->plan;
     const uint64_t *chain = line->sample->callchain;
-    bool with_inlines = plan->settings->inlines == INLINES_IN_TRACES_TOO &&
-                        line->sample->event->index >= recording_event_count(plan->recording);
+    bool with_inlines = plan->settings->inlines == INLINES_IN_TRACES_TOO && line->layout->from_trace;
     vec_reserve(&printer->frames, count);
     struct frame *next = printer->frames.items, *end = next + MIN(count, plan->max_stack);
     uint8_t cpumode = PERF_RECORD_MISC_USER;

@@ -17,13 +17,19 @@ struct place place_find(const struct task *task, uint8_t cpumode, uint64_t addre
     return place_in(task_mapping(task, cpumode, address), address);
 }
 
-struct place place_find_anywhere(const struct plan *plan, const struct task *task, uint8_t cpumode,
-                                 uint64_t address)
+const struct mapping *mapping_anywhere(const struct plan *plan, const struct task *task, uint8_t cpumode,
+                                       uint64_t address)
 {
     const struct mapping *mapping = task_mapping(task, cpumode, address);
     if (!mapping && (cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_USER))
         mapping = task_mapping(task, cpumode_of(machine_is_kernel_address(plan->machine, address)), address);
-    return place_in(mapping, address);
+    return mapping;
+}
+
+struct place place_find_anywhere(const struct plan *plan, const struct task *task, uint8_t cpumode,
+                                 uint64_t address)
+{
+    return place_in(mapping_anywhere(plan, task, cpumode, address), address);
 }
 
 bool place_source(const struct place *place, struct source_line *source)

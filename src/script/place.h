@@ -23,6 +23,8 @@ struct place place_in(const struct mapping *mapping, uint64_t address);
 struct place place_find(const struct task *task, uint8_t cpumode, uint64_t address);
 
 /* For the far end of a branch: tries the other privilege level too, if the address belongs there. */
+const struct mapping *mapping_anywhere(const struct plan *plan, const struct task *task, uint8_t cpumode,
+                                       uint64_t address);
 struct place place_find_anywhere(const struct plan *plan, const struct task *task, uint8_t cpumode,
                                  uint64_t address);
 

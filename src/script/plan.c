@@ -135,6 +135,7 @@ static struct layout compile_layout(const struct plan *plan, const struct event 
         .kind = event_class_of(event),
         .fields = group->shown | (choice->flags ? FIELD(FLAGS) : 0),
         .hidden = !group->shown,
+        .from_trace = !recorded,
         .is_branch = reports_every_branch(&event->attr),
         .addr_is_code = reports_every_branch(&event->attr) || counts_page_faults(&event->attr),
         .has_call_chains = call_chains && ((event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) ||
@@ -228,7 +229,7 @@ static bool carries_state(const struct plan *plan)
     vec_for_each (layout, &plan->layouts)
         if (layout->is_branch && (layout->fields & FIELD(CALLINDENT)))
             return true;
-    return (plan->fields & (FIELD(SRCCODE) | FIELD(DATA_SRC) | FIELD(CGROUP))) ||
+    return (plan->fields & (FIELD(SRCCODE) | FIELD(DATA_SRC) | FIELD(CGROUP) | FIELD(BRSTACKOFF))) ||
            ((plan->fields & BRANCH_CODE_FIELDS) && settings->verbose) ||
            settings->time_style != TIME_ABSOLUTE || plan->switch_on || plan->switch_off ||
            plan->filter->graph_functions.count || plan->stitch_depth || settings->per_event_files ||

@@ -20,6 +20,7 @@ struct layout {
     enum event_class kind;
     field_set fields;     /* with `addr` if a branch shows its target by default */
     bool hidden;          /* no field is shown, so its samples print nothing */
+    bool from_trace;      /* its samples were made from a trace, not recorded */
     bool is_branch;       /* its samples print as FROM => TO */
     bool addr_is_code;    /* addr comes with a symbol */
     bool has_call_chains; /* and they are shown, if `ip` is */

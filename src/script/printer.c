@@ -29,6 +29,7 @@ void printer_destroy(struct printer *printer)
     for (size_t i = 0; i < printer->cgroups.capacity; i++)
         free(printer->cgroups.slots[i].value);
     hashmap_free(&printer->cgroups);
+    hashmap_free(&printer->visited_images);
     vec_free(&printer->frames);
     vec_free(&printer->unwound);
     tracepoint_printer_destroy(printer->tracepoints);
@@ -44,6 +45,13 @@ struct thread_memory *printer_thread(struct printer *printer, int32_t tid)
     if (!thread)
         hashmap_put(&printer->threads, (uint32_t)tid, thread = xcalloc(1, sizeof(*thread)));
     return thread;
+}
+
+void line_visit(const struct line *line, uint8_t cpumode, uint64_t address)
+{
+    const struct mapping *mapping = task_mapping(line->task, cpumode, address);
+    if (mapping)
+        hashmap_put(&line->printer->visited_images, (uintptr_t)mapping->image, mapping->image);
 }
 
 static bool is_in_graph(const struct line *line)

@@ -51,8 +51,9 @@ struct printer {
     uint32_t noted_faults; /* bit N is set once the notes explain enum span_fault N */
 
     /* Only an ordered plan uses the rest. */
-    struct hashmap threads; /* tid -> struct thread_memory */
-    struct hashmap cgroups; /* id -> path */
+    struct hashmap threads;        /* tid -> struct thread_memory */
+    struct hashmap cgroups;        /* id -> path */
+    struct hashmap visited_images; /* the set of those that samples were in so far, for brstackoff */
     uint64_t reference_time;
     size_t indent_width, data_source_width; /* of columns that adapt to what they have held */
     bool switched_off;
@@ -92,6 +93,12 @@ static inline struct line printer_line(struct printer *printer, const struct sam
     return (struct line){printer, plan_layout(printer->plan, sample->event), sample, task};
 }
 
+/* The misc bits of the record's header, which a sample from a trace does not have. */
+static inline uint16_t line_misc(const struct line *line)
+{
+    return line->layout->from_trace ? 0 : line->sample->misc;
+}
+
 /* Runs a layout's identity, head or body. */
 static inline void line_write(const struct line *line, field_writer *const *writers, struct text *out)
 {
@@ -116,6 +123,9 @@ static inline struct text_key line_key_anywhere(const struct line *line, enum te
     return (struct text_key){line->task, address,
                              kind | line->layout->kind << 8 | (unsigned)line->sample->cpumode << 16};
 }
+
+/* Adds the image at ADDRESS, if there is one, to the printer's visited_images. */
+void line_visit(const struct line *line, uint8_t cpumode, uint64_t address);
 
 /* --graph-function, then --switch-on and --switch-off. They must see each line that passes the filters. */
 bool line_passes_gates(const struct line *line);

@@ -115,6 +115,8 @@ static void print_any_sample(void *state, const struct record *record, const str
     struct line line = printer_line(worker->printer, sample, task);
     if (record && script->plan->settings->dump)
         dump_sample(script->plan, record, sample, task, out);
+    if ((script->plan->fields & FIELD(BRSTACKOFF)) && filter_passes_cpu(script->plan->filter, sample->cpu))
+        line_visit(&line, sample->cpumode, sample->ip);
     bool shown = (!script->dlfilter || dlfilter_keeps_early(script->dlfilter, &line)) &&
                  filter_passes(worker->printer->plan->filter, sample, task) && line_passes_gates(&line) &&
                  (!script->dlfilter || dlfilter_keeps(script->dlfilter, &line)) && !line.layout->hidden;

@@ -42,7 +42,7 @@ leaf:
     add $1, %eax    # 40100c
     ret             # 40100f
     .size leaf, . - leaf
-    .byte 0x06      # 401010, not an instruction
+    .fill 32, 1, 0x66  # 401010: too many prefixes for an instruction
     .fill 256, 1, 0x90
 """
 
@@ -139,6 +139,25 @@ def build_workload(scene, tmp_path_factory):
         return program
 
     return build
+
+
+@pytest.fixture(scope="session")
+def trace(build_workload, capture):
+    """Intel PT of two rounds of the workload."""
+    return capture(build_workload(2), "--cycles")
+
+
+@pytest.fixture
+def view(retread, reference, trace):
+    """The lines that options print of that trace."""
+
+    def run(*options, like_perf=True):
+        text = retread("script", "-i", trace, *options)
+        if like_perf and reference:
+            assert text == reference("script", "-i", trace, *options)
+        return text.splitlines()
+
+    return run
 
 
 @pytest.fixture(scope="session")

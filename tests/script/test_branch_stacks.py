@@ -49,6 +49,14 @@ def test_offsets_replace_addresses_only_without_symbols(script, scene):
     assert script(data, "-F", "brstackoff") == " 0x401001/0x2010/-/-/-/0//- \n"
 
 
+def test_offsets_replace_addresses_until_a_sample_is_in_the_file(script, scene):
+    data = stack(scene, CALL, ip=0x900000)
+    data.sample(pid=7, time=2, ip=0x401000)
+    data.sample(pid=7, time=3, ip=0x900000, branches=[CALL])
+    pairs = [entry.split("/")[:2] for entry in script(data, "-F", "brstackoff").split()]
+    assert pairs == [["0x1001", "0x100c"], ["0x401001", "0x40100c"]]
+
+
 def test_instructions(script, loop):
     assert script(loop, "-F", "brstackinsn").split("\n") == [
         "",
@@ -69,7 +77,8 @@ def test_instructions(script, loop):
 def test_lengths_lines_and_limit(script, loop):
     assert script(loop, "-F", "ip,srcline,brstackinsnlen", "--max-blocks", "1").split("\n")[2:6] == [
         "\tmain+8:\tprog.c:4",
-        "\t0000000000401008\tinsn: 75 f7                   \tilen: 2\t srcline: prog.c:4\t# MISPRED INTX 16 cycles [16]",
+        "\t0000000000401008\tinsn: 75 f7                   \tilen: 2\t srcline: prog.c:4"
+        "\t# MISPRED INTX 16 cycles [16]",
         "\t0000000000401001\tinsn: e8 06 00 00 00          \tilen: 5\t srcline: prog.c:3\t#",
         "\tleaf:\tprog.c:8",
     ]
@@ -92,7 +101,7 @@ def test_disassembly(script, loop):
 def test_code_that_does_not_fit_the_stack(script, scene):
     inside_the_call = stack(scene, LOOP, (0x401003, 0x40100C))
     assert "\tmismatch of LBR data and executable\n" in script(inside_the_call, "-F", "brstackinsn")
-    lagging = stack(scene, LOOP, ip=0x401008)
+    lagging = stack(scene, LOOP, ip=0x401006)
     assert script(lagging, "-F", "brstackinsn").endswith("e8 06 00 00 00 \n\t... not reaching sample ...\n\n")
 
 

@@ -1,12 +1,14 @@
 """What other tools use: the link named perf, and dlfilter plug-ins."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from support import perfdata as p
+from support.toolchain import run_tool
 
 HERE = Path(__file__).parent
 
@@ -41,14 +43,15 @@ def test_other_commands_go_to_the_next_perf(link, tmp_path):
     assert done.returncode == 1 and "no other perf on PATH" in done.stderr
 
 
+def build_plugin(directory, source):
+    library = directory / "plugin.so"
+    run_tool("cc", "-shared", "-fPIC", "-I", HERE / "../../src", "-o", library, HERE / source)
+    return library
+
+
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory):
-    library = tmp_path_factory.mktemp("plugin") / "plugin.so"
-    include = HERE.parent.parent / "src"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-I", include, "-o", library, HERE / "programs/plugin.c"], check=True
-    )
-    return library
+    return build_plugin(tmp_path_factory.mktemp("plugin"), "programs/plugin.c")
 
 
 def test_a_plugin_sees_and_drops_samples(script, branches, plugin):
@@ -73,6 +76,30 @@ def test_a_plugin_sees_and_drops_samples(script, branches, plugin):
 def test_a_plugin_can_fail(script, retread, branches, plugin, order, message):
     done = retread.run(*script.arguments(branches, ["--dlfilter", plugin, "--dlarg", order]))
     assert done.returncode == 1 and message in done.stderr and "worker" not in done.stdout
+
+
+def test_the_command_line_of_magic_trace(view, tmp_path):
+    library = build_plugin(tmp_path, "programs/crossings.c")
+    fields = "pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"
+    lines = view("--ns", "--itrace=bep", "-F", fields, "--dlfilter", library)
+    assert any(" cbr: " in line for line in lines)
+    branches = re.findall(r" (call|return|jcc) +\w+ (\w+)\+0x\w+ \S+ => +\w+ (\w+)\+0x", "\n".join(lines))
+    assert branches[:4] == [
+        ("call", "begin", "outer"),
+        ("call", "outer", "inner"),
+        ("return", "inner", "outer"),
+        ("return", "outer", "begin"),
+    ]
+    assert lines[-1] == "first branch: id 3b9aca01 stream 3b9aca01 source 0 misc 0 vcpu 0"
+
+
+def test_what_a_plugin_sees_of_fields_that_were_not_recorded(script, branches, tmp_path):
+    library = build_plugin(tmp_path, "programs/crossings.c")
+    assert script(branches, "--dlfilter", library, "-F", "ip").splitlines() == [
+        "           401001",
+        "           40100f",
+        "first branch: id ffffffffffffffff stream ffffffffffffffff source 1e05080021 misc 2 vcpu -1",
+    ]
 
 
 def test_a_missing_plugin(script, branches):

@@ -39,6 +39,13 @@ def test_like_perf(retread, perf, record, options, fields, pipe):
     assert " inner+0x" in text and text == perf(*arguments)
 
 
+@pytest.mark.parametrize("options, pipe", [("", False), ("-g -z", False), ("-g", True)])
+def test_tracepoints(retread, perf, record, options, pipe):
+    path = record("-e", "raw_syscalls:sys_enter,sched:sched_process_exit", *options.split(), pipe=pipe)
+    text = retread("script", "-i", path)
+    assert "raw_syscalls:sys_enter: NR 60 (0, " in text and text == perf("script", "-i", path)
+
+
 def test_unwound_stacks_have_inline_frames(retread, record):
     arguments = ["script", "-i", record("-e", "cpu-clock:u", "--call-graph", "dwarf"), "-F", "ip,sym"]
 

@@ -2,24 +2,6 @@
 
 import re
 
-import pytest
-
-
-@pytest.fixture(scope="module")
-def trace(build_workload, capture):
-    return capture(build_workload(2), "--cycles")
-
-
-@pytest.fixture
-def view(retread, reference, trace):
-    def run(*options, like_perf=True):
-        text = retread("script", "-i", trace, *options)
-        if like_perf and reference:
-            assert text == reference("script", "-i", trace, *options)
-        return text.splitlines()
-
-    return run
-
 
 def calls(lines):
     """Each function with a dot for each level of depth, counted from the first line."""
@@ -33,9 +15,18 @@ def test_call_trace(view):
 
 
 def test_graph_function(view):
+    assert calls(view("--call-trace", "--graph-function", "outer")) == ["outer", ".inner"] * 2
+
+
+def test_graph_function_with_returns(view):
+    """As in perf, the return from the function starts its graph again, one level further out."""
     lines = view("--call-ret-trace", "--graph-function", "outer")
-    assert calls(lines) == ["outer", ".inner", ".inner"] * 2
-    assert [line.split()[4] for line in lines[:3]] == ["call", "call", "return"]
+    assert calls(lines) == ["outer", ".inner", "outer", "aside"] * 2
+    assert [line.split()[4] for line in lines[:4]] == ["call", "call", "return", "call"]
+
+
+def test_samples_from_a_trace_have_no_misc_bits(view):
+    assert set(view("--itrace=b", "-F", "misc")) == {" " * 6}
 
 
 def test_flags(view):

@@ -26,35 +26,53 @@ static void add_entry_flags(struct text *out, const struct arch *arch, const str
     text_add_char(out, ' ');
 }
 
+static void add_address(struct text *out, uint64_t address)
+{
+    text_add_string(out, "0x");
+    text_add_hex(out, address, 0);
+}
+
+/* perf stops printing offsets for a file once it has read its symbols, as it does for the first sample there.
+ */
+static bool shows_offset(const struct line *line, const struct mapping *mapping)
+{
+    return mapping &&
+           !((mapping->kernel || hashmap_get(&line->printer->visited_images, (uintptr_t)mapping->image)) &&
+             image_has_elf_symbols(mapping->image));
+}
+
 /* One end of a branch, as whichever of brstack, brstacksym and brstackoff comes first among the fields. */
-static NOINLINE void render_branch_end(const struct line *line, const struct text_key *key, struct text *out)
+static NOINLINE void render_branch_end(const struct line *line, uint64_t address, struct text *out)
 {
     const struct plan *plan = line->printer->plan;
     field_set fields = line->layout->fields;
-    size_t start = out->size;
-    struct place place = place_find_anywhere(plan, line->task, line->sample->cpumode, key->address);
-    if (!(fields & FIELD(BRSTACK)) && (fields & FIELD(BRSTACKSYM))) {
+    struct place place = {address, mapping_anywhere(plan, line->task, line->sample->cpumode, address)};
+    if (fields & FIELD(BRSTACK)) {
+        add_address(out, address);
+    } else if (fields & FIELD(BRSTACKSYM)) {
+        place = place_in(place.mapping, address);
         place_add_symbol(out, &place, true);
     } else {
-        bool relative =
-            !(fields & FIELD(BRSTACK)) && place.mapping && !image_has_elf_symbols(place.mapping->image);
-        text_add_string(out, "0x");
-        text_add_hex(out, relative ? mapping_dso_offset(place.mapping, place.address) : place.address, 0);
+        add_address(out,
+                    shows_offset(line, place.mapping) ? mapping_dso_offset(place.mapping, address) : address);
     }
     place_add_dso(out, plan, fields, &place);
-    text_cache_keep(&line->printer->cache, key, out, start);
 }
 
 static ALWAYS_INLINE void add_branch_end(const struct line *line, uint64_t address, bool plain,
                                          struct text *out)
 {
-    struct text_key key = line_key_anywhere(line, TEXT_BRANCH_PAIR, address);
     if (plain) {
-        text_add_string(out, "0x");
-        text_add_hex(out, address, 0);
-    } else if (!text_cache_copy(&line->printer->cache, &key, out)) {
-        render_branch_end(line, &key, out);
+        add_address(out, address);
+        return;
     }
+    struct text_key key = line_key_anywhere(line, TEXT_BRANCH_PAIR, address);
+    key.context = line->printer->visited_images.count;
+    if (text_cache_copy(&line->printer->cache, &key, out))
+        return;
+    size_t start = out->size;
+    render_branch_end(line, address, out);
+    text_cache_keep(&line->printer->cache, &key, out, start);
 }
 
 void write_branch_stack(const struct line *line, struct text *out)

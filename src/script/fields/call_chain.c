@@ -45,6 +45,8 @@ static NOINLINE bool render_frame(const struct line *line, const struct frame *f
     const struct plan *plan = line->printer->plan;
     struct function_frame functions[FRAME_MAX_FUNCTIONS];
     size_t start = out->size, count = frame_functions(plan, line->task, frame, functions);
+    if (plan->fields & FIELD(BRSTACKOFF))
+        line_visit(line, frame->cpumode, frame->address);
     bool stop = false;
     for (size_t i = 0; i < count && !stop; i++) {
         add_function(out, line, &functions[i]);

@@ -85,8 +85,9 @@ void write_misc(const struct line *line, struct text *out)
     /* perf reads the CPU mode as bits, so a hypervisor is also kernel and user. */
     static const char *const modes[] = {"", "K", "U", "KUH", "G", "KGg", "UG", "KUHGg"};
     size_t start = out->size;
-    text_add_string(out, modes[line->sample->misc & PERF_RECORD_MISC_CPUMODE_MASK]);
-    text_add_string(out, record_letters(line->record_type, line->sample->misc));
+    uint16_t misc = line_misc(line);
+    text_add_string(out, modes[misc & PERF_RECORD_MISC_CPUMODE_MASK]);
+    text_add_string(out, record_letters(line->record_type, misc));
     text_fill(out, ' ', MAX(6 - (ptrdiff_t)(out->size - start), 1));
 }
 
