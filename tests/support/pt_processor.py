@@ -10,6 +10,7 @@ KINDS = {"plain": 40, "jne": 14, "jmp": 3, "call": 8, "jump_far": 2, "call_far":
          "xbegin": 1, "xend": 3, "ptwrite": 1, "mwait": 1, "toggle": 1}  # fmt: skip
 SCHEDULER = """
 perf_trace_sched_switch:
+    tracepoint: ret
 __perf_event_task_sched_out:
     sched_out: ret
 __switch_to:
@@ -18,18 +19,19 @@ __switch_to:
 FUNCTION_SIZE, MTC_SHIFT, START = 10, 2, 1_000_000
 
 
-def random_program(path, seed, kernel=False, size=200):
+def random_program(path, seed, kernel=False, switches=pt.NO_SWITCHES, size=200):
     """Sets `steps`: for each address its kind of instruction, the next address and any direct target."""
     rng, lines, listing = random.Random(seed), ["_text:" if kernel else "main:"], []
+    recorder = "tracepoint" if switches == pt.TRACEPOINT else "sched_out"
     for index in range(size):
         kind = rng.choices(list(KINDS), list(KINDS.values()))[0] if index < size - FUNCTION_SIZE else "ret"
         # Direct jumps and calls go forward, so that every loop makes packets.
         ahead = index // FUNCTION_SIZE + 1
-        target = f"i{rng.randrange(size)}" if kind == "jne" else None
+        target = f"i{rng.choice([n for n in range(size) if n % 50 != 12])}" if kind == "jne" else None
         if kind in ("jmp", "call"):
             target = f"i{min(rng.randrange(ahead, ahead + 4) * FUNCTION_SIZE, size - 1)}"
         if kernel and index % 50 in (11, 12):
-            kind, target = "call", "sched_out" if index % 50 == 11 else "switch_to"
+            kind, target = "call", recorder if index % 50 == 11 else "switch_to"
         text = {"plain": rng.choice(PLAIN), "jump_far": "jmp *%rax", "call_far": "call *(%rbx)",
                 "cross": rng.choice(["sysretq", "iretq"]) if kernel else "syscall", "xbegin": "xbegin i0",
                 "ptwrite": "ptwrite %rax", "toggle": "popf"}.get(kind, kind)  # fmt: skip
@@ -46,7 +48,8 @@ def random_program(path, seed, kernel=False, size=200):
     }
     program.entries = list(program.steps)[::FUNCTION_SIZE]
     if kernel:
-        program.steps |= {at[name]: ("ret", None, None) for name in ("sched_out", "switch_to")}
+        program.steps |= {at[name]: ("ret", None, None) for name in (recorder, "switch_to")}
+        at["recorder"] = at[recorder]
     return program
 
 
@@ -64,7 +67,7 @@ class Processor:
         self.now, self.cycles, self.ratio = START + self.rng.randrange(500), 0, 10
         self.mtc = self.now // pt.CRYSTAL >> MTC_SHIFT
         self.tid, self.other_tid = 7 + 2 * cpu, 8 + 2 * cpu
-        self.ip, self.in_transaction, self.interruptible = None, False, False
+        self.ip, self.in_transaction, self.interruptible, self.switching = None, False, False, False
 
     def chance(self, one_in):
         return self.rng.randrange(one_in) == 0
@@ -138,9 +141,10 @@ class Processor:
             self.data.sched_switch(self.other_tid, **who)
         elif self.switches:
             self.data.switch(True, (PID, self.other_tid) if self.switches == pt.CPU_WIDE else None, **who)
-        self.tid, self.other_tid = self.other_tid, self.tid
+        self.tid, self.other_tid, self.switching = self.other_tid, self.tid, True
 
     def switch_in(self):
+        self.switching = False
         if self.switches > pt.TRACEPOINT:
             other = (PID, self.other_tid) if self.switches == pt.CPU_WIDE else None
             self.data.switch(False, other, pid=PID, tid=self.tid, cpu=self.cpu, time=self.now)
@@ -175,6 +179,8 @@ class Processor:
         """Whatever can happen between two instructions."""
         if self.chance(150):
             self.sync()
+        if self.switching or (self.kernel and self.ip == self.kernel.recorder):
+            return
         if self.chance(400):
             self.ratio = self.rng.choice([8, 10, 20])
             self.stamp().cbr(self.ratio)
@@ -200,7 +206,7 @@ class Processor:
         target = self.stack.pop() if self.stack else None
         matches, self.matchable = self.matchable > 0, max(self.matchable - 1, 0)
         in_kernel = self.ip >= KERNEL_TEXT
-        if target is None or (target >= KERNEL_TEXT) != in_kernel or self.chance(20):
+        if target is None or (target >= KERNEL_TEXT) != in_kernel or (self.chance(20) and not self.switching):
             target, matches = self.entry(in_kernel), False
         if matches and not self.config & pt.NO_RETURN_COMPRESSION:
             self.outcome(True)
@@ -228,10 +234,12 @@ class Processor:
         in_kernel = self.ip >= KERNEL_TEXT
         self.path.append(self.ip)
         self.spend(self.rng.randrange(1, 4))
-        if self.kernel and self.ip == self.kernel.sched_out:
+        if self.kernel and self.ip == self.kernel.recorder:
             self.switch_out()
         elif self.kernel and self.ip == self.kernel.switch_to:
+            self.spend(100)
             self.switch_in()
+            self.spend(100)  # perf gives up on a CPU that switches twice between two time stamps
         if kind in ("call", "call_far") and target != following:
             self.call(following)
         if kind == "jne":

@@ -85,7 +85,7 @@ static double measure_rate(const struct pt_clock *clock, const struct pt_config 
     struct pt_clock future = *clock;
     uint64_t cycles = 0;
     uint8_t ratio = 0;
-    for (bool after_cyc = false, done = false; !done;) {
+    for (bool after_cyc = true, done = false; !done;) {
         struct pt_packet packet = pt_next_packet(&ahead);
         if (PT_TYPE_BIT(packet.type) & breaks_count)
             return 0;

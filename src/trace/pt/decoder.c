@@ -73,6 +73,7 @@ void pt_decoder_move(struct pt_decoder *decoder, uint64_t offset)
 {
     enter_buffer(decoder, aux_queue_buffer_at(decoder->queue, offset));
     decoder->state.cursor.next += offset - current_buffer(decoder)->offset;
+    decoder->state.psb_offset = offset;
     lose_sync(decoder);
 }
 
@@ -172,6 +173,9 @@ static void decode_some(struct pt_decoder *decoder)
     } else if (state->tnt != PT_TNT_EMPTY) {
         pt_walk_tnt_bit(decoder);
     } else {
+        /* Under a threshold, a count of cycles is only right for the packet just after it (33.3.6.3). */
+        if (decoder->trace->config.has_cycle_threshold && !state->after_cyc)
+            decoder->counts.cycles.fresh = false;
         struct pt_packet packet = pt_take_packet(decoder);
         if (packet.type == PT_END)
             return;

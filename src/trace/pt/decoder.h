@@ -84,7 +84,8 @@ struct pt_state {
     struct pt_cursor cursor;
     uint64_t tnt; /* the bits not yet used */
     uint64_t ip, last_ip;
-    uint8_t sync; /* enum pt_sync */
+    uint64_t psb_offset; /* as in perf, a PSB that was searched for leaves it alone */
+    uint8_t sync;        /* enum pt_sync */
     bool has_last_ip;
     bool after_cyc;
     bool tracing, overflowed, in_transaction;
@@ -112,7 +113,7 @@ enum {
 
 /* What the packets of events have said. */
 struct pt_payloads {
-    uint64_t ptwrite, mwait, pwre, pwrx, psb_offset;
+    uint64_t ptwrite, mwait, pwre, pwrx;
     struct pt_packet cfe;
     uint8_t tsx;
     bool fup_is_alone; /* no TIP packet follows the next FUP */

@@ -124,12 +124,15 @@ static void on_stop(struct pt_decoder *decoder)
 /* A PSB is a fresh start for all that is compressed (33.3.7). */
 static void begin_psb(struct pt_decoder *decoder)
 {
-    decoder->payloads.psb_offset = pt_decoder_offset(decoder) - PT_PSB_SIZE;
+    if (decoder->state.sync != PT_SEEKING_PSB)
+        decoder->state.psb_offset = pt_decoder_offset(decoder) - PT_PSB_SIZE;
     decoder->payloads.event_data_count = 0;
     memset(decoder->payloads.pebs_present, 0, sizeof(decoder->payloads.pebs_present));
     decoder->state.last_ip = 0;
     decoder->state.has_last_ip = true;
     decoder->calls.count = decoder->stale_calls = 0;
+    if (decoder->state.sync == PT_SEEKING_PSB)
+        decoder->state.sync = PT_SYNCED;
 }
 
 bool pt_read_psb(struct pt_decoder *decoder, uint64_t *ip)
@@ -163,7 +166,6 @@ void pt_on_first_psb(struct pt_decoder *decoder)
     struct pt_state *state = &decoder->state;
     pt_set_tracing(decoder, false);
     pt_jump(decoder, 0);
-    state->sync = PT_SYNCED;
     state->unbound = 0;
     uint64_t ip;
     if (!pt_read_psb(decoder, &ip))

@@ -131,6 +131,13 @@ static uint32_t moment_flags(const struct pt_decoder *decoder, const struct pt_m
     return moment->flags | interrupt_flag(decoder, moment->flags);
 }
 
+/* Even a moment that shows nothing decides which stream is first when two have the same time. */
+static void mark_order(struct pt_decoder *decoder, uint64_t before)
+{
+    if (before != decoder->state.view.order && decoder->trace->source.streams.count > 1)
+        open_run(decoder, 0);
+}
+
 void pt_report(struct pt_decoder *decoder, struct pt_moment moment)
 {
     struct pt_state *state = &decoder->state;
@@ -143,9 +150,7 @@ void pt_report(struct pt_decoder *decoder, struct pt_moment moment)
     uint64_t order = state->view.order;
     if (decoder->trace->config.timed)
         pt_view_advance(decoder, pt_moment_ticks(decoder, &moment));
-    /* Even a moment that shows nothing decides which stream is first when two have the same time. */
-    if (order != state->view.order && decoder->trace->source.streams.count > 1)
-        open_run(decoder, 0);
+    mark_order(decoder, order);
     if (state->reported_ratio != pt_clock_ratio(&state->clock) || !state->frequency_shown)
         moment.happenings |= PT_ON_CBR;
     state->frequency_shown = state->view.visible;
@@ -158,8 +163,11 @@ void pt_report(struct pt_decoder *decoder, struct pt_moment moment)
         decoder->payloads.event_data_count = 0;
     if (moment.happenings & PT_ON_PEBS)
         memset(decoder->payloads.pebs_present, 0, sizeof(decoder->payloads.pebs_present));
-    if ((moment.happenings & PT_ON_BRANCH) && state->view.phase != PT_PHASE_OFF)
+    if ((moment.happenings & PT_ON_BRANCH) && state->view.phase != PT_PHASE_OFF) {
+        order = state->view.order;
         pt_view_branch(decoder, flags, moment.to);
+        mark_order(decoder, order);
+    }
 }
 
 /* True if the last instruction of MOMENT's block is shown with another time or state than those before it. */

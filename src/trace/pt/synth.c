@@ -53,7 +53,7 @@ static size_t describe(const struct pt_decoder *decoder, const struct pt_moment 
         raw->value = (uint32_t)(pt_clock_ratio(&state->clock) * config->bus_khz);
         break;
     case PT_SYNTH_PSB:
-        raw->value = payloads->psb_offset;
+        raw->value = state->psb_offset;
         break;
     case PT_SYNTH_EVENT:
         raw->word = (uint32_t)(payloads->cfe.detail | (uint32_t)moment->exact_ip << 7 |
