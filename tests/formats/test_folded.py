@@ -1,5 +1,7 @@
+from pathlib import Path
+
 import pytest
-from support.toolchain import needs
+from support.toolchain import needs, run_tool
 
 WHOLE = """\
 calls;_start 4
@@ -37,6 +39,14 @@ def test_a_program_starts_a_new_stack_and_every_instruction_is_counted(retread, 
     assert "".join(line for line in lines if line.startswith("calls;_start")) == WHOLE
     instructions = retread("script", "-i", path, "--itrace=i1i", "-F", "ip").count("\n")
     assert sum(int(line.split()[-1]) for line in lines) == instructions
+
+
+def test_exceptions_and_longjmp_end_the_calls_that_they_skip(retread, trace, program):
+    unwinding = program.parent / "unwinding"
+    run_tool("g++", "-O0", "-static-libstdc++", Path(__file__).parent / "unwinding.cc", "-o", unwinding)
+    lines = folded(retread, trace(command=[unwinding]), "--symbols", "after_catch,after_longjmp").splitlines()
+    stacks = [line.partition(";main;")[2].split()[0] for line in lines]
+    assert stacks == ["after_catch", "after_longjmp"]
 
 
 @pytest.mark.parametrize("jobs", [1, 3])

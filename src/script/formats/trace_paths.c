@@ -12,6 +12,7 @@ struct block_facts {
     const struct label *function;
     bool shown;       /* by the filters on addresses */
     bool opens_graph; /* --graph-function names it */
+    bool is_inside;   /* a function, and not at its start */
 };
 
 struct level {
@@ -24,6 +25,7 @@ struct thread {
     const struct task *task;
     VEC(struct level) callers; /* the root, then the function that made each open call */
     struct level current;      /* the function that ran last, under the last caller; or no node */
+    bool jumped; /* its last block ended in an indirect jump, or a return that matched no call */
 };
 
 struct follower {
@@ -46,6 +48,7 @@ static const struct block_facts *facts_of(struct follower *follower, const struc
         facts->function =
             call_tree_function(follower->tree, place.symbol ? symbol_name(place.symbol) : NULL, &place);
         facts->shown = filter_passes_address(filter, block->mapping, block->address);
+        facts->is_inside = place.symbol && place.offset;
         facts->opens_graph = strmap_get(&filter->graph_functions, facts->function->text);
     }
     return facts;
@@ -83,6 +86,30 @@ static void follow_stack(struct thread *thread, const struct call_stack *stack)
     thread->current.node = NULL;
 }
 
+/* An exception or longjmp lands inside a caller, and the calls that it has open will never return. */
+static void unwind_to(struct thread *thread, struct call_stack *stack, const struct label *function)
+{
+    if (stack->frames.count > MAX_DEPTH)
+        return;
+    for (size_t depth = thread->callers.count - 1; depth > 0; depth--) {
+        if (thread->callers.items[depth].node->label == function) {
+            stack->frames.count = depth - 1;
+            follow_stack(thread, stack);
+            return;
+        }
+    }
+}
+
+static void enter_function(struct follower *follower, struct thread *thread, struct call_stack *stack,
+                           const struct block_facts *facts)
+{
+    if (thread->jumped && facts->is_inside)
+        unwind_to(thread, stack, facts->function);
+    const struct level *caller = vec_last(&thread->callers);
+    thread->current = (struct level){call_tree_child(follower->tree, caller->node, facts->function),
+                                     caller->in_graph || facts->opens_graph};
+}
+
 static struct thread *thread_of(struct follower *follower, struct call_stack *stack, const struct task *task)
 {
     struct thread *thread = hashmap_get(&follower->threads, (uintptr_t)stack);
@@ -113,10 +140,9 @@ static void follow_run(void *state, const struct run *run, struct text *out)
     for (size_t i = 0; i < run->count; i++) {
         const struct block *block = step_block(run->steps[i]);
         const struct block_facts *facts = facts_of(follower, block);
-        struct level *current = &thread->current, *caller = vec_last(&thread->callers);
+        const struct level *current = &thread->current;
         if (!current->node || current->node->label != facts->function)
-            *current = (struct level){call_tree_child(follower->tree, caller->node, facts->function),
-                                      caller->in_graph || facts->opens_graph};
+            enter_function(follower, thread, stack, facts);
         struct call_node *now = shown && facts->shown && current->in_graph ? current->node : NULL;
         if (now != path && count) {
             listener->executed(listener->context, item, path, count, out);
@@ -124,9 +150,12 @@ static void follow_run(void *state, const struct run *run, struct text *out)
         }
         path = now;
         count += block->count;
+        thread->jumped = block->indirect;
         if (block->kind > INSN_JUMP) {
+            size_t depth = stack->frames.count;
             call_stack_step(stack, run, i);
             follow_stack(thread, stack);
+            thread->jumped = block->kind == INSN_RETURN && stack->frames.count == depth;
         }
     }
     listener->executed(listener->context, item, path, count, out);
