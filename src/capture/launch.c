@@ -37,8 +37,7 @@ static _Noreturn void become_program(const struct capture_options *options, int 
     char go;
     if (read(channel, &go, 1) != 1)
         _exit(STATUS_CANNOT_RUN);
-    if (!options->no_aslr || personality(ADDR_NO_RANDOMIZE) >= 0)
-        execvp(options->command[0], options->command);
+    execvp(options->command[0], options->command);
     int errnum = errno;
     _exit(write_all(channel, &errnum, sizeof(errnum)) || errnum != ENOENT ? STATUS_CANNOT_RUN
                                                                           : STATUS_NOT_FOUND);
@@ -74,6 +73,10 @@ static struct error *attach(const char *program, pid_t pid, int channel, int *st
 struct error *launch_program(const struct capture_options *options, int32_t *pid, int *status)
 {
     const char *program = options->command[0];
+    /* The program inherits this. Asking for every bit reads the present setting. */
+    if (options->no_aslr && personality((unsigned)personality(0xffffffff) | ADDR_NO_RANDOMIZE) < 0)
+        return error_errno(errno,
+                           "--no-aslr cannot turn address randomisation off (containers often forbid it)");
     int channel[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0)
         return error_errno(errno, "cannot start %s", program);

@@ -88,6 +88,8 @@ def capture(retread, programs, new_capture):
             result.done = retread.run(*arguments, *options, "--", *f"./{command}".split(), cwd=programs)
             made[command, options] = result
         result = made[command, options]
+        if "--no-aslr cannot" in result.done.stderr:
+            pytest.skip("needs permission to turn address randomisation off")
         assert result.done.returncode == status, result.done.stderr
         assert "gap" not in result.done.stderr
         return result

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import resource
+import select
 import signal
 import subprocess
 
@@ -60,13 +61,35 @@ def test_shows_progress_on_a_terminal(retread, programs, new_capture):
     command = [retread.path, *new_capture()[1], programs / "static", "sleep"]
     with subprocess.Popen(command, env=retread.env, stdout=subprocess.DEVNULL, stderr=other_end) as process:
         os.close(other_end)
-        shown = os.read(terminal, 1000).decode()
+        shown = b""
+        while not re.search(rb"retread: [1-9]\d* instructions so far", shown):
+            assert select.select([terminal], [], [], 120)[0], shown
+            shown += os.read(terminal, 1000)
         process.terminate()
         with contextlib.suppress(OSError):
             while os.read(terminal, 1000):
                 pass
     os.close(terminal)
-    assert re.match(r"retread: [1-9]\d* instructions so far", shown)
+    assert process.returncode == 128 + signal.SIGTERM
+
+
+def test_goes_on_after_ctrl_z(retread, programs, new_capture):
+    result, arguments = new_capture()
+    command = [retread.path, *arguments, programs / "static", "echo"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+
+    def become_a_job():
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+
+    with subprocess.Popen(command, env=retread.env, text=True, preexec_fn=become_a_job, **pipes) as process:
+        assert process.stdout.readline() == "ready\n"
+        os.killpg(process.pid, signal.SIGTSTP)
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+        os.killpg(process.pid, signal.SIGCONT)
+        assert process.communicate("x", timeout=120)[0] == "x"
+    assert process.returncode == 0
+    result.check_with(retread)
 
 
 def test_quiet_says_nothing(capture):

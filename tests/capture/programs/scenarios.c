@@ -262,6 +262,13 @@ static void sleep_for_ever(void)
     pause();
 }
 
+static void echo(void)
+{
+    char byte;
+    say_ready();
+    check(read(STDIN_FILENO, &byte, 1) == 1 && write(STDOUT_FILENO, &byte, 1) == 1);
+}
+
 static void exit_42(void)
 {
     exit(42);
@@ -288,6 +295,7 @@ int main(int argc, char **argv)
         {"jit", jit},
         {"spin", spin},
         {"sleep", sleep_for_ever},
+        {"echo", echo},
         {"exit-42", exit_42},
         {"abort", abort},
     };
