@@ -36,7 +36,7 @@ struct flow_run {
 struct flow_event {
     uint64_t from, to;
     uint64_t period;
-    const struct block *block; /* its last instruction is the one at `from`; or NULL */
+    const struct block *block; /* its last instruction is shown with the event; or NULL */
     union {
         const struct sample *sample; /* FLOW_SYNTH: event, raw data and whatever else it has */
         const char *message;         /* FLOW_ERROR: perf's words */

@@ -192,6 +192,8 @@ struct error *bts_source_create(const struct trace_setup *setup, const struct re
         itrace.instructions = false;
     }
     itrace.cycles = itrace.transactions = false;
+    /* perf skips one branch more than it is told to. */
+    itrace.skip += itrace.skip && itrace.skip < UINT64_MAX && !itrace.instructions;
 
     struct bts_source *bts = xcalloc(1, sizeof(*bts));
     bts->source = (struct trace_source){.ops = &ops, .itrace = itrace};

@@ -170,6 +170,7 @@ struct pt_decoder {
     const struct block *block;  /* at state.ip, if it is known */
     const struct block *origin; /* if not: the block whose link should lead there, or NULL */
     size_t origin_link;
+    const struct block *ending; /* whose branch turned tracing off, until it is on again; or NULL */
     const struct image *missing_image;
 
     /* Only while pt_decode() runs. */

@@ -205,6 +205,7 @@ static void report_begin(struct pt_decoder *decoder, uint64_t ip, struct pt_mome
     moment.from = 0;
     moment.to = ip;
     pt_report(decoder, moment);
+    decoder->ending = NULL;
     if (decoder->trace->plan.quick)
         pt_report(decoder, (struct pt_moment){.happenings = PT_ON_SAMPLE, .from = ip});
 }

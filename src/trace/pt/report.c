@@ -118,6 +118,9 @@ static void add_samples(struct pt_decoder *decoder, const struct pt_moment *mome
     if (moment->happenings & PT_ON_PTWRITE)
         pt_add_synth(decoder, moment, flags, PT_ON_PTWRITE);
     if ((moment->happenings & PT_ON_BRANCH) && (!moment->block || trace->plan.branch_events)) {
+        /* perf shows the start of the trace with the instruction that ended it before. */
+        if (!moment->from && decoder->state.last_flags)
+            event.block = decoder->ending;
         if (has_ipc && branch_passes(itrace_branch_filter(&trace->source.itrace), flags))
             pt_take_ipc(decoder, &decoder->counts.branch_mark, &event);
         add_event(decoder, FLOW_BRANCH, flags, &event);

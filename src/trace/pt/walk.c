@@ -314,8 +314,10 @@ static void take_tip(struct pt_decoder *decoder, const struct block *block, uint
     pt_jump(decoder, target ? target : moment.from);
     pt_change_mode(decoder, &moment);
     pt_execute(decoder, moment);
-    if (ends_trace)
+    if (ends_trace) {
         pt_set_tracing(decoder, false);
+        decoder->ending = block;
+    }
 }
 
 void pt_walk_tip(struct pt_decoder *decoder, uint64_t target, bool ends_trace)
