@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define NOT_A_BUNDLE                                                                                         \
@@ -17,26 +18,22 @@
 
 /* The bytes of an archive, in the pieces that its decompressor gives. */
 struct archive {
-    struct bytes file, packed;
+    struct bytes packed;
     struct wrapper *wrapper; /* NULL if it is not compressed */
     struct bytes ready;
     const char *fault; /* words that follow "the data" */
 };
 
-static int archive_open(const char *path, struct archive *archive)
+static struct archive archive_open(struct bytes contents)
 {
-    *archive = (struct archive){0};
-    int result = map_file(path, &archive->file);
-    archive->wrapper = archive->file.size ? wrapper_create(archive->file) : NULL;
-    *(archive->wrapper ? &archive->packed : &archive->ready) = archive->file;
-    return result;
+    struct archive archive = {.wrapper = wrapper_create(contents)};
+    *(archive.wrapper ? &archive.packed : &archive.ready) = contents;
+    return archive;
 }
 
 static void archive_close(struct archive *archive)
 {
-    if (archive->wrapper)
-        wrapper_destroy(archive->wrapper);
-    unmap_file(&archive->file);
+    wrapper_destroy(archive->wrapper);
 }
 
 /* The next bytes, up to LIMIT; none at the end or after a fault. */
@@ -77,13 +74,11 @@ static bool read_header(struct archive *archive, struct tar_entry *entry)
     return !archive->fault;
 }
 
-bool bundle_recognize(const char *path)
+bool bundle_recognize(struct bytes contents)
 {
-    struct archive archive;
+    CLEANUP(archive_close) struct archive archive = archive_open(contents);
     struct tar_entry entry;
-    bool found = archive_open(path, &archive) == 0 && read_header(&archive, &entry) && entry.kind != TAR_END;
-    archive_close(&archive);
-    return found;
+    return read_header(&archive, &entry) && entry.kind != TAR_END;
 }
 
 /* Copies SIZE bytes to FD, or skips them if it is -1. Returns 0, or -errno. */
@@ -121,12 +116,20 @@ static int create_file(char *path, size_t existing_length)
     return fd < 0 ? -errno : fd;
 }
 
+/* Asking first keeps an entry that cannot fit from filling the disk. Some file systems tell no size. */
+static bool has_room(const char *directory, uint64_t size)
+{
+    struct statvfs space;
+    return statvfs(directory, &space) != 0 || !space.f_blocks ||
+           size <= (uint64_t)space.f_bavail * space.f_frsize;
+}
+
 static struct error *extract_file(struct archive *archive, const struct tar_entry *entry, const char *name,
                                   const char *directory)
 {
     char *path = xasprintf("%s/%s", directory, name);
-    int fd = create_file(path, strlen(directory)),
-        result = fd < 0 ? fd : copy_contents(archive, entry->size, fd);
+    int fd = has_room(directory, entry->size) ? create_file(path, strlen(directory)) : -ENOSPC;
+    int result = fd < 0 ? fd : copy_contents(archive, entry->size, fd);
     free(path);
     if (fd >= 0) {
         /* The header of a recording is printed with its time. */
@@ -205,7 +208,7 @@ static struct error *read_manifest(struct unpacked_bundle *bundle)
                : error_new("is a bundle without a recording; make it again with 'retread bundle'");
 }
 
-struct error *bundle_unpack(const char *path, struct unpacked_bundle *bundle)
+struct error *bundle_unpack(const char *name, struct bytes contents, struct unpacked_bundle *bundle)
 {
     *bundle = (struct unpacked_bundle){0};
     struct error *error = private_directory_create(&bundle->directory);
@@ -214,16 +217,13 @@ struct error *bundle_unpack(const char *path, struct unpacked_bundle *bundle)
     bundle->root = xasprintf("%s/" BUNDLE_DIRECTORY, bundle->directory.path);
     bundle->recording = xasprintf("%s/" BUNDLE_RECORDING, bundle->root);
 
-    CLEANUP(archive_close) struct archive archive;
-    int result = archive_open(path, &archive);
-    if (result)
-        return error_new("cannot read %s: %s", path, open_failure_text(result));
+    CLEANUP(archive_close) struct archive archive = archive_open(contents);
     error = extract_all(&archive, bundle->directory.path);
     if (!error)
         error = read_manifest(bundle);
     if (!error)
         return NULL;
-    struct error *named = error_new("%s %s", path, error->message);
+    struct error *named = error_new("%s %s", name, error->message);
     error_free(error);
     return named;
 }

@@ -11,9 +11,9 @@ struct unpacked_bundle {
     bool raw_memory; /* for image_options */
 };
 
-/* True if PATH is a regular file that holds a tar archive, compressed or not. */
-bool bundle_recognize(const char *path);
+/* True if CONTENTS are a tar archive, compressed or not. */
+bool bundle_recognize(struct bytes contents);
 
-/* BUNDLE must be closed even if this fails. Call it before starting threads. */
-MUST_USE struct error *bundle_unpack(const char *path, struct unpacked_bundle *bundle);
+/* NAME is for messages. BUNDLE must be closed even if this fails. Call it before starting threads. */
+MUST_USE struct error *bundle_unpack(const char *name, struct bytes contents, struct unpacked_bundle *bundle);
 void bundle_close(struct unpacked_bundle *bundle);

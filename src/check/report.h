@@ -1,8 +1,6 @@
-/* The text that 'retread check' prints. */
+/* The first part of the report that 'retread check' prints: what a recording holds, and in which files. */
 #pragma once
 
 #include "check/survey.h"
 
-/* Appends what SURVEY found in RECORDING, then every warning in NOTES. Returns how many problems it names. */
-size_t report_survey(const struct survey *survey, const struct recording *recording, struct notes *notes,
-                     struct text *out);
+void report_contents(const struct survey *survey, const struct recording *recording, struct text *out);

@@ -5,7 +5,8 @@
 
 enum {
     DEEPEST_STACK = 1024,
-    ERROR_NO_CODE = 5, /* perf's number for "Failed to get instruction" */
+    ERROR_NO_CODE = 5, /* perf's numbers for "Failed to get instruction" and "Lost trace data" */
+    ERROR_LOST = 8,
 };
 
 struct surveyor {
@@ -134,6 +135,15 @@ static void see_sample(void *worker, const struct record *record, const struct s
         touch_kernel(surveyor);
 }
 
+/* Returns the symbol at its start. */
+static const struct symbol *touch_block(struct surveyor *surveyor, const struct block *block)
+{
+    if (block->mapping->kernel)
+        touch_kernel(surveyor);
+    touch(surveyor, block->mapping, block_last_address(block));
+    return touch(surveyor, block->mapping, block->address);
+}
+
 static void see_run(void *worker, const struct run *run, struct text *out UNUSED)
 {
     struct surveyor *surveyor = worker;
@@ -142,13 +152,12 @@ static void see_run(void *worker, const struct run *run, struct text *out UNUSED
     for (size_t i = 0; i < run->count; i++) {
         const struct block *block = step_block(run->steps[i]);
         if (UNLIKELY(!block_cached(block))) {
-            block_set_cached(block, surveyor);
-            touch(surveyor, block->mapping, block->address);
-            touch(surveyor, block->mapping, block_last_address(block));
-            if (block->mapping->kernel)
-                touch_kernel(surveyor);
+            const struct symbol *symbol = touch_block(surveyor, block);
+            block_set_cached(block, symbol ? (const void *)symbol : surveyor);
         }
-        surveyor->survey->images.items[image_index(block->mapping->image)].instructions += block->count;
+        struct image_use *use = &surveyor->survey->images.items[image_index(block->mapping->image)];
+        use->instructions += block->count;
+        use->unnamed_instructions += block_cached(block) == surveyor ? block->count : 0;
         surveyor->survey->instructions += block->count;
     }
 }
@@ -160,6 +169,8 @@ static char *explain_gap(struct surveyor *surveyor, const struct flow_item *item
     const struct mapping *mapping =
         event->from && item->task ? mapping_at(surveyor, item->task, event->from) : NULL;
     touch(surveyor, mapping, event->from);
+    if (mapping)
+        use_of(surveyor->survey, mapping->image)->gaps++;
     if (mapping && event->code == ERROR_NO_CODE && image_code_problem(mapping->image))
         return xstrdup(image_code_problem(mapping->image));
     return xasprintf("%s%s%s", event->message, event->advice ? ": " : "", event->advice ? event->advice : "");
@@ -181,6 +192,9 @@ static void see_gap(void *worker, const struct flow_item *item, struct text *out
     struct gap_cause *cause = &survey->gap_causes.items[number - 1];
     cause->count++;
     survey->gap_count++;
+    survey->lost_gaps += item->event->code == ERROR_LOST;
+    if (item->task && item->task->tid != -1)
+        see_activity(surveyor, item->task, item->time);
     if (cause->listed.count < surveyor->options->gaps_listed)
         vec_push(&cause->listed,
                  (struct gap){item->time, item->event->from, item->cpu, item->task ? item->task->tid : -1,

@@ -7,7 +7,7 @@
 /* How much of the recording falls in one image. */
 struct image_use {
     struct image *image; /* NULL if none does */
-    uint64_t instructions;
+    uint64_t instructions, unnamed_instructions, gaps;
     uint64_t samples, unnamed_samples;
     struct hashmap positions; /* a set, if they were asked for */
 };
@@ -36,6 +36,7 @@ struct survey {
     uint32_t trace_type; /* enum auxtrace_type, or 0 */
     uint64_t trace_size, truncated_buffers;
     uint64_t instructions, gap_count;
+    uint64_t lost_gaps; /* those that truncated buffers have caused */
     VEC(struct gap_cause) gap_causes;
     struct error *trace_error; /* why the trace cannot be decoded at all */
 

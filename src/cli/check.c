@@ -1,4 +1,5 @@
 /* retread check */
+#include "check/problems.h"
 #include "check/report.h"
 #include "cli/commands.h"
 #include "cli/input.h"
@@ -51,7 +52,8 @@ static struct error *check(const struct settings *settings, const struct opened_
         notes_add(input->notes, "%s", damage->message);
 
     CLEANUP(text_free) struct text report = {0};
-    *problems = report_survey(&survey, input->recording, input->notes, &report);
+    report_contents(&survey, input->recording, &report);
+    *problems = report_problems(&survey, input->notes, &report);
     survey_free(&survey);
     struct output output = output_standard();
     output_flush(&output, &report);

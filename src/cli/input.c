@@ -113,23 +113,49 @@ static struct error *keep_stream(const char *path, struct bytes *contents)
     return error;
 }
 
+/* True if standard input starts as a bundle does, with a zstd frame. Takes nothing from it. */
+static bool input_may_be_bundle(void)
+{
+    char start[4];
+    int ends[2];
+    ssize_t got = pread(STDIN_FILENO, start, sizeof(start), 0);
+    if (got < 0 && pipe2(ends, O_CLOEXEC) == 0) {
+        got = tee(STDIN_FILENO, ends[1], sizeof(start), 0) > 0 ? read(ends[0], start, sizeof(start)) : 0;
+        close(ends[0]);
+        close(ends[1]);
+    }
+    return got == sizeof(start) && memcmp(start, "\x28\xb5\x2f\xfd", sizeof(start)) == 0;
+}
+
 /* Turns whatever the user named into a recording that the reader can open. */
 static struct error *prepare_recording(struct opened_input *input)
 {
     struct input_options *options = &input->options;
     const char *path = options->recording.path;
+    bool standard = strcmp(path, "-") == 0, stream = is_stream(path);
     struct error *error = NULL;
-    if (is_stream(path)) {
-        error = options->keep_stream ? keep_stream(path, &input->mapped) : NULL;
-    } else if (snapshot_recognize(path)) {
+    if (!stream && snapshot_recognize(path)) {
         error = snapshot_convert(path, input->notes, &input->mapped);
         options->images.raw_memory = true;
-    } else if (bundle_recognize(path)) {
-        error = bundle_unpack(path, &input->bundle);
+        options->recording.memory = input->mapped;
+        return error;
+    }
+    if (standard)
+        options->recording.name = "standard input";
+    if (!stream)
+        map_file(path, &input->mapped); /* the reader will say why it failed */
+    else if (options->keep_stream || (standard && input_may_be_bundle()))
+        error = keep_stream(path, &input->mapped);
+
+    if (!error && bundle_recognize(input->mapped)) {
+        options->recording.name = standard ? options->recording.name : path;
+        error = bundle_unpack(options->recording.name, input->mapped, &input->bundle);
         options->recording.path = input->bundle.recording;
         options->images.bundle = input->bundle.root;
         options->images.raw_memory = input->bundle.raw_memory;
     }
+    if (!stream || options->images.bundle)
+        unmap_file(&input->mapped);
     options->recording.memory = input->mapped;
     return error;
 }

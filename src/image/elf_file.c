@@ -33,6 +33,14 @@ static void read_segments(struct elf_file *elf)
             vec_push(&elf->segments, segment);
 }
 
+static bool lacks_code(const struct elf_file *elf)
+{
+    vec_for_each (section, &elf->sections)
+        if (elf_section_is_code(section) && section->header.sh_size)
+            return section->header.sh_type == SHT_NOBITS;
+    return false;
+}
+
 /*
  * A separate debug file keeps the addresses of the segments but not their offsets. Linkers put each segment
  * at the first offset after the one before that agrees with its address within a page.
@@ -60,7 +68,10 @@ bool elf_file_open(struct elf_file *elf, struct bytes contents)
     }
     read_sections(elf);
     read_segments(elf);
-    if (!elf_file_has_code(elf))
+    size_t headers_size = (size_t)elf->header.e_shnum * elf->header.e_shentsize;
+    elf->cut_short = bytes_from(contents, elf->header.e_shoff, headers_size).size < headers_size;
+    elf->debug_only = lacks_code(elf);
+    if (elf->debug_only)
         restore_offsets(elf);
 
     const void *id;
@@ -111,14 +122,6 @@ Elf_Data *elf_file_entries(const struct elf_file *elf, const struct elf_section 
                    : NULL;
 }
 
-bool elf_file_has_code(const struct elf_file *elf)
-{
-    vec_for_each (section, &elf->sections)
-        if (elf_section_is_code(section) && section->header.sh_size)
-            return section->header.sh_type != SHT_NOBITS;
-    return true;
-}
-
 bool elf_file_has_dwarf(const struct elf_file *elf)
 {
     return elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info") ||
@@ -155,7 +158,7 @@ bool elf_file_address(const struct elf_file *elf, uint64_t offset, uint64_t *add
 struct bytes elf_file_bytes_at(const struct elf_file *elf, uint64_t address)
 {
     const GElf_Phdr *segment = segment_at(elf, address);
-    if (!segment)
+    if (!segment || elf->debug_only)
         return (struct bytes){0};
     return bytes_from(bytes_from(elf->contents, segment->p_offset, segment->p_filesz),
                       address - segment->p_vaddr, UINT64_MAX);

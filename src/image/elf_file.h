@@ -20,6 +20,8 @@ struct elf_file {
     struct bytes build_id;
     const char *debug_link; /* the name of the separate debug file, or NULL */
     uint32_t debug_link_crc;
+    bool debug_only; /* a separate debug file, whose code sections are empty */
+    bool cut_short;  /* its section headers lie past its end */
 };
 
 /* CONTENTS must outlive ELF. If they are not ELF, returns false and leaves ELF without sections. */
@@ -38,8 +40,6 @@ struct bytes elf_file_bytes(const struct elf_file *elf, const struct elf_section
 /* The entries of SECTION for gelf_getsym() and its kin, or NULL. */
 Elf_Data *elf_file_entries(const struct elf_file *elf, const struct elf_section *section);
 
-/* False for a separate debug file, whose code sections are empty. */
-bool elf_file_has_code(const struct elf_file *elf);
 bool elf_file_has_dwarf(const struct elf_file *elf);
 
 /* Convert between a virtual address and its offset in the file that ran. False if it is not loaded. */

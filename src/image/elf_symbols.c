@@ -44,7 +44,7 @@ static bool follow_descriptor(const struct elf_file *runtime, GElf_Sym *entry)
     struct bytes descriptor = elf_file_bytes_at(runtime, entry->st_value);
     struct reader reader = reader_make(descriptor.data, descriptor.size, elf_file_is_swapped(runtime));
     entry->st_value = read_u64(&reader);
-    return !reader.failed && elf_file_has_code(runtime);
+    return !reader.failed;
 }
 
 static void import_symbol(const struct symbol_import *import, const struct elf_file *elf, GElf_Sym *entry,

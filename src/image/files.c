@@ -1,6 +1,7 @@
 #include "image/files.h"
 
 #include "base/file.h"
+#include "image/jitdump.h"
 #include "image/private.h"
 #include "perfdata/wrapper.h"
 
@@ -139,11 +140,43 @@ static struct stored_file *open_bundled(struct image *image, char *name)
     return file;
 }
 
-const struct stored_file *image_bundled_file(struct image *image, const char *role)
+static const struct stored_file *keep_bundled(struct image *image, const char *role)
 {
     if (!image->store->options.bundle)
         return NULL;
     return image_keep(image, open_bundled(image, bundle_name(image->key, image->path, role)), NULL);
+}
+
+/* Keeps a line of text for a bundle. */
+static void remember(struct image *image, const char *role, const char *fact)
+{
+    struct text text = {0};
+    text_add_string(&text, fact);
+    image_keep(image, stored_file_from_text(NULL, &text), role);
+}
+
+/* Reads it back from one; NULL if it is not there. */
+static const char *recall(struct image *image, const char *role)
+{
+    const struct stored_file *file = keep_bundled(image, role);
+    if (!file || !file->file.contents.size)
+        return NULL;
+    return arena_strndup(&image->arena, (const char *)file->file.contents.data, file->file.contents.size);
+}
+
+void image_doubt(struct image *image, const char *role, const char *warning)
+{
+    notes_add(image_notes(image), "%s", warning);
+    remember(image, image_printf(image, "%s.warning", role), warning);
+}
+
+const struct stored_file *image_bundled_file(struct image *image, const char *role)
+{
+    const struct stored_file *file = keep_bundled(image, role);
+    const char *warning = file ? recall(image, image_printf(image, "%s.warning", role)) : NULL;
+    if (warning)
+        notes_add(image_notes(image), "%s", warning);
+    return file;
 }
 
 bool image_is_bundled(struct image *image, const char *role)
@@ -155,35 +188,6 @@ bool image_is_bundled(struct image *image, const char *role)
     return found;
 }
 
-void image_remember(struct image *image, const char *role, const char *fact)
-{
-    struct text text = {0};
-    text_add_string(&text, fact);
-    image_keep(image, stored_file_from_text(NULL, &text), role);
-}
-
-const char *image_recall(struct image *image, const char *role)
-{
-    const struct stored_file *file = image_bundled_file(image, role);
-    if (!file || !file->file.contents.size)
-        return NULL;
-    return arena_strndup(&image->arena, (const char *)file->file.contents.data, file->file.contents.size);
-}
-
-void image_doubt(struct image *image, const char *warning)
-{
-    notes_add(image_notes(image), "%s", warning);
-    image_remember(image, ".warning", warning);
-}
-
-const struct stored_file *image_bundled_main_file(struct image *image)
-{
-    const char *warning = image_recall(image, ".warning");
-    if (warning)
-        notes_add(image_notes(image), "%s", warning);
-    return image_bundled_file(image, "");
-}
-
 bool may_search(const struct image_store *store)
 {
     return !store->options.bundle || *store->root;
@@ -192,13 +196,19 @@ bool may_search(const struct image_store *store)
 const struct stored_file *image_runtime_file(struct image *image, int *failure)
 {
     *failure = -ENOENT;
-    const struct stored_file *bundled = image_bundled_main_file(image);
+    const struct stored_file *bundled = image_bundled_file(image, "");
     if (bundled || !may_search(image->store))
         return bundled;
     struct stored_file *file =
         *image->store->root ? stored_file_open(rooted_path(image, image->path), failure) : NULL;
-    if (!file && *failure == -ENOENT && (file = stored_file_open(image->path, failure)))
-        check_same_host(image, image->path);
+    if (!file && *failure == -ENOENT && (file = stored_file_open(image->path, failure)) &&
+        recorded_on_another_host(image->store))
+        image_doubt(
+            image, "",
+            image_printf(
+                image,
+                "%s is this machine's, but the recording was made on %s, so names from it may be wrong",
+                image->path, image->store->features->hostname));
     return image_keep(image, file, "");
 }
 
@@ -243,16 +253,22 @@ const struct image_file *image_related_file(struct image *image, const char *pat
 
 void image_visit_files(struct image *image, image_file_visitor *visit, void *context)
 {
+    /* Data addresses can lie in any file, such as a database. All that matters of it is that it was there. */
+    static const char text[] = "This file was mapped only as data, and is left out.\n";
+    static const struct image_file placeholder = {.contents = {(const uint8_t *)text, sizeof(text) - 1}};
+    bool only_data = image_kind(image) == IMAGE_PROGRAM && !image->executable && !image->local &&
+                     !is_jitdump_path(image->path);
     for (const struct stored_file *file = image->files; file; file = file->next)
         if (file->bundle_name)
-            visit(context, file->bundle_name, &file->file);
+            visit(context, file->bundle_name,
+                  only_data && file == image->code_file && !file->elf.handle ? &placeholder : &file->file);
 }
 
 void image_keep_origin(struct image *image, const struct stored_file *file, const char *role)
 {
-    const char *bundled = file->origin == file->file.path ? image_recall(image, role) : NULL;
+    const char *bundled = file->origin == file->file.path ? recall(image, role) : NULL;
     if (bundled)
         ((struct stored_file *)file)->origin = bundled;
     else
-        image_remember(image, role, file->origin);
+        remember(image, role, file->origin);
 }

@@ -36,17 +36,11 @@ struct build_id running_kernel_build_id(void)
     return id;
 }
 
-void check_same_host(struct image *image, const char *path)
+bool recorded_on_another_host(const struct image_store *store)
 {
-    const char *recorded = image->store->features->hostname;
     struct utsname host;
-    if (recorded && uname(&host) == 0 && strcmp(recorded, host.nodename) != 0)
-        image_doubt(
-            image,
-            image_printf(
-                image,
-                "%s is this machine's, but the recording was made on %s, so names from it may be wrong", path,
-                recorded));
+    return store->features->hostname && uname(&host) == 0 &&
+           strcmp(store->features->hostname, host.nodename) != 0;
 }
 
 static bool is_later(struct timespec a, struct timespec b)
@@ -80,8 +74,9 @@ void check_file_identity(struct image *image, const char *path)
     if (fd >= 0)
         close(fd);
     if (reason)
-        image_doubt(image,
+        image_doubt(image, "",
                     image_printf(image,
-                                 "the identity of %s %s; if it was rebuilt, its names and code are wrong",
+                                 "the identity of %s %s, so its names and code may be wrong; make sure that "
+                                 "it is the recorded file, and record with --buildid-mmap next time",
                                  path, reason));
 }

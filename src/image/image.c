@@ -147,7 +147,8 @@ uint64_t image_dso_offset(struct image *image, uint64_t position)
 struct bytes image_build_id(struct image *image)
 {
     image_need(image, STAGE_CODE);
-    return image->build_id.size || !image->code_file ? recorded_id(image) : image->code_file->elf.build_id;
+    return image->build_id.size || !image->code_file ? image_recorded_build_id(image)
+                                                     : image->code_file->elf.build_id;
 }
 
 bool image_has_elf_symbols(struct image *image)

@@ -41,9 +41,6 @@ struct image *image_store_at(const struct image_store *store, size_t index);
 /* The kernel that the recording has named last, or NULL. Thread-safe. */
 struct image *image_store_find_kernel(const struct image_store *store);
 
-/* An image for the ELF file at PATH on this machine, for use without a recording. Not thread-safe. */
-struct image *image_store_open_file(struct image_store *store, const char *path);
-
 enum image_kind {
     IMAGE_PROGRAM, /* a program, a library or any other mapped file */
     IMAGE_VDSO,
@@ -74,6 +71,9 @@ const char *image_offset_name(struct image *image);
 
 /* The offset that the dsoff field prints for POSITION. */
 uint64_t image_dso_offset(struct image *image, uint64_t position);
+
+/* The build ID that the recording gives, which may be empty. Opens no file. */
+struct bytes image_recorded_build_id(const struct image *image);
 
 /* The recorded build ID, or else that of the file; empty if there is none. */
 struct bytes image_build_id(struct image *image);

@@ -126,14 +126,13 @@ struct jitdump jitdump_read(struct image *file)
     const struct stored_file *stored = image_runtime_file(file, &failure);
     pthread_mutex_unlock(&file->lock);
     if (!stored) {
-        notes_add(image_notes(file),
-                  "cannot read %s: %s; supply it as DIR%s with --symfs DIR to have JIT code and its names",
-                  file->path, open_failure_text(failure), file->path);
+        notes_add(image_notes(file), "JIT code and its names are missing: cannot read %s: %s; " SUPPLY_REMEDY,
+                  file->path, open_failure_text(failure));
         return (struct jitdump){0};
     }
     struct jitdump dump = jitdump_parse(stored->file.contents);
     if (dump.fault)
-        notes_add(image_notes(file), "%s %s (at byte %zu); JIT code from there on is missing", file->path,
+        notes_add(image_notes(file), "%s %s (at byte %zu), so JIT code from there on is missing", file->path,
                   dump.fault, dump.fault_offset);
     return dump;
 }

@@ -32,7 +32,7 @@ static void load_symbols(struct image *image)
 
     if (kernel->kcore)
         image->code_problem = NULL;
-    else if (!image->code_file && !image->code_problem)
+    else if ((!image->code_file || image->code_file->elf.debug_only) && !image->code_problem)
         image->code_problem = "the kernel's code is not on this machine; record with 'perf record --kcore', "
                               "or give --vmlinux FILE";
 }

@@ -26,7 +26,8 @@ bool load_vmlinux_symbols(struct image *image);
  */
 void load_kallsyms(struct image *image);
 
-/* True if load_kallsyms() could find a kcore file. Much faster than asking it. */
+/* True if load_kallsyms() could find a list, or a kcore file. Much faster than asking it. */
+bool may_have_kallsyms(struct image *image);
 bool may_have_kcore(struct image *image);
 
 /* True if the bundle being read was made with symbols from kallsyms. */

@@ -137,7 +137,8 @@ static const char *cache_directory(struct image *image, const char *name)
 {
     if (!image->build_id.size || !image->store->cache)
         return NULL;
-    return image_printf(image, "%s/%s/%s", image->store->cache, name, hex_id(recorded_id(image)).text);
+    return image_printf(image, "%s/%s/%s", image->store->cache, name,
+                        hex_id(image_recorded_build_id(image)).text);
 }
 
 /* 'perf buildid-cache --kcore' makes a directory for each boot. */
@@ -169,17 +170,19 @@ static bool try_cached_kallsyms(struct image *image)
 static bool is_running_kernel(const struct image *image)
 {
     struct build_id running = running_kernel_build_id();
-    return is_recorded_id(recorded_id(image), (struct bytes){running.bytes, running.size});
+    return is_recorded_id(image_recorded_build_id(image), (struct bytes){running.bytes, running.size});
 }
 
 static void search(struct image *image)
 {
     struct kernel *kernel = image->details;
     if (!image->build_id.size) {
+        /* A container has a host name of its own, and an unfinished recording has neither that nor a release.
+         */
         bool same_release = recorded_on_this_kernel(image->store);
-        if ((same_release || !image->store->features->os_release) &&
-            try_any_file(image, LIVE_KALLSYMS, same_release ? ANY_BOOT : SAME_EXTENT))
-            check_same_host(image, LIVE_KALLSYMS);
+        bool from_here = same_release && !recorded_on_another_host(image->store);
+        if (same_release || !image->store->features->os_release)
+            try_any_file(image, LIVE_KALLSYMS, from_here ? ANY_BOOT : SAME_EXTENT);
     } else if (try_cached_kcore(image)) {
         return;
     } else if (try_cached_kallsyms(image)) {
@@ -216,8 +219,14 @@ void load_kallsyms(struct image *image)
     }
     if (!image->symbol_file && !image->symbol_problem)
         image->symbol_problem =
-            image_printf(image, "no symbols were found for the recorded kernel%s%s; " REMEDY,
-                         image->build_id.size ? ", build ID " : "", hex_id(recorded_id(image)).text);
+            image_printf(image, "no symbols were found for the kernel%s; " REMEDY, id_in_brackets(image));
+}
+
+bool may_have_kallsyms(struct image *image)
+{
+    const char *entry = cache_directory(image, KERNEL_NAME);
+    return image->store->options.kallsyms || image_is_bundled(image, ".kallsyms") || may_have_kcore(image) ||
+           (!*image->store->root && ((entry && access(entry, F_OK) == 0) || is_running_kernel(image)));
 }
 
 bool may_have_kcore(struct image *image)

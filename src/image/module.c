@@ -33,7 +33,7 @@ static void load_code(struct image *image)
         image->details = (void *)lay_out(image, &image->code_file->elf);
     else
         image->code_problem =
-            image_printf(image, "%s; or record with 'perf record --kcore'", image->code_problem);
+            image_printf(image, "%s, or record with 'perf record --kcore'", image->code_problem);
 }
 
 static bool place_symbol(const struct symbol_import *import, size_t index, uint64_t value, uint64_t *position)
@@ -82,8 +82,8 @@ static struct bytes code_at(struct image *image, uint64_t position)
         const struct elf_section *section = &elf->sections.items[i];
         if (positions[i] > position || position - positions[i] >= section->header.sh_size)
             continue;
-        notes_add(image_notes(image), "code from a module's file lacks the targets of calls out of it; 'perf "
-                                      "record --kcore' keeps the code as it ran");
+        notes_add(image_notes(image), "code from a module's file lacks the targets of calls out of it; "
+                                      "record with 'perf record --kcore'");
         return bytes_from(elf_file_bytes(elf, section), position - positions[i], UINT64_MAX);
     }
     return (struct bytes){0};

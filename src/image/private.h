@@ -10,6 +10,9 @@
 #include <time.h>
 
 #define KERNEL_NAME "[kernel.kallsyms]"
+#define SUPPLY_REMEDY                                                                                        \
+    "copy the recorded file to its path under a directory and give --symfs DIR, or run 'retread bundle' "    \
+    "where the recording was made"
 
 struct stored_file {
     struct image_file file;
@@ -54,7 +57,8 @@ struct image {
     struct build_id build_id;
     uint64_t inode, generation; /* 0 if they are not known */
     uint64_t start, size;       /* of the vdso, the kernel, a module, a ksymbol or JIT code */
-    bool local;                 /* the path is this machine's, and needs no check */
+    bool executable;            /* some mapping of it is */
+    bool local;                 /* a dump of memory: the path is this machine's, and needs no check */
 
     /* What has been found. */
     struct stored_file *files; /* all that it owns */
@@ -81,6 +85,7 @@ struct image_store {
 
     VEC(struct image *) images;
     struct strmap by_key, by_path;
+    struct text key;          /* the one being looked up */
     struct strmap listed_ids; /* the recording's table of build IDs, by path and by module name */
     size_t listed_id_count;
     const struct build_id_entry *listed_kernel;
@@ -134,22 +139,15 @@ void stored_file_free(struct stored_file *file);
  */
 const struct stored_file *image_keep(struct image *image, struct stored_file *file, const char *role);
 
-/* The file that has ROLE for IMAGE in the bundle being read, kept; or NULL. */
+/* The file that has ROLE for IMAGE in the bundle being read, kept; or NULL. Repeats any doubt about it. */
 const struct stored_file *image_bundled_file(struct image *image, const char *role);
 bool image_is_bundled(struct image *image, const char *role);
-
-/* Like image_bundled_file() for the empty role, and repeats the warning that was bundled with the file. */
-const struct stored_file *image_bundled_main_file(struct image *image);
-
-/* Keeps a line of text for a bundle, and reads it back from one (NULL if it is not there). */
-void image_remember(struct image *image, const char *role, const char *fact);
-const char *image_recall(struct image *image, const char *role);
 
 /* Makes FILE's origin, which perf prints for the kernel, the same in a bundle as where it was made. */
 void image_keep_origin(struct image *image, const struct stored_file *file, const char *role);
 
-/* Warns that IMAGE's file may be the wrong one. The warning goes into a bundle with the file. */
-void image_doubt(struct image *image, const char *warning);
+/* Warns that IMAGE's file for ROLE may be the wrong one. The warning goes into a bundle with the file. */
+void image_doubt(struct image *image, const char *role, const char *warning);
 
 /* False if only the bundle being read may supply files. */
 bool may_search(const struct image_store *store);
@@ -164,7 +162,9 @@ struct hex_id {
     char text[129];
 };
 struct hex_id hex_id(struct bytes id);
-struct bytes recorded_id(const struct image *image);
+
+/* Words for a message that give the recorded build ID, after a space; empty if there is none. */
+const char *id_in_brackets(struct image *image);
 
 /* True if a file's build ID is RECORDED, which perf may have cut or padded to 20 bytes. */
 bool is_recorded_id(struct bytes recorded, struct bytes actual);
@@ -191,8 +191,8 @@ void find_debug_file(struct image *image);
 /* True if the recording names this machine's kernel release and architecture. */
 bool recorded_on_this_kernel(const struct image_store *store);
 
-/* Warns if the recording names another host than this one, whose file at PATH is about to be used. */
-void check_same_host(struct image *image, const char *path);
+/* True if the recording names another host than this one. */
+bool recorded_on_another_host(const struct image_store *store);
 
 /* Warns unless the file at PATH, which no build ID vouches for, is the one that was mapped. */
 void check_file_identity(struct image *image, const char *path);

@@ -106,22 +106,17 @@ static void find_vdso(struct image *image)
     bool plausible = (unknown || recorded_on_this_kernel(image->store)) && !*image->store->root &&
                      (image->start > UINT32_MAX) == (sizeof(void *) == 8);
     if (may_search(image->store) && (image->build_id.size || plausible))
-        image->code_file = image_keep(image, stored_file_if_id(own_vdso(), recorded_id(image)), "");
+        image->code_file =
+            image_keep(image, stored_file_if_id(own_vdso(), image_recorded_build_id(image)), "");
     if (image->code_file && !image->build_id.size && unknown)
-        image_doubt(
-            image,
-            "the recording does not say which kernel made it; names and code in [vdso] are this machine's");
+        image_doubt(image, "",
+                    "the recording does not say which kernel made it, so names and code in [vdso] are this "
+                    "machine's");
     image->code_problem =
         image->code_file
             ? NULL
-            : image_printf(image,
-                           "%s of the recorded kernel%s%s is not on this machine; run 'retread bundle' where "
-                           "the recording was made, "
-                           "or supply a copy as DIR/%s with --symfs DIR",
-                           image->path, image->build_id.size ? ", build ID " : "",
-                           image->build_id.size ? image_printf(image, "%s,", hex_id(recorded_id(image)).text)
-                                                : "",
-                           image->path);
+            : image_printf(image, "%s of the recorded kernel is not on this machine%s; " SUPPLY_REMEDY,
+                           image->path, id_in_brackets(image));
 }
 
 const struct image_class vdso_class = {

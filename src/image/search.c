@@ -14,9 +14,15 @@ struct hex_id hex_id(struct bytes id)
     return hex;
 }
 
-struct bytes recorded_id(const struct image *image)
+struct bytes image_recorded_build_id(const struct image *image)
 {
     return (struct bytes){image->build_id.bytes, image->build_id.size};
+}
+
+const char *id_in_brackets(struct image *image)
+{
+    struct bytes id = image_recorded_build_id(image);
+    return id.size ? image_printf(image, " (recorded build ID %s)", hex_id(id).text) : "";
 }
 
 bool is_recorded_id(struct bytes recorded, struct bytes actual)
@@ -68,10 +74,9 @@ struct stored_file *open_recorded(struct image *image, const char *path, const c
     else if (image->build_id.size && !file->elf.handle)
         *cause = image_printf(image, "%s is not an ELF file", path);
     else if (image->build_id.size && !file->elf.build_id.size)
-        *cause = image_printf(image, "%s has no build ID", path);
-    else if (image->build_id.size && !is_recorded_id(recorded_id(image), file->elf.build_id))
-        *cause = image_printf(image, "%s has another build ID (%s) than the recorded file", path,
-                              hex_id(file->elf.build_id).text);
+        *cause = image_printf(image, "%s %s", path, file->elf.cut_short ? "is cut short" : "has no build ID");
+    else if (image->build_id.size && !is_recorded_id(image_recorded_build_id(image), file->elf.build_id))
+        *cause = image_printf(image, "%s has another build ID, %s", path, hex_id(file->elf.build_id).text);
     else
         return file;
     stored_file_free(file);
@@ -81,7 +86,7 @@ struct stored_file *open_recorded(struct image *image, const char *path, const c
 /* The recorded build ID, unless the code file has it in full. */
 static struct bytes best_id(const struct image *image)
 {
-    return image->code_file ? image->code_file->elf.build_id : recorded_id(image);
+    return image->code_file ? image->code_file->elf.build_id : image_recorded_build_id(image);
 }
 
 static const char *cache_entry(struct image *image, struct bytes build_id)
@@ -94,7 +99,7 @@ static const char *cache_entry(struct image *image, struct bytes build_id)
 
 struct stored_file *open_cached(struct image *image, const char *leaf)
 {
-    const char *entry = cache_entry(image, recorded_id(image)), *cause;
+    const char *entry = cache_entry(image, image_recorded_build_id(image)), *cause;
     if (!entry)
         return NULL;
     struct stored_file *file = open_recorded(image, image_printf(image, "%s/%s", entry, leaf), &cause);
@@ -104,7 +109,7 @@ struct stored_file *open_cached(struct image *image, const char *leaf)
 
 static struct stored_file *if_it_has_code(struct stored_file *file)
 {
-    if (!file || elf_file_has_code(&file->elf))
+    if (!file || !file->elf.debug_only)
         return file;
     stored_file_free(file);
     return NULL;
@@ -116,7 +121,11 @@ static struct stored_file *search_code_file(struct image *image, const char **ca
     struct stored_file *file = open_recorded(image, path, cause);
     if (file && !(file = if_it_has_code(file)))
         *cause = image_printf(image, "%s holds debug data but no code", path);
-    if (file && !image->build_id.size && !image->local)
+    if (file && file->elf.cut_short && !image->local)
+        image_doubt(
+            image, "",
+            image_printf(image, "%s is cut short, so names or code are missing; copy it again", path));
+    else if (file && !image->build_id.size && !image->local)
         check_file_identity(image, path);
     if (!file)
         file = if_it_has_code(open_cached(image, image_kind(image) == IMAGE_VDSO ? "vdso" : "elf"));
@@ -126,27 +135,18 @@ static struct stored_file *search_code_file(struct image *image, const char **ca
 void find_code_file(struct image *image)
 {
     const char *cause = NULL;
-    image->code_file = image_bundled_main_file(image);
+    image->code_file = image_bundled_file(image, "");
     if (!image->code_file && may_search(image->store))
         image->code_file = image_keep(image, search_code_file(image, &cause), "");
     if (!image->code_file && may_search(image->store) && image_kind(image) != IMAGE_VDSO)
-        image->code_file =
-            image_keep(image, if_it_has_code(debuginfod_fetch(image, recorded_id(image), false)), "");
+        image->code_file = image_keep(
+            image, if_it_has_code(debuginfod_fetch(image, image_recorded_build_id(image), false)), "");
     if (image->code_file)
         return;
     if (!cause)
         cause = image_printf(image, "the bundle does not hold %s", image->path);
-    if (image->build_id.size)
-        image->code_problem =
-            image_printf(image,
-                         "%s; supply the file with build ID %s as DIR%s%s with --symfs DIR, or through 'perf "
-                         "buildid-cache --add'",
-                         cause, hex_id(recorded_id(image)).text, *image->path == '/' ? "" : "/", image->path);
-    else if (image->local)
-        image->code_problem = cause;
-    else
-        image->code_problem = image_printf(image, "%s; supply the recorded file as DIR%s%s with --symfs DIR",
-                                           cause, *image->path == '/' ? "" : "/", image->path);
+    image->code_problem =
+        image->local ? cause : image_printf(image, "%s%s; " SUPPLY_REMEDY, cause, id_in_brackets(image));
 }
 
 typedef VEC(const char *) path_list;
@@ -168,7 +168,8 @@ static void list_candidates(struct image *image, path_list *paths)
 {
     const char *path = image->path, *leaf = basename(path), *slash = *path == '/' ? "" : "/";
     const char *directory = arena_strndup(&image->arena, path, (size_t)(leaf - path));
-    const char *entry = cache_entry(image, image->build_id.size ? recorded_id(image) : best_id(image));
+    const char *entry =
+        cache_entry(image, image->build_id.size ? image_recorded_build_id(image) : best_id(image));
     list_linked_files(image, directory, paths);
     if (entry) {
         vec_push(paths, image_printf(image, "%s/elf", entry));
@@ -186,15 +187,16 @@ static void list_candidates(struct image *image, path_list *paths)
 
 /* True if FILE was made from the same build as the code, by its build ID or else the debug link's checksum.
  */
-static bool belongs(struct image *image, const struct stored_file *file)
+static bool belongs(struct image *image, const struct stored_file *file, const char *role)
 {
     if (best_id(image).size)
         return is_recorded_id(best_id(image), file->elf.build_id);
     const struct elf_file *code = image->code_file ? &image->code_file->elf : NULL;
     if (code && code->debug_link)
         return crc32_z(0, file->file.contents.data, file->file.contents.size) == code->debug_link_crc;
-    notes_add(image_notes(image), "no build ID shows that %s belongs to %s, so names from it may be wrong",
-              file->origin, image->path);
+    image_doubt(image, role,
+                image_printf(image, "no build ID shows that %s belongs to %s, so names from it may be wrong",
+                             file->origin, image->path));
     return true;
 }
 
@@ -203,7 +205,7 @@ typedef bool file_test(const struct elf_file *elf);
 static const struct stored_file *keep_if_useful(struct image *image, struct stored_file *file,
                                                 file_test *useful, const char *role)
 {
-    if (file && useful(&file->elf) && belongs(image, file))
+    if (file && useful(&file->elf) && belongs(image, file, role))
         return image_keep(image, file, role);
     stored_file_free(file);
     return NULL;

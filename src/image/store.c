@@ -1,6 +1,7 @@
 #include "image/private.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -68,6 +69,7 @@ void image_store_destroy(struct image_store *store)
     for (size_t i = store->images.count; i--;)
         destroy_image(store->images.items[i]);
     vec_free(&store->images);
+    text_free(&store->key);
     strmap_free(&store->by_key);
     strmap_free(&store->by_path);
     strmap_free(&store->listed_ids);
@@ -174,33 +176,41 @@ struct image *image_new(struct image_store *store, const struct image_class *cla
     return image;
 }
 
-/*
- * The image of this class for PATH, the build ID in MMAP and NUMBER, which tells apart files of one name.
- * *FRESH says whether it had to be made.
- */
-static struct image *intern(struct image_store *store, const struct image_class *class, const char *path,
-                            const struct build_id *id, uint64_t number, bool *fresh)
+/* What tells an image from all others. The names of files in bundles are made from it: see the manual. */
+struct identity {
+    const char *kind;
+    uint64_t number, second_number; /* the second is left out if it is zero */
+    const char *path;
+};
+
+/* The image with this identity and build ID, which may be NULL. *FRESH says whether it had to be made. */
+static struct image *intern(struct image_store *store, const struct image_class *class,
+                            struct identity identity, const struct build_id *id, bool *fresh)
 {
-    CLEANUP(text_free) struct text key = {0};
-    text_add_unsigned(&key, class->kind, 0);
-    text_add_char(&key, ' ');
-    text_add_hex(&key, number, 0);
-    text_add_char(&key, ' ');
-    if (id)
-        text_add_string(&key, hex_id((struct bytes){id->bytes, id->size}).text);
-    text_add_char(&key, ' ');
-    text_add_string(&key, path);
-    struct image *image = strmap_get(&store->by_key, text_string(&key));
+    struct text *key = &store->key;
+    key->size = 0;
+    text_add_string(key, identity.kind);
+    text_add_char(key, ' ');
+    text_add_hex(key, identity.number, 0);
+    if (identity.second_number) {
+        text_add_char(key, '.');
+        text_add_hex(key, identity.second_number, 0);
+    }
+    text_add_char(key, ' ');
+    text_add_string(key, id && id->size ? hex_id((struct bytes){id->bytes, id->size}).text : "-");
+    text_add_char(key, ' ');
+    text_add_string(key, identity.path);
+    struct image *image = strmap_get(&store->by_key, text_string(key));
     *fresh = !image;
-    return image ? image : image_new(store, class, text_string(&key), path);
+    return image ? image : image_new(store, class, text_string(key), identity.path);
 }
 
 /* The image for the file that MMAP maps, with the build ID from there or else from LISTED. */
-static struct image *intern_file(struct image_store *store, const struct image_class *class, const char *path,
-                                 const struct mmap_record *mmap, const struct build_id_entry *listed,
-                                 uint64_t number, bool *fresh)
+static struct image *intern_file(struct image_store *store, const struct image_class *class,
+                                 struct identity identity, const struct mmap_record *mmap,
+                                 const struct build_id_entry *listed, bool *fresh)
 {
-    struct image *image = intern(store, class, path, &mmap->build_id, number, fresh);
+    struct image *image = intern(store, class, identity, &mmap->build_id, fresh);
     if (*fresh) {
         image->build_id = mmap->build_id.size || !listed ? mmap->build_id : listed->id;
         image->inode = mmap->inode;
@@ -211,10 +221,11 @@ static struct image *intern_file(struct image_store *store, const struct image_c
     return image;
 }
 
-struct image *image_store_open_file(struct image_store *store, const char *path)
+static struct image *intern_dump(struct image_store *store, const char *path)
 {
     bool fresh;
-    struct image *image = intern(store, &program_class, path, NULL, UINT64_MAX, &fresh);
+    struct image *image =
+        intern(store, &program_class, (struct identity){"dump", .path = path}, NULL, &fresh);
     if (fresh)
         image->local = true;
     return image;
@@ -223,15 +234,18 @@ struct image *image_store_open_file(struct image_store *store, const char *path)
 struct image *image_store_program(struct image_store *store, const struct mmap_record *mmap)
 {
     if (store->options.raw_memory)
-        return image_store_open_file(store, mmap->path);
+        return intern_dump(store, mmap->path);
     const struct build_id_entry *listed = strmap_get(&store->listed_ids, mmap->path);
+    struct identity identity = {"file", mmap->inode, .path = mmap->path};
     bool fresh;
-    struct image *image = intern_file(store, &program_class, mmap->path, mmap, listed, mmap->inode, &fresh);
+    struct image *image = intern_file(store, &program_class, identity, mmap, listed, &fresh);
     /* A file that was replaced during the recording can get its old inode again. perf's own records have no
      * generation. */
-    if (image->generation && mmap->generation && image->generation != mmap->generation)
-        image = intern_file(store, &program_class, mmap->path, mmap, listed,
-                            mmap->inode ^ hash_u64(mmap->generation), &fresh);
+    if (image->generation && mmap->generation && image->generation != mmap->generation) {
+        identity.second_number = mmap->generation;
+        image = intern_file(store, &program_class, identity, mmap, listed, &fresh);
+    }
+    image->executable |= (mmap->protection & PROT_EXEC) != 0;
     return image;
 }
 
@@ -240,13 +254,14 @@ struct image *image_store_vdso(struct image_store *store, const struct mmap_reco
     /* A 32-bit process gets another vdso than a 64-bit one, under the same name. */
     bool narrow = mmap->start <= UINT32_MAX, fresh;
     const char *name = narrow && strmap_get(&store->listed_ids, "[vdso32]") ? "[vdso32]" : "[vdso]";
-    return intern_file(store, &vdso_class, name, mmap, strmap_get(&store->listed_ids, name), narrow, &fresh);
+    return intern_file(store, &vdso_class, (struct identity){"vdso", narrow, .path = name}, mmap,
+                       strmap_get(&store->listed_ids, name), &fresh);
 }
 
 struct image *image_store_anonymous(struct image_store *store, const char *name)
 {
     bool fresh;
-    return intern(store, &anonymous_class, name, NULL, 0, &fresh);
+    return intern(store, &anonymous_class, (struct identity){"memory", .path = name}, NULL, &fresh);
 }
 
 struct image *image_store_perf_map(struct image_store *store, int32_t pid)
@@ -254,16 +269,16 @@ struct image *image_store_perf_map(struct image_store *store, int32_t pid)
     CLEANUP(text_free) struct text path = {0};
     text_printf(&path, "/tmp/perf-%" PRId32 ".map", pid);
     bool fresh;
-    return intern(store, &perf_map_class, text_string(&path), NULL, 0, &fresh);
+    return intern(store, &perf_map_class, (struct identity){"map", .path = text_string(&path)}, NULL, &fresh);
 }
 
 struct image *image_store_kernel(struct image_store *store, const struct mmap_record *mmap)
 {
     const struct build_id_entry *listed = store->listed_kernel;
     const char *bracket = strchr(mmap->path, ']');
+    struct identity identity = {"kernel", mmap->offset, .path = listed ? listed->path : KERNEL_NAME};
     bool fresh;
-    struct image *image = intern_file(store, &kernel_class, listed ? listed->path : KERNEL_NAME, mmap, listed,
-                                      mmap->offset, &fresh);
+    struct image *image = intern_file(store, &kernel_class, identity, mmap, listed, &fresh);
     if (fresh) {
         if (strstr(image->path, "vmlinux"))
             image->short_name = "[kernel.vmlinux]";
@@ -277,9 +292,9 @@ struct image *image_store_module(struct image_store *store, const struct mmap_re
 {
     const char *name = module_name(store, arena_strdup(&store->arena, mmap->path));
     const struct build_id_entry *listed = name ? strmap_get(&store->listed_ids, name) : NULL;
+    struct identity identity = {"module", mmap->start, .path = listed ? listed->path : mmap->path};
     bool fresh;
-    struct image *image = intern_file(store, &module_class, listed ? listed->path : mmap->path, mmap, listed,
-                                      mmap->start, &fresh);
+    struct image *image = intern_file(store, &module_class, identity, mmap, listed, &fresh);
     if (fresh) {
         image->short_name = name ? name : image->short_name;
         /* perf calls a module by its path only if the table of build IDs has it. */
@@ -290,9 +305,9 @@ struct image *image_store_module(struct image_store *store, const struct mmap_re
 
 struct image *image_store_ksymbol(struct image_store *store, const struct ksymbol_record *ksymbol)
 {
+    struct identity identity = {"ksymbol", ksymbol->address, ksymbol->length, ksymbol->name};
     bool fresh;
-    struct image *image = intern(store, &ksymbol_class, ksymbol->name, NULL,
-                                 ksymbol->address ^ hash_u64(ksymbol->length), &fresh);
+    struct image *image = intern(store, &ksymbol_class, identity, NULL, &fresh);
     if (fresh) {
         image->start = ksymbol->address;
         image->size = ksymbol->length;

@@ -1,14 +1,20 @@
 /* The kernel's ELF file. */
 #include "image/kernel.h"
 
-static struct stored_file *open_vmlinux(struct image *image, const char *name, const char **cause)
+static struct stored_file *open_vmlinux(struct image *image, const char *path, const char **cause)
 {
-    struct stored_file *file = open_recorded(image, *name == '/' ? name : rooted_path(image, name), cause);
-    if (file && !file->elf.handle) {
-        *cause = image_printf(image, "%s is not an ELF file", name);
-        stored_file_free(file);
-        return NULL;
-    }
+    struct stored_file *file = open_recorded(image, path, cause);
+    if (!file || file->elf.handle)
+        return file;
+    *cause = image_printf(image, "%s is not an ELF file", path);
+    stored_file_free(file);
+    return NULL;
+}
+
+/* As in perf, a relative name lies under --symfs, but is printed as it was given. */
+static struct stored_file *open_named(struct image *image, const char *name, const char **cause)
+{
+    struct stored_file *file = open_vmlinux(image, *name == '/' ? name : rooted_path(image, name), cause);
     if (file)
         file->origin = name;
     return file;
@@ -24,7 +30,7 @@ static struct stored_file *search_usual_places(struct image *image)
         {"/usr/lib/debug/boot/vmlinux-", ".debug"},
     };
     const char *release = image->store->features->os_release, *cause;
-    struct stored_file *file = open_vmlinux(image, "vmlinux", &cause);
+    struct stored_file *file = open_named(image, "vmlinux", &cause);
     if (!file && image->build_id.size)
         file = open_vmlinux(image, rooted_path(image, "/boot/vmlinux"), &cause);
     if (!file && *image->path == '/')
@@ -35,7 +41,7 @@ static struct stored_file *search_usual_places(struct image *image)
     }
     if (file && !image->build_id.size)
         image_doubt(
-            image,
+            image, "",
             image_printf(
                 image,
                 "the recording has no build ID to show that %s is its kernel, so kernel names may be wrong",
@@ -46,19 +52,25 @@ static struct stored_file *search_usual_places(struct image *image)
 static struct stored_file *search_vmlinux(struct image *image)
 {
     const struct image_options *options = &image->store->options;
+    struct bytes build_id = image_recorded_build_id(image);
     if (options->vmlinux && !options->ignore_vmlinux) {
         const char *cause;
-        struct stored_file *file = open_vmlinux(image, options->vmlinux, &cause);
+        struct stored_file *file = open_named(image, options->vmlinux, &cause);
         if (!file)
-            image->code_problem = image_printf(
-                image, "%s; give --vmlinux the uncompressed ELF file of the recorded kernel%s%s", cause,
-                image->build_id.size ? ", with build ID " : "", hex_id(recorded_id(image)).text);
+            image->code_problem =
+                image_printf(image, "%s%s; give --vmlinux the uncompressed ELF file of the recorded kernel",
+                             cause, id_in_brackets(image));
         return file;
     }
     if (!may_search(image->store))
         return NULL;
     struct stored_file *file = open_cached(image, "elf");
-    return file || options->ignore_vmlinux ? file : search_usual_places(image);
+    if (file || options->ignore_vmlinux)
+        return file;
+    file = search_usual_places(image);
+    /* A kernel with debug data is hundreds of megabytes, so it is fetched only if nothing else has names. */
+    return file || !build_id.size || may_have_kallsyms(image) ? file
+                                                              : debuginfod_fetch(image, build_id, true);
 }
 
 static uint64_t find_relocation(const struct kernel *kernel, const struct elf_file *elf)
@@ -79,7 +91,7 @@ static uint64_t find_relocation(const struct kernel *kernel, const struct elf_fi
 void find_vmlinux(struct image *image)
 {
     struct kernel *kernel = image->details;
-    image->code_file = image->store->options.vmlinux ? NULL : image_bundled_main_file(image);
+    image->code_file = image->store->options.vmlinux ? NULL : image_bundled_file(image, "");
     if (!image->code_file)
         image->code_file = image_keep(image, search_vmlinux(image), "");
     if (!image->code_file)

@@ -1,0 +1,3 @@
+"""Fixtures for these tests."""
+
+from support.names import names  # noqa: F401
