@@ -1,9 +1,11 @@
 #include "annotate/listing.h"
 
 #include "annotate/flow.h"
+#include "annotate/relocations.h"
 #include "annotate/source.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 enum {
     MAX_FUNCTION_SIZE = 16 << 20, /* a symbol can claim any size; the largest real functions have a few MB */
@@ -17,6 +19,7 @@ struct sweep {
     struct bytes code;
     VEC(const struct site *) sites; /* by offset */
     size_t next_site;
+    struct hashmap relocations;
     VEC(uint32_t) jumps; /* for each instruction, the offset that it jumps to; UINT32_MAX if none */
     size_t address_end;  /* in the scratch text: where the address that was last named ends; or 0 */
     struct place named;  /* and the place that it has */
@@ -76,6 +79,23 @@ static void name_target(void *context, uint64_t address, struct text *out)
     text_add_char(out, '>');
 }
 
+/* Ends the scratch text before the address that was last named. */
+static void cut_address(struct sweep *sweep)
+{
+    struct text *text = &sweep->lister->scratch;
+    text->size = sweep->address_end;
+    while (text->size &&
+           (isxdigit((unsigned char)text->data[text->size - 1]) || text->data[text->size - 1] == 'x'))
+        text->size--;
+    sweep->address_end = 0;
+}
+
+static void add_address(struct sweep *sweep, uint64_t address)
+{
+    text_add_hex(&sweep->lister->scratch, address, 0);
+    name_target(sweep, address, &sweep->lister->scratch);
+}
+
 /* The operands of the branch in the scratch text, with its target's address replaced by a short name. */
 static const char *make_brief(struct sweep *sweep, const struct instruction *instruction, uint32_t jump)
 {
@@ -83,10 +103,7 @@ static const char *make_brief(struct sweep *sweep, const struct instruction *ins
     size_t operands = (size_t)(instruction_operands(instruction) - instruction->text);
     if (sweep->address_end <= operands || (jump == UINT32_MAX && !instruction->callee.function))
         return instruction->text + operands;
-    text->size = sweep->address_end;
-    while (text->size > operands &&
-           (isxdigit((unsigned char)text->data[text->size - 1]) || text->data[text->size - 1] == 'x'))
-        text->size--;
+    cut_address(sweep);
     if (jump != UINT32_MAX)
         text_add_hex(text, jump, 0);
     else
@@ -94,14 +111,42 @@ static const char *make_brief(struct sweep *sweep, const struct instruction *ins
     return arena_strndup(&sweep->listing->arena, text->data + operands, text->size - operands);
 }
 
+/*
+ * If a relocation belongs to the branch in the scratch text, which starts at the offset FIRST, puts its true
+ * target there. False if that has only a name, and no address that the listing can give.
+ */
+static bool relocate(struct sweep *sweep, struct instruction *instruction, uint32_t first, uint64_t *target)
+{
+    uint64_t start = sweep->listing->address, distance;
+    uint32_t length = instruction->offset + instruction->length - first;
+    const struct relocation *relocation =
+        relocations_find(&sweep->relocations, first, length, *target - start, &distance);
+    if (!relocation || !sweep->address_end)
+        return true;
+    cut_address(sweep);
+    distance = (uint32_t)distance; /* in 32-bit code the target has wrapped round */
+    if (relocation->nearby) {
+        *target = start + relocation->symbol_offset + distance;
+        add_address(sweep, *target);
+        return true;
+    }
+    text_add_name(&sweep->lister->scratch, relocation->name, 0);
+    if (distance)
+        text_printf(&sweep->lister->scratch, "+0x%" PRIx64, distance);
+    else
+        instruction->callee = profile_find_sampled(sweep->lister->profile, relocation->name);
+    return false;
+}
+
 /* Finds where the branch that was just disassembled goes, if that can be told. */
-static bool find_target(struct sweep *sweep, enum isa isa, const struct insn *insn, uint64_t *target)
+static bool find_target(struct sweep *sweep, enum isa isa, const struct insn *insn,
+                        struct instruction *instruction, uint64_t *target)
 {
     if (insn->kind != INSN_JUMP && insn->kind != INSN_CALL)
         return false;
     *target = insn->target;
     if (!insn->indirect)
-        return true;
+        return relocate(sweep, instruction, instruction->offset, target);
     const struct listing *listing = sweep->listing;
     if (!listing->instructions.count)
         return false;
@@ -109,18 +154,17 @@ static bool find_target(struct sweep *sweep, enum isa isa, const struct insn *in
     struct bytes pair = {sweep->code.data + before, sweep->code.size - before};
     if (!insn_pair_target(isa, pair, listing->address + before, target))
         return false;
-    struct text *text = &sweep->lister->scratch;
-    text_add_string(text, " # ");
-    text_add_hex(text, *target, 0);
-    name_target(sweep, *target, text);
-    return true;
+    text_add_string(&sweep->lister->scratch, " # ");
+    add_address(sweep, *target);
+    return relocate(sweep, instruction, before, target);
 }
 
 /*
  * Gives INSTRUCTION the counts within its bytes, and returns the offset of the next one. That is inside this
- * one if a trace shows that code ran from there, as after a jump over a lock prefix.
+ * one if a trace shows that code ran from there, as after a jump over a lock prefix; or if a sample
+ * does in Thumb code, where the data between instructions can put the sweep out of step.
  */
-static uint32_t take_sites(struct sweep *sweep, struct instruction *instruction)
+static uint32_t take_sites(struct sweep *sweep, enum isa isa, struct instruction *instruction)
 {
     static const struct site nothing;
     uint32_t end = instruction->offset + instruction->length;
@@ -135,7 +179,7 @@ static uint32_t take_sites(struct sweep *sweep, struct instruction *instruction)
             instruction->site = site;
             continue;
         }
-        if (site->executed)
+        if (site->executed || (isa == ISA_T32 && site->offset % 2 == 0))
             return site->offset;
         if (!sum) {
             sum = arena_copy(arena, instruction->site, sizeof(*sum));
@@ -182,7 +226,7 @@ static uint32_t add_instruction(struct sweep *sweep, uint32_t offset)
     if (insn_decode(isa, code, listing->address + offset, &insn)) {
         instruction.kind = insn.kind;
         instruction.conditional = insn.kind != INSN_OTHER && (insn.conditional || sweep->it_left);
-        if (find_target(sweep, isa, &insn, &target)) {
+        if (find_target(sweep, isa, &insn, &instruction, &target)) {
             if (insn.kind == INSN_JUMP && target - listing->address < sweep->code.size)
                 jump = (uint32_t)(target - listing->address);
             else
@@ -198,7 +242,7 @@ static uint32_t add_instruction(struct sweep *sweep, uint32_t offset)
         listing->mnemonic_width = MAX(listing->mnemonic_width, instruction.mnemonic_length);
     listing->code_width = MAX(listing->code_width, instruction.length);
 
-    uint32_t next = take_sites(sweep, &instruction);
+    uint32_t next = take_sites(sweep, isa, &instruction);
     vec_push(&listing->instructions, instruction);
     vec_push(&sweep->jumps, jump);
     return next;
@@ -250,12 +294,14 @@ struct listing *listing_create(struct lister *lister, const struct function *fun
         if (function->sites.slots[i].value)
             vec_push(&sweep.sites, function->sites.slots[i].value);
     vec_sort(&sweep.sites, compare_sites);
+    relocations_read(function, &sweep.relocations, &listing->arena);
 
     for (uint32_t offset = 0; offset < sweep.code.size;)
         offset = add_instruction(&sweep, offset);
     link_jumps(&sweep);
     vec_free(&sweep.sites);
     vec_free(&sweep.jumps);
+    hashmap_free(&sweep.relocations);
 
     flow_add_passages(listing);
     source_add_rows(lister, listing);

@@ -74,20 +74,26 @@ void profile_add_hits(struct profile *profile, struct place place, struct hits a
     hits_add(&profile_site(profile, place)->hits, amount, &profile->arena);
 }
 
+struct place profile_find_sampled(const struct profile *profile, const char *name)
+{
+    size_t length = strcspn(name, "@");
+    vec_for_each (function, &profile->functions) {
+        const struct symbol *symbol = (*function)->symbol;
+        if ((*function)->hits && !(symbol->flags & SYMBOL_PLT) && symbol->binding != STB_LOCAL &&
+            strncmp(symbol->raw_name, name, length) == 0 &&
+            (!symbol->raw_name[length] || symbol->raw_name[length] == '@'))
+            return (struct place){*function};
+    }
+    return (struct place){0};
+}
+
 struct place profile_behind_stub(const struct profile *profile, struct place place)
 {
     const struct symbol *stub = place.function->symbol;
     if (!(stub->flags & SYMBOL_PLT))
         return place;
-    size_t length = strcspn(stub->raw_name, "@");
-    vec_for_each (function, &profile->functions) {
-        const struct symbol *symbol = (*function)->symbol;
-        if ((*function)->hits && !(symbol->flags & SYMBOL_PLT) && symbol->binding != STB_LOCAL &&
-            strncmp(symbol->raw_name, stub->raw_name, length) == 0 &&
-            (!symbol->raw_name[length] || symbol->raw_name[length] == '@'))
-            return (struct place){*function};
-    }
-    return place;
+    struct place behind = profile_find_sampled(profile, stub->raw_name);
+    return behind.function ? behind : place;
 }
 
 void profile_free(struct profile *profile)

@@ -76,6 +76,9 @@ struct stretch *profile_stretch(struct profile *profile, struct place first, uin
 /* Counts samples at PLACE. */
 void profile_add_hits(struct profile *profile, struct place place, struct hits amount);
 
+/* The start of a global function with samples that the linker knows as NAME, whatever follows an "@". */
+struct place profile_find_sampled(const struct profile *profile, const char *name);
+
 /* If PLACE is a PLT stub, the start of a function with samples that it stands for, if any; else PLACE. */
 struct place profile_behind_stub(const struct profile *profile, struct place place);
 

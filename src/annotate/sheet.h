@@ -44,7 +44,7 @@ void write_instruction(const struct instruction *instruction, int mnemonic_width
 /* Appends perf's "Samples: 2K of event 'cycles', 4000 Hz, Event count (approx.): 624250000". */
 void write_table_title(const struct table *table, struct text *out);
 
-/* Appends "5574 instructions traced" or "2612 samples of cycles". */
+/* Appends "5,574 instructions traced" or "2,612 samples of cycles". */
 void write_table_summary(const struct profile *profile, const struct table *table, struct text *out);
 
 /* The arrow for DIRECTION and a space, in UTF-8. */

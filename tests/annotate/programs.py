@@ -26,12 +26,13 @@ class Target:
 
 TARGETS = {
     "x86_64": Target("x86_64", "x86_64-linux-gnu", "x86_64"),
-    "i386": Target("i386", "i686-linux-gnu", "i386"),
+    "i386": Target("i686", "i686-linux-gnu", "i386"),
     "a32": Target("armv7l", "armv7a-linux-gnueabihf", "arm", ("-marm",)),
     "thumb": Target("armv7l", "armv7a-linux-gnueabihf", "arm", ("-mthumb",)),
     "aarch64": Target("aarch64", "aarch64-linux-gnu", "aarch64"),
     "ppc": Target("ppc", "powerpc-linux-gnu", "ppc"),
-    "ppc64": Target("ppc64", "powerpc64-linux-gnu", "ppc64", ("-mabi=elfv2",)),
+    # Its first ABI, in which symbols name function descriptors. lld knows only the second.
+    "ppc64": Target("ppc64", "powerpc64-linux-gnu", "ppc64", linker="powerpc64le-linux-gnu-ld -m elf64ppc"),
     "ppc64le": Target("ppc64le", "powerpc64le-linux-gnu", "ppc64le"),
     "riscv64": Target("riscv64", "riscv64-linux-gnu", "riscv64", ("-mno-relax",)),
     "s390x": Target("s390x", "s390x-linux-gnu", "s390x", linker="s390x-linux-gnu-ld"),
@@ -50,6 +51,7 @@ class Elf:
             fields = line.split()
             if len(fields) >= 8 and fields[3] == "FUNC":
                 start = int(fields[1], 16) & ~(self._machine(data) == 40)  # Arm marks Thumb code with bit 0
+                start = self._follow_descriptor(data, start)
                 self.functions[fields[-1]] = range(start, start + int(fields[2], 0))
         self.build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", run_tool("readelf", "-n", path))[1])
         segment = re.search(r"LOAD +(\S+) (\S+) \S+ (\S+) \S+ R.E", run_tool("readelf", "-lW", path))
@@ -57,6 +59,12 @@ class Elf:
 
     def _machine(self, data):
         return struct.unpack_from(">H" if self.big_endian else "<H", data, 18)[0]
+
+    def _follow_descriptor(self, data, address):
+        if self._machine(data) != 21 or not self.big_endian:
+            return address
+        section = re.search(r"\.opd +\w+ +(\w+) (\w+)", run_tool("readelf", "-SW", self.file))
+        return struct.unpack_from(">Q", data, address - int(section[1], 16) + int(section[2], 16))[0]
 
     def map_into(self, data, pid=PID, bias=0, name=None):
         slack, name = self.address % 4096, name or self.file
@@ -73,7 +81,7 @@ class Program(Elf):
         flags = ["-O2", "-g", "-ffreestanding", "-fno-pic", "-fno-stack-protector", *target.flags]
         run_tool("clang", f"--target={target.triple}", *flags, "-c", source, "-o", directory / "primes.o")
         run_tool(
-            target.linker,
+            *target.linker.split(),
             "-static",
             "--build-id=sha1",
             "-e",

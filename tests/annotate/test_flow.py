@@ -1,12 +1,15 @@
 """What traces and branch stacks add: exact counts, and the figures of each block."""
 
+import re
 from collections import Counter
 from itertools import pairwise
 
 import pytest
 from annotate.listings import by_name, numbers, parse
-from annotate.programs import PID, assemble, capture, function
+from annotate.programs import PID, TARGETS, Program, assemble, capture, function
+from support import etm_capture
 from support.perfdata import BRANCH_ANY, BRANCH_CALL_STACK, BRANCH_STACK, IP, PERIOD, TID, TIME, Recording
+from support.toolchain import needs
 
 TOP, CALL, DEC, JNE, AFTER, LEAF, RET = 0x401000, 0x401005, 0x40100A, 0x40100C, 0x40100E, 0x401017, 0x401019
 
@@ -24,25 +27,36 @@ def traced(retread, primes):
     return capture(retread, primes.file)
 
 
-@pytest.mark.parametrize("jobs", [1, 3])
-def test_counts_equal_the_true_path(retread, primes, traced, jobs):
-    data, path = traced
-    assert path == primes.path
-    printed = retread("annotate", "--stdio", "-j", jobs, "-i", data)
+def check_counts(printed, path, conditional_branch):
     assert counts(printed) == Counter(path)
 
     lines = all_lines(printed)
     following = dict(pairwise(sorted(lines)))
     taken = Counter(source for source, target in pairwise(path) if target != following.get(source))
-    branches = [
-        at for at in set(path) if lines[at].text.startswith("j") and not lines[at].text.startswith("jmp")
-    ]
-    assert len(branches) >= 4
+    branches = [at for at in set(path) if re.match(conditional_branch, lines[at].text)]
+    assert len(branches) >= 3
+    assert {at for at, line in lines.items() if line.figure("taken")} == set(branches)
     for at in branches:
         assert (lines[at].figure("taken"), lines[at].figure("not taken")) == (
             str(taken[at]),
             str(path.count(at) - taken[at]),
         )
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_intel_pt_counts_equal_the_true_path(retread, primes, traced, jobs):
+    data, path = traced
+    assert path == primes.path
+    check_counts(retread("annotate", "--stdio", "-j", jobs, "-i", data), path, "j(?!mp)")
+
+
+@pytest.mark.parametrize("target", ["aarch64", "a32", "thumb"])
+def test_coresight_counts_equal_the_true_path(retread, tmp_path, target):
+    needs(etm_capture.cross_tool(target == "aarch64", "objdump"))
+    program = Program(TARGETS[target], tmp_path)
+    etm_capture.capture(tmp_path / "perf.data", program.file)
+    printed = retread("annotate", "--stdio", "-i", tmp_path / "perf.data", env={"PATH": "/nonexistent"})
+    check_counts(printed, program.path, rf"(b\.?|bx|pop)({etm_capture.CONDITION}|lo|hs)\b|[ct]bn?z")
 
 
 @pytest.mark.parametrize("itrace", ["i1i", "i100i", "b"])

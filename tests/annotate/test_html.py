@@ -106,6 +106,17 @@ def test_sorting_and_filtering(show, retread, samples):
     assert names() == ["strike_multiples"]
 
 
+def test_a_wide_group_leaves_room_for_names(show, tiny, tmp_path):
+    data = Recording()
+    events = [data.event(f"event{n}", IDENTIFIER | IP | TID | TIME | PERIOD) for n in range(8)]
+    data.groups(("all", 0, 8))
+    tiny.map_into(data)
+    data.sample(events[7], pid=PID, time=1, ip=tiny.functions["top"].start)
+    page = show(data.write(tmp_path / "perf.data"))
+    assert page.rows("#functions tbody tr") == [[""] * 7 + ["100.00", "top", "tiny"]]
+    assert page.find("#functions td:has(a)").rect["width"] >= 100
+
+
 def test_links_to_callees_and_back(show, samples):
     page = show(samples)
     page.find("#functions tr", "sieve").click()

@@ -1,10 +1,11 @@
 """Code that is not in an ordinary program."""
 
+import re
 import struct
 
 import pytest
 from annotate.listings import by_name
-from annotate.programs import PID, function
+from annotate.programs import PID, TARGETS, function
 from support.perfdata import KERNEL, Recording
 from support.toolchain import run_tool
 
@@ -66,6 +67,62 @@ def test_module(retread, kernel, tmp_path):
     assert "Disassembly of disk.ko for" in poll.heading
     assert poll.hot() == {1: "50.00", 3: "50.00"}
     assert poll.lines[3].text == "jne 1 <poll>"
+
+
+def test_kernel_and_module_from_a_copy_of_kcore(retread, kernel, tmp_path):
+    module, copies = RUNNING + 0x2000, tmp_path / "perf.data/kcore_dir"
+    copies.mkdir(parents=True)
+    text = function("_text", *LOOP) + ".org 0x2000\n" + function("poll", "call _text", "ret")
+    code = compile_object(tmp_path / "memory.o", text)
+    run_tool("ld.lld", "-s", "-e", "_text", f"-Ttext={RUNNING:#x}", code, "-o", copies / "kcore")
+    (copies / "kallsyms").write_text(
+        f"{RUNNING:x} T _text\n{RUNNING + 5:x} T _etext\n"
+        f"{module:x} t poll\t[disk]\n{module + 6:x} t end\t[disk]\n"
+    )
+    (copies / "modules").write_text(f"disk 4096 0 - Live {module:#x}\n")
+    kernel.mmap(-1, module, 0x1000, "/lib/modules/disk.ko", misc=KERNEL, old=True)
+    add_samples(kernel, [RUNNING + 2, module], misc=KERNEL)
+    kernel.write(tmp_path / "perf.data/data")
+    listings = by_name(retread("annotate", "--stdio", "-i", tmp_path / "perf.data"))
+    assert listings["_text"].hot() == {RUNNING + 2: "100.00"}
+    assert listings["poll"].lines[module].text == f"call {RUNNING:x} <_text>"
+
+
+MODULE_SOURCE = """
+#define NOINLINE __attribute__((noinline))
+volatile int busy;
+void kernel_service(void);
+NOINLINE void poll(void);
+NOINLINE void helper(void) { busy = 1; }
+__attribute__((section(".text.unlikely"))) NOINLINE void rare(void) { busy = 2; }
+void poll(void)
+{
+    do {
+        kernel_service();
+        helper();
+        rare();
+    } while (busy);
+}
+"""
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+def test_calls_in_a_modules_file_are_named_by_their_relocations(retread, tmp_path, target):
+    source, module = tmp_path / "disk.c", tmp_path / "disk.ko"
+    source.write_text(MODULE_SOURCE)
+    flags = ["-O1", "-g", "-fno-pic", *(flag for flag in target.flags if flag != "-mno-relax")]
+    flags += ["-mabi=elfv2"] * (target.arch == "ppc64")
+    run_tool("clang", f"--target={target.triple}", *flags, "-c", source, "-o", module)
+    start = int(re.search(r"(\w+) +\d+ FUNC.* poll$", run_tool("readelf", "-sW", module), re.M)[1], 16) & ~1
+    base = 0xF0100000 if module.read_bytes()[4] == 1 else MODULE
+    data = Recording(target.arch, big_endian=module.read_bytes()[5] == 2)
+    data.event()
+    data.mmap(-1, base, 0x1000, module, misc=KERNEL, old=True)
+    add_samples(data, [base + start], misc=KERNEL)
+    printed = retread("annotate", "--stdio2", "-i", data.write(tmp_path / "perf.data"))
+    assert re.findall(r"→ .*[ ,](\S+)$", printed, re.M)[:3] == ["kernel_service", "helper", "rare"]
+    assert re.search(rf" {re.search(r'↑ .*[ ,](.+)', printed)[1]}: ", printed)
+    assert "} while (busy);" in printed
 
 
 def jit_record(kind, body):

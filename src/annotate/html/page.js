@@ -106,6 +106,9 @@ function drawList() {
   const entries = all.filter(({ name, image }) => `${name} ${image}`.toLowerCase().includes(pattern));
   if (order) entries.sort((a, b) => (order.descending ? -1 : 1) * compareFunctions(a, b));
 
+  const { style } = list.closest("nav");
+  style.setProperty("--columns", table.columns.length);
+  style.setProperty("--number", table.columns.length > 1 || measure().title === "Period" ? "104px" : "76px");
   list.tHead.replaceChildren(element("tr", "", ...[...heatTitles(), "Function", "Program"].map(sortHeading)));
   const rows = entries.map(({ id, name, image, hits }) => {
     const names = [element("td", "", link(id, null, "", name)), element("td", "dim", image)];
