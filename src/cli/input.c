@@ -142,9 +142,9 @@ static struct error *prepare_recording(struct opened_input *input)
     }
     if (standard)
         options->recording.name = "standard input";
-    if (!stream)
-        map_file(path, &input->mapped); /* the reader will say why it failed */
-    else if (options->keep_stream || (standard && input_may_be_bundle()))
+    if (!stream && map_file(path, &input->mapped) != 0)
+        return NULL; /* it is a directory, or the reader will say what is wrong */
+    if (stream && (options->keep_stream || (standard && input_may_be_bundle())))
         error = keep_stream(path, &input->mapped);
 
     if (!error && bundle_recognize(input->mapped)) {

@@ -121,7 +121,7 @@ SPELLINGS = {
     "_Z4workv.cold": "work() [clone .cold]",
     "_ZThn8_N1A1fEv": "non-virtual thunk to A::f()",
     "_ZN4core3fmt5write17h0123456789abcdefE": "core::fmt::write",
-    "_ZN4core3ptr35drop_in_place$LT$std..fs..File$GT$17h0f1e2d3c4b5a6978E": "core::ptr::drop_in_place<std::fs::File>",
+    "_ZN3mem25drop$LT$std..fs..File$GT$17h0f1e2d3c4b5a6978E": "mem::drop<std::fs::File>",
     "camlList__map_123": "List.map_123",
     "Ljava/lang/String;charAt(I)C": "java.lang.String.charAt(int)",
     "_Zbroken": "_Zbroken",

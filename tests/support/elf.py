@@ -37,7 +37,7 @@ def debug_link(path):
 
 def elf(symbols=(), *, dynamic=(), code=b"\x90" * PAGE, text=TEXT, build_id=None, extra=None, debug=False,
         kind=EXECUTABLE, machine=62):  # fmt: skip
-    """A file with CODE at offset PAGE and address TEXT. EXTRA has more sections. DEBUG leaves the code out."""
+    """CODE lies at offset PAGE and address TEXT. EXTRA has more sections. DEBUG leaves the code out."""
     sections = [(".text", NOBITS if debug else PROGBITS, 6, text, code, 0, 0)]
     for name, strings_name, table_kind, entries in (
         (".symtab", ".strtab", SYMTAB, symbols),
