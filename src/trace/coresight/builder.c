@@ -14,18 +14,28 @@ enum {
     EXCEPTION_RETURN = BRANCH_FLAG_BRANCH | BRANCH_FLAG_RETURN | BRANCH_FLAG_INTERRUPT,
 };
 
-void builder_init(struct builder *builder, struct session *session)
+bool builder_is_like_perf(const struct trace_setup *setup)
 {
-    const struct trace_setup *setup = &session->setup;
     const struct itrace *itrace = &setup->itrace;
     bool follows_calls = setup->wants_call_depth || itrace->callchain || itrace->add_callchain ||
                          itrace->calls || itrace->returns;
-    bool has_branches = itrace->branches || itrace->last_branches;
+    return (itrace->branches || itrace->last_branches) && !follows_calls && !setup->wants_runs;
+}
+
+uint64_t builder_period(const struct trace_setup *setup)
+{
+    const struct itrace *itrace = &setup->itrace;
+    return itrace->instructions && !itrace_every_instruction(itrace) ? itrace->period : 0;
+}
+
+void builder_init(struct builder *builder, struct session *session)
+{
+    const struct itrace *itrace = &session->setup.itrace;
     *builder = (struct builder){
         .session = session,
         .branch = {.flags = TRACE_BEGIN, .due = true},
-        .period = itrace->instructions && !itrace_every_instruction(itrace) ? itrace->period : 0,
-        .like_perf = has_branches && !follows_calls && !setup->wants_runs,
+        .period = builder_period(&session->setup),
+        .like_perf = builder_is_like_perf(&session->setup),
     };
     builder->shows_errors = itrace->errors && !itrace->instructions && !builder->like_perf;
     builder->branches_late =
@@ -37,11 +47,11 @@ static struct flow_item item_at(const struct builder *builder, const struct elem
 {
     const struct session *session = builder->session;
     return (struct flow_item){
-        .order = AFTER_ALL_RECORDS | (session->merged ? element->time : 0),
+        .order = AFTER_ALL_RECORDS | (session->stream_count > 1 ? element->time : 0),
         .time = session->shows_trace_time ? element->time : session->last_aux_time,
         .task = element->task,
         .cpu = element->cpu,
-        .stretch = session->stretch,
+        .stretch = *builder->work.stretch,
         .flags = flags,
         .kind = (uint8_t)kind,
     };
@@ -60,7 +70,7 @@ static const struct block *find_block(struct builder *builder, const struct elem
 {
     const struct session *session = builder->session;
     const struct mapping *mapping = session_mapping(session, range->task, address);
-    const struct hop *hop = hop_find(session->hops, mapping, address, range->isa, false);
+    const struct hop *hop = hop_find(builder->work.hops, mapping, address, range->isa, false);
     return hop && hop->count > limit ? block_prefix(session->setup.blocks, hop->block, limit)
            : hop                     ? hop->block
                                      : NULL;
@@ -68,7 +78,7 @@ static const struct block *find_block(struct builder *builder, const struct elem
 
 static void add_sample(struct builder *builder, const struct block *block, uint64_t period)
 {
-    flow_add_event(builder->batch, item_at(builder, &builder->range, FLOW_INSTRUCTION, 0),
+    flow_add_event(builder->work.batch, item_at(builder, &builder->range, FLOW_INSTRUCTION, 0),
                    &(struct flow_event){.from = block_last_address(block), .period = period, .block = block});
 }
 
@@ -85,14 +95,14 @@ static NOINLINE void begin_run(struct builder *builder, size_t first)
 {
     struct flow_item item = item_at(builder, &builder->range, FLOW_RUN, 0);
     item.run.first = (uint32_t)first;
-    vec_push(&builder->batch->items, item);
+    vec_push(&builder->work.batch->items, item);
 }
 
 /* Puts the steps from FIRST on in the last run if they continue it, or else in a new one. */
 static ALWAYS_INLINE void extend_run(struct builder *builder, size_t first, uint64_t next_address)
 {
     const struct element *range = &builder->range;
-    struct flow_batch *batch = builder->batch;
+    struct flow_batch *batch = builder->work.batch;
     const struct flow_item *last = batch->items.count ? vec_last(&batch->items) : NULL;
     if (UNLIKELY(!last || last->kind != FLOW_RUN || last->run.next_address != range->start ||
                  last->task != range->task || last->cpu != range->cpu || builder->run_time != range->time))
@@ -115,7 +125,7 @@ static const struct block *add_steps(struct builder *builder)
             break;
         if (builder->period)
             add_periodic_samples(builder, block);
-        vec_push(&builder->batch->steps, (step_t)block);
+        vec_push(&builder->work.batch->steps, (step_t)block);
         address = block_end(block);
         last = block;
     }
@@ -124,8 +134,9 @@ static const struct block *add_steps(struct builder *builder)
 
 static void add_late_branch(struct builder *builder)
 {
+    builder->late_item.stretch = *builder->work.stretch;
     if (builder->has_late)
-        flow_add_event(builder->batch, builder->late_item, &builder->late_event);
+        flow_add_event(builder->work.batch, builder->late_item, &builder->late_event);
     builder->has_late = false;
 }
 
@@ -134,7 +145,7 @@ static void close_range(struct builder *builder, const struct element *next, uin
 {
     const struct element *range = &builder->range;
     struct open_branch *branch = &builder->branch;
-    size_t first = builder->batch->steps.count;
+    size_t first = builder->work.batch->steps.count;
     const struct block *block = builder->released ? builder->released : add_steps(builder);
     bool has_steps = !builder->released;
     builder->has_range = false;
@@ -153,7 +164,7 @@ static void close_range(struct builder *builder, const struct element *next, uin
     bool plain = has_steps && taken && to && !stops && branch->flags == own_flags &&
                  !builder->branches_late && (!builder->like_perf || same_place(builder, range, next));
     if (has_steps) {
-        *vec_last(&builder->batch->steps) |= plain ? STEP_TAKEN : taken ? STEP_TAKEN | STEP_QUIET : 0;
+        *vec_last(&builder->work.batch->steps) |= plain ? STEP_TAKEN : taken ? STEP_TAKEN | STEP_QUIET : 0;
         extend_run(builder, first, taken || to == range->end ? to : 0);
     }
     branch->due &= !plain;
@@ -182,12 +193,12 @@ static NOINLINE void leave(struct builder *builder, const struct element *next, 
             builder->late_event = event;
             builder->has_late = true;
         } else {
-            flow_add_event(builder->batch, item, &event);
+            flow_add_event(builder->work.batch, item, &event);
         }
     }
     /* perf's branch stacks hold nothing from before the trace last began. */
     if (!was_running && !stops && builder->like_perf)
-        builder->session->stretch++;
+        ++*builder->work.stretch;
     *branch = (struct open_branch){.flags = stops ? TRACE_BEGIN : 0, .due = stops};
     builder->redirected = false;
 }
@@ -223,8 +234,8 @@ static ALWAYS_INLINE bool leave_plainly(struct builder *builder, const struct el
     if (builder->like_perf && range->taken &&
         (range->flags != block_branch_flags(range->block) || !same_place(builder, range, next)))
         return false;
-    size_t first = builder->batch->steps.count;
-    vec_push(&builder->batch->steps, (step_t)range->block | (range->taken ? STEP_TAKEN : 0));
+    size_t first = builder->work.batch->steps.count;
+    vec_push(&builder->work.batch->steps, (step_t)range->block | (range->taken ? STEP_TAKEN : 0));
     extend_run(builder, first, range->taken || next->start == range->end ? next->start : 0);
     return true;
 }
@@ -285,8 +296,8 @@ static NOINLINE void add_gap(struct builder *builder, const struct element *gap)
         leave(builder, gap, builder->branch.due && builder->has_range ? gap->start : 0, true);
     struct flow_event event = gap_event(gap, builder->session->config.snapshot);
     event.hidden = !builder->shows_errors;
-    flow_add_event(builder->batch, item_at(builder, gap, FLOW_ERROR, 0), &event);
-    builder->session->stretch += !lacks_code;
+    flow_add_event(builder->work.batch, item_at(builder, gap, FLOW_ERROR, 0), &event);
+    *builder->work.stretch += !lacks_code;
 }
 
 void builder_add(struct builder *builder, const struct element *element)
@@ -306,10 +317,10 @@ void builder_add(struct builder *builder, const struct element *element)
 void builder_release(struct builder *builder)
 {
     const struct element *range = &builder->range;
-    size_t first = builder->batch->steps.count;
+    size_t first = builder->work.batch->steps.count;
     if (!builder->has_range || builder->released || !(builder->released = add_steps(builder)))
         return;
-    *vec_last(&builder->batch->steps) |= range->taken ? STEP_TAKEN | STEP_QUIET : 0;
+    *vec_last(&builder->work.batch->steps) |= range->taken ? STEP_TAKEN | STEP_QUIET : 0;
     extend_run(builder, first, range->taken ? 0 : range->end);
 }
 
@@ -323,4 +334,18 @@ void builder_finish(struct builder *builder)
     if (builder->has_range)
         close_range(builder, &builder->range, 0, true);
     add_late_branch(builder);
+}
+
+void builder_describe(const struct builder *builder, struct text *out)
+{
+    const struct open_branch *branch = &builder->branch;
+    element_describe(&builder->range, out);
+    DESCRIBE(out, builder->has_range, (uintptr_t)builder->released, builder->redirected, branch->from,
+             (uintptr_t)branch->block, branch->flags, branch->due, builder->has_late, builder->in_gap,
+             builder->in_gap ? builder->gap_cause : 0, builder->since_sample);
+    const struct flow_item *item = &builder->late_item;
+    const struct flow_event *event = &builder->late_event;
+    if (builder->has_late)
+        DESCRIBE(out, item->order, item->time, (uintptr_t)item->task, (uint32_t)item->cpu, item->flags,
+                 event->from, event->to, (uintptr_t)event->block);
 }

@@ -18,10 +18,18 @@ struct open_branch {
     bool due;
 };
 
+/* What a decoder is lent while it fills one batch. */
+struct workspace {
+    struct flow_batch *batch;
+    struct hop_cache *hops;
+    uint32_t *stretch; /* as in struct flow_item */
+};
+
+/* A field that is added here belongs in builder_describe() too. */
 struct builder {
     struct session *session;
-    struct flow_batch *batch; /* where the flow goes; set by the caller */
-    struct element range;     /* the last one, held back until it is known how it ended */
+    struct workspace work; /* set by the caller */
+    struct element range;  /* the last one, held back until it is known how it ended */
     bool has_range;
     const struct block *released; /* its last block, if its steps are in the flow already */
     uint64_t run_time;            /* of the last range put in a run */
@@ -39,6 +47,12 @@ struct builder {
     bool shows_errors;     /* perf has no error lines, so they are kept out of output that it could make */
 };
 
+/* True if perf's habits are kept for SETUP. */
+bool builder_is_like_perf(const struct trace_setup *setup);
+
+/* The number of instructions between periodic samples, or 0 if none are made. */
+uint64_t builder_period(const struct trace_setup *setup);
+
 void builder_init(struct builder *builder, struct session *session);
 void builder_add(struct builder *builder, const struct element *element);
 
@@ -47,3 +61,5 @@ void builder_release(struct builder *builder);
 
 /* Adds what was held back, at the end of the trace. */
 void builder_finish(struct builder *builder);
+
+void builder_describe(const struct builder *builder, struct text *out);

@@ -120,6 +120,8 @@ static bool connect_client(struct decoder *decoder, const struct trace_unit *uni
 
 struct decoder *decoder_create(const struct trace_unit *unit, const struct decoder_client *client)
 {
+    /* All of OpenCSD's decoders share one log, which has no lock. */
+    ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, false);
     struct decoder *decoder = xmalloc(sizeof(*decoder));
     *decoder = (struct decoder){.tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0),
                                 .client = *client,

@@ -1,4 +1,4 @@
-/* OpenCSD's decoders, set up from a trace unit's registers. Not for use on two threads at once. */
+/* OpenCSD's decoders, set up from a trace unit's registers. One thread creates and destroys them all. */
 #pragma once
 
 #include "trace/coresight/config.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/block.h"
+#include "trace/coresight/state.h"
 
 enum element_kind {
     ELEMENT_RANGE,            /* instructions that ran one after another */
@@ -49,4 +50,11 @@ static inline uint16_t range_flags(bool links, bool indirect, bool conditional)
                     : conditional ? BRANCH_FLAG_CONDITIONAL
                                   : 0;
     return BRANCH_FLAG_BRANCH | kind;
+}
+
+static inline void element_describe(const struct element *element, struct text *out)
+{
+    DESCRIBE(out, element->start, element->end, element->time, (uintptr_t)element->task,
+             (uintptr_t)element->block, element->count, (uint32_t)element->cpu, element->flags, element->kind,
+             element->isa, element->cause, element->taken, element->is_call, element->unsorted);
 }

@@ -17,9 +17,9 @@ enum phase {
     FOLLOWING,
 };
 
+/* A field that is added here belongs in follower_describe() too. */
 struct follower {
     struct lane *lane;
-    struct hop_cache *hops;
     uint64_t address; /* of the next instruction */
     uint8_t isa;      /* of that */
     bool has_address, has_context, wide;
@@ -28,6 +28,8 @@ struct follower {
     unsync_info_t why_lost;
     bool in_exception; /* the next address is where it will return to */
     uint32_t exception_number, exception_address_kind;
+    /* These stand for what OpenCSD remembers: all else is forgotten at each Trace Info packet. */
+    uint64_t packets_since_info, last_timestamp;
     /* What the trace says between two P0 elements counts only once the second has come. */
     size_t pending_count;
     ocsd_generic_trace_elem pending[MAX_PENDING];
@@ -43,7 +45,6 @@ struct follower *follower_create(const struct trace_unit *unit, struct lane *lan
 {
     struct follower *follower = xcalloc(1, sizeof(*follower));
     follower->lane = lane;
-    follower->hops = lane->session->hops;
     follower->is_ete = unit->protocol == PROTOCOL_ETE;
     /* TRCIDR2.WFXMODE, which exists from ETMv4.3 on. */
     follower->waits_traced = unit->registers[REG_IDR2] >> 31 && unit_version(unit) >= 0x43;
@@ -77,8 +78,10 @@ static void lose(struct follower *follower, unsync_info_t why)
 
 static inline const struct hop *next_hop(struct follower *follower)
 {
-    const struct mapping *mapping = locator_find(&follower->lane->locator, follower->address);
-    return hop_find(follower->hops, mapping, follower->address, follower->isa, follower->waits_traced);
+    struct lane *lane = follower->lane;
+    const struct mapping *mapping = locator_find(&lane->locator, follower->address);
+    return hop_find(lane->builder.work.hops, mapping, follower->address, follower->isa,
+                    follower->waits_traced);
 }
 
 static inline struct element begin_range(const struct follower *follower)
@@ -241,6 +244,10 @@ static void follow_rare_packet(struct follower *follower, const ocsd_etmv4_i_pkt
         break;
     case ETM4_PKT_I_TIMESTAMP:
         defer(follower, OCSD_GEN_TRC_ELEM_TIMESTAMP)->timestamp = packet->ts.timestamp;
+        follower->last_timestamp = packet->ts.timestamp;
+        break;
+    case ETM4_PKT_I_TRACE_INFO:
+        follower->packets_since_info = 0;
         break;
     case ETM4_PKT_I_OVERFLOW:
     case ETM4_PKT_I_DISCARD:
@@ -255,7 +262,6 @@ static void follow_rare_packet(struct follower *follower, const ocsd_etmv4_i_pkt
         break;
     case ETM4_PKT_I_CTXT:
     case ETM4_PKT_I_ASYNC:
-    case ETM4_PKT_I_TRACE_INFO:
     case ETM4_PKT_I_IGNORE:
     case ETM4_PKT_I_EVENT:
     case ETM4_PKT_I_CCNT_F1:
@@ -274,6 +280,7 @@ static void follow_rare_packet(struct follower *follower, const ocsd_etmv4_i_pkt
 
 static void follow_packet(struct follower *follower, const ocsd_etmv4_i_pkt *packet)
 {
+    follower->packets_since_info++;
     if (packet_has_atoms(packet) && !follower->in_exception) {
         follow_atoms(follower, packet->atom);
         return;
@@ -295,7 +302,10 @@ static void seek(struct follower *follower, const ocsd_etmv4_i_pkt *packet)
                                                                .unsync_eot_info = follower->why_lost});
         follower->phase = SEEKING_ASYNC;
     }
-    if (packet->type == ETM4_PKT_I_ASYNC)
+    follower->packets_since_info = 0;
+    if (packet->type == ETM4_PKT_I_TIMESTAMP)
+        follower->last_timestamp = packet->ts.timestamp;
+    else if (packet->type == ETM4_PKT_I_ASYNC)
         follower->phase = SEEKING_TRACE_INFO;
     else if (packet->type == ETM4_PKT_I_TRACE_INFO && follower->phase == SEEKING_TRACE_INFO)
         follower->phase = FOLLOWING;
@@ -308,6 +318,8 @@ static ocsd_datapath_resp_t take_packet(const void *context, const ocsd_datapath
     if (UNLIKELY(operation != OCSD_OP_DATA)) {
         if (operation != OCSD_OP_FLUSH)
             lose(follower, UNSYNC_RESET_DECODER);
+        if (operation == OCSD_OP_RESET)
+            follower->last_timestamp = 0;
         return OCSD_RESP_CONT;
     }
     if (LIKELY(follower->phase == FOLLOWING))
@@ -320,4 +332,32 @@ static ocsd_datapath_resp_t take_packet(const void *context, const ocsd_datapath
 struct decoder_client follower_client(struct follower *follower)
 {
     return (struct decoder_client){.take_packet = take_packet, .context = follower};
+}
+
+void follower_restart_like(struct follower *follower, const struct follower *model)
+{
+    follower->wide = model->wide;
+    follower->isa = model->isa;
+}
+
+bool follower_describe(const struct follower *follower, struct text *out)
+{
+    DESCRIBE(out, follower->phase, follower->isa, follower->wide, follower->has_context,
+             follower->has_address, follower->has_address ? follower->address : 0, follower->in_exception,
+             follower->pending_count);
+    if (follower->phase != FOLLOWING)
+        return false;
+    DESCRIBE(out, follower->packets_since_info,
+             follower->lane->session->timed ? follower->last_timestamp : 0);
+    if (follower->in_exception)
+        DESCRIBE(out, follower->exception_number, follower->exception_address_kind);
+    for (size_t i = 0; i < follower->pending_count; i++) {
+        const ocsd_generic_trace_elem *element = &follower->pending[i];
+        const ocsd_pe_context *context = &element->context;
+        DESCRIBE(out, element->elem_type, element->timestamp, context->security_level,
+                 (uint64_t)context->exception_level, context->ctxt_id_valid,
+                 context->ctxt_id_valid ? context->context_id : 0, context->vmid_valid,
+                 context->vmid_valid ? context->vmid : 0);
+    }
+    return true;
 }

@@ -28,6 +28,27 @@ void lane_destroy(struct lane *lane)
     free(lane);
 }
 
+void lane_copy(struct lane *to, const struct lane *from)
+{
+    __typeof__(to->clock.held) held = to->clock.held;
+    *to = *from;
+    to->clock.held = held;
+    to->clock.held.count = 0;
+}
+
+void lane_describe(const struct lane *lane, struct text *out)
+{
+    const struct locator *locator = &lane->locator;
+    const struct trace_clock *clock = &lane->clock;
+    DESCRIBE(out, (uintptr_t)lane->unit, (uintptr_t)locator->piece, (uintptr_t)locator->task,
+             (uintptr_t)locator->mapping, locator->ordinal, locator->time, (uint32_t)locator->pid,
+             (uint32_t)locator->tid, (uint32_t)locator->cpu, locator->space, locator->in_guest, clock->now,
+             clock->limit, clock->instructions, clock->held.count);
+    vec_for_each (element, &clock->held)
+        element_describe(element, out);
+    builder_describe(&lane->builder, out);
+}
+
 void lane_release(struct lane *lane)
 {
     vec_for_each (element, &lane->clock.held) {

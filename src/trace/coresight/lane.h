@@ -6,6 +6,7 @@
 #include "trace/coresight/decoder.h"
 #include "trace/coresight/locator.h"
 
+/* A field that is added here, to the locator or to the clock belongs in lane_describe() too. */
 struct lane {
     struct session *session;
     const struct trace_unit *unit; /* whose trace is being decoded */
@@ -45,3 +46,8 @@ void lane_add_gap(struct lane *lane, enum gap_cause cause, uint64_t address);
 
 /* Passes on the elements that are waiting for a timestamp. */
 void lane_release(struct lane *lane);
+
+/* Gives TO the state of FROM, without the elements that are waiting. */
+void lane_copy(struct lane *to, const struct lane *from);
+
+void lane_describe(const struct lane *lane, struct text *out);

@@ -14,10 +14,11 @@ struct session {
     bool timed;                         /* timestamps order the streams */
     bool shows_trace_time;              /* and they can be turned into the recording's time */
     bool narrow_kernel;                 /* recorded under 32-bit Linux */
-    bool merged;                        /* there is more than one stream */
-    uint32_t stretch;                   /* as in struct flow_item */
-    struct timeline ordinals;           /* of the last record at each time; kept only if `timed` */
-    struct hashmap tasks;               /* those made up for the cores of a snapshot */
-    struct hop_cache *hops;
+    size_t stream_count;
+    uint32_t stretch;         /* as in struct flow_item, for call stacks */
+    unsigned spans;           /* how many all readers have made, to decode ahead */
+    struct timeline ordinals; /* of the last record at each time; kept only if `timed` */
+    struct hashmap tasks;     /* those made up for the cores of a snapshot */
+    struct hop_cache *hops;   /* one for each thread */
     struct arena arena;
 };

@@ -1,8 +1,10 @@
 #include "trace/coresight/source.h"
 
+#include "base/pool.h"
 #include "perfdata/features.h"
 #include "trace/branch_stack/branch_stack.h"
 #include "trace/coresight/hops.h"
+#include "trace/coresight/reader.h"
 #include "trace/coresight/stream.h"
 
 enum {
@@ -13,8 +15,8 @@ struct coresight_source {
     struct trace_source base;
     struct session session;
     struct piece_table pieces;
-    struct hashmap exits;         /* from a thread's ID to the ordinal of its first EXIT record */
-    VEC(struct stream *) streams; /* as many as the base has */
+    struct hashmap exits;              /* from a thread's ID to the ordinal of its first EXIT record */
+    VEC(struct flow_reader *) readers; /* one for each of the base's streams */
 };
 
 static struct coresight_source *from_base(const struct trace_source *base)
@@ -84,14 +86,15 @@ static struct error *prepare(struct trace_source *base)
                   name, source->pieces.unmatched);
     const char *arch = recording_features(session->setup.recording)->arch;
     session->narrow_kernel = arch && !strncmp(arch, "armv", 4) && !session->config.snapshot;
+    vec_for_each (queue, &source->pieces.queues)
+        session->stream_count += is_wanted(session, queue);
     vec_for_each (queue, &source->pieces.queues) {
         if (!is_wanted(session, queue))
             continue;
-        vec_push(&source->streams, stream_create(session, queue));
+        vec_push(&source->readers, flow_reader_create(session, queue));
         vec_push(&base->streams, (struct trace_stream){.timeless_before = place_among_records(source, queue),
                                                        .size = queue->size});
     }
-    session->merged = base->streams.count > 1;
     session->shows_trace_time =
         session->timed && (session->config.kernel_clock || session->setup.itrace.trace_time);
     if (session->timed && !session->shows_trace_time)
@@ -105,7 +108,8 @@ static struct error *prepare(struct trace_source *base)
 
 static bool fill(struct trace_source *base, size_t stream, struct flow_batch *batch)
 {
-    return stream_fill(from_base(base)->streams.items[stream], batch, &base->streams.items[stream].decoded);
+    return flow_reader_fill(from_base(base)->readers.items[stream], batch,
+                            &base->streams.items[stream].decoded);
 }
 
 static void dump(const struct trace_source *base, const struct record *record, struct text *out)
@@ -124,9 +128,9 @@ static void dump(const struct trace_source *base, const struct record *record, s
 static void destroy(struct trace_source *base)
 {
     struct coresight_source *source = from_base(base);
-    vec_for_each (stream, &source->streams)
-        stream_destroy(*stream);
-    vec_free(&source->streams);
+    vec_for_each (reader, &source->readers)
+        flow_reader_destroy(*reader);
+    vec_free(&source->readers);
     vec_free(&base->streams);
     free(source->session.hops);
     hashmap_free(&source->exits);
@@ -166,8 +170,10 @@ struct error *coresight_source_create(const struct trace_setup *setup, const str
     if (!setup->itrace.given)
         source->base.itrace = source->session.setup.itrace = (struct itrace){.given = true, .branches = true};
     source->base.branch_entry_flags = BRANCH_PREDICTED;
-    source->session.hops = xcalloc(1, sizeof(*source->session.hops));
-    source->session.hops->blocks = setup->blocks;
+    unsigned threads = setup->pool ? pool_size(setup->pool) : 1;
+    source->session.hops = xcalloc(threads, sizeof(*source->session.hops));
+    for (unsigned i = 0; i < threads; i++)
+        source->session.hops[i].blocks = setup->blocks;
     struct error *error = config_parse(info, &source->session.config);
     if (!error)
         error = find_traced_event(source);

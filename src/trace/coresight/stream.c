@@ -5,9 +5,7 @@
 
 enum {
     SLICE_SIZE = 16 * FRAME_SIZE, /* decoded between looks at how full the batch is */
-    RELEASE_SIZE = 1 << 20,       /* given back to the system at a time */
-    BATCH_STEPS = 4096,
-    BATCH_ITEMS = 2048,
+    ITEM_WEIGHT = 2,
 };
 
 /* A trace unit that has appeared in this buffer. */
@@ -22,13 +20,16 @@ struct channel {
 struct stream {
     struct session *session;
     const struct piece_queue *queue;
-    struct flow_batch *batch; /* being filled */
-    size_t piece, offset;     /* what comes next */
-    unsigned trace_id;        /* in force at that offset */
+    struct workspace work;
+    size_t piece, offset; /* what comes next */
+    uint64_t position;    /* the same, counted through all pieces */
+    unsigned trace_id;    /* in force at that offset */
     VEC(struct channel) channels;
     VEC(struct lane *) lanes;
     struct lane *last_lane;          /* to be fed */
     uint32_t routes[TRACE_ID_COUNT]; /* for this piece: 1 + the index of each ID's channel, or 0 */
+    bool guessing;                   /* it may be on any thread, and may have misread the frames */
+    bool spoilt;                     /* it met trace for which it has no decoder while guessing */
 };
 
 struct stream *stream_create(struct session *session, const struct piece_queue *queue)
@@ -39,7 +40,7 @@ struct stream *stream_create(struct session *session, const struct piece_queue *
     return stream;
 }
 
-static void free_decoders(struct stream *stream)
+void stream_destroy(struct stream *stream)
 {
     vec_for_each (channel, &stream->channels) {
         decoder_destroy(channel->decoder);
@@ -49,11 +50,6 @@ static void free_decoders(struct stream *stream)
         lane_destroy(*lane);
     vec_free(&stream->channels);
     vec_free(&stream->lanes);
-}
-
-void stream_destroy(struct stream *stream)
-{
-    free_decoders(stream);
     free(stream);
 }
 
@@ -62,14 +58,19 @@ static bool follows_thread(const struct stream *stream)
     return stream->queue->cpu == -1;
 }
 
-static struct channel *channel_of(struct stream *stream, const struct trace_unit *unit)
+static struct channel *find_channel(const struct stream *stream, const struct trace_unit *unit)
 {
     vec_for_each (channel, &stream->channels)
         if (channel->unit == unit)
             return channel;
+    return NULL;
+}
+
+static struct channel *add_channel(struct stream *stream, const struct trace_unit *unit)
+{
     if (!stream->lanes.count || !follows_thread(stream)) {
         vec_push(&stream->lanes, lane_create(stream->session));
-        (*vec_last(&stream->lanes))->builder.batch = stream->batch;
+        (*vec_last(&stream->lanes))->builder.work = stream->work;
     }
     struct lane *lane = *vec_last(&stream->lanes);
     /* For a snapshot the reference is Arm's own lister, to the last instruction. */
@@ -101,6 +102,11 @@ static struct channel *route(struct stream *stream, unsigned trace_id)
     const struct session *session = stream->session;
     const struct piece *piece = &stream->queue->pieces.items[stream->piece];
     const struct trace_unit *unit = unit_in_piece(&session->config, piece, trace_id);
+    struct channel *channel = find_channel(stream, unit);
+    if (!channel && stream->guessing) {
+        stream->spoilt = true;
+        return NULL;
+    }
     if (!unit) {
         /* In a snapshot it is software trace, or a source that has been complained about. */
         if (!session->config.snapshot)
@@ -110,7 +116,8 @@ static struct channel *route(struct stream *stream, unsigned trace_id)
                       recording_name(session->setup.recording));
         return NULL;
     }
-    struct channel *channel = channel_of(stream, unit);
+    if (!channel)
+        channel = add_channel(stream, unit);
     stream->routes[trace_id] = (uint32_t)(channel - stream->channels.items) + 1;
     locator_begin(&channel->lane->locator, piece, unit->cpu,
                   follows_thread(stream) ? stream->queue->tid : -1);
@@ -156,8 +163,7 @@ static void feed(void *context, unsigned trace_id, struct bytes data)
         lane_add_gap(channel->lane, GAP_DAMAGE, 0);
 }
 
-/* Returns the number of bytes used. */
-static size_t decode_slice(struct stream *stream)
+static void decode_slice(struct stream *stream)
 {
     const struct piece *piece = &stream->queue->pieces.items[stream->piece];
     struct bytes slice = {piece->data.data + stream->offset,
@@ -167,11 +173,7 @@ static size_t decode_slice(struct stream *stream)
     else
         frames_unpack(slice, &stream->trace_id, feed, stream);
     stream->offset += slice.size;
-    if (stream->offset % RELEASE_SIZE == 0 || stream->offset == piece->data.size) {
-        size_t done = (stream->offset - 1) % RELEASE_SIZE + 1;
-        recording_release(stream->session->setup.recording,
-                          (struct bytes){slice.data + slice.size - done, done});
-    }
+    stream->position += slice.size;
     if (stream->offset == piece->data.size) {
         finish_channels(stream, piece->lost_after);
         memset(stream->routes, 0, sizeof(stream->routes));
@@ -179,23 +181,97 @@ static size_t decode_slice(struct stream *stream)
         stream->offset = 0;
         stream->piece++;
     }
-    return slice.size;
 }
 
-bool stream_fill(struct stream *stream, struct flow_batch *batch, uint64_t *decoded)
+static void move_in(struct stream *stream, struct workspace work)
 {
-    stream->batch = batch;
+    stream->work = work;
     vec_for_each (lane, &stream->lanes)
-        (*lane)->builder.batch = batch;
-    while (stream->piece < stream->queue->pieces.count && batch->steps.count < BATCH_STEPS &&
-           batch->items.count < BATCH_ITEMS)
-        *decoded += decode_slice(stream);
-    if (stream->piece == stream->queue->pieces.count) {
-        vec_for_each (lane, &stream->lanes)
-            builder_finish(&(*lane)->builder);
-        free_decoders(stream);
+        (*lane)->builder.work = work;
+}
+
+void stream_decode(struct stream *stream, struct workspace work, uint64_t end, size_t limit)
+{
+    move_in(stream, work);
+    while (stream->position < end && stream->piece < stream->queue->pieces.count &&
+           work.batch->steps.count + work.batch->items.count * ITEM_WEIGHT < limit)
+        decode_slice(stream);
+}
+
+void stream_finish(struct stream *stream, struct workspace work)
+{
+    move_in(stream, work);
+    vec_for_each (lane, &stream->lanes)
+        builder_finish(&(*lane)->builder);
+}
+
+uint64_t stream_position(const struct stream *stream)
+{
+    return stream->position;
+}
+
+bool stream_is_describable(const struct stream *stream)
+{
+    vec_for_each (channel, &stream->channels)
+        if (!channel->follower || !channel->decoder)
+            return false;
+    return stream->channels.count;
+}
+
+/* Puts STREAM at the last slice that starts by POSITION. A piece starts with no trace ID in force. */
+static void move_on(struct stream *stream, const struct stream *from, uint64_t position)
+{
+    const struct piece *pieces = stream->queue->pieces.items;
+    uint64_t start = from->position - from->offset;
+    for (stream->piece = from->piece; position - start >= pieces[stream->piece].data.size; stream->piece++)
+        start += pieces[stream->piece].data.size;
+    stream->offset = (size_t)(position - start) / SLICE_SIZE * SLICE_SIZE;
+    stream->position = start + stream->offset;
+    stream->trace_id = stream->offset ? from->trace_id : TRACE_ID_NONE;
+    if (stream->piece == from->piece)
+        memcpy(stream->routes, from->routes, sizeof(stream->routes));
+    else
+        memset(stream->routes, 0, sizeof(stream->routes));
+}
+
+void stream_guess(struct stream *stream, const struct stream *from, uint64_t position, struct workspace work)
+{
+    move_in(stream, work);
+    finish_channels(stream, false);
+    stream->last_lane = NULL;
+    for (size_t i = 0; i < from->channels.count; i++) {
+        const struct channel *model = &from->channels.items[i];
+        if (i == stream->channels.count)
+            add_channel(stream, model->unit);
+        struct channel *channel = &stream->channels.items[i];
+        lane_copy(channel->lane, model->lane);
+        follower_restart_like(channel->follower, model->follower);
+        if (model->lane == from->last_lane)
+            stream->last_lane = channel->lane;
     }
-    return batch->items.count;
+    move_on(stream, from, position);
+    stream->guessing = true;
+    stream->spoilt = false;
+}
+
+bool stream_confirm(struct stream *stream)
+{
+    stream->guessing = false;
+    return !stream->spoilt;
+}
+
+bool stream_describe(const struct stream *stream, struct text *out)
+{
+    bool whole = true;
+    DESCRIBE(out, stream->position, stream->trace_id, stream->channels.count);
+    text_add(out, stream->routes, sizeof(stream->routes));
+    vec_for_each (channel, &stream->channels) {
+        DESCRIBE(out, channel->active, channel->lane == stream->last_lane);
+        whole &= (channel->follower && follower_describe(channel->follower, out)) || !channel->active;
+    }
+    vec_for_each (lane, &stream->lanes)
+        lane_describe(*lane, out);
+    return whole;
 }
 
 void piece_dump(const struct coresight_config *config, const struct piece *piece, struct text *out)

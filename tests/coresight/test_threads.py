@@ -1,0 +1,130 @@
+"""Traces long enough for other threads to decode ahead, which must not change the output."""
+
+import random
+
+import pytest
+from support.arm_programs import A64, BASE, HANDLER, MAIN, PID, WORK, lines, recording_of, write_program
+from support.etm import CONTEXT_IDS, IRQ, RAW, TIMESTAMPS, TRUNCATED, Etm4, frames
+
+OTHER = 80
+TURN = [4, 0x20, 0x24, 0x28, 8, 0xC]  # of the loop in main
+INTERRUPTED_TURN = [4, 0x20, 0x2C, 0x30, 0x24, 0x28, 8, 0xC]
+VIEWS = [
+    "--itrace=i1i -F -event,-period,-sym,-symoff,-dso --ns",
+    "--itrace=i1ib -F +flags,+addr,-sym,-symoff,-dso --ns",
+    "--itrace=i1ig3 -F tid,ip",
+    "--itrace=bl2 -F ip,brstack",
+    "--itrace=cre -F tid,flags,ip,callindent",
+    "--itrace=i7i -F ip",
+    "-s arm-cs-trace-disasm.py",
+]
+
+
+def wander(seed, size, timed=False, sync_period=3000):
+    """About SIZE bytes of trace of two threads in main's loop, and the number of its instructions."""
+    choose, tid, now, count = random.Random(seed), PID, 10**9, 0
+    trace, next_sync = Etm4().start(MAIN + 4, tid=tid), sync_period
+    while len(trace.data) < size:
+        chance = choose.random()
+        if chance < 0.1:
+            trace.atoms("E").exception(IRQ, WORK + 4).context(HANDLER, level=1).atoms("E").exception_return()
+            trace.context(WORK + 4).atoms("E")
+        else:
+            trace.atoms("EE")
+        count += len(INTERRUPTED_TURN if chance < 0.1 else TURN)
+        trace.last = None  # a long address makes more bytes of the same work
+        trace.to(MAIN + 8).atoms("E")
+        if chance > 0.99:
+            trace.on().context(MAIN + 4, tid=(tid := PID + OTHER - tid))
+        if timed and choose.random() < 0.2:
+            trace.timestamp(now := now + choose.randint(1, 9))
+        if len(trace.data) >= next_sync:
+            trace.sync().context(MAIN + 4, tid=tid)
+            next_sync += sync_period
+    return bytes(trace), count
+
+
+def one_piece(data):
+    trace, count = wander(1, 200_000)
+    data.trace(frames((0x10, trace)), pid=PID)
+    return count
+
+
+def many_pieces(data):
+    parts = [wander(size, size) for size in (50, 70_000, 300, 9000, 64 << 10, 2000, 40_000)]
+    for index, (trace, _) in enumerate(parts):
+        data.trace(trace, pid=PID, flags=RAW | TRUNCATED * (index % 2), time=index + 1)
+    return sum(count for _, count in parts)
+
+
+def rare_synchronisation(data):
+    trace, count = wander(2, 250_000, sync_period=20_000)
+    data.trace(trace, pid=PID, flags=RAW)
+    return count
+
+
+def shared_buffer(data):
+    """CPU 1 falls silent early."""
+    (first, count), (second, more) = wander(3, 140_000, sync_period=1000), wander(4, 80_000, sync_period=1000)
+    parts = []
+    for at in range(0, len(first), 100):
+        parts += [(0x10, first[at : at + 100]), (0x12, second[at : at + 100])]
+    data.trace(frames(*parts), pid=PID)
+    return count + more
+
+
+def timed_cpus(data):
+    parts = [wander(cpu, 150_000, timed=True) for cpu in range(2)]
+    for cpu, (trace, _) in enumerate(parts):
+        data.trace(trace, pid=PID, cpu=cpu, flags=RAW, time=2 * 10**9)
+    return sum(count for _, count in parts)
+
+
+def damaged(data):
+    trace, choose = bytearray(wander(5, 250_000)[0]), random.Random(5)
+    for _ in range(60):
+        at = choose.randrange(len(trace))
+        trace[at : at + 3] = choose.randbytes(3)
+    data.trace(bytes(trace), pid=PID, flags=RAW)
+
+
+def write(path, program, fill):
+    """Returns what FILL does: the number of instructions, if that is known."""
+    data = recording_of(
+        program, cpus=2, config=CONTEXT_IDS | TIMESTAMPS * (fill is timed_cpus), kernel_clock=True
+    )
+    data.time_conversion(0, 1, 0)
+    data.comm(OTHER, "other")
+    data.mmap(OTHER, BASE, 0x2000, write_program(path.with_name("other"), A64))
+    count = fill(data)
+    data.write(path)
+    return count
+
+
+@pytest.mark.parametrize(
+    "fill", [one_piece, many_pieces, rare_synchronisation, shared_buffer, timed_cpus, damaged]
+)
+def test_output_is_that_of_one_thread(retread, program, path, fill):
+    count = write(path, program, fill)
+    for view in VIEWS if fill in (many_pieces, timed_cpus) else VIEWS[:2]:
+        one, three = (
+            retread("script", "-i", path, "-j", jobs, *view.split()).splitlines() for jobs in (1, 3)
+        )
+        assert len(one) > 10_000 and one == three, view
+        if view == VIEWS[0] and count:
+            assert len(one) == count
+
+
+def test_a_break_on_one_cpu_leaves_the_branch_stack_of_another(tool, program, path):
+    data = recording_of(program, cpus=2, config=CONTEXT_IDS | TIMESTAMPS, kernel_clock=True)
+    data.time_conversion(0, 1, 0)
+    data.comm(OTHER, "other")
+    data.mmap(OTHER, BASE, 0x2000, program)
+    steady, broken = Etm4().start(MAIN + 4, tid=PID), Etm4().sync()
+    for now in range(10**9, 10**9 + 30_000, 10):
+        steady.atoms("EE").to(MAIN + 8).atoms("E").timestamp(now)
+        broken.on().context(WORK, tid=OTHER).atoms("E").timestamp(now)
+    for cpu, trace in enumerate((steady, broken)):
+        data.trace(bytes(trace), pid=PID, cpu=cpu, flags=RAW, time=2 * 10**9)
+    shown = lines(tool, data.write(path), "--itrace=i6il4", "--tid", PID, "-F", "brstack")
+    assert [len(line.split()) for line in shown[:3000]] == [2] + [4] * 2999
