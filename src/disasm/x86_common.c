@@ -227,7 +227,9 @@ size_t x86_print_common(struct bytes code, struct line *line)
         offset = take_signed(&at, operands[0] == RELATIVE_8 ? BANK_8 : BANK_32);
         *out++ = ' ';
     } else {
+#ifndef __clang__ /* which warns if it cannot */
 #pragma GCC unroll 3
+#endif
         for (unsigned i = 0; i < ARRAY_SIZE(at.form->operands); i++) {
             if (!operands[i])
                 break;

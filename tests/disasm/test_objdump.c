@@ -1,5 +1,4 @@
-/* Holds the decoders against objdump on whole C libraries.
- */
+/* Holds the decoders against objdump on whole C libraries. */
 #include "support/test.h"
 
 #include "arch/arch.h"
@@ -133,6 +132,17 @@ static void compare_all(const struct subject *subject, FILE *listing, bool verbo
     disassembler_destroy(disassembler);
 }
 
+/* The start of the name of the objdump that knows ISA. */
+static const char *tool_prefix(enum isa isa)
+{
+    static const char *const prefixes[ISA_COUNT] = {
+        [ISA_A32] = "arm-linux-gnueabihf-",       [ISA_A64] = "aarch64-linux-gnu-",
+        [ISA_PPC32] = "powerpc64le-linux-gnu-",   [ISA_PPC64] = "powerpc64le-linux-gnu-",
+        [ISA_PPC64LE] = "powerpc64le-linux-gnu-", [ISA_RISCV64] = "riscv64-linux-gnu-",
+        [ISA_S390X] = "s390x-linux-gnu-"};
+    return isa_is_x86(isa) ? "x86_64-linux-gnu-" : prefixes[isa];
+}
+
 static struct tally compare(const struct subject *subject, bool verbose)
 {
     CLEANUP(text_free) struct text command = {0};
@@ -140,7 +150,8 @@ static struct tally compare(const struct subject *subject, bool verbose)
     if (strstr(subject->path, ".a"))
         text_add_string(&command, "archive=$file; file=$(mktemp); trap 'rm $file' EXIT; "
                                   "ld.lld --whole-archive --noinhibit-exec -o $file $archive; ");
-    text_printf(&command, "LC_ALL=C objdump -dw %s $file", subject->syntax == SYNTAX_INTEL ? "-M intel" : "");
+    text_printf(&command, "LC_ALL=C %sobjdump -dw %s $file", tool_prefix(subject->isa),
+                subject->syntax == SYNTAX_INTEL ? "-M intel" : "");
     if (!verbose && strcmp(subject->name, "x86_64") != 0) /* a part is enough for each run of the tests */
         text_add_string(&command, " | head -n 60000");
     struct tally tally = {0};
@@ -172,7 +183,8 @@ static void agrees_with_objdump(void **state)
     if (access(subject->path, R_OK) == 0 && (x86 || llvm_is_installed()))
         tally = compare(subject, false);
     if (!tally.total) {
-        print_message("needs %s, binutils-multiarch, lld and LLVM's library\n", subject->path);
+        print_message("needs %s, %sobjdump, lld and LLVM's library\n", subject->path,
+                      tool_prefix(subject->isa));
         skip();
     }
     assert_true(tally.branches > tally.total / 100);
