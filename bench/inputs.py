@@ -19,7 +19,8 @@ def workload(bench: Bench, program: str) -> Command:
         return ["--skip=12000000", "/usr/bin/python3", "-I", "-S", "words.py", "100"]
     if program == "cc1":
         cc1 = bench.output(["gcc", "-print-prog-name=cc1"]).strip()
-        return ["--skip=40000000", cc1, "-quiet", "-O2", "table.c", "-o", "/dev/null"]
+        # Up to there cc1 fills tables in a few small loops; after it, it optimises and repeats little.
+        return ["--skip=85000000", cc1, "-quiet", "-O2", "table.c", "-o", "/dev/null"]
     return ["sqlite3", ":memory:", ".read orders.sql"]
 
 
