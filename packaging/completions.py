@@ -33,7 +33,16 @@ complete -o default -F _retread retread
 ZSH = """\
 #compdef retread
 
-if ((CURRENT == 2)); then
+_retread_program() {
+    # _arguments leaves the "--" in place when no option came before it.
+    if [[ $words[1] == -- ]]; then
+        shift words
+        ((CURRENT--))
+    fi
+    _normal
+}
+
+if ((CURRENT == 2)) || [[ $CURRENT == 3 && $words[2] == help ]]; then
     local -a commands=(
 @COMMANDS@
     )
@@ -98,7 +107,7 @@ def zsh_case(command: Command) -> str:
     specifications = [text for option in command.options for text in zsh_specifications(option)]
     specifications += [
         "(-)--help[show the help]",
-        "(-)*::program:_normal" if command.runs_a_program else "*: : ",
+        "(-)*::program:_retread_program" if command.runs_a_program else "*: : ",
     ]
     arguments = "".join(f" \\\n        {quote(text)}" for text in specifications)
     return f"{command.name})\n    _arguments -S{arguments}\n    ;;"

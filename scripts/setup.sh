@@ -12,10 +12,11 @@ build_packages=(
 test_packages=(binutils libcmocka-dev libipt-dev python3-pytest python3-pytest-xdist xz-utils zstd)
 # The tests that need one of these skip without it.
 optional_test_packages=(
-    binutils-powerpc64le-linux-gnu binutils-riscv64-linux-gnu binutils-s390x-linux-gnu bolt-19 chromium
-    chromium-driver clang dwz fonts-dejavu-core g++ gcc-aarch64-linux-gnu gcc-arm-linux-gnueabihf jq
-    groff-base libc6-dev-arm64-cross libc6-dev-armhf-cross libdebuginfod1 libopencsd-bin linux-perf lld llvm llvm-19 mold
-    python3-selenium qemu-user tmux zsh
+    bolt-19 clang dwz g++ libdebuginfod1 lld llvm llvm-19 mold
+    gcc-{aarch64,i686,powerpc64le,riscv64,s390x}-linux-gnu gcc-arm-linux-gnueabihf qemu-user
+    libc6-dev-{arm64,armel,armhf,i386,ppc64el,riscv64,s390x}-cross libc6-{powerpc,ppc64}-cross
+    chromium chromium-driver fonts-dejavu-core python3-selenium
+    groff-base jq libopencsd-bin tmux zsh
 )
 
 say() {
@@ -55,7 +56,7 @@ need_packages() {
     ((${#missing[@]})) || return 0
     say "Installing with apt-get: ${missing[*]}"
     update_package_lists
-    apt_get install "${missing[@]}" || {
+    apt_get install --no-remove "${missing[@]}" || {
         say "Could not install them. Install them yourself, or set RETREAD_NO_INSTALL=1 to go on without."
         return 1
     }
@@ -71,7 +72,13 @@ want_packages() {
     for package in "${missing[@]}"; do
         [[ $(LC_ALL=C apt-cache policy "$package") != *'Candidate: '[0-9]* ]] || available+=("$package")
     done
-    need_packages "${available[@]}" || true
+    ((${#available[@]})) || return 0
+    say "Installing with apt-get: ${available[*]}"
+    apt_get install --no-remove "${available[@]}" && return
+    # One conflict, as of the cross compilers with gcc-multilib, must not cost the others.
+    for package in "${available[@]}"; do
+        apt_get install --no-remove "$package" 2>/dev/null || say "Going on without $package."
+    done
 }
 
 # configure DIRECTORY [MESON OPTIONS]: sets up a build directory, or brings its options up to date.

@@ -37,7 +37,8 @@ def test_manual_pages_show_every_option_without_warnings(retread, generated):
 
 
 COMPLETIONS = [
-    ("retread cap", "capture"),
+    ("retread bun", "bundle"),
+    ("retread help ann", "annotate"),
     ("retread script --insn-t", "--insn-trace"),
     ("retread script --no-inl", "--no-inline"),
     ("retread script -M in", "intel"),
