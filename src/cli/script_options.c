@@ -113,7 +113,7 @@ static const struct option_spec options[] = {
     {FLAG(settings.dump), 'D', "dump-raw-trace", NULL, "dump every record, and the packets of a trace"},
     {DO(UNSORTED_DUMP), 0, "dump-unsorted-raw-trace", NULL, "the same in the order of the file"},
 
-    {STRING(format), 0, "format", "NAME", "jsonl, folded or perfetto: output for programs"},
+    {STRING(format), 0, "format", "jsonl|folded|perfetto", "write data for programs, not text"},
     {FLAG(settings.per_event_files), 0, "per-event-dump", NULL, "write each event to FILE.EVENT.dump"},
     JOBS_OPTION,
     {FLAG(settings.verbose), 'v', "verbose", NULL, "say why blocks of a branch stack are left out"},

@@ -42,6 +42,7 @@ COMPLETIONS = [
     ("retread script --insn-t", "--insn-trace"),
     ("retread script --no-inl", "--no-inline"),
     ("retread script -M in", "intel"),
+    ("retread script --format js", "jsonl"),
     ("retread script --insn-trace=r", "raw"),
     ("retread capture --branch-", "--branch-stack"),
     ("retread script -i only", "only.data"),
