@@ -71,8 +71,12 @@ void notes_print(struct notes *notes)
 {
     size_t count;
     const char *const *messages = notes_list(notes, &count);
-    for (size_t i = 0; i < MIN(count, NOTES_PRINTED); i++)
-        report_message(messages[i]);
+    for (size_t i = 0; i < MIN(count, NOTES_PRINTED); i++) {
+        /* A note is one line, so a newline in it is part of a name. */
+        CLEANUP(text_free) struct text line = {0};
+        text_add_name(&line, messages[i], 0);
+        report_message(text_string(&line));
+    }
     if (count > NOTES_PRINTED)
         fprintf(stderr, "retread: and %zu more warnings; 'retread check' lists them all\n",
                 count - NOTES_PRINTED);

@@ -28,12 +28,14 @@ static void end_output(void)
     dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
+static volatile pid_t awaited_pager; /* for the signal handler */
+
 /* Ctrl-C reaches the pager too, which survives it. The shell must not get the terminal back before it ends.
  */
 static void leave_after_pager(int signal_number)
 {
     end_output();
-    while (wait(NULL) > 0 || errno == EINTR)
+    while (waitpid(awaited_pager, NULL, 0) < 0 && errno == EINTR)
         continue;
     _exit(128 + signal_number);
 }
@@ -61,6 +63,7 @@ pid_t pager_start(void)
     pid_t pager = spawn_reader(command, ends[0]);
     if (pager) {
         dup2(ends[1], STDOUT_FILENO);
+        awaited_pager = pager;
         signal(SIGINT, leave_after_pager);
     }
     close(ends[0]);

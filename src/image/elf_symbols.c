@@ -70,8 +70,11 @@ static void import_symbol(const struct symbol_import *import, const struct elf_f
         return;
     if (!is_marker(machine, name))
         symbol_table_add(import->table, position, entry->st_size, name, GELF_ST_BIND(entry->st_info), flags);
-    else if (machine == EM_ARM && name[1] != 'd')
-        symbol_table_add(import->arm_modes, position, 0, "", STB_LOCAL, name[1] == 't' ? SYMBOL_THUMB : 0);
+    else if (machine != EM_RISCV && elf_section_is_code(section))
+        symbol_table_add(import->arm_modes, position, 0, "", STB_LOCAL,
+                         name[1] == 't'   ? SYMBOL_THUMB
+                         : name[1] == 'd' ? SYMBOL_DATA
+                                          : 0);
 }
 
 bool add_symbols(const struct symbol_import *import, const struct elf_file *elf, const char *name)

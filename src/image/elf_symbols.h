@@ -8,7 +8,7 @@
 /* Where the symbols go, and how their values become positions. */
 struct symbol_import {
     struct symbol_table *table;
-    struct symbol_table *arm_modes; /* gets Arm's $a and $t markers, with SYMBOL_THUMB for the latter */
+    struct symbol_table *arm_modes; /* gets Arm's $a, $x, $t (SYMBOL_THUMB) and $d (SYMBOL_DATA) markers */
     const struct elf_file *runtime; /* the file that ran, or else the one with the symbols */
     unsigned flags;                 /* given to every symbol */
     /* VALUE belongs to the section with this INDEX in the file with the symbols. False drops the symbol. */

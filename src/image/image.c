@@ -221,9 +221,17 @@ static bool is_thumb(struct image *image, uint64_t position)
 {
     const struct symbol *symbol = image_symbol_at(image, position);
     const struct symbol *marker = symbol_table_find(&image->arm_modes, position);
-    if (marker && (!symbol || marker->start >= symbol->start || !(symbol->flags & SYMBOL_FUNCTION)))
+    if (marker && !(marker->flags & SYMBOL_DATA) &&
+        (!symbol || marker->start >= symbol->start || !(symbol->flags & SYMBOL_FUNCTION)))
         symbol = marker;
     return symbol ? symbol->flags & SYMBOL_THUMB : image->code_file->elf.header.e_entry & 1;
+}
+
+uint64_t image_data_size(struct image *image, uint64_t position)
+{
+    image_need(image, STAGE_SYMBOLS);
+    const struct symbol *marker = symbol_table_find(&image->arm_modes, position);
+    return marker && (marker->flags & SYMBOL_DATA) ? marker->start + marker->size - position : 0;
 }
 
 enum isa image_isa(struct image *image, uint64_t position)

@@ -102,6 +102,9 @@ const char *image_code_problem(struct image *image);
 /* The instruction set at POSITION, or ISA_UNKNOWN if there is no file to tell. */
 enum isa image_isa(struct image *image, uint64_t position);
 
+/* How many bytes from POSITION on are marked as data among Arm code, such as a literal pool; or 0. */
+uint64_t image_data_size(struct image *image, uint64_t position);
+
 /* A file on this machine, mapped read-only for as long as the store lives. */
 struct image_file {
     const char *path; /* NULL if it exists only in memory, as this machine's vdso does */

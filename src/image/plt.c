@@ -159,6 +159,13 @@ static struct layout choose_layout(unsigned machine, const GElf_Shdr *section, s
     return usual;
 }
 
+/* GNU ld puts "bx pc" and a filler before an Arm stub to which Thumb code jumps. Returns their size, or 0. */
+static uint64_t thumb_prelude(const struct elf_file *elf, const struct elf_section *section, uint64_t offset)
+{
+    struct bytes code = bytes_from(elf_file_bytes(elf, section), offset, 2);
+    return elf->header.e_machine == EM_ARM && code.size == 2 && memcmp(code.data, "\x78\x47", 2) == 0 ? 4 : 0;
+}
+
 /* Adds the stubs of SECTION, one for each of SLOTS, and returns the size of the header before them. */
 static uint64_t add_lazy_stubs(struct plt *plt, const struct elf_section *section, const slot_list *slots)
 {
@@ -171,9 +178,11 @@ static uint64_t add_lazy_stubs(struct plt *plt, const struct elf_section *sectio
         slot_used_by(plt, section, layout.header * 2, slots))
         layout.header *= 2;
     uint64_t offset = layout.header;
-    for (size_t i = 0; i < slots->count && offset < size; i++, offset += layout.entry) {
+    for (size_t i = 0; i < slots->count && offset < size; i++) {
         const struct slot *used = slot_used_by(plt, section, offset, slots);
-        add_stub(plt, section->header.sh_offset + offset, layout.entry, used ? used : &slots->items[i]);
+        uint64_t length = thumb_prelude(plt->elf, section, offset) + layout.entry;
+        add_stub(plt, section->header.sh_offset + offset, length, used ? used : &slots->items[i]);
+        offset += length;
     }
     return layout.header;
 }

@@ -11,6 +11,7 @@ enum symbol_flag {
     SYMBOL_FUNCTION = 1 << 2, /* known to be code, not data or a label */
     SYMBOL_THUMB = 1 << 3,    /* its ELF value had the Thumb bit */
     SYMBOL_IFUNC = 1 << 4,    /* it or an alias is the resolver of an indirect function */
+    SYMBOL_DATA = 1 << 5,     /* a marker of data among Arm code */
 };
 
 struct symbol {

@@ -22,7 +22,7 @@ def kallsyms(start=KERNEL_TEXT, module=MODULE_TEXT):
 
 
 def vmlinux(build_id=ID):
-    symbols = [*functions("_text", "from_vmlinux", "_ZN4core3fmt5write17h0123456789abcdefE")]
+    symbols = [*functions("_text", "from_vmlinux", "_ZN4core3fmt5write17h5c1a9f03e7a2b1c4E")]
     return elf(symbols, text=KERNEL_TEXT, build_id=build_id, code=b"\xf4" * PAGE)
 
 
@@ -43,7 +43,7 @@ def test_vmlinux(names, tmp_path, start):
 
 def test_kernel_names_are_demangled_on_request(names, tmp_path):
     data, kernel = Sampled().kernel().at(KERNEL_TEXT + 0x20), put(tmp_path / "kernel", vmlinux())
-    assert names(data, "-k", kernel, fields="ip,sym") == ["_ZN4core3fmt5write17h0123456789abcdefE"]
+    assert names(data, "-k", kernel, fields="ip,sym") == ["_ZN4core3fmt5write17h5c1a9f03e7a2b1c4E"]
     assert names(data, "-k", kernel, "--demangle-kernel", fields="ip,sym", like_perf=False) == [
         "core::fmt::write"
     ]

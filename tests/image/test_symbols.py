@@ -120,8 +120,8 @@ SPELLINGS = {
     "_ZZ4mainENKUlvE_clEv": "main::{lambda()#1}::operator()() const",
     "_Z4workv.cold": "work() [clone .cold]",
     "_ZThn8_N1A1fEv": "non-virtual thunk to A::f()",
-    "_ZN4core3fmt5write17h0123456789abcdefE": "core::fmt::write",
-    "_ZN3mem25drop$LT$std..fs..File$GT$17h0f1e2d3c4b5a6978E": "mem::drop<std::fs::File>",
+    "_ZN4core3fmt5write17h5c1a9f03e7a2b1c4E": "core::fmt::write",
+    "_ZN3mem25drop$LT$std..fs..File$GT$17h0f1e2d3c4b5a6977E": "mem::drop<std::fs::File>",
     "camlList__map_123": "List.map_123",
     "Ljava/lang/String;charAt(I)C": "java.lang.String.charAt(int)",
     "_Zbroken": "_Zbroken",
@@ -136,9 +136,11 @@ def test_demangling(named):
     assert named(program, offsets, "--no-demangle", fields="ip,sym") == list(SPELLINGS)
 
 
-def test_rust_v0_demangling(named):
-    program = elf(functions("_RNvNtCs1234_7mycrate3foo3bar", "_RINvCs1234_7mycrate3maxlEB2_"))
-    assert named(program, [0, 0x10], fields="ip,sym", like_perf=False) == [
-        "mycrate::foo::bar",
-        "mycrate::max::<i32>",
-    ]
+def test_rust_names_that_perf_leaves_mangled(named):
+    spellings = {
+        "_RNvNtCs1234_7mycrate3foo3bar": "mycrate::foo::bar",
+        "_RINvCs1234_7mycrate3maxlEB2_": "mycrate::max::<i32>",
+        "_ZN4main28_$u7b$$u7b$closure$u7d$$u7d$17h5c1a9f03e7a2b1c4E": "main::{{closure}}",
+    }
+    program = elf(functions(*spellings))
+    assert named(program, [0, 0x10, 0x20], fields="ip,sym", like_perf=False) == list(spellings.values())
