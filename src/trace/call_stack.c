@@ -96,6 +96,42 @@ void call_stack_step(struct call_stack *stack, const struct run *run, size_t ind
                       run_target(run, index), block_last_instruction(block).size);
 }
 
+/*
+ * Takes in as many of RUN's calls, from NEXT on, as are ordinary calls and returns to the innermost caller.
+ * Which of the two comes next cannot be predicted, so both take the same path.
+ */
+static size_t follow_ordinary(struct call_stack *stack, const struct run *run, size_t next, uint32_t *depths)
+{
+    size_t depth = stack->frames.count;
+    if (run->item->flags || depth + RUN_MOST_STEPS > DEEPEST)
+        return next;
+    vec_reserve(&stack->frames, RUN_MOST_STEPS);
+    struct call_frame *frames = stack->frames.items;
+    for (; next < run->call_count && depth; next++) {
+        size_t index = run->calls[next];
+        const struct block *block = step_block(run->steps[index]);
+        uint64_t target = run_target(run, index);
+        frames[depth] = (struct call_frame){block_end(block), target};
+        size_t calls = block->kind == INSN_CALL, returns = block->kind == INSN_RETURN;
+        calls &= (size_t)(target != 0) & (target != block_end(block));
+        returns &= (size_t)(target == frames[depth - 1].return_address) & (block->address != 0);
+        if (UNLIKELY(calls == returns))
+            break;
+        depth += calls - returns;
+        depths[index] = (uint32_t)depth;
+    }
+    stack->frames.count = depth;
+    return next;
+}
+
+void call_stack_follow(struct call_stack *stack, const struct run *run, uint32_t *depths)
+{
+    for (size_t next = 0; (next = follow_ordinary(stack, run, next, depths)) < run->call_count; next++) {
+        call_stack_step(stack, run, run->calls[next]);
+        depths[run->calls[next]] = (uint32_t)stack->frames.count;
+    }
+}
+
 void call_stack_event(struct call_stack *stack, const struct flow_item *item)
 {
     const struct flow_event *event = item->event;

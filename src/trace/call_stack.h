@@ -39,5 +39,8 @@ void call_stack_branch(struct call_stack *stack, uint32_t flags, uint64_t from, 
 void call_stack_step(struct call_stack *stack, const struct run *run, size_t index);
 void call_stack_event(struct call_stack *stack, const struct flow_item *item);
 
+/* Takes in the steps in RUN's list of calls, and stores the depth after each at its index in DEPTHS. */
+void call_stack_follow(struct call_stack *stack, const struct run *run, uint32_t *depths);
+
 /* The branch taken AGE branches before the latest, or NULL. */
 const struct branch_entry *call_stack_past_branch(const struct call_stack *stack, size_t age);

@@ -76,8 +76,11 @@ enum {
 struct run {
     const struct flow_item *item; /* thread, CPU, time and next address */
     const step_t *steps;
-    size_t count;           /* from 1 to RUN_MOST_STEPS */
-    const uint32_t *depths; /* the depth of the call stack after each step, if that was asked for */
+    size_t count; /* from 1 to RUN_MOST_STEPS */
+    /* Only if call stacks are kept: run_find_branches() of calls and returns, and by step their depths. */
+    const uint8_t *calls;
+    size_t call_count;
+    const uint32_t *depths;
 };
 
 /* Where the flow went after the step at INDEX, or 0. */
@@ -90,6 +93,25 @@ static inline uint64_t run_target(const struct run *run, size_t index)
 static inline bool step_is_branch(step_t step)
 {
     return (step & (STEP_TAKEN | STEP_QUIET)) == STEP_TAKEN;
+}
+
+/*
+ * Lists the indexes of the steps that stand for a branch, or with CALLS_ONLY for one that is no plain jump,
+ * and returns their number. The processor has nothing to mispredict here.
+ */
+static ALWAYS_INLINE size_t run_find_branches(const struct run *run, bool calls_only,
+                                              uint8_t indexes[static RUN_MOST_STEPS])
+{
+    const step_t *steps = run->steps;
+    size_t count = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0, end = run->count; i < end; i++) {
+        step_t step = steps[i];
+        size_t wanted = !calls_only || step_block(step)->kind > INSN_JUMP;
+        indexes[count] = (uint8_t)i;
+        count += wanted & step & ~(step / STEP_QUIET);
+    }
+    return count;
 }
 
 /* Appends ITEM with a copy of EVENT. */

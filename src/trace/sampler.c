@@ -17,7 +17,8 @@ struct sampler {
     struct call_stacks stacks;
     VEC(uint64_t) callchain;
     VEC(struct branch_entry) branches;
-    VEC(uint32_t) depths;
+    uint8_t calls[RUN_MOST_STEPS];
+    uint32_t depths[RUN_MOST_STEPS];
 };
 
 bool sampler_needs_stacks(const struct itrace *itrace, bool wants_call_depth)
@@ -56,7 +57,6 @@ void sampler_destroy(struct sampler *sampler)
     call_stacks_free(&sampler->stacks);
     vec_free(&sampler->callchain);
     vec_free(&sampler->branches);
-    vec_free(&sampler->depths);
     free(sampler);
 }
 
@@ -235,13 +235,17 @@ void sampler_follow(struct sampler *sampler, struct run *run)
     if (!sampler->keeps_stacks)
         return;
     struct call_stack *stack = call_stacks_enter(&sampler->stacks, run->item);
-    vec_reserve(&sampler->depths, run->count);
-    for (size_t i = 0; i < run->count; i++) {
-        if (step_block(run->steps[i])->kind > INSN_JUMP || stack->ring)
-            call_stack_step(stack, run, i);
-        sampler->depths.items[i] = (uint32_t)stack->frames.count;
+    run->calls = sampler->calls;
+    run->call_count = run_find_branches(run, true, sampler->calls);
+    run->depths = sampler->depths;
+    if (!stack->ring) {
+        call_stack_follow(stack, run, sampler->depths);
+        return;
     }
-    run->depths = sampler->depths.items;
+    for (size_t i = 0; i < run->count; i++) {
+        call_stack_step(stack, run, i);
+        sampler->depths[i] = (uint32_t)stack->frames.count;
+    }
 }
 
 static const struct event *event_of(const struct sampler *sampler, const struct flow_item *item)

@@ -27,7 +27,7 @@ void sampler_destroy(struct sampler *sampler);
 void sampler_run(struct sampler *sampler, const struct run *run);
 void sampler_event(struct sampler *sampler, const struct flow_item *item);
 
-/* Follows RUN without emitting samples, and sets its depths if they are wanted; valid until the next call. */
+/* Follows RUN without emitting samples, and sets its calls if they are wanted; valid until the next call. */
 void sampler_follow(struct sampler *sampler, struct run *run);
 
 /* Gives a recorded sample the call chain, branch stack and call depth that were asked for from the trace. */

@@ -111,9 +111,8 @@ static NOINLINE const struct branch_text *render_text(struct run_worker *worker,
 }
 
 static ALWAYS_INLINE const struct branch_text *text_of(struct run_worker *worker, const struct run *run,
-                                                       size_t index)
+                                                       const struct block *block)
 {
-    const struct block *block = step_block(run->steps[index]);
     const struct branch_text *text = block_cached(block);
     return LIKELY(text) ? text : render_text(worker, run, block);
 }
@@ -179,16 +178,17 @@ static ALWAYS_INLINE char *add_indented(struct run_worker *worker, const struct 
     return copy_part(next, from, PART_SOURCE, 0);
 }
 
-/* Lists the steps before the last that may be shown, without a jump that the processor could mispredict. */
-static ALWAYS_INLINE size_t find_branches(const struct run *run, bool calls_only, uint8_t *indexes)
+/* A line to print. */
+struct shown_branch {
+    const struct branch_text *from, *to;
+    size_t index;
+};
+
+/* The block that RUN's last step went to, if its link tells. */
+static const struct block *block_after(const struct run *run)
 {
-    size_t count = 0;
-    for (size_t i = 0; i + 1 < run->count; i++) {
-        indexes[count] = (uint8_t)i;
-        count +=
-            step_is_branch(run->steps[i]) & (!calls_only | (step_block(run->steps[i])->kind > INSN_JUMP));
-    }
-    return count;
+    const struct block *linked = block_link(step_block(run->steps[run->count - 1]), LINK_TAKEN);
+    return linked && linked->address == run->item->run.next_address ? linked : NULL;
 }
 
 static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct run *run, bool indents,
@@ -199,28 +199,53 @@ static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct ru
             print_as_sample(worker, run, i, out);
         return;
     }
+    uint8_t found[RUN_MOST_STEPS];
+    const uint8_t *indexes = found;
+    size_t count;
+    if (worker->shared->branch_filter == UINT32_MAX) {
+        count = run_find_branches(run, false, found);
+    } else if (!run->calls) {
+        count = run_find_branches(run, true, found);
+    } else {
+        indexes = run->calls;
+        count = run->call_count;
+    }
+    bool ends_with_branch = count && indexes[count - 1] == run->count - 1;
+
+    /* Finding all the texts first lets their cache misses overlap. */
+    struct shown_branch branches[RUN_MOST_STEPS], *end = branches;
+    for (const uint8_t *index = indexes, *last = indexes + count - ends_with_branch; index < last; index++) {
+        const struct branch_text *from = text_of(worker, run, step_block(run->steps[*index]));
+        *end = (struct shown_branch){from, block_cached(step_block(run->steps[*index + 1])), *index};
+        __builtin_prefetch(end->to);
+        end += from->shown;
+    }
+    const struct block *after = ends_with_branch ? block_after(run) : NULL;
+    if (after) {
+        const struct branch_text *from = text_of(worker, run, step_block(run->steps[run->count - 1]));
+        *end = (struct shown_branch){from, text_of(worker, run, after), run->count - 1};
+        end += from->shown;
+    }
+
     const char *head = worker->head.data;
     const size_t head_size = worker->head.size;
-    uint8_t indexes[RUN_MOST_STEPS];
-    size_t count = worker->shared->branch_filter == UINT32_MAX ? find_branches(run, false, indexes)
-                                                               : find_branches(run, true, indexes);
-    for (const uint8_t *index = indexes; index < indexes + count; index++) {
-        const struct branch_text *from = text_of(worker, run, *index);
-        if (!from->shown)
-            continue;
-        const struct branch_text *to = text_of(worker, run, *index + 1U);
+    for (const struct shown_branch *branch = branches; branch < end; branch++) {
+        const struct branch_text *from = branch->from, *to = branch->to;
+        if (UNLIKELY(!to))
+            to = text_of(worker, run, step_block(run->steps[branch->index + 1]));
         size_t room = head_size + from->starts[PART_COUNT] + to->starts[PART_COUNT] + SLACK;
         char *next = copy_text(text_reserve(out, room), head, head_size, HEAD_CHUNKS);
         next = copy_part(next, from, PART_START, PART_CHUNKS);
         if (indents) {
             out->size = (size_t)(next - out->data);
-            next = add_indented(worker, from, to, run->depths[*index], room, out);
+            next = add_indented(worker, from, to, run->depths[branch->index], room, out);
         }
         next = copy_part(next, to, PART_TARGET, indents ? 0 : PART_CHUNKS);
         next = copy_part(next, from, PART_END, 1);
         out->size = (size_t)(next - out->data);
     }
-    print_as_sample(worker, run, run->count - 1, out);
+    if (ends_with_branch && !after)
+        print_as_sample(worker, run, run->count - 1, out);
 }
 
 static ALWAYS_INLINE void print_branches(struct run_worker *worker, const struct run *run, struct text *out)
