@@ -105,8 +105,9 @@ static void list_hit_files(struct listing *listing, struct recording *recording,
         if (!mapping || hashmap_get(&seen, (uintptr_t)mapping->image))
             continue;
         hashmap_put(&seen, (uintptr_t)mapping->image, mapping->image);
-        vec_push(&listing->files, (struct listed_file){false, image_long_name(mapping->image),
-                                                       image_build_id(mapping->image), listing->files.count});
+        vec_push(&listing->files,
+                 (struct listed_file){false, image_long_name(mapping->image),
+                                      image_recorded_build_id(mapping->image), listing->files.count});
     }
     hashmap_free(&seen);
 }
@@ -151,7 +152,7 @@ static struct error *add_recording_ids(struct text *out, struct opened_input *in
     add_listing(out, &listing);
     vec_free(&listing.files);
     machine_destroy(machine);
-    return recording_take_error(input->recording);
+    return with_hits ? recording_take_error(input->recording) : recording_header_error(input->recording);
 }
 
 static int run(int argc, char **argv)

@@ -104,7 +104,9 @@ static struct error *open_and_print(struct session *session)
     signal(SIGPIPE, SIG_IGN);
     session->output = output_standard();
     print_header(session);
-    return request->header_only ? output_error(&session->output) : print_recording(session);
+    if (request->header_only)
+        return error_first(output_error(&session->output), recording_header_error(session->input.recording));
+    return print_recording(session);
 }
 
 int script_request_run(struct script_request *request)

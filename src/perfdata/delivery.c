@@ -67,7 +67,8 @@ static void finish_scan(struct recording *recording)
     struct pass *pass = &recording->pass;
     vec_for_each (file, &recording->files)
         pass->error = error_first(pass->error, take_scan_error(recording, file));
-    pass->error = error_first(pass->error, copy_error(recording->header_flaw));
+    if (!pass->error && recording->header_flaw)
+        pass->error = error_new("%s; all records were read", recording->header_flaw->message);
     pass->scanned = true;
     order_release_all(&pass->order);
     add_notes(recording);
@@ -294,6 +295,16 @@ bool recording_would_block(struct recording *recording)
     enum scan_result result = advance(recording, &pass->ahead, false);
     pass->has_ahead = result == SCAN_RECORD;
     return result == SCAN_WAIT;
+}
+
+struct error *recording_header_error(const struct recording *recording)
+{
+    if (recording->unfinished)
+        return error_new(
+            "%s was never finished (its data size is 0: was 'perf record' killed?), so most of its "
+            "header is missing",
+            recording->name);
+    return copy_error(recording->header_flaw);
 }
 
 struct error *recording_take_error(struct recording *recording)

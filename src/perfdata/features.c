@@ -152,7 +152,7 @@ static bool read_event_names(struct recording *recording)
 {
     struct reader reader = features_reader(&recording->features, FEATURE_EVENT_DESC);
     uint32_t count = read_u32(&reader), attr_size = read_u32(&reader);
-    for (uint32_t i = 0; i < count && i < recording->events.events.count; i++) {
+    for (uint32_t i = 0; i < count && i < recording->described_events; i++) {
         read_bytes(&reader, attr_size);
         uint32_t id_count = read_u32(&reader);
         const char *name = read_feature_string(&reader);
@@ -234,7 +234,6 @@ struct error *read_features(struct recording *recording)
     find_branch_counters(&recording->events);
     if (!damaged)
         return NULL;
-    return error_new("%s has a damaged header: its list of %s is broken or past the limit of %d entries; the "
-                     "records were read without the rest of it",
+    return error_new("%s has a damaged header: its list of %s is broken or past the limit of %d entries",
                      recording->name, damaged, MAX_FEATURE_ENTRIES);
 }

@@ -130,10 +130,10 @@ static void find_sections(struct recording *recording, struct reader bitmap)
             features->sections[feature] = (struct bytes){section.next, reader_left(&section)};
     }
     if (cut)
-        recording->header_flaw = error_new(
-            "%s is cut short: it ends at byte %zu, inside the description that follows its records; all "
-            "records were read, but build IDs and event names may be missing",
-            recording->name, recording->files.items[0].input.held.size);
+        recording->header_flaw = error_new("%s is cut short: it ends at byte %zu, before the end of the "
+                                           "description that follows its records, "
+                                           "so build IDs and event names may be missing",
+                                           recording->name, recording->files.items[0].input.held.size);
 }
 
 struct error *read_file_header(struct recording *recording)
@@ -166,6 +166,7 @@ struct error *read_file_header(struct recording *recording)
     if ((error = read_attrs(recording, attrs, entry_size)))
         return error;
 
+    recording->described_events = recording->events.events.count;
     file->start = features->data_offset = data.offset;
     features->data_size = data.size;
     features->features_offset = data.offset + data.size;
@@ -219,6 +220,8 @@ static struct error *read_header_record(struct recording *recording, const struc
         return read_attr_record(recording, body, record->offset);
     case PERF_RECORD_HEADER_FEATURE: {
         uint64_t feature = read_u64(&body);
+        if (feature == FEATURE_EVENT_DESC)
+            recording->described_events = recording->events.events.count;
         keep_section(recording, feature, (struct bytes){body.next, reader_left(&body)});
         return NULL;
     }

@@ -81,6 +81,9 @@ bool recording_next(struct recording *recording, struct record *record);
 /* After recording_next() has returned false: why the recording ended early, or NULL. */
 MUST_USE struct error *recording_take_error(struct recording *recording);
 
+/* For callers that read no records: why the features are incomplete, or NULL. */
+MUST_USE struct error *recording_header_error(const struct recording *recording);
+
 /*
  * True if recording_next() has to wait for a writer, so that output should be flushed first. To find out it
  * reads ahead, which ends the life of a transient record.

@@ -38,6 +38,7 @@ struct recording {
     struct features features;
     struct arena arena;
     size_t header_build_ids; /* how many of the features' build IDs did not come in records */
+    size_t described_events; /* how many were known when their names came, which an old pipe sends first */
     bool ordered, has_aux_trace;
     bool unfinished;           /* the header was never completed */
     struct error *header_flaw; /* reported after the records, which can be read in spite of it */

@@ -12,19 +12,12 @@ enum {
     /* Room for any offset and length of 16 bits that a sample gives, and for zeros after them. */
     PAYLOAD_ROOM = 3 << 16,
     MAX_FORMAT_SIZE = 256 << 10,
-    MAX_FAILED_TRIALS = 8,
-};
-
-/* libtraceevent trusts formats and data alike, so each format is first tried where a crash does no harm. */
-enum trust {
-    TRUST_NONE,    /* parsing it crashes or hangs */
-    TRUST_PARSING, /* some data crashes it, as a divisor or a length may: print each sample in a child */
-    TRUST_FULL,
+    MAX_SLOW_FORMATS = 8,
 };
 
 struct tracepoint {
     const struct tracepoint_format *format;
-    enum trust trust;
+    bool trusted; /* libtraceevent believes any format, and this one neither crashed nor hung it in a child */
     bool parsed;
     struct tep_event *event; /* NULL if the library did not take the format */
 };
@@ -38,7 +31,7 @@ struct tracepoint_printer {
     struct tep_handle *library;
     struct tep_plugin_list *plugins;
     struct trace_seq text;
-    uint8_t *payload; /* PAYLOAD_ROOM bytes: the sample's raw data, then zeros */
+    uint8_t *payload; /* PAYLOAD_ROOM bytes: the sample's raw data, then zeros; fenced */
 
     /* What is being printed. */
     struct tracepoint *current;
@@ -87,7 +80,7 @@ static void open_library(struct tracepoint_printer *printer)
     tep_set_long_size(printer->library, printer->data.long_size == 4 ? 4 : 8);
     register_strings(printer);
     trace_seq_init(&printer->text);
-    printer->payload = xcalloc(PAYLOAD_ROOM, 1);
+    printer->payload = guard_map_fenced(PAYLOAD_ROOM);
 }
 
 static void parse(struct tracepoint_printer *printer, struct tracepoint *tracepoint)
@@ -110,58 +103,56 @@ static void set_type(struct tracepoint_printer *printer)
     printer->payload[!printer->data.big_endian] = (uint8_t)(id >> 8);
 }
 
-static void print_current(void *context, struct text *out)
+static void print_event(void *context)
 {
     struct tracepoint_printer *printer = context;
+    tep_print_event(printer->library, &printer->text, &printer->record, "%s", TEP_PRINT_INFO);
+}
+
+/* Sets printer->text. Returns false if the data holds a divisor, index or length that the library fell over.
+ */
+static bool print_current(struct tracepoint_printer *printer)
+{
     set_type(printer);
     printer->record.data = printer->payload;
     trace_seq_reset(&printer->text);
-    tep_print_event(printer->library, &printer->text, &printer->record, "%s", TEP_PRINT_INFO);
+    if (!guard_call(print_event, printer))
+        return false;
     trace_seq_terminate(&printer->text);
     if (printer->text.state != TRACE_SEQ__GOOD)
         out_of_memory();
-    for (const char *rest = printer->text.buffer; *rest;) {
-        size_t length = strcspn(rest, "\n");
-        text_add_escaped(out, rest, length);
-        rest += length;
-        if (*rest)
-            text_add_char(out, *rest++);
-    }
+    return true;
 }
 
-/* In a child: tries the formats from the current one on, and reports each level of trust that is earned. */
+/* In a child: tries the formats from the current one on, and reports a byte for each that passes. */
 static void try_formats(void *context, int fd)
 {
     struct tracepoint_printer *printer = context;
-    struct text ignored = {0};
     for (; printer->current <= vec_last(&printer->tracepoints); printer->current++) {
         parse(printer, printer->current);
-        guard_report(fd, "p", 1);
         for (int fill = 0; fill <= 0x7f && printer->current->event; fill += 0x7f) {
             printer->record.size = 1024;
             memset(printer->payload, fill, (size_t)printer->record.size);
-            print_current(printer, &ignored);
+            print_current(printer);
         }
-        guard_report(fd, "f", 1);
+        guard_report(fd);
     }
 }
 
 static void judge_formats(struct tracepoint_printer *printer)
 {
     size_t judged = 0, count = printer->tracepoints.count;
-    struct text steps = {0};
-    for (int failures = 0; judged < count && failures < MAX_FAILED_TRIALS; steps.size = 0) {
+    /* Each round but the last ends at a format that fails, and the next starts after it. */
+    for (int slow = 0; judged < count && slow < MAX_SLOW_FORMATS; judged++) {
         printer->current = &printer->tracepoints.items[judged];
-        enum guard_result result = guard_run(try_formats, printer, &steps);
+        size_t passed;
+        enum guard_result result = guard_run(try_formats, printer, &passed);
         /* Where no process can be made, formats have to be believed. */
-        size_t passed = result == GUARD_UNAVAILABLE ? count - judged : steps.size / 2;
-        for (; passed && judged < count; passed--)
-            printer->tracepoints.items[judged++].trust = TRUST_FULL;
-        if (judged < count)
-            printer->tracepoints.items[judged++].trust = steps.size % 2 ? TRUST_PARSING : TRUST_NONE;
-        failures += result == GUARD_TIMED_OUT;
+        for (passed = result == GUARD_UNAVAILABLE ? count - judged : passed; passed && judged < count;
+             passed--)
+            printer->tracepoints.items[judged++].trusted = true;
+        slow += result == GUARD_TIMED_OUT;
     }
-    text_free(&steps);
 }
 
 static void find_tracepoints(struct tracepoint_printer *printer)
@@ -204,43 +195,31 @@ void tracepoint_printer_destroy(struct tracepoint_printer *printer)
         tep_unload_plugins(printer->plugins, printer->library);
         tep_free(printer->library);
         pthread_mutex_unlock(&library_lock);
+        guard_unmap_fenced(printer->payload, PAYLOAD_ROOM);
     }
-    free(printer->payload);
     hashmap_free(&printer->by_id);
     vec_free(&printer->tracepoints);
     tracing_data_free(&printer->data);
     free(printer);
 }
 
-static void print_in_child(void *context, int fd)
-{
-    struct tracepoint_printer *printer = context;
-    struct text text = {0};
-    /* Looking up a symbol may take a lock that a thread of the parent held. */
-    printer->task = NULL;
-    print_current(printer, &text);
-    guard_report(fd, text.data, text.size);
-}
-
 /* Returns false if the library could not be made to print it. */
-static bool print_safely(struct tracepoint_printer *printer, struct text *out)
+static bool add_current(struct tracepoint_printer *printer, struct text *out)
 {
-    struct tracepoint *tracepoint = printer->current;
-    if (tracepoint->trust == TRUST_PARSING) {
-        size_t start = out->size;
-        enum guard_result result = guard_run(print_in_child, printer, out);
-        if (result == GUARD_TIMED_OUT)
-            tracepoint->trust = TRUST_NONE;
-        if (result != GUARD_FINISHED)
-            out->size = start;
-        return result == GUARD_FINISHED;
-    }
-    if (tracepoint->event->handler)
+    bool plugin = printer->current->event->handler;
+    if (plugin)
         pthread_mutex_lock(&library_lock);
-    print_current(printer, out);
-    if (tracepoint->event->handler)
+    bool printed = print_current(printer);
+    if (plugin)
         pthread_mutex_unlock(&library_lock);
-    return true;
+    for (const char *rest = printed ? printer->text.buffer : ""; *rest;) {
+        size_t length = strcspn(rest, "\n");
+        text_add_escaped(out, rest, length);
+        rest += length;
+        if (*rest)
+            text_add_char(out, *rest++);
+    }
+    return printed;
 }
 
 void tracepoint_text(struct tracepoint_printer *printer, const struct sample *sample, const struct task *task,
@@ -249,12 +228,12 @@ void tracepoint_text(struct tracepoint_printer *printer, const struct sample *sa
     if (sample->event->attr.type != PERF_TYPE_TRACEPOINT || !sample->raw.data)
         return;
     struct tracepoint *tracepoint = hashmap_get(&printer->by_id, sample->event->attr.config);
-    if (tracepoint && tracepoint->trust != TRUST_NONE && !tracepoint->parsed) {
+    if (tracepoint && tracepoint->trusted && !tracepoint->parsed) {
         pthread_mutex_lock(&library_lock);
         parse(printer, tracepoint);
         pthread_mutex_unlock(&library_lock);
     }
-    if (!tracepoint || tracepoint->trust == TRUST_NONE || !tracepoint->event) {
+    if (!tracepoint || !tracepoint->event) {
         notes_add(printer->notes,
                   "%s: the format of tracepoint %s is missing or damaged, so its fields are not shown",
                   recording_name(printer->recording), sample->event->name);
@@ -264,7 +243,7 @@ void tracepoint_text(struct tracepoint_printer *printer, const struct sample *sa
     printer->task = task;
     printer->record = (struct tep_record){.size = (int)sample->raw.size, .cpu = sample->cpu};
     memcpy(printer->payload, sample->raw.data, sample->raw.size);
-    if (!print_safely(printer, out))
+    if (!add_current(printer, out))
         notes_add(printer->notes,
                   "%s: some samples of tracepoint %s do not fit its format, so their fields are not shown",
                   recording_name(printer->recording), sample->event->name);

@@ -14,6 +14,8 @@ static const char *const choices[] = {
     "--stitch-lbr --deltatime --time 10%-90% --show-round-events",
     "--itrace=i1ibe -F +flags,+disasm",
     "--ranges",
+    "--format=jsonl",
+    "--format=folded",
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -13,6 +13,16 @@
 static char *directory;
 static int recording_fd;
 
+/*
+ * OpenCSD, which allocates through libstdc++, loses a few bytes with each decoder, and libtraceevent with a
+ * format that it refuses.
+ */
+const char *leak_suppressions(void) __asm__("__lsan_default_suppressions");
+const char *leak_suppressions(void)
+{
+    return "leak:libstdc++\nleak:libtraceevent\n";
+}
+
 /* The directory is also the root for every path in a recording, and the home directory. */
 static void make_directory(void)
 {

@@ -11,6 +11,7 @@ from pathlib import Path
 from support import perfdata as pd
 from support.etm import Etm3, Etm4, EtmRecording, frames
 from support.recordings import everything
+from support.tracepoints import USUAL, probes
 
 KERNEL = 0xFFFFFFFF81000000
 
@@ -90,10 +91,12 @@ def records():
             user_regs=[0x7010, 0x7000, 0x400040],
             stack=bytes(32),
         )
-    for choice in range(8):
+    for choice in range(10):
         for data in (everything(), chained, *coresight_recordings()):
             yield bytes([choice]) + data.to_bytes(pipe=choice % 2)
+    yield b"\1" + everything(big_endian=True).to_bytes()
     yield b"\0" + bundle()
+    yield b"\0" + probes([USUAL], [(5, b"disk")]).to_bytes()
 
 
 def intel_pt():

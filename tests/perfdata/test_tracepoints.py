@@ -3,38 +3,7 @@
 import pytest
 from support import perfdata as pd
 from support.recordings import BASIC
-
-FIELDS = """\
-format:
-\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;
-\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;
-\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;
-\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;
-
-\tfield:unsigned int count;\toffset:8;\tsize:4;\tsigned:0;
-\tfield:__data_loc char[] name;\toffset:12;\tsize:4;\tsigned:1;
-\tfield:const char * site;\toffset:16;\tsize:8;\tsigned:0;
-
-"""
-USUAL = '"name=%s state=%s site=%s", __get_str(name), '
-USUAL += '__print_flags(REC->count, "|", {1, "A"}, {4, "C"}), REC->site'
-
-
-def probes(path, print_formats, payloads, big_endian=False, fields=FIELDS, **form):
-    """One event for each print format, with a sample for each (count, name) in PAYLOADS."""
-    data = pd.Recording(big_endian=big_endian)
-    formats = [
-        f"name: probe{n}\nID: {n + 1}\n{fields}print fmt: {text}\n" for n, text in enumerate(print_formats)
-    ]
-    data.tracepoint_formats({"demo": formats}, printk='0xffffffff81000000 : "idle loop"\n')
-    events = [data.event(None, BASIC | pd.RAW, type=pd.TRACEPOINT, config=n + 1) for n in range(len(formats))]
-    for event in events:
-        for count, name in payloads:
-            raw = data.pack(
-                "HxxIIIQ", event["config"], 7, count, len(name) + 1 << 16 | 24, 0xFFFFFFFF81000000
-            )
-            data.sample(event, pid=7, raw=raw + name + b"\0")
-    return data.write(path, **form)
+from support.tracepoints import USUAL, probes
 
 
 def trace(program, path):
@@ -44,7 +13,7 @@ def trace(program, path):
 @pytest.mark.parametrize("big_endian", [False, True])
 @pytest.mark.parametrize("pipe", [False, True])
 def test_fields_are_formatted_and_events_named(retread, tmp_path, big_endian, pipe):
-    path = probes(tmp_path / "data", [USUAL], [(5, b"disk")], big_endian, pipe=pipe)
+    path = probes([USUAL], [(5, b"disk")], big_endian).write(tmp_path / "data", pipe=pipe)
     text = trace(retread, path)
     assert text.startswith("demo:probe0: name=disk state=A|C site=")
     assert big_endian or text.endswith("site=idle loop\n")  # the library does not swap a string's address
@@ -57,12 +26,14 @@ def test_perf_agrees(retread, perf, tmp_path):
         '"%s", __print_hex(__get_dynamic_array(name), REC->count)',
         '"%d", unknown(1)',
     ]
-    path = probes(tmp_path / "data", formats, [(1, b"x"), (4, b"longer")])
+    path = probes(formats, [(1, b"x"), (4, b"longer")]).write(tmp_path / "data")
     assert trace(retread, path) == trace(perf, path)
 
 
 def test_control_characters_are_escaped(retread, tmp_path):
-    assert "name=\\x1b[2J state" in trace(retread, probes(tmp_path / "data", [USUAL], [(1, b"\033[2J")]))
+    assert "name=\\x1b[2J state" in trace(
+        retread, probes([USUAL], [(1, b"\033[2J")]).write(tmp_path / "data")
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,12 +41,14 @@ def test_control_characters_are_escaped(retread, tmp_path):
     [
         ('"%d", 100 / REC->count', "50"),
         ('"%s", __print_hex(__get_dynamic_array(name), REC->count)', "6f 6b"),
+        ('"%d", REC->count == 0x7fffffff ? 1 / REC->common_flags : 33', "33"),
+        ('"%*d", REC->count, 1', ""),
         ('"%d", ' + "(" * 100000 + "1", ""),
     ],
-    ids=["divisor", "length", "nesting"],
+    ids=["divisor", "length", "rare divisor", "width", "nesting"],
 )
 def test_what_would_crash_the_library_costs_only_its_own_fields(retread, tmp_path, text, first):
-    path = probes(tmp_path / "data", [text, USUAL], [(2, b"ok"), (0, b"zero"), (0x7FFFFFFF, b"huge")])
+    path = probes([text, USUAL], [(2, b"ok"), (0, b"zero"), (0x7FFFFFFF, b"huge")]).write(tmp_path / "data")
     done = retread.run("script", "-i", path, "-F", "event,trace")
     lines = done.stdout.splitlines()
     assert done.returncode == 0 and len(lines) == 6

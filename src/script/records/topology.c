@@ -4,6 +4,10 @@
 
 #include <inttypes.h>
 
+enum {
+    LIST_WIDTH = 99 /* perf cuts a node's list of memory blocks there */
+};
+
 static void add_siblings(struct text *out, struct reader *reader, const char *label)
 {
     for (uint32_t count = read_u32(reader); count && reader_left(reader); count--)
@@ -69,10 +73,11 @@ static void add_memory_node(struct text *out, struct reader *reader, uint64_t bl
     struct range_list list = {&ranges};
     for (uint64_t base = 0; base < bits && reader_left(reader); base += 64)
         for (uint64_t word = read_u64(reader); word; word &= word - 1, blocks++)
-            range_list_add(&list, (int64_t)base + __builtin_ctzll(word));
+            if (ranges.size < LIST_WIDTH)
+                range_list_add(&list, (int64_t)base + __builtin_ctzll(word));
     range_list_end(&list);
     text_add_size(out, blocks * block_size);
-    text_printf(out, "]: %.99s\n", text_string(&ranges)); /* perf cuts the list there */
+    text_printf(out, "]: %.*s\n", LIST_WIDTH, text_string(&ranges));
     text_free(&ranges);
 }
 
