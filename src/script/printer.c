@@ -30,6 +30,10 @@ void printer_destroy(struct printer *printer)
         free(printer->cgroups.slots[i].value);
     hashmap_free(&printer->cgroups);
     hashmap_free(&printer->visited_images);
+    for (size_t i = 0; i < REMEMBERED_CHAINS; i++) {
+        vec_free(&printer->chains[i].frames);
+        free(printer->chains[i].text);
+    }
     vec_free(&printer->frames);
     vec_free(&printer->unwound);
     tracepoint_printer_destroy(printer->tracepoints);

@@ -27,6 +27,20 @@ struct thread_memory {
 enum {
     REMEMBERED_IDENTITIES = 32,
     REMEMBERED_SIZE = 64,
+    REMEMBERED_CHAINS = 32,
+};
+
+/* A recent call chain. The thread's next one mostly has the same outer frames, whose text is then one copy.
+ */
+struct remembered_chain {
+    const struct layout *layout;
+    const struct task *task;
+    VEC(struct remembered_frame {
+        struct frame frame;
+        size_t size; /* of its text and that of all the frames outside it */
+    }) frames;       /* outermost first */
+    char *text;      /* filled from the end */
+    size_t capacity;
 };
 
 /* The start of a recent line, up to the point in its time. The thread's next line mostly has the same. */
@@ -48,6 +62,7 @@ struct printer {
     VEC(struct frame) frames;
     VEC(uint64_t) unwound;
     struct remembered_identity identities[REMEMBERED_IDENTITIES];
+    struct remembered_chain chains[REMEMBERED_CHAINS];
     uint32_t noted_faults; /* bit N is set once the notes explain enum span_fault N */
 
     /* Only an ordered plan uses the rest. */

@@ -6,6 +6,7 @@
 #include "script/other_lines.h"
 #include "script/records/records.h"
 #include "script/trace/run_printer.h"
+#include "script/writers.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -95,6 +96,8 @@ static void print_plain_sample(void *state, UNUSED const struct record *record, 
     struct line line = printer_line(worker->printer, sample, task);
     if (line.layout->hidden || !filter_passes(worker->printer->plan->filter, sample, task))
         return;
+    if (line.layout->has_call_chains)
+        line_expect_call_chain(&line);
     line_write(&line, line.layout->head, out);
     line_write(&line, line.layout->body, out);
 }

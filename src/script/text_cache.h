@@ -75,6 +75,13 @@ static inline const struct cached_text *text_cache_copy(const struct text_cache 
     return entry;
 }
 
+/* Starts the first of a look-up's waits for memory, long before it is made. */
+static ALWAYS_INLINE void text_cache_prefetch_slot(const struct text_cache *cache, const struct text_key *key)
+{
+    if (cache->slots)
+        __builtin_prefetch(&cache->slots[text_key_hash(key) & cache->mask]);
+}
+
 /* A look-up waits for memory twice. Calling this for several keys first makes their waits overlap. */
 static ALWAYS_INLINE void text_cache_prefetch(const struct text_cache *cache, const struct text_key *key)
 {

@@ -46,6 +46,9 @@ void line_add_source_code(const struct line *line, const struct place *place, st
 /* call_chain.c */
 field_writer write_call_chain, write_inline_lines;
 
+/* Starts to fetch the text of the innermost frame, which is seldom in the processor's cache. */
+void line_expect_call_chain(const struct line *line);
+
 /* values.c */
 field_writer write_tracepoint, write_synth, write_bpf_output;
 field_writer write_weight, write_instruction_latency, write_retire_latency, write_cgroup;

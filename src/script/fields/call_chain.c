@@ -2,10 +2,6 @@
 #include "script/frames.h"
 #include "script/writers.h"
 
-enum {
-    INNER_FRAMES = 4 /* those further out were mostly in the sample before, so their text is at hand */
-};
-
 static void add_function(struct text *out, const struct line *line, const struct function_frame *function)
 {
     const struct plan *plan = line->printer->plan;
@@ -58,35 +54,80 @@ static NOINLINE bool render_frame(const struct line *line, const struct frame *f
     return stop;
 }
 
-/* Copies frames until one is not in the cache, and returns that one; NULL if the chain is complete. */
-static const struct frame *copy_frames(const struct line *shared_line, const struct frame *frame,
-                                       const struct frame *end, struct text *out)
+/* Returns true if --stop-bt ends the chain here. */
+static ALWAYS_INLINE bool add_frame(const struct line *line, const struct frame *frame, struct text *out)
 {
-    /* Copies of all that the loop reads, which the compiler would otherwise load again after each store. */
-    const struct text_cache cache = shared_line->printer->cache;
-    const struct task task = *shared_line->task;
-    const struct layout layout = {.kind = shared_line->layout->kind};
-    const struct line line = {.layout = &layout, .task = &task};
-    for (; frame < end; frame++) {
-        struct text_key key = frame_key(&line, frame);
-        const struct cached_text *text = text_cache_copy(&cache, &key, out);
-        if (UNLIKELY(!text || text->flag))
-            return text ? NULL : frame;
+    struct text_key key = frame_key(line, frame);
+    const struct cached_text *text = text_cache_copy(&line->printer->cache, &key, out);
+    return LIKELY(text) ? text->flag : render_frame(line, frame, out);
+}
+
+/* How many of the outermost of the COUNT FRAMES are also those of CHAIN. */
+static size_t count_shared_frames(const struct remembered_chain *chain, const struct frame *frames,
+                                  size_t count)
+{
+    size_t shared = 0;
+    for (size_t most = MIN(count, chain->frames.count); shared < most; shared++) {
+        const struct frame *old = &chain->frames.items[shared].frame, *new = &frames[count - 1 - shared];
+        if (old->address != new->address || old->cpumode != new->cpumode ||
+            old->with_inlines != new->with_inlines)
+            break;
     }
-    return NULL;
+    return shared;
+}
+
+/* Keeps the text of a whole chain, of which CHAIN already has all but the first NEW_SIZE bytes. */
+static void remember_text(struct remembered_chain *chain, const char *text, size_t size, size_t new_size)
+{
+    if (UNLIKELY(size > chain->capacity)) {
+        free(chain->text);
+        chain->text = xmalloc(chain->capacity = size * 2);
+        new_size = size;
+    }
+    if (new_size)
+        memcpy(chain->text + chain->capacity - size, text, new_size);
+}
+
+void line_expect_call_chain(const struct line *line)
+{
+    struct text_key key = frame_key(line, &(struct frame){line->sample->ip, line->sample->cpumode});
+    text_cache_prefetch_slot(&line->printer->cache, &key);
 }
 
 void write_call_chain(const struct line *line, struct text *out)
 {
+    struct printer *printer = line->printer;
     frames_collect(line);
     text_add_char(out, '\n');
-    const struct frame *frame = line->printer->frames.items, *end = frame + line->printer->frames.count;
-    for (const struct frame *inner = frame; inner < end && inner - frame < INNER_FRAMES; inner++) {
-        struct text_key key = frame_key(line, inner);
-        text_cache_prefetch(&line->printer->cache, &key);
+    const struct frame *frames = printer->frames.items;
+    size_t count = printer->frames.count;
+    struct remembered_chain *chain = &printer->chains[(uint32_t)line->sample->tid % REMEMBERED_CHAINS];
+    bool same_thread = chain->task == line->task && chain->layout == line->layout;
+    size_t shared = same_thread ? count_shared_frames(chain, frames, count) : 0;
+    for (size_t i = 0; i < count - shared; i++) {
+        struct text_key key = frame_key(line, &frames[i]);
+        text_cache_prefetch(&printer->cache, &key);
     }
-    while ((frame = copy_frames(line, frame, end, out)) && !render_frame(line, frame, out))
-        frame++;
+
+    chain->task = line->task;
+    chain->layout = line->layout;
+    chain->frames.count = shared;
+    vec_reserve(&chain->frames, count - shared);
+    struct remembered_frame *kept = chain->frames.items;
+    size_t start = out->size;
+    for (size_t i = 0; i < count - shared; i++) {
+        kept[count - 1 - i] = (struct remembered_frame){frames[i], out->size};
+        if (UNLIKELY(add_frame(line, &frames[i], out)))
+            return;
+    }
+    size_t new_size = out->size - start;
+    if (shared)
+        text_add(out, chain->text + chain->capacity - kept[shared - 1].size, kept[shared - 1].size);
+    /* So far each new frame has had its place in OUT for a size. */
+    for (size_t i = shared; i < count; i++)
+        kept[i].size = out->size - kept[i].size;
+    chain->frames.count = count;
+    remember_text(chain, out->data + start, out->size - start, new_size);
 }
 
 void write_inline_lines(const struct line *line, struct text *out)
