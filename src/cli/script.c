@@ -67,7 +67,7 @@ static struct error *print_recording(struct session *session)
     if (error)
         return error;
     if (request->ranges) {
-        request->range_options.keep = keeps_range;
+        request->range_options.keep = session->filter.selective ? keeps_range : NULL;
         request->range_options.context = &session->filter;
         return ranges_print(&request->range_options, session->pipeline, session->input.notes,
                             &session->output);

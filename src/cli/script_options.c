@@ -33,6 +33,7 @@ enum special {
     INLINE,
     DLARG,
     UNSORTED_DUMP,
+    ADDR2LINE,
 };
 
 #define ID(action, detail) (-(int)((action) + ACTION_COUNT * (detail))) /* below INPUT_OPTION_FIRST */
@@ -118,8 +119,8 @@ static const struct option_spec options[] = {
     JOBS_OPTION,
     {FLAG(settings.verbose), 'v', "verbose", NULL, "say why blocks of a branch stack are left out"},
 
-    /* These have nothing to do: no program is started, and -a matters only when perf script records. */
-    {ID(IGNORE, 0), 0, "addr2line", "PATH", NULL, OPTION_HIDDEN},
+    {DO(ADDR2LINE), 0, "addr2line", "PATH", NULL, OPTION_HIDDEN},
+    /* It matters only when perf script records. */
     {ID(IGNORE, 0), 'a', "all-cpus", NULL, NULL, OPTION_HIDDEN},
 
     {0, 'l', "list", NULL, NO_SCRIPTS, OPTION_REFUSED},
@@ -205,6 +206,9 @@ static struct error *take_special(struct script_request *request, enum special s
         return NULL;
     case DLARG:
         vec_push(&settings->dlfilter_arguments, (char *)use->value);
+        return NULL;
+    case ADDR2LINE:
+        report_message("--addr2line is not used: retread reads source lines itself");
         return NULL;
     case UNSORTED_DUMP:
         settings->dump = request->input.recording.unordered = true;

@@ -88,6 +88,7 @@ static ALWAYS_INLINE void text_cache_prefetch(const struct text_cache *cache, co
     uintptr_t slot = cache->slots ? cache->slots[text_key_hash(key) & cache->mask] : 0;
     __builtin_prefetch((const void *)slot);
     __builtin_prefetch((const void *)(slot + 64));
+    __builtin_prefetch((const void *)(slot + 128));
     __asm__ volatile(""); /* or gcc drops a loop of these, as it has no effect */
 }
 

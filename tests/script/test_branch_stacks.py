@@ -1,6 +1,8 @@
 """The brstack fields."""
 
 import random
+import re
+from itertools import accumulate
 
 import pytest
 from support import perfdata as p
@@ -179,3 +181,15 @@ def test_random_stacks_agree_with_perf(script, scene, perf, fields):
             pid=7, time=time, ip=rng.choice(STARTS), branches=[(address(), address(), f) for f in flags]
         )
     assert script(data, "-F", fields).count("\n") >= 399
+
+
+@pytest.mark.parametrize("count", [39, 40, 41, 81])
+def test_long_stacks_with_large_cycle_counts(script, scene, count):
+    cycles = [3**index % 1201 for index in range(count)]
+    data = stack(scene, *((0x401008, 0x401006, {"cycles": each}) for each in cycles), ip=0x401006)
+    text = script(data, "-F", "brstackinsn")
+    assert re.findall(r"# (\d+) cycles \[(\d+)\]", text) == [
+        (str(each), str(total)) for each, total in zip(cycles, accumulate(cycles), strict=True)
+    ]
+    assert re.findall(r"(\S+) IPC", text) == [f"{2 / each:.2f}" for each in cycles[1:]]
+    assert text.endswith("IPC\n\t0000000000401006\tinsn: ff c9 \n\n")

@@ -1,5 +1,7 @@
 """Call chains from the kernel's list and from LBR call stacks."""
 
+import random
+
 import pytest
 from support import perfdata as p
 
@@ -102,6 +104,25 @@ def test_stitching_needs_lbr_call_stacks(script, retread, scene):
     assert (
         "Can't find LBR callchain" in retread.run(*script.arguments(chained(scene), ["--stitch-lbr"])).stderr
     )
+
+
+@pytest.mark.parametrize("stop", [[], ["--stop-bt", "leaf"]])
+def test_chains_that_share_outer_frames(script, scene, stop):
+    """Threads 7 and 39 take turns at one remembered chain. An address has a name only at its own level."""
+    user = {0x401000: "main", 0x401006: "main", 0x40100C: "leaf", 0xFFFFFFFF81000100: "[unknown]"}
+    kernel = dict.fromkeys(user, "[unknown]") | {0xFFFFFFFF81000100: "schedule"}
+    chance, data, chain, expected = random.Random(1), scene.recording(("cycles", CHAINED, {})), [], ""
+    for time in range(1, 400):
+        chain = chance.choices(list(user), k=chance.choice([0, 1, 2, 9])) + chain[chance.randrange(7) :]
+        marker, names = chance.choice([(p.CONTEXT_USER, user)] * 4 + [(p.CONTEXT_KERNEL, kernel)])
+        data.sample(pid=7, tid=chance.choice([7, 7, 7, 8, 39]), time=time, callchain=[marker, *chain])
+        expected += "\n"
+        for address in chain:
+            expected += f"\t{address:16x} {names[address]}\n"
+            if names[address] in stop:
+                break
+        expected += "\n"
+    assert script(data, "-F", "ip,sym", *stop) == expected
 
 
 def test_output_does_not_depend_on_threads(script, scene):

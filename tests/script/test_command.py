@@ -52,6 +52,11 @@ def test_every_option_of_perf_is_known(retread, perf):
     ] == []
 
 
+def test_addr2line_is_said_to_be_unused(script, retread, data):
+    done = retread.run(*script.arguments(data, ["--addr2line", "/nowhere", "-F", "ip,srcline"]))
+    assert done.stdout.split() == ["401000", "prog.c:2"] and "--addr2line is not used" in done.stderr
+
+
 def test_header_comes_first(script, data):
     assert script(data, "--header", "-F", "ip", like_perf=False).endswith(
         "# ========\n#\n           401000\n"

@@ -32,7 +32,8 @@ def mixed(scene):
     [
         (
             "",
-            "          worker       8 [002]    12.345678:         99 cycles:            401006 main+0x6 (PROG)",
+            "          worker       8 [002]    12.345678:         99 cycles: "
+            "           401006 main+0x6 (PROG)",
         ),
         ("-F ip", "           401006"),
         ("-F sym,ip", "           401006 main"),
@@ -205,8 +206,8 @@ def test_branch_samples(script, scene):
     attr = {"config": 4, "sample_period": 1}
     data = one_sample(scene, p.IP | p.TID | p.ADDR, attr, name="branches:u", ip=0x401001, addr=0x40100C)
     assert script(data) == (
-        "          worker       8          1 branches:u:            401001 main+0x1 (PROG) =>           40100c "
-        "leaf+0x0 (PROG)\n"
+        "          worker       8          1 branches:u:            401001 main+0x1 (PROG) =>"
+        "           40100c leaf+0x0 (PROG)\n"
     )
     expected = "           401001 =>           40100c\n  prog.c:3 insn: e8 06 00 00 00\n"
     assert script(data, "-F", "ip,addr,srcline,insn") == expected

@@ -2,6 +2,7 @@
 #include "script/writers.h"
 #include "trace/branch_stack/branch_stack.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -126,9 +127,15 @@ static void begin_branch(const struct listing *listing, const struct span_cursor
     }
 }
 
-/* Writes VALUE at NEXT and returns its end. Most values here have a digit or two. */
+/* Writes VALUE at NEXT and returns its end. The usual ones take no branch on their number of digits. */
 static ALWAYS_INLINE char *put_number(char *next, uint64_t value)
 {
+    if (LIKELY(value < 1000)) {
+        uint32_t small = (uint32_t)value, zeros = (uint32_t)((small < 100) + (small < 10));
+        uint32_t digits = 0x303030 | small / 100 | small / 10 % 10 << 8 | small % 10 << 16;
+        memcpy(next, &(uint32_t){htole32(digits >> 8 * zeros)}, sizeof(uint32_t));
+        return next + 3 - zeros;
+    }
     char *end = next + 1;
     for (uint64_t rest = value; rest >= 10; rest /= 10)
         end++;
@@ -146,7 +153,7 @@ static ALWAYS_INLINE char *put_ipc(char *next, unsigned instructions, unsigned c
 {
     /* perf prints a float with "%.2f". Only at a tie can the float's own error change how that rounds. */
     unsigned twice = instructions * 200 / cycles, hundredths = (twice + 1) / 2;
-    if (UNLIKELY(instructions > 200 || (twice % 2 && twice * cycles == instructions * 200)))
+    if (UNLIKELY(instructions > 200 || (twice & (twice * cycles == instructions * 200))))
         hundredths = (unsigned)lrint((double)((float)instructions / (float)cycles) * 100);
     *next++ = ' ';
     next = put_number(next, hundredths / 100);
@@ -159,11 +166,13 @@ static ALWAYS_INLINE char *put_ipc(char *next, unsigned instructions, unsigned c
 static void add_outcome(struct listing *listing, const struct branch_entry *entry, unsigned instructions)
 {
     char *next = text_reserve(listing->out, OUTCOME_MAX_SIZE);
-    *next++ = '#';
-    if (entry->flags & BRANCH_PREDICTED)
-        next = put_string(next, " PRED");
-    if (entry->flags & BRANCH_MISPREDICTED)
-        next = put_string(next, " MISPRED");
+    static const struct {
+        char text[15];
+        uint8_t size;
+    } predictions[] = {{"#", 1}, {"# MISPRED", 9}, {"# PRED", 6}, {"# PRED MISPRED", 14}};
+    size_t prediction = entry->flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED);
+    memcpy(next, &predictions[prediction], sizeof(predictions[0]));
+    next += predictions[prediction].size;
     if (entry->flags & BRANCH_IN_TRANSACTION)
         next = put_string(next, " INTX");
     if (entry->flags & BRANCH_ABORTS_TRANSACTION)
@@ -303,11 +312,11 @@ static bool open_span(const struct listing *listing, const struct branch_span *s
 }
 
 /* If the way to the sample cannot be shown, its own instruction still is. */
-static void add_sampled_instruction(struct listing *listing, const struct branch_span *final)
+static void add_sampled_instruction(struct listing *listing)
 {
     const struct line *line = listing->line;
     uint64_t ip = line->sample->ip;
-    struct branch_span span = branch_span_make(line->printer->plan->machine, final, ip, ip);
+    struct branch_span span = branch_span_at(line->printer->plan->machine, ip);
     struct span_cursor cursor;
     if (!open_span(listing, &span, &cursor))
         return;
@@ -328,7 +337,7 @@ static NOINLINE struct span_end render_span(struct listing *listing, const struc
     if (opened)
         add_way_to_sample(listing, &cursor);
     else
-        add_sampled_instruction(listing, span);
+        add_sampled_instruction(listing);
     return (struct span_end){0};
 }
 
@@ -397,9 +406,11 @@ void write_branch_code(const struct line *line, struct text *out)
     struct branch_walk walk = branch_walk_start(plan->machine, line->sample, plan->settings->max_blocks);
     while (!walk.done) {
         struct branch_span spans[SPAN_BATCH];
-        size_t count = 0;
-        while (count < SPAN_BATCH && branch_walk_next(&walk, &spans[count]))
-            count++;
+        size_t count = branch_walk_take(&walk, spans, SPAN_BATCH);
+        for (size_t i = 0; i < count; i++) {
+            struct text_key key = span_key(line, &spans[i]);
+            text_cache_prefetch_slot(&line->printer->cache, &key);
+        }
         for (size_t i = 0; i < count; i++) {
             struct text_key key = span_key(line, &spans[i]);
             text_cache_prefetch(&line->printer->cache, &key);

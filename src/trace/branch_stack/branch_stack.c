@@ -11,52 +11,53 @@ struct branch_walk branch_walk_start(const struct machine *machine, const struct
     return (struct branch_walk){machine, sample, count, count, .done = !count};
 }
 
-inline struct branch_span branch_span_make(const struct machine *machine, const struct branch_span *like,
-                                           uint64_t start, uint64_t last)
+static ALWAYS_INLINE void set_span(struct branch_span *span, const struct machine *machine,
+                                   enum span_kind kind, size_t entry, uint64_t start, uint64_t last)
 {
     bool kernel = machine_is_kernel_address(machine, start);
-    struct branch_span span = {start,       last,
-                               like->entry, like->kind,
-                               SPAN_SOUND,  kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER};
-    if (!start || !last)
-        span.fault = SPAN_EMPTY;
-    else if (kernel != machine_is_kernel_address(machine, last))
-        span.fault = SPAN_CROSSES;
-    else if (last - start > SPAN_MAX_BYTES)
-        span.fault = SPAN_TOO_LONG;
+    enum span_fault fault = SPAN_SOUND;
+    if (UNLIKELY(!start || !last))
+        fault = SPAN_EMPTY;
+    else if (UNLIKELY(kernel != machine_is_kernel_address(machine, last)))
+        fault = SPAN_CROSSES;
+    else if (UNLIKELY(last - start > SPAN_MAX_BYTES))
+        fault = SPAN_TOO_LONG;
+    uint8_t cpumode = kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    *span = (struct branch_span){start, last, entry, kind, fault, cpumode};
+}
+
+struct branch_span branch_span_at(const struct machine *machine, uint64_t address)
+{
+    struct branch_span span;
+    set_span(&span, machine, SPAN_FINAL, 0, address, address);
     return span;
 }
 
-static struct branch_span take_entry(struct branch_walk *walk, enum span_kind kind, uint64_t start)
+size_t branch_walk_take(struct branch_walk *walk, struct branch_span *spans, size_t room)
 {
-    size_t entry = --walk->left;
-    return branch_span_make(walk->machine, &(struct branch_span){.entry = entry, .kind = kind}, start,
-                            walk->sample->branches[entry].from);
-}
-
-bool branch_walk_next(struct branch_walk *walk, struct branch_span *span)
-{
-    if (walk->done)
-        return false;
+    const struct machine *machine = walk->machine;
     const struct branch_entry *entries = walk->sample->branches;
-    if (walk->left == walk->count) {
-        *span = take_entry(walk, SPAN_OLDEST, entries[walk->left - 1].from);
-        return true;
+    struct branch_span *span = spans, *end = spans + room;
+    size_t left = walk->left;
+    if (left == walk->count) {
+        left--;
+        set_span(span++, machine, SPAN_OLDEST, left, entries[left].from, entries[left].from);
     }
-    if (walk->left) {
-        *span = take_entry(walk, SPAN_BETWEEN, entries[walk->left].to);
+    for (; left && span < end; span++) {
+        uint64_t start = entries[left--].to;
+        set_span(span, machine, SPAN_BETWEEN, left, start, entries[left].from);
         /* Intel's filter for user code drops the branch into the kernel, but keeps the one back. */
-        if (span->fault == SPAN_CROSSES && walk->left)
-            *span = take_entry(walk, SPAN_BETWEEN, span->start);
-        return true;
+        if (UNLIKELY(span->fault == SPAN_CROSSES) && left) {
+            left--;
+            set_span(span, machine, SPAN_BETWEEN, left, start, entries[left].from);
+        }
     }
-    walk->done = true;
+    walk->left = left;
+    walk->done = span < end;
     uint64_t start = entries[0].to, ip = walk->sample->ip;
-    if (entries[0].from == ip || (entries[0].flags & BRANCH_ABORTS_TRANSACTION))
-        return false;
-    *span = branch_span_make(walk->machine, &(struct branch_span){.kind = SPAN_FINAL}, start,
-                             ip < start ? start + FINAL_SEARCH_BYTES : ip);
-    return true;
+    if (walk->done && entries[0].from != ip && !(entries[0].flags & BRANCH_ABORTS_TRANSACTION))
+        set_span(span++, machine, SPAN_FINAL, 0, start, ip < start ? start + FINAL_SEARCH_BYTES : ip);
+    return (size_t)(span - spans);
 }
 
 enum span_fault branch_span_open(const struct branch_span *span, struct block_cache *blocks,

@@ -54,12 +54,11 @@ struct branch_walk {
 struct branch_walk branch_walk_start(const struct machine *machine, const struct sample *sample,
                                      size_t limit);
 
-/* Gives the next span, oldest first. False after the last. */
-bool branch_walk_next(struct branch_walk *walk, struct branch_span *span);
+/* Stores the next spans of a walk that is not done, oldest first, and returns how many. ROOM is not 0. */
+size_t branch_walk_take(struct branch_walk *walk, struct branch_span *spans, size_t room);
 
-/* The span from START through LAST, of the kind and entry of LIKE. */
-struct branch_span branch_span_make(const struct machine *machine, const struct branch_span *like,
-                                    uint64_t start, uint64_t last);
+/* A final span of the one instruction at ADDRESS. */
+struct branch_span branch_span_at(const struct machine *machine, uint64_t address);
 
 /* Goes through the code of one span. */
 struct span_cursor {
