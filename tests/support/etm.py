@@ -91,6 +91,15 @@ class Etm4:
     def timestamp(self, value):
         return self.packet(0x02, *(value >> shift & 0x7F | 0x80 for shift in range(0, 56, 7)), value >> 56)
 
+    def commit(self, count):
+        return self.packet(0x2D, count)
+
+    def cancel(self, count):
+        return self.packet(0x2E, count)
+
+    def mispredict(self):
+        return self.packet(0x30)
+
     def overflow(self):
         return self.packet(0x00, 0x05)
 
@@ -150,13 +159,13 @@ def frames(*parts):
         frame.append(byte)
 
 
-def registers(protocol, trace_id, config=0):
+def registers(protocol, trace_id, config=0, speculation=0):
     """A unit's registers by name, in the order of perf's header."""
     if protocol in ("ETM3", "PTM1"):
         identity = 0x411CF312 if protocol == "PTM1" else 0x410CF250
         return {"ETMCR": 3 << 14, "ETMTRACEIDR": trace_id, "ETMCCER": 0, "ETMIDR": identity}
     values = {"TRCCONFIGR": 1 | config, "TRCTRACEIDR": trace_id, "TRCIDR0": 0x28000EA1, "TRCIDR1": 0x4100F423}
-    values |= {"TRCIDR2": 0x1088, "TRCIDR8": 0, "TRCAUTHSTATUS": 0xCC}
+    values |= {"TRCIDR2": 0x1088, "TRCIDR8": speculation, "TRCAUTHSTATUS": 0xCC}
     return values | ({"TRCIDR1": 0x4100FFF0, "TRCDEVARCH": 0x47705A13} if protocol == "ETE" else {})
 
 
@@ -164,7 +173,15 @@ class EtmRecording(Recording):
     """A recording with a cs_etm event. CPU N has the trace ID 0x10 + 2N, unless announce() says otherwise."""
 
     def __init__(
-        self, protocol="ETM4", cpus=1, version=1, config=0, kernel_clock=False, arch="aarch64", **form
+        self,
+        protocol="ETM4",
+        cpus=1,
+        version=1,
+        config=0,
+        kernel_clock=False,
+        arch="aarch64",
+        speculation=0,
+        **form,
     ):
         super().__init__(arch=arch, cpus=cpus, **form)
         self.written = {}
@@ -174,7 +191,9 @@ class EtmRecording(Recording):
         )
         words = [version, 8 << 32 | cpus, 0]
         for cpu in range(cpus):
-            values = list(registers(protocol, 0x10 + 2 * cpu, config).values()) + [1] * kernel_clock
+            values = (
+                list(registers(protocol, 0x10 + 2 * cpu, config, speculation).values()) + [1] * kernel_clock
+            )
             magic = {"ETM4": 0x40, "ETE": 0x50}.get(protocol, 0x30) * 0x0101010101010101
             words += [magic, cpu, *[len(values)] * bool(version), *values]
         self.auxtrace_info(3, words)

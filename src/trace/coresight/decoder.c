@@ -89,18 +89,7 @@ static void monitor_packet(const void *context, const ocsd_datapath_op_t operati
     if (operation == OCSD_OP_DATA)
         screen_packet(&decoder->screen, (ocsd_etmv4_i_pkt *)packet);
     else if (operation == OCSD_OP_RESET)
-        decoder->screen.in_sync = false;
-}
-
-static ocsd_datapath_resp_t accept_element(const void *context, UNUSED const ocsd_trc_index_t index,
-                                           UNUSED const uint8_t trace_id,
-                                           const ocsd_generic_trace_elem *element)
-{
-    struct decoder *decoder = (struct decoder *)context;
-    if (element->elem_type == OCSD_GEN_TRC_ELEM_NO_SYNC)
-        decoder->screen.in_sync = false;
-    decoder->client.accept(decoder->client.context, element);
-    return OCSD_RESP_CONT;
+        decoder->screen = (struct screen){0};
 }
 
 static bool connect_client(struct decoder *decoder, const struct trace_unit *unit)
@@ -112,7 +101,7 @@ static bool connect_client(struct decoder *decoder, const struct trace_unit *uni
                ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_SINK,
                                               (void *)client->take_packet, client->context) == OCSD_OK;
     return add_unit(decoder->tree, unit, OCSD_CREATE_FLG_FULL_DECODER, &channel) && attach_memory(decoder) &&
-           ocsd_dt_set_gen_elem_outfn(decoder->tree, accept_element, decoder) == OCSD_OK &&
+           ocsd_dt_set_gen_elem_outfn(decoder->tree, client->accept, client->context) == OCSD_OK &&
            (unit->protocol < PROTOCOL_ETM4 ||
             ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_MON,
                                            (void *)monitor_packet, decoder) == OCSD_OK);
@@ -123,9 +112,7 @@ struct decoder *decoder_create(const struct trace_unit *unit, const struct decod
     /* All of OpenCSD's decoders share one log, which has no lock. */
     ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, false);
     struct decoder *decoder = xmalloc(sizeof(*decoder));
-    *decoder = (struct decoder){.tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0),
-                                .client = *client,
-                                .screen.max_depth = unit->registers[REG_IDR8]};
+    *decoder = (struct decoder){.tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0), .client = *client};
     if (!decoder->tree)
         out_of_memory();
     if (connect_client(decoder, unit) && !OCSD_DATA_RESP_IS_FATAL(command(decoder->tree, OCSD_OP_RESET)))

@@ -9,7 +9,7 @@
 /* Has either `read` and `accept`, for a decoder that follows the code, or `take_packet`. */
 struct decoder_client {
     Fn_MemAcc_CB read;
-    void (*accept)(void *context, const ocsd_generic_trace_elem *element);
+    FnTraceElemIn accept;
     FnDefPktDataIn take_packet;
     void *context;
 };

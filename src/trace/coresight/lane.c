@@ -186,9 +186,11 @@ void lane_accept(struct lane *lane, const ocsd_generic_trace_elem *element)
     }
 }
 
-static void accept(void *lane, const ocsd_generic_trace_elem *element)
+static ocsd_datapath_resp_t accept(const void *context, UNUSED const ocsd_trc_index_t index,
+                                   UNUSED const uint8_t trace_id, const ocsd_generic_trace_elem *element)
 {
-    lane_accept(lane, element);
+    lane_accept((struct lane *)context, element);
+    return OCSD_RESP_CONT;
 }
 
 static uint32_t read_code(const void *context, const ocsd_vaddr_t address,

@@ -4,41 +4,34 @@ enum {
     MISPREDICTS_SAFELY = 0x010401, /* from this release of OpenCSD on */
 };
 
-static void push(struct screen *screen, unsigned count, bool atoms)
+static void add_atoms(struct screen *screen, unsigned count)
 {
-    screen->bare_atoms = screen->bare_atoms << count | (atoms ? (UINT64_C(1) << count) - 1 : 0);
-    screen->depth = MIN(screen->depth + count, screen->room);
+    screen->bare_atoms = screen->bare_atoms << count | ((UINT64_C(1) << count) - 1);
 }
 
 static void cancel(struct screen *screen, uint32_t count)
 {
     screen->bare_atoms = count < 64 ? screen->bare_atoms >> count : 0;
-    screen->depth -= MIN(screen->depth, count);
 }
 
-/* Follows the decoder's queue of uncommitted elements. False if PACKET mispredicts what is not there. */
+/* False if PACKET is a misprediction that may have the decoder remove an address from its queue. */
 static bool track_speculation(struct screen *screen, const ocsd_etmv4_i_pkt *packet)
 {
     ocsd_etmv4_i_pkt_type type = packet->type;
-    if (type == ETM4_PKT_I_TRACE_INFO && !screen->in_sync) {
-        screen->in_sync = true;
-        screen->depth = 0;
-        screen->room = screen->max_depth - MIN(screen->max_depth, packet->curr_spec_depth);
-    } else if (packet_has_atoms(packet)) {
-        push(screen, packet->atom.num, true);
+    if (packet_has_atoms(packet)) {
+        add_atoms(screen, packet->atom.num);
     } else if (packet_has_address(packet)) {
         screen->bare_atoms &= ~UINT64_C(1);
-    } else if (type == ETM4_PKT_I_EXCEPT || type == ETE_PKT_I_TRANS_ST ||
-               (type >= ETM4_PKT_I_Q && type <= ETE_PKT_I_SRC_ADDR_L_64IS1)) {
-        push(screen, 1, false);
-    } else if (type == ETM4_PKT_I_COMMIT) {
-        screen->depth -= MIN(screen->depth, packet->commit_elements);
+    } else if (type == ETM4_PKT_I_EXCEPT) {
+        screen->bare_atoms <<= 1;
+    } else if (type == ETE_PKT_I_TRANS_ST || (type >= ETM4_PKT_I_Q && type <= ETE_PKT_I_SRC_ADDR_L_64IS1)) {
+        screen->bare_atoms = 0; /* a cancel may or may not count these */
     } else if (type == ETM4_PKT_I_CANCEL_F1) {
         cancel(screen, packet->cancel_elements);
     } else if (type >= ETM4_PKT_I_CANCEL_F1_MISPRED && type <= ETM4_PKT_I_CANCEL_F3) {
-        push(screen, packet->atom.num, true);
+        add_atoms(screen, packet->atom.num);
         cancel(screen, packet->cancel_elements);
-        return (screen->depth && screen->bare_atoms & 1) || ocsd_get_version() >= MISPREDICTS_SAFELY;
+        return screen->bare_atoms & 1 || ocsd_get_version() >= MISPREDICTS_SAFELY;
     }
     return true;
 }
@@ -60,8 +53,6 @@ static bool track_addresses(struct screen *screen, const ocsd_etmv4_i_pkt *packe
 
 void screen_packet(struct screen *screen, ocsd_etmv4_i_pkt *packet)
 {
-    if (!screen->in_sync)
-        screen->address_due = 0;
     if (!track_addresses(screen, packet) || !track_speculation(screen, packet))
         packet->type = ETM4_PKT_I_BAD_SEQUENCE;
 }

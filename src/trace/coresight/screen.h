@@ -6,13 +6,10 @@
 
 #include "trace/coresight/packet.h"
 
-/* Set `max_depth` to TRCIDR8 and zero the rest. */
+/* A zeroed one has seen no packet. */
 struct screen {
-    uint32_t max_depth;
-    bool in_sync;         /* clear it when the decoder reports that it is not */
     unsigned address_due; /* 1 after a packet that an address must follow; 2 if a context came between */
-    uint32_t depth, room; /* how many P0 elements the decoder holds uncommitted, and can hold */
-    uint64_t bare_atoms;  /* a bit for each, the newest lowest: it is an atom, and no address came after it */
+    uint64_t bare_atoms;  /* a bit for each P0 element, the newest lowest: an atom with no address after it */
 };
 
 void screen_packet(struct screen *screen, ocsd_etmv4_i_pkt *packet);
