@@ -19,13 +19,25 @@ enum {
 };
 
 struct packer {
+    const char *output;
     struct archive_writer *writer;
+    struct error *error;   /* the first */
     struct strmap written; /* a set of names */
     int64_t modified; /* the recording's time, given to every entry so that equal inputs make equal bundles */
 };
 
+static void protect_input(struct packer *packer, const char *path)
+{
+    struct stat input, output;
+    if (!packer->error && path && strcmp(packer->output, "-") != 0 && stat(packer->output, &output) == 0 &&
+        stat(path, &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+        packer->error = error_new("%s is an input; give -o another name", packer->output);
+}
+
 static void add(struct packer *packer, const char *name, struct bytes contents)
 {
+    if (packer->error)
+        return;
     char *path = xasprintf(BUNDLE_DIRECTORY "/%s", name);
     archive_writer_add(packer->writer, path, contents, packer->modified);
     free(path);
@@ -37,6 +49,7 @@ static void add_image_file(void *context, const char *name, const struct image_f
     if (strmap_get(&packer->written, name))
         return;
     strmap_put(&packer->written, name, packer);
+    protect_input(packer, file->path);
     add(packer, name, file->contents);
 }
 
@@ -46,6 +59,7 @@ static struct error *add_file(struct packer *packer, const char *name, const cha
     int result = map_file(path, &contents);
     if (result)
         return error_new("cannot read %s: %s", path, open_failure_text(result));
+    protect_input(packer, path);
     add(packer, name, contents);
     unmap_file(&contents);
     return NULL;
@@ -141,8 +155,11 @@ static void open_needed_files(const struct pack_options *options)
 
 struct error *bundle_pack(const struct pack_options *options, struct pack_result *result)
 {
-    struct packer packer = {.modified = recording_features(options->pipeline.recording)->modified};
-    struct error *error = archive_writer_create(options->output, &packer.writer);
+    const struct recording *recording = options->pipeline.recording;
+    struct packer packer = {options->output, .modified = recording_features(recording)->modified};
+    protect_input(&packer, recording_name(recording));
+    struct error *error =
+        packer.error ? packer.error : archive_writer_create(options->output, &packer.writer);
     if (error)
         return error;
     open_needed_files(options);
@@ -150,6 +167,7 @@ struct error *bundle_pack(const struct pack_options *options, struct pack_result
     const struct image_store *images = options->pipeline.images;
     for (size_t i = 0; !error && i < image_store_count(images); i++)
         image_visit_files(image_store_at(images, i), add_image_file, &packer);
+    error = error_first(error, packer.error);
     if (!error)
         error = archive_writer_finish(packer.writer, &result->size);
     result->file_count = packer.written.count;

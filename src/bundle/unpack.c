@@ -184,25 +184,38 @@ static struct error *extract_all(struct archive *archive, const char *directory)
     return archive->fault ? error_new("is a bundle whose data %s; copy it again", archive->fault) : NULL;
 }
 
-static struct error *read_manifest(struct unpacked_bundle *bundle)
+/* Returns the version of the format, or 0 if there is no manifest. */
+static unsigned long read_manifest(struct unpacked_bundle *bundle)
 {
     CLEANUP(text_free) struct text text = {0};
     text_printf(&text, "%s/" BUNDLE_MANIFEST, bundle->root);
     struct bytes contents;
     if (map_file(text_string(&text), &contents) != 0)
-        return error_new(NOT_A_BUNDLE);
+        return 0;
     text.size = 0;
     text_add(&text, contents.data, MIN(contents.size, TAR_BLOCK));
     unmap_file(&contents);
     const char *manifest = text_string(&text);
     if (strncmp(manifest, BUNDLE_SIGNATURE, strlen(BUNDLE_SIGNATURE)) != 0)
-        return error_new(NOT_A_BUNDLE);
-    unsigned long version = strtoul(manifest + strlen(BUNDLE_SIGNATURE), NULL, 10);
-    if (version != BUNDLE_VERSION)
-        return error_new("is a bundle of format version %lu, and this retread reads version %d; use the "
-                         "retread that made it, or a newer one",
-                         version, BUNDLE_VERSION);
+        return 0;
     bundle->raw_memory = strstr(manifest, "\n" BUNDLE_RAW_MEMORY) != NULL;
+    return strtoul(manifest + strlen(BUNDLE_SIGNATURE), NULL, 10);
+}
+
+static struct error *extract_bundle(struct bytes contents, struct unpacked_bundle *bundle)
+{
+    CLEANUP(archive_close) struct archive archive = archive_open(contents);
+    struct error *error = extract_all(&archive, bundle->directory.path);
+    /* A later format may allow what this one refuses. */
+    unsigned long version = read_manifest(bundle);
+    if (version > BUNDLE_VERSION)
+        return error_first(
+            error_new("is a bundle of format version %lu, and this retread reads version %d; use the "
+                      "retread that made it, or a newer one",
+                      version, BUNDLE_VERSION),
+            error);
+    if (error || !version)
+        return error ? error : error_new(NOT_A_BUNDLE);
     return access(bundle->recording, F_OK) == 0
                ? NULL
                : error_new("is a bundle without a recording; make it again with 'retread bundle'");
@@ -217,10 +230,7 @@ struct error *bundle_unpack(const char *name, struct bytes contents, struct unpa
     bundle->root = xasprintf("%s/" BUNDLE_DIRECTORY, bundle->directory.path);
     bundle->recording = xasprintf("%s/" BUNDLE_RECORDING, bundle->root);
 
-    CLEANUP(archive_close) struct archive archive = archive_open(contents);
-    error = extract_all(&archive, bundle->directory.path);
-    if (!error)
-        error = read_manifest(bundle);
+    error = extract_bundle(contents, bundle);
     if (!error)
         return NULL;
     struct error *named = error_new("%s %s", name, error->message);

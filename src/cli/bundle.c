@@ -5,7 +5,6 @@
 #include "cli/progress.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 enum option_id {
     OPTION_OUTPUT = 1,
@@ -43,24 +42,9 @@ static struct error *take_option(void *context, const struct option_use *use)
     return NULL;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static struct error *pack(const struct settings *settings, const struct opened_input *input,
                           struct pack_result *result)
 {
-    const char *directory = recording_directory(input->recording);
-    char *beside = xasprintf("%s/%s", directory ? directory : "", basename(settings->output));
-    bool is_input = is_same_file(settings->output, recording_name(input->recording)) ||
-                    (directory && is_same_file(settings->output, beside));
-    free(beside);
-    if (is_input)
-        return error_new("%s is the input; give -o another name", settings->output);
-
     struct progress progress = progress_start("bundling");
     struct pack_options options = {
         .output = settings->output,

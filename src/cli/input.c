@@ -197,7 +197,7 @@ int close_input(struct opened_input *input, struct error *error)
         recording_close(input->recording);
     unmap_file(&input->mapped);
     bundle_close(&input->bundle);
-    if (!input->quiet)
+    if (input->notes && !input->quiet)
         notes_print(input->notes);
     notes_destroy(input->notes);
     return error_report(error);

@@ -67,7 +67,7 @@ MUST_USE struct error *open_input(const struct input_options *options, struct op
 struct pipeline_options input_pipeline(const struct opened_input *input, struct progress *progress);
 
 /*
- * Closes INPUT, after everything that uses it. Prints the notes and then ERROR, which may be NULL and is
- * freed. Returns the exit status.
+ * Closes INPUT, which may be zeroed, after everything that uses it. Prints the notes and then ERROR, which
+ * may be NULL and is freed. Returns the exit status.
  */
 int close_input(struct opened_input *input, struct error *error);

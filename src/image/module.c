@@ -31,6 +31,10 @@ static void load_code(struct image *image)
     find_code_file(image);
     if (image->code_file)
         image->details = (void *)lay_out(image, &image->code_file->elf);
+    else if (*image->path == '[')
+        image->code_problem = image_printf(
+            image, "the recording names no file for the module %s; record with 'perf record --kcore'",
+            image->path);
     else
         image->code_problem =
             image_printf(image, "%s, or record with 'perf record --kcore'", image->code_problem);
@@ -61,8 +65,9 @@ static void load_symbols(struct image *image)
     }
     if (!image->symbols.symbols.count)
         kernel_module_symbols(image);
-    if (!image->symbol_file)
-        image->symbol_problem = image->code_problem;
+    if (!image->symbol_file && image->code_problem)
+        image->symbol_problem =
+            image_printf(image, "%s, or give --kallsyms a list from the recorded boot", image->code_problem);
 }
 
 static void load_debug_data(struct image *image)

@@ -83,12 +83,11 @@ static void report_unreadable(struct pt_decoder *decoder, const struct mapping *
     if (decoder->state.mode.guest) {
         fail_for_code(decoder, "it enters a virtual machine, whose code retread cannot read");
     } else if (!mapping) {
-        fail_for_code(
-            decoder,
-            "it runs at addresses that no record maps; records were lost, or the thread is not known");
+        fail_for_code(decoder, "it runs at addresses that no record maps, as records were lost or the thread "
+                               "is not known; record with a larger buffer (-m), or with --per-thread");
     } else if (mapping_read(mapping, decoder->state.ip, &byte, 1) || image_code_file(mapping->image)) {
-        fail_for_code(decoder,
-                      "it leads to bytes that are no instruction; the program may have changed since");
+        fail_for_code(decoder, "it leads to bytes that are no instruction, so the program may have changed "
+                               "since; supply the recorded one with --symfs");
     } else if (decoder->failed_reads[image_index(mapping->image)] >= SHOWN_FAILED_READS) {
         skip_missing_code(decoder);
     } else {
