@@ -87,16 +87,23 @@ static void note_unnamed_samples(const struct profile *profile, struct notes *no
                   profile->traced ? "instructions" : "samples");
 }
 
-static bool is_same_file(const char *first, const char *second)
+/* True of recordings and programs, which a slip such as "--html perf.data" must not destroy. */
+static bool is_binary_file(const char *path)
 {
-    struct stat a, b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    struct stat status;
+    int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    char start[512];
+    ssize_t size = read(fd, start, sizeof(start));
+    close(fd);
+    return size > 0 && memchr(start, 0, (size_t)size);
 }
 
-static struct error *create_page(const char *path, const char *input, struct output *page)
+static struct error *create_page(const char *path, struct output *page)
 {
-    if (is_same_file(path, input))
-        return error_new("%s is the recording itself; give --html another name", path);
+    if (is_binary_file(path))
+        return error_new("%s exists and is not a web page; give --html another name", path);
     *page = (struct output){open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path};
     return page->fd < 0 ? error_errno(errno, "cannot create %s", path) : NULL;
 }
@@ -119,7 +126,7 @@ static struct error *write_tables(struct lister *lister, const struct tables *ta
 {
     struct output page;
     if (options->view == VIEW_HTML && strcmp(options->html_path, "-") != 0) {
-        struct error *error = create_page(options->html_path, input, &page);
+        struct error *error = create_page(options->html_path, &page);
         if (error)
             return error;
         output = &page;

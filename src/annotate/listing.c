@@ -206,6 +206,24 @@ static enum isa isa_at(const struct sweep *sweep, uint32_t offset)
     return mapping_isa(function->mapping, function_address(function) + offset);
 }
 
+/* If Arm's markers say that CODE, at OFFSET, is data, puts its first item in the scratch text. */
+static size_t write_data(const struct sweep *sweep, struct bytes code, uint32_t offset)
+{
+    const struct function *function = sweep->listing->function;
+    uint64_t position = function->symbol->start + offset;
+    uint64_t size = MIN(image_data_size(function_image(function), position), code.size);
+    if (!size)
+        return 0;
+    size_t length = size >= 4 && position % 4 == 0 ? 4 : size >= 2 && position % 2 == 0 ? 2 : 1;
+    uint64_t value = 0;
+    for (size_t i = length; i--;)
+        value = value << 8 | code.data[i];
+    struct text *text = &sweep->lister->scratch;
+    text_add_string(text, length == 4 ? ".word 0x" : length == 2 ? ".short 0x" : ".byte 0x");
+    text_add_zero_padded_hex(text, value, 2 * (int)length);
+    return length;
+}
+
 /* Adds the instruction at OFFSET and returns the offset of the next. */
 static uint32_t add_instruction(struct sweep *sweep, uint32_t offset)
 {
@@ -215,15 +233,18 @@ static uint32_t add_instruction(struct sweep *sweep, uint32_t offset)
     struct bytes code = {sweep->code.data + offset, sweep->code.size - offset};
     enum isa isa = isa_at(sweep, offset);
     text->size = sweep->address_end = 0;
-    size_t length = disassemble(sweep->lister->disassembler, isa, code, listing->address + offset,
-                                &(struct target_namer){name_target, sweep}, text);
+    size_t length = isa_is_x86(isa) ? 0 : write_data(sweep, code, offset);
+    bool is_code = !length;
+    if (is_code)
+        length = disassemble(sweep->lister->disassembler, isa, code, listing->address + offset,
+                             &(struct target_namer){name_target, sweep}, text);
     struct instruction instruction = {
         .passage = &no_passage, .code = code.data, .offset = offset, .length = (uint8_t)MAX(length, 1)};
 
     struct insn insn;
     uint64_t target;
     uint32_t jump = UINT32_MAX;
-    if (insn_decode(isa, code, listing->address + offset, &insn)) {
+    if (is_code && insn_decode(isa, code, listing->address + offset, &insn)) {
         instruction.kind = insn.kind;
         instruction.conditional = insn.kind != INSN_OTHER && (insn.conditional || sweep->it_left);
         if (find_target(sweep, isa, &insn, &instruction, &target)) {
@@ -233,7 +254,7 @@ static uint32_t add_instruction(struct sweep *sweep, uint32_t offset)
                 instruction.callee = sweep->address_end ? sweep->named : locate(sweep, target);
         }
     }
-    if (isa == ISA_T32)
+    if (is_code && isa == ISA_T32)
         sweep->it_left = sweep->it_left ? sweep->it_left - 1 : insn_it_block_size(code);
     instruction.text = arena_strndup(&listing->arena, text->data, text->size);
     instruction.mnemonic_length = (uint8_t)MIN(strcspn(instruction.text, " "), UINT8_MAX);

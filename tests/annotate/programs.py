@@ -126,23 +126,12 @@ class Program(Elf):
         return {address: f"{100 * period / periods.total():.2f}" for address, period in periods.items()}
 
 
-def assemble(directory, text, name="tiny"):
-    """Links x86-64 assembly at 0x401000, starting at `top`."""
-    run_tool(
-        "clang", "--target=x86_64-linux-gnu", "-xassembler", "-c", "-", "-o", directory / "code.o", input=text
-    )
-    run_tool(
-        "ld.lld",
-        "-static",
-        "--build-id=sha1",
-        "-e",
-        "top",
-        "-Ttext=0x401000",
-        directory / "code.o",
-        "-o",
-        directory / name,
-    )
-    return Elf(directory / name)
+def assemble(directory, text, target="x86_64"):
+    """Links assembly at 0x401000, starting at `top`."""
+    code, program = directory / "code.o", directory / "tiny"
+    run_tool("clang", f"--target={TARGETS[target].triple}", "-xassembler", "-c", "-", "-o", code, input=text)
+    run_tool("ld.lld", "-static", "--build-id=sha1", "-e", "top", "-Ttext=0x401000", code, "-o", program)
+    return Elf(program)
 
 
 def function(name, *lines):
@@ -150,7 +139,7 @@ def function(name, *lines):
     return "\n".join(
         [
             f'.globl "{name}"',
-            f'.type "{name}",@function',
+            f'.type "{name}",%function',
             f'"{name}":',
             *lines,
             f'.size "{name}",.-"{name}"\n',

@@ -6,7 +6,9 @@ from itertools import pairwise
 
 import pytest
 from annotate.listings import by_name, parse
-from annotate.programs import PID, TARGETS, Program
+from annotate.programs import PID, TARGETS, Elf, Program, assemble, function
+from support.perfdata import Recording
+from support.toolchain import run_tool
 
 NO_TOOLS = {"PATH": "/nonexistent"}
 
@@ -61,6 +63,24 @@ def test_the_program_tells_the_architecture_if_the_header_does_not(retread, prog
 def test_perf_accepts_the_recording(perf, program):
     printed = perf("script", "-F", "ip", "-i", program.record())
     assert [int(ip, 16) for ip in printed.split()] == [address for address, _, _ in program.sampled()]
+
+
+def test_data_among_thumb_code(retread, tmp_path):
+    def listing(program):
+        data = Recording("armv7l")
+        data.event()
+        program.map_into(data)
+        data.sample(pid=PID, time=1, ip=0x401008)
+        (top,) = parse(retread("annotate", "--stdio", "-i", data.write(tmp_path / "perf.data")))
+        assert top.hot() == {0x401008: "100.00"}
+        return [line.text for line in top.lines.values()]
+
+    # Taken for code, the word would be a branch and the first half of a long instruction.
+    top = function("top", "ldr r0, 1f", "b 2f", "1: .word 0xf000e7fe", "2: bx lr", ".byte 1, 2, 3", ".byte 4")
+    program = assemble(tmp_path, ".thumb\n" + top, "thumb")
+    assert listing(program)[2:] == [".word 0xf000e7fe", "bx lr", ".short 0x0201", ".short 0x0403"]
+    run_tool("llvm-objcopy", "--wildcard", "--strip-symbol=$*", program.file)
+    assert "bx lr" in listing(Elf(program.file))
 
 
 @pytest.mark.parametrize("name", ["i386", "i486", "i586", "i686", "x86_64"])

@@ -72,6 +72,17 @@ def test_periodic_samples_of_a_trace_are_not_counts(retread, traced):
     assert sum(int(line.numbers[0]) for line in all_lines(printed).values()) == len(path) // 100
 
 
+def test_a_gap_in_a_trace_is_reported(retread, tmp_path):
+    program = assemble(
+        tmp_path, function("top", "mov $60,%eax", "xor %edi,%edi", "jmp 1f") + ".org 0x2000\n1: syscall"
+    )
+    data, path = capture(retread, program.file)
+    program.file.write_bytes(program.file.read_bytes().replace(b"\x0f\x05", b"\x06\x06"))
+    done = retread.run("annotate", "--stdio", "-i", data)
+    assert counts(done.stdout) == Counter(path[:3])
+    assert "the trace has 1 gap" in done.stderr
+
+
 def test_trace_layout(retread, tiny):
     data, _ = capture(retread, tiny.file)
     assert retread("annotate", "--stdio2", "-i", data, "top").splitlines()[2:] == [

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 from annotate.listings import by_name
-from annotate.programs import PID, SOURCE, Elf, capture
+from annotate.programs import PID, SOURCE, Elf, assemble, capture, function
 from support.perfdata import IDENTIFIER, IP, PERIOD, TID, TIME, Recording
 from support.toolchain import needs, run_tool
 
@@ -39,9 +39,12 @@ class Page:
         script = f"return [...document.querySelectorAll(arguments[0])].map({cells})"
         return self.driver.execute_script(script, selector)
 
-    def wait_for_function(self, name):
+    def wait(self, condition):
         wait = pytest.importorskip("selenium.webdriver.support.wait").WebDriverWait
-        wait(self.driver, 20, 0.02).until(lambda _: self.texts("#name") == [name])
+        wait(self.driver, 20, 0.02).until(lambda _: condition())
+
+    def wait_for_function(self, name):
+        self.wait(lambda: self.texts("#name") == [name])
 
     def requests(self):
         messages = (json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance"))
@@ -154,6 +157,32 @@ def test_counts_heat_and_arrows(show, retread, tiny):
     assert page.rows("#code .chosen")[0][-2] == "dec"
 
 
+def test_a_large_function_is_drawn_as_it_is_scrolled(show, tmp_path):
+    program = assemble(tmp_path, function("top", "1: cltq", ".fill 5000, 1, 0x90", "jne 1b", "ret"))
+    data = Recording()
+    data.event()
+    program.map_into(data)
+    data.sample(pid=PID, time=1, ip=program.functions["top"].start + 5002)
+    page = show(data.write(tmp_path / "perf.data"))
+
+    def in_view():
+        """The offset in the middle of the pane."""
+        return page.driver.execute_script(
+            """const { x, y, width, height } = document.getElementById("code-pane").getBoundingClientRect();
+            const row = document.elementFromPoint(x + width / 2, y + height / 2).closest("tr");
+            return row && parseInt(row.cells[2].textContent, 16)"""
+        )
+
+    assert len(page.texts("#code tr")) < 2000 and in_view() > 4950
+    page.driver.execute_script("document.getElementById('code-pane').scrollTop /= 2")
+    page.wait(lambda: 2450 < (in_view() or 0) < 2550)
+    assert len(page.texts("path.bright")) == 1
+    page.find("#hottest").click()
+    page.find("#code a.jump").click()
+    page.wait(lambda: page.rows("#code .chosen") == [["", "", "0", "", "cltq", ""]])
+    assert in_view() < 50
+
+
 def test_light_and_dark(show, chromium, samples):
     def background():
         return page.find("body").value_of_css_property("background-color")
@@ -199,8 +228,12 @@ def test_the_file_names_no_address_but_the_svg_namespace(retread, samples):
     ]
 
 
-def test_the_recording_is_not_overwritten(retread, samples):
-    before = samples.read_bytes()
-    done = retread.run("annotate", "-i", samples, "--html", samples)
-    assert done.returncode == 1 and "is the recording itself" in done.stderr
-    assert samples.read_bytes() == before
+def test_a_page_is_replaced_but_no_input(retread, primes, samples, tmp_path):
+    for path in (samples, primes.file):
+        before = path.read_bytes()
+        done = retread.run("annotate", "-i", samples, "--html", path)
+        assert done.returncode == 1 and f"{path} exists and is not a web page" in done.stderr
+        assert path.read_bytes() == before
+    for symbol in ([], ["start"]):
+        retread("annotate", "-i", samples, "--html", tmp_path / "page", *symbol)
+    assert (tmp_path / "page").read_text() == retread("annotate", "-i", samples, "--html", "-", "start")

@@ -9,6 +9,9 @@ const DIRECTIONS = ["", "↑", "↓", "→", "←"]; // enum direction
 const SAMPLES = 0;
 const PERIOD = 1;
 const LANE_WIDTH = 7;
+const ROW_HEIGHT = 20; // --row in page.css
+// Laying out every row of a large function takes seconds, so only this many around the view are in the document.
+const MAX_ROWS = 1200;
 
 let table = index.tables[0];
 let order = null; // of the function list: {column, descending}; null is hottest first
@@ -45,6 +48,7 @@ function measure() {
 }
 
 const amount = (hits, column, how) => hits[column.event]?.[how.base] ?? 0;
+const clamp = (value, least, most) => Math.max(Math.min(value, most), least);
 const greatest = (items, value) => items.reduce((most, item) => Math.max(most, value(item)), 0);
 
 // Two decimals as printf gives them: an exact tie goes to the even digit.
@@ -178,10 +182,15 @@ function drawArrows(body) {
   const jumps = shown.instructions.filter(isJump);
   const spare = greatest(jumps, (jump) => (jump.lane ?? -1) + 1);
   const width = greatest(jumps, (jump) => (jump.lane ?? spare) + 1) * LANE_WIDTH + 10;
-  const height = body.getBoundingClientRect().height;
-  const y = (row) => ((row + 0.5) * height) / shown.instructions.length;
+  const cell = body.querySelector(".lanes");
+  cell.style.minWidth = `${width}px`;
+  const count = body.rows.length;
+  const height = body.lastChild.getBoundingClientRect().bottom - body.firstChild.getBoundingClientRect().top;
+  const y = (row) => ((clamp(row - shown.first, -1, count) + 0.5) * height) / count;
   shown.instructions.forEach((jump, row) => {
-    if (!isJump(jump)) return;
+    jump.path = null;
+    if (!isJump(jump) || Math.max(row, jump.target) < shown.first || Math.min(row, jump.target) >= shown.first + count)
+      return;
     const x = width - 7 - ((jump.lane ?? spare) + 1) * LANE_WIDTH;
     jump.path = svgElement("path");
     jump.path.setAttribute("d", `M${width - 1} ${y(row) + 2}H${x}V${y(jump.target) - 1}H${width - 1}m-4 -3l4 3l-4 3`);
@@ -190,21 +199,34 @@ function drawArrows(body) {
   });
   svg.setAttribute("width", width);
   svg.setAttribute("height", height);
-  const cell = body.querySelector(".lanes");
-  cell.style.minWidth = `${width}px`;
   cell.append(svg);
 }
 
+// Makes sure that the rows around the one with the index MIDDLE are in the document.
+function drawRows(middle) {
+  const { instructions } = shown;
+  const body = byId("code").tBodies[0];
+  const first = clamp(middle - MAX_ROWS / 2, 0, instructions.length - MAX_ROWS);
+  const slack = first === 0 || first === instructions.length - MAX_ROWS ? 0 : MAX_ROWS / 3;
+  if (shown.first !== null && Math.abs(first - shown.first) <= slack) return;
+  shown.first = first;
+  const cells = heatCells(instructions, shown.hits);
+  const drawn = instructions.slice(shown.first, shown.first + MAX_ROWS);
+  for (const instruction of instructions) instruction.row = null;
+  for (const instruction of drawn) instruction.row = instructionRow(instruction, cells);
+  replaceRows(body, drawn.map(({ row }) => row));
+  body.style.setProperty("--above", shown.first);
+  body.style.setProperty("--below", instructions.length - shown.first - drawn.length);
+  drawArrows(body);
+  if (shown.chosen) markChosen();
+}
+
 function drawCode() {
-  const code = byId("code");
   const numbers = [...heatTitles(), ...shown.figures].map((title) => element("th", "number", title));
   const assembly = element("th", "", "Assembly");
   assembly.colSpan = 5;
-  code.tHead.replaceChildren(element("tr", "", ...numbers, element("th", ""), assembly));
-  const cells = heatCells(shown.instructions, shown.hits);
-  for (const instruction of shown.instructions) instruction.row = instructionRow(instruction, cells);
-  replaceRows(code.tBodies[0], shown.instructions.map(({ row }) => row));
-  if (shown.instructions.length) drawArrows(code.tBodies[0]);
+  byId("code").tHead.replaceChildren(element("tr", "", ...numbers, element("th", ""), assembly));
+  shown.first = null; // choose() draws the rows
 }
 
 // The lines of source that have code, by "FILE:LINE", with the sum of their instructions' hits.
@@ -265,17 +287,23 @@ function reveal(row, pane) {
     pane.scrollTop += box.top - frame.top - frame.height / 2;
 }
 
-// Marks INSTRUCTION, its arrows, its source line and that line's other instructions.
-function choose(instruction) {
-  shown.chosen = instruction;
+// Marks the chosen instruction, its arrows, its source line and that line's other instructions.
+function markChosen() {
+  const instruction = shown.chosen;
   for (const other of shown.instructions) {
     const related = other.origin !== null && other.origin === instruction.origin;
     const leadsHere = !isJump(instruction) && shown.instructions[other.target] === instruction;
-    other.row.className = other === instruction ? "chosen" : related ? "related" : "";
+    if (other.row) other.row.className = other === instruction ? "chosen" : related ? "related" : "";
     other.path?.classList.toggle("bright", other === instruction || leadsHere);
   }
   instruction.path?.parentNode.append(instruction.path); // to draw it over the others
   for (const [origin, { row }] of shown.lines) row?.classList.toggle("chosen", origin === instruction.origin);
+}
+
+function choose(instruction) {
+  shown.chosen = instruction;
+  drawRows(shown.instructions.indexOf(instruction));
+  markChosen();
   const line = shown.lines.get(instruction.origin)?.row;
   if (line) reveal(line, byId("source-pane"));
   reveal(instruction.row, byId("code-pane"));
@@ -333,7 +361,10 @@ function listen() {
   };
   byId("code").tBodies[0].onclick = ({ target }) => {
     const row = target.closest("tr");
-    if (row) choose(shown.instructions[row.sectionRowIndex]);
+    if (row) choose(shown.instructions[shown.first + row.sectionRowIndex]);
+  };
+  byId("code-pane").onscroll = ({ target }) => {
+    if (shown.chosen) drawRows(Math.round((target.scrollTop + target.clientHeight / 2) / ROW_HEIGHT));
   };
   byId("source").onclick = ({ target }) => {
     const line = target.closest("tr")?.dataset.line;
