@@ -5,6 +5,7 @@
 #include "script/formats/format.h"
 #include "script/records/records.h"
 #include "script/script.h"
+#include "trace/bts/samples.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -24,7 +25,8 @@ struct session {
 static struct error *check_for_trace(const struct session *session)
 {
     const char *option = session->request->trace_option, *name = recording_name(session->input.recording);
-    if (!option || recording_has_aux_trace(session->input.recording))
+    if (!option || recording_has_aux_trace(session->input.recording) ||
+        bts_sampled_event(session->input.recording))
         return NULL;
     for (size_t i = 0; i < recording_event_count(session->input.recording); i++)
         if (recording_event(session->input.recording, i)->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY)
@@ -42,6 +44,8 @@ static struct error *create_pipeline(struct session *session)
     const struct script_request *request = session->request;
     struct pipeline_options options = input_pipeline(&session->input, &session->progress);
     script_configure_pipeline(&request->settings, &session->filter, &options);
+    options.follows_branch_samples =
+        !options.dump_only && (request->trace_option || options.itrace.instructions);
     if (request->format)
         format_configure(request->format, &options);
     if (request->ranges) {

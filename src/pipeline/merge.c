@@ -191,13 +191,28 @@ static void merge_timeless(struct merge *merge, uint64_t ordinal)
     }
 }
 
+static void dispatch_whole(struct merge *merge, struct shared_batch *batch)
+{
+    tally_errors(merge, &batch->flow);
+    dispatch_items(merge->dispatch, batch, 0, batch->flow.items.count);
+    dispatch_release_batch(merge->dispatch, batch);
+}
+
+bool merge_translate(struct merge *merge, const struct record *record)
+{
+    if (!merge->source->ops->translate)
+        return false;
+    struct shared_batch *batch = dispatch_new_batch(merge->dispatch);
+    bool translated = merge->source->ops->translate(merge->source, record, &batch->flow);
+    dispatch_whole(merge, batch);
+    return translated;
+}
+
 static void report_record_error(struct merge *merge, const struct record *record)
 {
     struct shared_batch *batch = dispatch_new_batch(merge->dispatch);
     merge->source->ops->record_error(merge->source, record, &batch->flow);
-    tally_errors(merge, &batch->flow);
-    dispatch_items(merge->dispatch, batch, 0, batch->flow.items.count);
-    dispatch_release_batch(merge->dispatch, batch);
+    dispatch_whole(merge, batch);
 }
 
 void merge_until(struct merge *merge, const struct record *record)

@@ -11,5 +11,8 @@ struct merge *merge_create(struct trace_source *source, struct dispatch *dispatc
 /* Also sums up the trace's errors in the notes. */
 void merge_destroy(struct merge *merge);
 
+/* Dispatches the flow that RECORD stands for, if it is part of the trace; and says if it is. */
+bool merge_translate(struct merge *merge, const struct record *record);
+
 /* Dispatches all that comes before RECORD, or with NULL all that is left. */
 void merge_until(struct merge *merge, const struct record *record);

@@ -2,6 +2,7 @@
 
 #include "perfdata/records.h"
 #include "pipeline/merge.h"
+#include "trace/bts/samples.h"
 #include "trace/sampler.h"
 
 enum {
@@ -70,7 +71,10 @@ static void open_trace(struct pipeline *pipeline)
         .wants_stream = options->wants_stream,
         .context = options->context,
     };
-    pipeline->trace_error = scan(pipeline);
+    if (recording_has_aux_trace(options->recording))
+        pipeline->trace_error = scan(pipeline);
+    else
+        pipeline->source = bts_samples_create(&pipeline->setup);
     struct trace_source *source = pipeline->source;
     if (source && pipeline->trace_error) {
         source->ops->destroy(source);
@@ -91,7 +95,8 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
     unsigned jobs = options->jobs ? options->jobs : MIN(processor_count(), MOST_DEFAULT_JOBS);
     if (jobs > 1)
         pipeline->pool = pool_create(jobs);
-    if (recording_has_aux_trace(options->recording) && !options->itrace.disabled)
+    if ((recording_has_aux_trace(options->recording) || options->follows_branch_samples) &&
+        !options->itrace.disabled)
         open_trace(pipeline);
 
     /* Without the trace, samples can still be shown; but not if the trace is what was asked for. */
@@ -207,6 +212,8 @@ static void feed(struct pipeline *pipeline, const struct consumer *consumer, str
             merge_until(merge, &record);
         else if (options->progress && record.ordinal % RECORDS_BETWEEN_PROGRESS == 0)
             options->progress(options->progress_context, recording_progress(options->recording));
+        if (merge && merge_translate(merge, &record))
+            continue;
         if (consumer->admit ? consumer->admit(consumer->context, &record) : record.type == PERF_RECORD_SAMPLE)
             dispatch_record(dispatch, &record, task_of(pipeline->machine, &record));
     }

@@ -40,6 +40,7 @@ struct pipeline_options {
     unsigned jobs; /* threads; 0 is one for each core */
     struct itrace itrace;
     bool wants_runs, wants_ipc, wants_call_depth; /* as in struct trace_setup */
+    bool follows_branch_samples;                  /* without other trace, make one of Intel BTS's samples */
     bool dump_only; /* create the trace source, for listing packets, but decode nothing */
     const struct time_range *ranges;
     size_t range_count;

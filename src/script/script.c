@@ -128,6 +128,9 @@ static void print_any_sample(void *state, const struct record *record, const str
         line_write(&line, line.layout->head, text);
         line_write(&line, line.layout->body, text);
     }
+    const struct trace_source *source = script->plan->source;
+    if (sample->aux.size && script->plan->settings->dump && source && source->ops->dump)
+        source->ops->dump(source, record, out);
     share_with_dlfilter(script, out);
 }
 

@@ -1,6 +1,7 @@
 #include "trace/sampler.h"
 
 #include "trace/call_stack.h"
+#include "trace/skip.h"
 
 enum {
     /* How many branches the kernel may take between a sample's moment and its time stamp. */
@@ -13,7 +14,7 @@ struct sampler {
     bool every_instruction;
     bool keeps_stacks;
     uint32_t branch_filter;
-    uint64_t to_skip;
+    struct skip skip;
     struct call_stacks stacks;
     VEC(uint64_t) callchain;
     VEC(struct branch_entry) branches;
@@ -42,7 +43,7 @@ struct sampler *sampler_create(const struct sampler_setup *setup)
         .every_instruction = itrace_every_instruction(itrace) && !setup->source->samples_are_events,
         .keeps_stacks = sampler_needs_stacks(itrace, setup->wants_call_depth),
         .branch_filter = itrace_branch_filter(itrace),
-        .to_skip = itrace->skip,
+        .skip = {itrace->skip},
     };
     if (itrace->last_branches || itrace->add_last_branches)
         sampler->stacks.ring_size =
@@ -55,6 +56,7 @@ void sampler_destroy(struct sampler *sampler)
     if (!sampler)
         return;
     call_stacks_free(&sampler->stacks);
+    skip_free(&sampler->skip);
     vec_free(&sampler->callchain);
     vec_free(&sampler->branches);
     free(sampler);
@@ -156,13 +158,19 @@ void sampler_amend(struct sampler *sampler, struct sample *sample)
         set_branches(sampler, sample, stack, branches_after(sampler, stack, sample->ip));
 }
 
+static bool skip(struct sampler *sampler, const struct sample *sample, const struct flow_item *item)
+{
+    struct sample frequency;
+    if (skip_release(&sampler->skip, sample, &frequency))
+        sampler->setup.emit(sampler->setup.context, &frequency, item->task);
+    return skip_drops(&sampler->skip, sample);
+}
+
 static void emit(struct sampler *sampler, struct sample *sample, const struct flow_item *item,
                  const struct call_stack *stack)
 {
-    if (sampler->to_skip) {
-        sampler->to_skip--;
+    if (UNLIKELY(skip_is_active(&sampler->skip)) && skip(sampler, sample, item))
         return;
-    }
     if (stack) {
         uint64_t wanted = sample->event->attr.sample_type;
         sample->call_depth = (uint32_t)stack->frames.count;

@@ -58,6 +58,9 @@ struct trace_source_ops {
     /* Optional: appends to BATCH the error that an AUX record reports, if any. */
     void (*record_error)(const struct trace_source *source, const struct record *record,
                          struct flow_batch *batch);
+    /* Only for a source without streams, which needs none of the above: true if BATCH now stands for RECORD.
+     */
+    bool (*translate)(struct trace_source *source, const struct record *record, struct flow_batch *batch);
     /* Optional: appends perf script -D's listing of the packets in DATA. */
     void (*dump)(const struct trace_source *source, const struct record *record, struct text *out);
     void (*destroy)(struct trace_source *source);

@@ -22,6 +22,19 @@ struct bts_record bts_record_at(const uint8_t *start)
     return record;
 }
 
+struct itrace bts_itrace(const struct trace_setup *setup)
+{
+    struct itrace itrace = itrace_or_default(setup->itrace);
+    if (itrace.instructions && itrace.period_unit != PERIOD_INSTRUCTIONS && itrace.period) {
+        notes_add(setup->notes,
+                  "a BTS trace has no time, so no instructions are sampled by it; give a period in "
+                  "instructions, such as --itrace=i1000i");
+        itrace.instructions = false;
+    }
+    itrace.cycles = itrace.transactions = false;
+    return itrace;
+}
+
 static bool in_kernel(const struct bts_decoder *decoder, uint64_t address)
 {
     return machine_is_kernel_address(decoder->setup->machine, address);

@@ -14,6 +14,9 @@ struct bts_record {
 
 struct bts_record bts_record_at(const uint8_t *start);
 
+/* What was asked for, without the samples that BTS cannot give. */
+struct itrace bts_itrace(const struct trace_setup *setup);
+
 struct bts_decoder {
     const struct trace_setup *setup;
     const struct itrace *itrace;

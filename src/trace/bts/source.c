@@ -22,6 +22,8 @@ enum {
 enum {
     RECORDS_PER_BATCH = 1024,
     ERROR_LOST = 9,
+    /* An order is the ordinal of a record, and in this many bits below it the number of a buffer. */
+    BUFFER_BITS = 24,
 };
 
 struct bts_stream {
@@ -48,7 +50,7 @@ static struct bts_source *from_source(const struct trace_source *source)
 /* BTS has no time stamps: a buffer goes where it was read, or before its thread's exit if that is sooner. */
 static uint64_t record_order(UNUSED const struct trace_source *source, const struct record *record)
 {
-    return record->ordinal;
+    return record->ordinal << BUFFER_BITS;
 }
 
 static void observe(struct trace_source *source, const struct record *record)
@@ -59,7 +61,8 @@ static void observe(struct trace_source *source, const struct record *record)
         timeline_add(&bts->records, tsc_from_time(&bts->scale, record->time), record->ordinal);
 }
 
-static uint64_t buffer_order(const struct bts_source *bts, const struct aux_queue *queue,
+/* The ordinal of the last record before BUFFER. */
+static uint64_t buffer_place(const struct bts_source *bts, const struct aux_queue *queue,
                              const struct aux_buffer *buffer)
 {
     size_t earlier = buffer->reference ? timeline_position(&bts->records, buffer->reference - 1) : 0;
@@ -107,8 +110,9 @@ static bool fill(struct trace_source *source, size_t index, struct flow_batch *b
     const struct aux_buffer *buffer = &queue->buffers.items[aux_queue_buffer_at(queue, *offset)];
     size_t next = (size_t)(*offset - buffer->offset);
     if (!next) {
-        uint64_t order = buffer_order(bts, queue, buffer);
-        const struct task *task = machine_task(bts->setup->machine, -1, queue->tid, order);
+        uint64_t ordinal = buffer_place(bts, queue, buffer);
+        uint64_t order = ordinal << BUFFER_BITS | MIN(buffer->number, (1U << BUFFER_BITS) - 1);
+        const struct task *task = machine_task(bts->setup->machine, -1, queue->tid, ordinal);
         stream->decoder.place =
             (struct flow_item){.order = order, .task = task, .cpu = queue->cpu, .stretch = buffer->number};
         stream->decoder.ip = buffer->continues ? stream->decoder.ip : 0;
@@ -184,14 +188,7 @@ struct error *bts_source_create(const struct trace_setup *setup, const struct re
         return error_new(
             "%s: the description of the Intel BTS trace is damaged; copy or record the file again",
             recording_name(setup->recording));
-    struct itrace itrace = itrace_or_default(setup->itrace);
-    if (itrace.instructions && itrace.period_unit != PERIOD_INSTRUCTIONS && itrace.period) {
-        notes_add(setup->notes,
-                  "a BTS trace has no time, so no instructions are sampled by it; give a period in "
-                  "instructions, such as --itrace=i1000i");
-        itrace.instructions = false;
-    }
-    itrace.cycles = itrace.transactions = false;
+    struct itrace itrace = bts_itrace(setup);
     /* perf skips one branch more than it is told to. */
     itrace.skip += itrace.skip && itrace.skip < UINT64_MAX && !itrace.instructions;
 

@@ -257,6 +257,17 @@ void pt_walk_one(struct pt_decoder *decoder, struct pt_moment moment);
 /* Reports the error behind PT_CODE_MISSING. All items before it, of all streams, must have been merged. */
 void pt_resolve_missing_code(struct pt_decoder *decoder);
 
+/* absence.c; only on the main thread, but for pt_absence_is_known() */
+
+/* Take in what makes perf try a file: an MMAP or MMAP2 record, and the samples that will be shown. */
+void pt_note_mapping(struct pt_trace *trace, const struct record *record);
+void pt_note_recorded_sample(struct pt_trace *trace, const struct record *record);
+void pt_note_samples(struct pt_trace *trace, const struct flow_batch *batch);
+
+/* True once no more errors are to be shown for IMAGE, whose file is missing. */
+bool pt_absence_is_known(const struct pt_decoder *decoder, const struct image *image);
+void pt_count_absence(struct pt_decoder *decoder, const struct image *image);
+
 /* hot.c */
 
 /* Decodes short TNT and TIP packets for as long as nothing but steps comes of them. */

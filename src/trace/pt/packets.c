@@ -219,7 +219,7 @@ static void on_psb(struct pt_decoder *decoder)
     decoder->calls.count = decoder->stale_calls = 0;
     if ((sent_at && was_tracing && !pt_walk_to(decoder, sent_at)) || !pt_read_psb(decoder, &ip))
         return;
-    pt_report(decoder, (struct pt_moment){.happenings = PT_ON_PSB, .from = ip});
+    pt_report(decoder, (struct pt_moment){.happenings = PT_ON_PSB, .flags = state->last_flags, .from = ip});
     if (sent_at && !was_tracing && sent_at != state->ip)
         report_begin(decoder, sent_at, (struct pt_moment){0});
     state->overflowed &= !sent_at;

@@ -102,8 +102,13 @@ static void observe(struct trace_source *source, const struct record *record)
         timeline_add(&trace->machine_changes, pt_record_order(trace, record), record->ordinal);
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
+        pt_note_recorded_sample(trace, record);
         if (trace->config.sampled || trace->config.switch_records == PT_SWITCH_TRACEPOINT)
             observe_fields(trace, record);
+        break;
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        pt_note_mapping(trace, record);
         break;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
@@ -164,6 +169,7 @@ static bool fill(struct trace_source *source, size_t index, struct flow_batch *b
     if (!*stream)
         *stream = pt_stream_create(&pt->trace, pt->queues.items[index], pt->lookups, pt->failed_reads);
     bool more = pt_stream_fill(*stream, batch);
+    pt_note_samples(&pt->trace, batch);
     source->streams.items[index].decoded = pt_stream_offset(*stream);
     if (!more) {
         pt_stream_destroy(*stream);
@@ -205,6 +211,8 @@ static void destroy(struct trace_source *source)
             vec_free(&cpu->switches);
     }
     hashmap_free(&trace->cpus);
+    hashmap_free(&trace->first_samples);
+    vec_free(&trace->vdso_users);
     timeline_free(&trace->machine_changes);
     aux_queues_free(&trace->queues);
     pt_config_free(&trace->config);

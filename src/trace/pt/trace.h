@@ -1,4 +1,5 @@
-/* What all decoders of one Intel PT recording share. It does not change once decoding has begun. */
+/* What all decoders of one Intel PT recording share. What they read does not change once decoding has begun.
+ */
 #pragma once
 
 #include "trace/aux_buffers.h"
@@ -45,6 +46,8 @@ struct pt_trace {
     const struct event *synth_events[PT_SYNTH_COUNT]; /* NULL for those that are not wanted */
     const struct event *pebs_event;                   /* the first that writes into the trace, if wanted */
     struct arena arena;
+    VEC(const struct task *) vdso_users; /* as they were when they mapped it */
+    struct hashmap first_samples; /* by image, the order of its first sample; grows on the main thread */
 };
 
 /* The place of RECORD among the items of the trace: in TSC ticks, or without time its ordinal. */

@@ -6,8 +6,6 @@ enum {
     MOST_DIRECT_BRANCHES = 100000,
     /* The processor remembers 64 calls, so older ones can go. */
     MOST_CALLS = 1 << 20,
-    /* perf prints this many errors for a file that it cannot open, and then keeps quiet. */
-    SHOWN_FAILED_READS = 2,
 };
 
 /* Where the walk is headed. */
@@ -68,11 +66,10 @@ static void skip_missing_code(struct pt_decoder *decoder)
 
 void pt_resolve_missing_code(struct pt_decoder *decoder)
 {
-    atomic_uchar *count = &decoder->failed_reads[image_index(decoder->missing_image)];
-    if (*count >= SHOWN_FAILED_READS) {
+    if (pt_absence_is_known(decoder, decoder->missing_image)) {
         skip_missing_code(decoder);
     } else {
-        ++*count;
+        pt_count_absence(decoder, decoder->missing_image);
         fail_for_code(decoder, missing_code_advice);
     }
 }
@@ -88,7 +85,7 @@ static void report_unreadable(struct pt_decoder *decoder, const struct mapping *
     } else if (mapping_read(mapping, decoder->state.ip, &byte, 1) || image_code_file(mapping->image)) {
         fail_for_code(decoder, "it leads to bytes that are no instruction, so the program may have changed "
                                "since; supply the recorded one with --symfs");
-    } else if (decoder->failed_reads[image_index(mapping->image)] >= SHOWN_FAILED_READS) {
+    } else if (pt_absence_is_known(decoder, mapping->image)) {
         skip_missing_code(decoder);
     } else {
         /* Whether this one is shown depends on what the other streams meet first. */
@@ -399,8 +396,6 @@ bool pt_walk_to(struct pt_decoder *decoder, uint64_t ip)
     }
     if (block)
         mismatch(decoder, block);
-    else if (decoder->state.sync == PT_SYNCED)
-        decoder->state.last_flags = 0;
     return decoder->state.sync == PT_SYNCED;
 }
 

@@ -1,0 +1,1 @@
+from support.pt_script import prog, script  # noqa: F401

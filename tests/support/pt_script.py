@@ -1,0 +1,94 @@
+"""Runs retread script on an Intel trace, and holds it against itself on two threads and against perf."""
+
+import difflib
+import itertools
+import re
+
+import pytest
+from support.pt_programs import assemble
+
+SOURCE = """
+main:
+    push %rbp           # +0x0
+    again: call work    # +0x1
+    dec %ecx            # +0x6
+    jne again           # +0x8
+    syscall             # +0xa
+    after: pop %rbp     # +0xc
+    jmp *%rax           # +0xd
+work:
+    nop                 # +0x0
+    call leaf           # +0x1
+    ret                 # +0x6
+leaf:
+    add $1, %eax        # +0x0
+    ret                 # +0x3
+special:
+    xbegin main         # +0x0
+    write: ptwrite %rax # +0x6
+    commit: xend        # +0xb
+    sleep: mwait        # +0xe
+    toggle: popf        # +0x11
+    syscall             # +0x12
+spin:
+    jmp spin
+"""
+# One round of main's loop, of which both returns and the last jump take a TNT bit each.
+ROUND = ["main+0x1", "work+0x0", "work+0x1", "leaf+0x0", "leaf+0x3", "work+0x6", "main+0x6", "main+0x8"]
+PLACE = "ip,sym,symoff"
+
+
+def path_of(rounds):
+    return ["main+0x0", *ROUND * rounds, "main+0xa"]
+
+
+def outcomes_of(rounds):
+    return "TTT" * (rounds - 1) + "TTN"
+
+
+def brief(text):
+    """The lines without padding, and without the addresses that have a name."""
+    text = re.sub(r"\b[0-9a-f]{6,16} (?=\w+\+0x)|(?<=\b0) \[unknown\]", "", text)
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+
+
+def expect_same(other, ours, name):
+    difference = difflib.unified_diff(other.splitlines(), ours.splitlines(), name, "retread", lineterm="")
+    assert ours == other, "\n".join(itertools.islice(difference, 30))
+
+
+class Script:
+    def __init__(self, retread, reference, path):
+        self.retread, self.reference, self.path = retread, reference, path
+        self.warnings, self.env = "", {}
+
+    def text(self, data, *options, like_perf=True):
+        """DATA is a recording, or the path of one."""
+        path = data.write(self.path) if hasattr(data, "write") else data
+        arguments = ["script", "-i", path, "--ns", *options]
+        done = self.retread.run(*arguments, "-j1", env=self.env)
+        assert done.returncode == 0, done.stderr
+        self.warnings = done.stderr
+        again = self.retread.run(*arguments, "-j2", env=self.env)
+        expect_same(again.stdout + again.stderr, done.stdout + done.stderr, f"two threads {options}")
+        if like_perf and self.reference:
+            expect_same(self.reference(*arguments, env=self.env), done.stdout, f"perf {options}")
+        return done.stdout
+
+    def __call__(self, data, letters, *options, fields=PLACE, like_perf=True):
+        """The brief lines for --itrace=LETTERS."""
+        return brief(self.text(data, f"--itrace={letters}", "-F", fields, *options, like_perf=like_perf))
+
+
+@pytest.fixture
+def script(request, retread, tmp_path):
+    try:
+        reference = request.getfixturevalue("perf")
+    except pytest.skip.Exception:
+        reference = None
+    return Script(retread, reference, tmp_path / "perf.data")
+
+
+@pytest.fixture(scope="session")
+def prog(tmp_path_factory):
+    return assemble(tmp_path_factory.mktemp("traced") / "prog", SOURCE)
