@@ -7,6 +7,7 @@
 #define AFTER_ALL_RECORDS (UINT64_C(1) << 63)
 
 enum {
+    LONGEST_RUN = RUN_MOST_STEPS, /* one thread renders all of a run, and its text waits in memory */
     TRACE_BEGIN = BRANCH_FLAG_BRANCH | BRANCH_FLAG_TRACE_BEGIN,
     TRACE_END = BRANCH_FLAG_BRANCH | BRANCH_FLAG_TRACE_END,
     SYSTEM_CALL = BRANCH_FLAG_BRANCH | BRANCH_FLAG_CALL | BRANCH_FLAG_SYSCALL,
@@ -105,7 +106,8 @@ static ALWAYS_INLINE void extend_run(struct builder *builder, size_t first, uint
     struct flow_batch *batch = builder->work.batch;
     const struct flow_item *last = batch->items.count ? vec_last(&batch->items) : NULL;
     if (UNLIKELY(!last || last->kind != FLOW_RUN || last->run.next_address != range->start ||
-                 last->task != range->task || last->cpu != range->cpu || builder->run_time != range->time))
+                 last->task != range->task || last->cpu != range->cpu || builder->run_time != range->time ||
+                 last->run.count >= LONGEST_RUN))
         begin_run(builder, first);
     struct flow_run *run = &vec_last(&batch->items)->run;
     run->count = (uint32_t)batch->steps.count - run->first;
