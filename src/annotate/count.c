@@ -82,13 +82,13 @@ static void count_sample(void *worker, const struct record *record, const struct
 
 static NOINLINE void meet_block(struct counter *counter, const struct block *block, const struct task *task)
 {
-    if (block->id >= counter->blocks.count) {
-        size_t extra = block->id + 1 - counter->blocks.count;
+    if (block_id(block) >= counter->blocks.count) {
+        size_t extra = block_id(block) + 1 - counter->blocks.count;
         vec_reserve(&counter->blocks, extra);
         memset(counter->blocks.items + counter->blocks.count, 0, extra * sizeof(*counter->blocks.items));
         counter->blocks.count += extra;
     }
-    counter->blocks.items[block->id] = (struct block_count){block, task};
+    counter->blocks.items[block_id(block)] = (struct block_count){block, task};
 }
 
 static void count_run(void *worker, const struct run *run, UNUSED struct text *out)
@@ -98,9 +98,10 @@ static void count_run(void *worker, const struct run *run, UNUSED struct text *o
         return;
     for (const step_t *step = run->steps, *end = step + run->count; step < end; step++) {
         const struct block *block = step_block(*step);
-        if (UNLIKELY(block->id >= counter->blocks.count || !counter->blocks.items[block->id].block))
+        if (UNLIKELY(block_id(block) >= counter->blocks.count ||
+                     !counter->blocks.items[block_id(block)].block))
             meet_block(counter, block, run->item->task);
-        counter->blocks.items[block->id].steps[*step & STEP_TAKEN]++;
+        counter->blocks.items[block_id(block)].steps[*step & STEP_TAKEN]++;
     }
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 void out_of_memory(void)
@@ -22,6 +23,13 @@ static void *checked(void *pointer)
 void *xmalloc(size_t size)
 {
     return checked(malloc(size ? size : 1));
+}
+
+void *xmalloc_huge(size_t pages)
+{
+    void *memory = checked(aligned_alloc(HUGE_PAGE, pages * HUGE_PAGE));
+    madvise(memory, pages * HUGE_PAGE, MADV_HUGEPAGE);
+    return memory;
 }
 
 void *xcalloc(size_t count, size_t size)

@@ -13,3 +13,10 @@ ALLOCATOR void *xreallocarray(void *old, size_t count, size_t size);
 ALLOCATOR char *xstrdup(const char *string);
 ALLOCATOR char *xstrndup(const char *string, size_t limit);
 ALLOCATOR PRINTF_LIKE(1) char *xasprintf(const char *format, ...);
+
+enum {
+    HUGE_PAGE = 2 << 20,
+};
+
+/* PAGES times HUGE_PAGE bytes, aligned to that, and in huge pages where the kernel has them. */
+ALLOCATOR void *xmalloc_huge(size_t pages);

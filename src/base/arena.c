@@ -2,11 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum {
     SMALLEST_CHUNK = 4096,
-    HUGE_PAGE = 2 << 20,
 };
 
 struct arena_chunk {
@@ -17,13 +15,7 @@ struct arena_chunk {
 /* Large arenas take whole huge pages: page faults are most of the cost of filling a cache. */
 static void *allocate_chunk(size_t size)
 {
-    if (size != HUGE_PAGE)
-        return xmalloc(size);
-    void *chunk = aligned_alloc(HUGE_PAGE, size);
-    if (!chunk)
-        out_of_memory();
-    madvise(chunk, size, MADV_HUGEPAGE);
-    return chunk;
+    return size == HUGE_PAGE ? xmalloc_huge(1) : xmalloc(size);
 }
 
 static void grow(struct arena *arena, size_t needed)

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/hashmap.h"
 #include "base/vec.h"
+#include "code/links.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -12,9 +13,11 @@ enum {
     FIRST_READ = 64,
     LONGEST_CODE = BLOCK_MAX_INSTRUCTIONS * INSN_MAX_LENGTH,
     EVERY_INSTRUCTION = 0,
+    NEIGHBOURHOOD = 128,
+    BYTES_PER_SLOT = 16,
 };
 
-/* A place in the table: an id, with enough of the hash to pass over other blocks without touching them. */
+/* A place in the table: a block, with enough of the hash to pass over others without touching them. */
 struct slot {
     uint32_t hash;
     uint32_t id_plus_one;
@@ -23,7 +26,8 @@ struct slot {
 struct block_cache {
     pthread_mutex_t lock;
     struct arena arena;
-    VEC(struct block *) blocks; /* by id */
+    VEC(struct block_page *) pages;
+    uint32_t count; /* of blocks */
     struct slot *slots;
     size_t capacity;
 };
@@ -44,12 +48,23 @@ struct draft {
     const uint8_t *lengths, *code;
 };
 
+static struct slot *allocate_slots(size_t count)
+{
+    size_t size = count * sizeof(struct slot);
+    return size < HUGE_PAGE ? xcalloc(1, size) : memset(xmalloc_huge(size / HUGE_PAGE), 0, size);
+}
+
+static struct block *block_at(const struct block_cache *cache, uint32_t id)
+{
+    return &cache->pages.items[id / PAGE_BLOCKS]->blocks[id % PAGE_BLOCKS];
+}
+
 struct block_cache *block_cache_create(void)
 {
     struct block_cache *cache = xcalloc(1, sizeof(*cache));
     pthread_mutex_init(&cache->lock, NULL);
     cache->capacity = 1 << 12;
-    cache->slots = xcalloc(cache->capacity, sizeof(*cache->slots));
+    cache->slots = allocate_slots(cache->capacity);
     return cache;
 }
 
@@ -58,15 +73,20 @@ void block_cache_destroy(struct block_cache *cache)
     if (!cache)
         return;
     arena_free(&cache->arena);
-    vec_free(&cache->blocks);
+    vec_for_each (page, &cache->pages)
+        free(*page);
+    vec_free(&cache->pages);
     free(cache->slots);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
 }
 
+/* Neighbours in the code are looked up one after another, so they get neighbouring slots. */
 static uint32_t hash_key(struct key key)
 {
-    return (uint32_t)hash_u64(key.address + (uintptr_t)key.mapping * 65599 + key.count);
+    uint64_t neighbourhood = key.address / NEIGHBOURHOOD + (uintptr_t)key.mapping * 65599 + key.count;
+    return (uint32_t)(hash_u64(neighbourhood) + key.address % NEIGHBOURHOOD / BYTES_PER_SLOT) % (1U << 28) |
+           (uint32_t)key.address << 28;
 }
 
 static bool has_key(const struct block *block, struct key key)
@@ -82,15 +102,15 @@ static struct slot *find_slot(const struct block_cache *cache, struct key key)
     for (size_t i = hash;; i++) {
         struct slot *slot = &cache->slots[i & (cache->capacity - 1)];
         if (!slot->id_plus_one ||
-            (slot->hash == hash && has_key(cache->blocks.items[slot->id_plus_one - 1], key)))
+            (slot->hash == hash && has_key(block_at(cache, slot->id_plus_one - 1), key)))
             return slot;
     }
 }
 
 static void grow_table(struct block_cache *cache)
 {
-    size_t capacity = cache->capacity * 4;
-    struct slot *slots = xcalloc(capacity, sizeof(*slots));
+    size_t capacity = cache->capacity * (cache->capacity * sizeof(struct slot) < HUGE_PAGE ? 8 : 2);
+    struct slot *slots = allocate_slots(capacity);
     for (const struct slot *old = cache->slots; old < cache->slots + cache->capacity; old++) {
         if (!old->id_plus_one)
             continue;
@@ -130,8 +150,16 @@ static enum block_exit exit_of(const struct insn *last, uint64_t end)
 static struct block *create_block(struct block_cache *cache, struct key key, const struct draft *draft,
                                   const struct block *whole)
 {
-    size_t size = MAX(sizeof(struct block), offsetof(struct block, data) + draft->count + draft->size);
-    struct block *block = arena_alloc(&cache->arena, size);
+    if (cache->count % PAGE_BLOCKS == 0) {
+        struct block_page *page = xmalloc_huge(1);
+        page->first_id = cache->count;
+        vec_push(&cache->pages, page);
+    }
+    uint8_t *data = arena_alloc(&cache->arena, draft->count + draft->size);
+    memcpy(data, draft->lengths, draft->count);
+    memcpy(data + draft->count, draft->code, draft->size);
+    struct block *block = block_at(cache, cache->count++);
+    memset(links_of_block(block), 0, sizeof(block_links));
     *block = (struct block){
         .address = key.address,
         .size = draft->size,
@@ -144,12 +172,9 @@ static struct block *create_block(struct block_cache *cache, struct key key, con
         .far = draft->last.far,
         .target = draft->last.target,
         .mapping = key.mapping,
+        .data = data,
         .whole = whole,
-        .id = (uint32_t)cache->blocks.count,
     };
-    memcpy(block->data, draft->lengths, draft->count);
-    memcpy(block->data + draft->count, draft->code, draft->size);
-    vec_push(&cache->blocks, block);
     return block;
 }
 
@@ -157,7 +182,7 @@ static const struct block *look_up(struct block_cache *cache, struct key key)
 {
     pthread_mutex_lock(&cache->lock);
     uint32_t id_plus_one = find_slot(cache, key)->id_plus_one;
-    const struct block *block = id_plus_one ? cache->blocks.items[id_plus_one - 1] : NULL;
+    const struct block *block = id_plus_one ? block_at(cache, id_plus_one - 1) : NULL;
     pthread_mutex_unlock(&cache->lock);
     return block;
 }
@@ -167,12 +192,12 @@ static const struct block *add(struct block_cache *cache, struct key key, const 
                                const struct block *whole)
 {
     pthread_mutex_lock(&cache->lock);
-    if (cache->blocks.count >= cache->capacity / 2)
+    if (cache->count >= cache->capacity / 2)
         grow_table(cache);
     struct slot *slot = find_slot(cache, key);
     if (!slot->id_plus_one)
-        *slot = (struct slot){hash_key(key), create_block(cache, key, draft, whole)->id + 1};
-    const struct block *block = cache->blocks.items[slot->id_plus_one - 1];
+        *slot = (struct slot){hash_key(key), block_id(create_block(cache, key, draft, whole)) + 1};
+    const struct block *block = block_at(cache, slot->id_plus_one - 1);
     pthread_mutex_unlock(&cache->lock);
     return block;
 }
@@ -254,8 +279,8 @@ const struct block *block_split(struct block_cache *cache, const struct block *b
 void block_cache_forget(struct block_cache *cache)
 {
     pthread_mutex_lock(&cache->lock);
-    vec_for_each (block, &cache->blocks)
-        block_set_cached(*block, NULL);
+    for (uint32_t id = 0; id < cache->count; id++)
+        block_set_cached(block_at(cache, id), NULL);
     pthread_mutex_unlock(&cache->lock);
 }
 

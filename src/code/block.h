@@ -24,39 +24,20 @@ enum block_exit {
 
 /* Instructions up to and including the next branch; fewer at the size limit or the end of readable code. */
 struct block {
-    /* The blocks after it and at its target, if in the same mapping; set by whoever first goes there. */
-    _Atomic(const struct block *) links[2];
+    _Atomic(const void *) cached; /* free for the pipeline's consumer */
     uint64_t address;
     uint16_t size; /* in bytes */
     uint8_t count; /* instructions; at least one */
     uint8_t isa;   /* enum isa */
     uint8_t kind;  /* enum insn_kind of the last instruction */
     uint8_t exit;  /* enum block_exit */
-    bool conditional, indirect;
-    _Atomic(const void *) cached; /* free for the pipeline's consumer */
-    uint64_t target;              /* of the last instruction, if it is a direct branch */
+    bool conditional : 1, indirect : 1, far : 1;
+    uint64_t target; /* of the last instruction, if it is a direct branch */
     const struct mapping *mapping;
+    const uint8_t *data;                /* the length of each instruction, then the code */
     const struct block *whole;          /* the block that this one was cut from, or NULL */
     _Atomic(const struct block *) body; /* see block_split() */
-    uint32_t id; /* counts from zero, so that users can keep their own data in an array */
-    bool far;
-    uint8_t data[]; /* the length of each instruction, then the code */
 };
-
-enum {
-    LINK_NEXT,
-    LINK_TAKEN,
-};
-
-static inline const struct block *block_link(const struct block *block, size_t link)
-{
-    return atomic_load_explicit(&block->links[link], memory_order_acquire);
-}
-
-static inline void block_set_link(const struct block *block, size_t link, const struct block *successor)
-{
-    atomic_store_explicit(&((struct block *)block)->links[link], successor, memory_order_release);
-}
 
 static inline const void *block_cached(const struct block *block)
 {

@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
-#include "code/block.h"
+#include "code/links.h"
 
 /* One execution of a block: its address, with these bits. */
 typedef uintptr_t step_t;

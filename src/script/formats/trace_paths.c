@@ -39,9 +39,9 @@ struct follower {
 
 static const struct block_facts *facts_of(struct follower *follower, const struct block *block)
 {
-    while (follower->facts.count <= block->id)
+    while (follower->facts.count <= block_id(block))
         vec_push(&follower->facts, (struct block_facts){0});
-    struct block_facts *facts = &follower->facts.items[block->id];
+    struct block_facts *facts = &follower->facts.items[block_id(block)];
     if (UNLIKELY(!facts->function)) {
         const struct filter *filter = follower->plan->filter;
         struct place place = place_in(block->mapping, block->address);

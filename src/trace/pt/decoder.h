@@ -108,7 +108,7 @@ enum {
     PT_MOST_EVENT_DATA = 64,
     PT_PEBS_GROUPS = 17,
     PT_PEBS_ITEMS = 32,
-    PT_LOOKUP_SIZE = 1 << 13,
+    PT_LOOKUP_SIZE = 1 << 12,
 };
 
 /* What the packets of events have said. */
@@ -144,14 +144,24 @@ struct pt_counts {
 /* Recent targets of indirect branches. Each thread has one, for all the streams that it decodes. */
 struct pt_lookup {
     struct pt_lookup_entry {
-        const struct block *block;
+        uint64_t address;
         const struct space *space;
+        block_ref block;
+        size_t isa;
     } entries[PT_LOOKUP_SIZE];
 };
 
 static inline struct pt_lookup_entry *pt_lookup_entry(struct pt_lookup *lookup, uint64_t address)
 {
-    return &lookup->entries[(address ^ address >> 13) % PT_LOOKUP_SIZE];
+    return &lookup->entries[(address ^ address >> 12) % PT_LOOKUP_SIZE];
+}
+
+/* The block that ADDRESS led to before, or 0. */
+static inline block_ref pt_lookup_find(struct pt_lookup *lookup, const struct space *space, size_t isa,
+                                       uint64_t address)
+{
+    const struct pt_lookup_entry *entry = pt_lookup_entry(lookup, address);
+    return entry->address == address && entry->space == space && entry->isa == isa ? entry->block : 0;
 }
 
 struct pt_decoder {
@@ -164,7 +174,7 @@ struct pt_decoder {
     struct pt_payloads payloads;
 
     /* The calls that a compressed return can match (Intel SDM 33.4.2.2), and how many predate the task. */
-    VEC(const struct block *) calls;
+    VEC(block_ref) calls;
     size_t stale_calls;
 
     const struct block *block;  /* at state.ip, if it is known */
@@ -246,6 +256,9 @@ void pt_change_mode(struct pt_decoder *decoder, struct pt_moment *moment);
 /* Continues the flow at an address that no link leads to. */
 void pt_jump(struct pt_decoder *decoder, uint64_t ip);
 
+/* Sets a link of ORIGIN, a block in the current maps, if that can and may be done. Says whether it did. */
+bool pt_make_link(struct pt_decoder *decoder, const struct block *origin, size_t link);
+
 /* Each follows the code as far as a packet says, and reports an error if the two disagree. */
 void pt_walk_tnt_bit(struct pt_decoder *decoder);
 void pt_walk_tip(struct pt_decoder *decoder, uint64_t target, bool ends_trace);
@@ -313,6 +326,9 @@ void pt_view_branch(struct pt_decoder *decoder, uint32_t flags, uint64_t target)
 void pt_view_settle_switch(struct pt_decoder *decoder, enum pt_switch_phase phase);
 
 /* periodic.c */
+
+/* How many instructions can run from here with no need of pt_count_periodically(). */
+uint64_t pt_instructions_before_sample(struct pt_decoder *decoder);
 
 /* Counts BLOCK's instructions, and reports the samples within it. True if its last instruction is one. */
 bool pt_count_periodically(struct pt_decoder *decoder, const struct block *block);

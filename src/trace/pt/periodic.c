@@ -26,6 +26,17 @@ static uint64_t distance_to_sample(struct pt_decoder *decoder)
     return period - (ticks - start);
 }
 
+uint64_t pt_instructions_before_sample(struct pt_decoder *decoder)
+{
+    const struct pt_plan *plan = &decoder->trace->plan;
+    if (!plan->period)
+        return INT64_MAX;
+    /* Otherwise a new period of time begins, or may. */
+    uint64_t ticks = running_ticks(&decoder->state) + !decoder->counts.period_running;
+    bool settled = !plan->period_in_ticks || (ticks & -plan->period) == decoder->counts.period_start;
+    return settled ? MIN(distance_to_sample(decoder) - 1, INT64_MAX) : 0;
+}
+
 static void begin_period(struct pt_decoder *decoder)
 {
     struct pt_counts *counts = &decoder->counts;

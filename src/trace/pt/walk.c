@@ -117,43 +117,68 @@ static bool emulates_ptwrite(const struct block *block)
  * The hot loop follows links blindly, so there are none where more must be done. A link that needs no packet
  * is made only once the way from there on is known to need one: hence no endless loop is ever linked.
  */
-static void link_origin(const struct pt_decoder *decoder, const struct block *block)
+static bool link_if_allowed(const struct block *origin, size_t link, const struct block *block)
 {
-    const struct block *origin = decoder->origin;
-    if (!origin || origin->mapping != block->mapping || origin->isa != block->isa)
-        return;
-    if (needs_no_packet(origin) && decoder->origin_link == direct_link(origin) &&
+    if (origin->mapping != block->mapping || origin->isa != block->isa)
+        return false;
+    if (needs_no_packet(origin) && link == direct_link(origin) &&
         ((needs_no_packet(block) && !block_link(block, direct_link(block))) || emulates_ptwrite(origin)))
-        return;
-    block_set_link(origin, decoder->origin_link, block);
+        return false;
+    block_set_link(origin, link, block);
+    return true;
+}
+
+/* The thread may change there, so the hot loop must not find its way to that address. */
+static bool is_watched(const struct pt_decoder *decoder, uint64_t address)
+{
+    const struct pt_plan *plan = &decoder->trace->plan;
+    return address == plan->switch_address || address == plan->switch_record_address;
+}
+
+static const struct mapping *mapping_at(const struct pt_decoder *decoder, uint64_t address)
+{
+    return task_mapping(decoder->state.view.task,
+                        in_kernel(decoder, address) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+                        address);
+}
+
+bool pt_make_link(struct pt_decoder *decoder, const struct block *origin, size_t link)
+{
+    const struct mapping *mapping = origin->mapping;
+    uint64_t address = link == LINK_TAKEN ? origin->target : block_end(origin);
+    if (address < mapping->start || address >= mapping->end || is_watched(decoder, address) ||
+        (mapping->kernel && mapping_at(decoder, address) != mapping))
+        return false;
+    const struct block *block = block_find(decoder->trace->setup->blocks, mapping, address, origin->isa);
+    return block && link_if_allowed(origin, link, block);
 }
 
 /* The block at the current address, or NULL. Sets *MAPPING if it had to look. */
 static const struct block *find_block(struct pt_decoder *decoder, const struct mapping **mapping)
 {
     const struct pt_state *state = &decoder->state;
-    const struct pt_plan *plan = &decoder->trace->plan;
     *mapping = NULL;
     if (decoder->block || state->mode.guest)
         return decoder->block;
-    bool kernel = in_kernel(decoder, state->ip);
-    const struct space *space = kernel ? state->view.task->kernel : state->view.task->user;
-    struct pt_lookup_entry *recent = pt_lookup_entry(decoder->lookup, state->ip);
-    const struct block *block = recent->block;
-    if (!block || recent->space != space || block->address != state->ip || block->isa != state->mode.isa) {
-        *mapping = task_mapping(state->view.task, kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-                                state->ip);
+    const struct space *space =
+        in_kernel(decoder, state->ip) ? state->view.task->kernel : state->view.task->user;
+    block_ref recent = pt_lookup_find(decoder->lookup, space, state->mode.isa, state->ip);
+    const struct block *block = recent ? ref_block(recent) : NULL;
+    if (!block) {
+        *mapping = mapping_at(decoder, state->ip);
         if (!*mapping)
             return NULL;
         enum isa isa = state->mode.isa;
         if (isa == ISA_UNKNOWN)
             isa = mapping_isa(*mapping, state->ip) == ISA_X86_32 ? ISA_X86_32 : ISA_X86_64;
         block = block_find(decoder->trace->setup->blocks, *mapping, state->ip, isa);
-        if (!block || state->ip == plan->switch_address || state->ip == plan->switch_record_address)
+        if (!block || is_watched(decoder, state->ip))
             return block;
-        *recent = (struct pt_lookup_entry){block, space};
+        *pt_lookup_entry(decoder->lookup, state->ip) =
+            (struct pt_lookup_entry){state->ip, space, block_to_ref(block), isa};
     }
-    link_origin(decoder, block);
+    if (decoder->origin)
+        link_if_allowed(decoder->origin, decoder->origin_link, block);
     return decoder->block = block;
 }
 
@@ -173,7 +198,7 @@ static void push_call(struct pt_decoder *decoder, const struct block *block)
 {
     if (decoder->calls.count >= MOST_CALLS)
         decoder->calls.count = decoder->stale_calls = 0;
-    vec_push(&decoder->calls, block);
+    vec_push(&decoder->calls, block_to_ref(block));
 }
 
 /* The call that a return matches, or NULL. *STALE says if the maps have changed since. */
@@ -184,7 +209,7 @@ static const struct block *pop_call(struct pt_decoder *decoder, bool *stale)
     size_t top = --decoder->calls.count;
     *stale = top < decoder->stale_calls;
     decoder->stale_calls = MIN(decoder->stale_calls, top);
-    return decoder->calls.items[top];
+    return ref_block(decoder->calls.items[top]);
 }
 
 static struct pt_moment leaving(const struct block *block, bool taken, uint64_t target)
