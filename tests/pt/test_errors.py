@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from support import perfdata as pd
 from support import pt
 from support.pt_programs import PID, USER_TEXT, assemble, recording_of
 from support.pt_script import PLACE, ROUND, SOURCE, path_of
@@ -36,7 +37,7 @@ def test_mismatch_resumes_at_the_next_address(script, prog):
     [
         (lambda trace, prog: trace.tnt("TT").tip(prog.main), 0x401008),
         (lambda trace, prog: trace.fup(prog.spin).tip(prog.main), 0x401019),
-        (lambda trace, prog: trace.tnt("TTNT").tnt("T"), 0x40100A),
+        (lambda trace, prog: trace.tnt("TTNT").mtc(101).tip(prog.again).tnt("TTT"), 0x40100A),
         (lambda trace, prog: trace.sync(prog.leaf, tsc=1100).tnt("T"), 0x401019),
     ],
     ids=["target for a conditional", "interrupt elsewhere", "outcome for a system call", "return over a PSB"],
@@ -46,6 +47,11 @@ def test_kinds_of_mismatch(script, prog, packets, at):
     lines = errors(script(data, "i0nsbe"))
     assert [line for line in lines if "code" in line] == [f"{at:#x} code 6"]
     assert lines[-1] == "main+0xa"
+
+
+def test_sample_that_falls_on_an_error_is_lost(script, prog):
+    trace = pt.Packets().sync(tsc=1018).begin(prog.main).tnt("N").tip(prog.again).tnt("TTN").end()
+    assert script(recording_of(prog).add(trace), "i8t", fields=f"period,{PLACE}") == ["14 main+0x8"]
 
 
 def test_bad_packet_resumes_at_the_next_psb(script, prog):
@@ -210,13 +216,12 @@ def test_far_calls_leave_the_return_stack_alone(script, tmp_path):
     ]
 
 
-def test_timing_packets_before_a_deferred_target(script, prog):
-    trace = pt.Packets().sync(tsc=1000).begin(prog.after).tnt("N").mtc(101).tip(prog.again + 5).end()
-    assert script(recording_of(prog).add(trace), "i0nse", like_perf=False) == [
-        *("main+0xc", "main+0xd", "main+0x6", "main+0x8", "main+0xa")
-    ]
+def test_pebs_has_no_data_source(script, prog):
+    data = recording_of(prog, sampled={"aux_output": 1, "fields": pd.DATA_SRC})
+    data.add(start(prog).pebs({4: {0: prog.main}, 5: {1: 1}}).tnt("TTN").end())
+    assert "|OP N/A|LVL N/A" in script(data, "o", fields="hw:data_src", like_perf=False)[0]
 
 
-def test_period_goes_on_after_an_error(script, prog):
+def test_period_is_always_one_when_every_instruction_is_shown(script, prog):
     data = recording_of(prog).add(start(prog).tnt("N").tip(prog.again).tnt("TTN").end())
-    assert script(data, "i3i", like_perf=False) == ["work+0x0", "work+0x1", "work+0x6", "main+0xa"]
+    assert script(data, "i0ns", fields="period", like_perf=False) == ["1"] * 14

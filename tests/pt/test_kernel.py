@@ -108,7 +108,7 @@ def test_module_in_its_file(script, prog, kernel, tmp_path):
     module = (tmp_path / "driver.o").rename(tmp_path / "driver.ko")
     data.mmap(-1, MODULE, 0x1000, module, tid=0, misc=pd.KERNEL, old=True)
     data.add(system_call(prog, kernel, MODULE))
-    lines = script(data, "i0nse", "-k", kernel.path, like_perf=False)
+    lines = script(data, "i0nse", "-k", kernel.path)
     assert lines == [*SYSTEM_CALL[:3], "probe+0x0", "probe+0x1", "entry+0x4"]
 
 
@@ -150,7 +150,7 @@ def test_bpf_program_is_known_from_the_header(script, prog, kernel):
     data.ksymbol(BPF, len(code), name, time=500, event=data.events[1])
     data.record("BPF_EVENT", struct.pack("<HHI8s", 1, 0, 42, info[8:16]), time=501, event=data.events[1])
     data.add(system_call(prog, kernel, BPF))
-    lines = script(data, "i0nse", "-k", kernel.path, like_perf=False)
+    lines = script(data, "i0nse", "-k", kernel.path, like_perf=False)  # perf needs libbpf for it
     assert lines == [*SYSTEM_CALL[:3], f"{name}+0x0", f"{name}+0x2", "entry+0x4"]
 
 

@@ -68,6 +68,19 @@ def test_code_follows_fork_exec_and_remapping(script, prog, tmp_path):
     ]
 
 
+def test_vdso_comes_from_the_build_id_cache(script, prog, tmp_path):
+    address, build_id = 0x7FFD00000000, bytes(range(20))
+    cached = tmp_path / ".debug/.build-id" / build_id.hex()[:2] / build_id.hex()[2:] / "vdso"
+    cached.parent.mkdir(parents=True)
+    assemble(cached, "clock:\n rdtsc\n ret", 0x1000, build_id=build_id)
+    data = recording_of(prog)
+    data.build_id("[vdso]", build_id)
+    data.mmap(PID, address, 0x2000, "[vdso]")
+    data.add(pt.Packets().sync(tsc=1000).begin(address + 0x1000).tip(prog.again + 9).end())
+    script.env = {"HOME": str(tmp_path)}
+    assert script(data, "i0nse") == ["clock+0x0", "clock+0x2", "main+0xa"]
+
+
 def test_32_bit_program(script, tmp_path):
     program = assemble(tmp_path / "old", "main:\n inc %eax\n mov 0x1234, %eax\n int $0x80", bits=32)
     data = recording_of(program).add(pt.Packets().sync(tsc=1000, bits=32).begin(program.main).end())

@@ -124,6 +124,19 @@ struct pt_packet pt_take_packet(struct pt_decoder *decoder)
     return packet;
 }
 
+struct pt_packet pt_peek_packet(const struct pt_decoder *decoder, uint64_t ignored)
+{
+    struct pt_cursor ahead = decoder->state.cursor;
+    const struct aux_buffer *buffer = current_buffer(decoder);
+    for (;;) {
+        struct pt_packet packet = pt_next_packet(&ahead);
+        if (packet.type == PT_END && buffer != vec_last(&decoder->queue->buffers) && (++buffer)->continues)
+            ahead = (struct pt_cursor){buffer->data.data, buffer->data.data + buffer->data.size};
+        else if (!(PT_TYPE_BIT(packet.type) & ignored))
+            return packet;
+    }
+}
+
 /* Takes one step toward the next PSB, so that the main loop can stop just before it. */
 static void seek_psb(struct pt_decoder *decoder)
 {

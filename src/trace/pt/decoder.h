@@ -221,6 +221,9 @@ void pt_state_normalize(struct pt_state *state);
 /* The next packet other than padding. PT_END if the data ends or breaks off, which the state then shows. */
 struct pt_packet pt_take_packet(struct pt_decoder *decoder);
 
+/* The next packet whose type is not among the PT_TYPE_BIT()s in IGNORED, without taking any. */
+struct pt_packet pt_peek_packet(const struct pt_decoder *decoder, uint64_t ignored);
+
 /* packets.c, events.c and quick.c */
 
 void pt_on_packet(struct pt_decoder *decoder, const struct pt_packet *packet);
@@ -332,6 +335,9 @@ uint64_t pt_instructions_before_sample(struct pt_decoder *decoder);
 
 /* Counts BLOCK's instructions, and reports the samples within it. True if its last instruction is one. */
 bool pt_count_periodically(struct pt_decoder *decoder, const struct block *block);
+
+/* Counts the instruction at an error. If it is a sample, that sample is lost. */
+void pt_count_unshown(struct pt_decoder *decoder);
 
 /* Adds the FLOW_INSTRUCTION and FLOW_CYCLES events for a sample. HAS_IPC says that the cycles are current. */
 void pt_add_periodic_samples(struct pt_decoder *decoder, struct flow_event event, uint32_t flags,

@@ -10,17 +10,10 @@ static void await(struct pt_decoder *decoder, enum pt_happening happening, bool 
 
 bool pt_await_fup(struct pt_decoder *decoder, enum pt_happening happening)
 {
-    struct pt_cursor ahead = decoder->state.cursor;
-    const struct aux_buffer *buffer = &decoder->queue->buffers.items[decoder->state.buffer];
-    struct pt_packet packet;
-    do {
-        while ((packet = pt_next_packet(&ahead)).type == PT_END &&
-               buffer != vec_last(&decoder->queue->buffers) && (++buffer)->continues)
-            ahead = (struct pt_cursor){buffer->data.data, buffer->data.data + buffer->data.size};
-    } while (PT_TYPE_BIT(packet.type) & PT_TIMING_TYPES);
-    if (packet.type == PT_FUP)
+    bool follows = pt_peek_packet(decoder, PT_TIMING_TYPES).type == PT_FUP;
+    if (follows)
         await(decoder, happening, true);
-    return packet.type == PT_FUP;
+    return follows;
 }
 
 /* Without an address of its own, an event is put where the flow has got to. */

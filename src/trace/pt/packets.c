@@ -215,6 +215,7 @@ static void on_psb(struct pt_decoder *decoder)
     struct pt_state *state = &decoder->state;
     uint64_t sent_at = decoder->trace->config.traces_branches ? psb_address(decoder) : 0, ip;
     bool was_tracing = state->tracing && state->ip;
+    /* Even if the walk fails, nothing from before the PSB may count, as pieces are decoded without it. */
     state->last_ip = 0;
     decoder->calls.count = decoder->stale_calls = 0;
     if ((sent_at && was_tracing && !pt_walk_to(decoder, sent_at)) || !pt_read_psb(decoder, &ip))

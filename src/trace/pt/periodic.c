@@ -64,6 +64,14 @@ bool pt_count_periodically(struct pt_decoder *decoder, const struct block *block
     }
 }
 
+void pt_count_unshown(struct pt_decoder *decoder)
+{
+    bool due = decoder->trace->plan.period && distance_to_sample(decoder) == 1;
+    decoder->state.instructions++;
+    if (due)
+        begin_period(decoder);
+}
+
 void pt_take_ipc(struct pt_decoder *decoder, struct pt_ipc_mark *mark, struct flow_event *event)
 {
     const struct pt_counts *counts = &decoder->counts;

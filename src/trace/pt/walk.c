@@ -212,6 +212,15 @@ static const struct block *pop_call(struct pt_decoder *decoder, bool *stale)
     return ref_block(decoder->calls.items[top]);
 }
 
+static void track_calls(struct pt_decoder *decoder, const struct block *block)
+{
+    bool stale;
+    if (block->exit == EXIT_INDIRECT_CALL || block->exit == EXIT_CALL)
+        push_call(decoder, block);
+    else if (block->exit == EXIT_RETURN)
+        pop_call(decoder, &stale);
+}
+
 static struct pt_moment leaving(const struct block *block, bool taken, uint64_t target)
 {
     return (struct pt_moment){
@@ -232,7 +241,7 @@ static void fail_at_exit(struct pt_decoder *decoder, const struct block *block, 
         moment.ahead = true;
         pt_execute(decoder, moment);
     }
-    decoder->state.instructions++;
+    pt_count_unshown(decoder);
     decoder->state.last_flags = (uint16_t)block_branch_flags(block);
     pt_jump(decoder, ip);
     pt_fail(decoder, error, NULL, PT_SEEKING_IP);
@@ -325,11 +334,7 @@ static const struct block *walk(struct pt_decoder *decoder, struct goal goal)
 static void take_tip(struct pt_decoder *decoder, const struct block *block, uint64_t target, bool ends_trace)
 {
     struct pt_moment moment = leaving(block, true, target);
-    bool stale;
-    if (block->exit == EXIT_INDIRECT_CALL || block->exit == EXIT_CALL)
-        push_call(decoder, block);
-    else if (block->exit == EXIT_RETURN)
-        pop_call(decoder, &stale);
+    track_calls(decoder, block);
     if (ends_trace)
         moment.flags |= BRANCH_FLAG_TRACE_END;
     pt_jump(decoder, target ? target : moment.from);
@@ -357,22 +362,16 @@ void pt_walk_tip(struct pt_decoder *decoder, uint64_t target, bool ends_trace)
 /* A TIP packet may be held back until the TNT packet that is being filled has gone out (33.4.2.3). */
 static void take_deferred_tip(struct pt_decoder *decoder, const struct block *block)
 {
-    struct pt_cursor ahead = decoder->state.cursor;
-    struct pt_packet packet;
-    do {
-        packet = pt_next_packet(&ahead);
-    } while (PT_TYPE_BIT(packet.type) & PT_STATUS_TYPES);
-    if (packet.type != PT_END && (packet.type != PT_TIP || packet.detail == PT_IP_SUPPRESSED)) {
-        mismatch(decoder, block);
-        return;
-    }
-    do {
+    struct pt_packet packet = pt_peek_packet(decoder, 0);
+    if (packet.type == PT_TIP && packet.detail != PT_IP_SUPPRESSED) {
         packet = pt_take_packet(decoder);
-    } while (pt_absorb(decoder, &packet));
-    if (packet.type == PT_TIP)
         take_tip(decoder, block, pt_packet_ip(decoder, &packet), false);
-    else if (packet.type != PT_END)
+    } else if (packet.type == PT_END || packet.type == PT_BAD) {
+        decoder->state.tnt = PT_TNT_EMPTY;
+    } else {
+        track_calls(decoder, block);
         mismatch(decoder, block);
+    }
 }
 
 static void take_compressed_return(struct pt_decoder *decoder, const struct block *block, bool taken)
@@ -419,8 +418,10 @@ bool pt_walk_to(struct pt_decoder *decoder, uint64_t ip)
         ip = block_last_address(block);
         block = walk(decoder, (struct goal){.address = ip});
     }
-    if (block)
+    if (block) {
+        track_calls(decoder, block);
         mismatch(decoder, block);
+    }
     return decoder->state.sync == PT_SYNCED;
 }
 
