@@ -41,8 +41,8 @@ static void add_unnamed_samples(struct problems *problems, const struct image_us
     if (!problem) {
         CLEANUP(text_free) struct text text = {0};
         text_printf(&text, "%s has no symbol at their addresses", image_name(use->image));
-        if (image_kind(use->image) == IMAGE_PROGRAM)
-            text_add_string(&text, "; if it is stripped, install its debug package or set DEBUGINFOD_URLS");
+        if (image_is_stripped(use->image))
+            text_add_string(&text, ", as it is stripped; install its debug package, or set DEBUGINFOD_URLS");
         problem = arena_strdup(&problems->arena, text_string(&text));
     }
     add(problems, (struct problem){SAMPLES, use->unnamed_samples, "sample", " without a name", problem});

@@ -159,7 +159,9 @@ static void add_file_row(struct text *out, const struct survey *survey, const st
     size_t symbol_count;
     image_symbols(use->image, &symbol_count);
     text_printf(out, "  %-9s%-9s", image_code_problem(use->image) ? "missing" : "found",
-                symbol_count ? "found" : "missing");
+                image_is_stripped(use->image) ? "stripped"
+                : symbol_count                ? "found"
+                                              : "missing");
     text_add_name(out, image_kind(use->image) == IMAGE_JIT ? "[JIT code]" : image_name(use->image), 0);
     text_add_char(out, '\n');
 }

@@ -157,6 +157,13 @@ bool image_has_elf_symbols(struct image *image)
     return image->symbol_file && image->symbol_file->elf.handle;
 }
 
+bool image_is_stripped(struct image *image)
+{
+    return image_kind(image) == IMAGE_PROGRAM && image_has_elf_symbols(image) &&
+           !elf_file_section(&image->symbol_file->elf, ".symtab") &&
+           !elf_file_section(&image->symbol_file->elf, ".gnu_debugdata");
+}
+
 const struct symbol *image_symbol_at(struct image *image, uint64_t position)
 {
     image_need(image, STAGE_SYMBOLS);

@@ -81,6 +81,9 @@ struct bytes image_build_id(struct image *image);
 /* True if the symbols come from an ELF file, even one that has none. */
 bool image_has_elf_symbols(struct image *image);
 
+/* True if IMAGE is a program or library of which only the exported symbols were found. */
+bool image_is_stripped(struct image *image);
+
 /* The symbol that holds POSITION, or NULL. */
 const struct symbol *image_symbol_at(struct image *image, uint64_t position);
 

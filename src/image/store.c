@@ -22,6 +22,8 @@ static const char *keep_string(struct image_store *store, char *string)
 static const char *choose_cache(struct image_store *store)
 {
     const char *home = getenv("HOME"), *configured = getenv("PERF_BUILDID_DIR");
+    if (!may_search(store))
+        return NULL;
     if (store->options.buildid_dir)
         return store->options.buildid_dir;
     if (*store->root)

@@ -6,76 +6,99 @@ enum {
     DIGIT_BITS = 11,
     DIGIT_VALUES = 1 << DIGIT_BITS,
     PAGE = 4096,
+    LOOK_AHEAD = 16,
 };
 
-struct sort_key {
-    uint64_t start;
-    size_t index;
-};
-
-static void sort_by_digit(const struct sort_key *from, struct sort_key *to, size_t count, unsigned shift)
+/* Orders the indexes in FROM by one digit of their STARTS, keeping the order of equals. */
+static void sort_by_digit(const uint64_t *starts, const uint32_t *from, uint32_t *to, size_t count,
+                          unsigned shift)
 {
-    size_t places[DIGIT_VALUES + 1] = {0};
+    uint32_t places[DIGIT_VALUES + 1] = {0};
     for (size_t i = 0; i < count; i++)
-        places[(from[i].start >> shift) % DIGIT_VALUES + 1]++;
+        places[(starts[i] >> shift) % DIGIT_VALUES + 1]++;
     for (size_t digit = 1; digit < DIGIT_VALUES; digit++)
         places[digit] += places[digit - 1];
     for (size_t i = 0; i < count; i++)
-        to[places[(from[i].start >> shift) % DIGIT_VALUES]++] = from[i];
+        to[places[(starts[from[i]] >> shift) % DIGIT_VALUES]++] = from[i];
+}
+
+/* Returns the indexes of SYMBOLS in order of start, for the caller to free. */
+static uint32_t *radix_sort(const struct symbol *symbols, size_t count)
+{
+    uint64_t *starts = xreallocarray(NULL, count, sizeof(*starts)), varying = 0;
+    uint32_t *order = xreallocarray(NULL, count, sizeof(*order)),
+             *spare = xreallocarray(NULL, count, sizeof(*spare));
+    for (uint32_t i = 0; i < count; i++) {
+        starts[i] = symbols[i].start;
+        order[i] = i;
+        varying |= starts[i] ^ starts[0];
+    }
+    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+        if ((varying >> shift) % DIGIT_VALUES == 0)
+            continue;
+        sort_by_digit(starts, order, spare, count, shift);
+        uint32_t *used = order;
+        order = spare;
+        spare = used;
+    }
+    free(spare);
+    free(starts);
+    return order;
 }
 
 /* Moves each symbol to its place by following the cycles of the permutation, which needs no second array. */
-static void permute(struct symbol *symbols, struct sort_key *keys, size_t count)
+static void permute(struct symbol *symbols, uint32_t *order, size_t count)
 {
-    for (size_t first = 0; first < count; first++) {
-        if (keys[first].index == first)
+    for (uint32_t first = 0; first < count; first++) {
+        if (order[first] == first)
             continue;
         struct symbol displaced = symbols[first];
-        for (size_t place = first, source = SIZE_MAX; source != first; place = source) {
-            source = keys[place].index;
-            keys[place].index = place;
+        for (uint32_t place = first, source = UINT32_MAX; source != first; place = source) {
+            source = order[place];
+            order[place] = place;
             symbols[place] = source == first ? displaced : symbols[source];
         }
     }
 }
 
+/* Merges the first HEAD symbols, which are sorted, with the rest, taken in ORDER. */
+static void merge(struct symbol *symbols, size_t head, const uint32_t *order, size_t tail)
+{
+    struct symbol *added = xreallocarray(NULL, tail, sizeof(*added));
+    for (size_t i = 0; i < tail; i++)
+        added[i] = symbols[head + order[i]];
+    for (struct symbol *place = symbols + head + tail; tail;)
+        *--place = head && symbols[head - 1].start > added[tail - 1].start ? symbols[--head] : added[--tail];
+    free(added);
+}
+
 void symbol_table_sort(struct symbol_table *table)
 {
     struct symbol *symbols = table->symbols.items;
-    size_t count = table->symbols.count;
-    uint64_t varying = 0;
-    bool sorted = true;
-    for (size_t i = 1; i < count; i++) {
-        varying |= symbols[i].start ^ symbols[0].start;
-        sorted &= symbols[i - 1].start <= symbols[i].start;
-    }
-    if (sorted)
+    size_t count = table->symbols.count, head = 1;
+    while (head < count && symbols[head - 1].start <= symbols[head].start)
+        head++;
+    if (head >= count)
         return;
-
-    struct sort_key *memory = xreallocarray(NULL, count * 2, sizeof(*memory));
-    struct sort_key *keys = memory, *spare = memory + count;
-    for (size_t i = 0; i < count; i++)
-        keys[i] = (struct sort_key){symbols[i].start, i};
-    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
-        if ((varying >> shift) % DIGIT_VALUES == 0)
-            continue;
-        sort_by_digit(keys, spare, count, shift);
-        struct sort_key *used = keys;
-        keys = spare;
-        spare = used;
-    }
-    permute(symbols, keys, count);
-    free(memory);
+    /* A sorted table often gains some more: those of .dynsym, then the PLT stubs. */
+    if (head < count / 4)
+        head = 0;
+    uint32_t *order = radix_sort(symbols + head, count - head);
+    if (head)
+        merge(symbols, head, order, count - head);
+    else
+        permute(symbols, order, count);
+    free(order);
 }
 
 /* True for equal names, and for variants of a constructor or destructor, which demangle alike. */
 static bool read_alike(const char *a, const char *b)
 {
-    size_t i = 0;
-    while (a[i] && a[i] == b[i])
-        i++;
-    if (a[i] == b[i])
+    if (strcmp(a, b) == 0)
         return true;
+    size_t i = 0;
+    while (a[i] == b[i])
+        i++;
     return i > 2 && a[0] == '_' && a[1] == 'Z' && (a[i - 1] == 'C' || a[i - 1] == 'D') && a[i] && b[i] &&
            strchr("012", a[i]) && strchr("012", b[i]) && strcmp(a + i + 1, b + i + 1) == 0;
 }
@@ -109,6 +132,11 @@ void symbol_table_settle(struct symbol_table *table)
     size_t count = table->symbols.count, kept = 0;
     for (size_t i = 0; i < count; i++) {
         struct symbol *symbol = &symbols[i], *holder = kept ? &symbols[kept - 1] : NULL;
+        /* Aliases are compared by name, and the names lie scattered over the file. */
+        if (i + LOOK_AHEAD + 1 < count && symbol[LOOK_AHEAD].start == symbol[LOOK_AHEAD + 1].start) {
+            __builtin_prefetch(symbol[LOOK_AHEAD].raw_name);
+            __builtin_prefetch(symbol[LOOK_AHEAD + 1].raw_name);
+        }
         if (!symbol->size && i + 1 < count)
             symbol->size = symbol[1].start - symbol->start;
         else if (!symbol->size)

@@ -89,7 +89,6 @@ def test_samples(check, program):
         "",
         "Problems",
         "- 1 sample without a name: DIR/prog has no symbol at their addresses",
-        "  Remedy: if it is stripped, install its debug package or set DEBUGINFOD_URLS",
         "",
         "- 1 sample outside every mapping: the records of the mappings were lost, or the kernel's addresses "
         "were hidden",
@@ -97,6 +96,17 @@ def test_samples(check, program):
         "",
         f"- cannot read /opt/caller.so: No such file or directory (recorded build ID {ID.hex()})",
         SUPPLY,
+    ]
+
+
+def test_stripped_program(check, program):
+    put(program, elf(dynamic=functions("exported"), build_id=ID))
+    assert check(Sampled().program(program, ID).at(TEXT, TEXT + 0x10))[-5:] == [
+        "         2   50.0%  found    stripped DIR/prog",
+        "",
+        "Problems",
+        "- 1 sample without a name: DIR/prog has no symbol at their addresses, as it is stripped",
+        "  Remedy: install its debug package, or set DEBUGINFOD_URLS",
     ]
 
 

@@ -48,6 +48,22 @@ def test_aliases(named, better, worse):
         assert named(elf([*pair, Symbol("end", 0x20)]), [1]) == [f"{better.name}+0x1"]
 
 
+def test_innermost_of_nested_symbols(named):
+    """Which of them perf finds depends on the shape of its tree."""
+    symbols = [Symbol("outer", 0, 0x100), Symbol("inner", 0x10, 0x20), Symbol("innermost", 0x18, 1)]
+    assert named(elf(symbols), [0x18, 0x19, 0x30], like_perf=False) == [
+        "innermost+0x0",
+        "inner+0x9",
+        "outer+0x30",
+    ]
+
+
+def test_both_tables_are_used(named):
+    symbols = [Symbol(f"f{index}", 4 * index, 4) for index in range(64)]
+    program = elf(symbols[::2], dynamic=symbols[::-1])
+    assert named(program, range(1, 256, 4)) == [f"{symbol.name}+0x1" for symbol in symbols]
+
+
 def test_many_symbols_in_any_order(named):
     symbols = [Symbol(f"f{index}", index * 1031 % 2048 * 2, 2) for index in range(2048)]
     offsets = [symbol.offset + 1 for symbol in symbols]
