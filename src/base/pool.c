@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -22,6 +21,7 @@ struct pool {
     pthread_cond_t job_added, job_done;
     _Atomic(struct job *) first; /* changed under the lock, but polled without it */
     struct job *last;
+    atomic_uint waiting;
     bool closing;
     unsigned size;
     struct helper helpers[]; /* the first stands for the owner and has no thread */
@@ -33,6 +33,15 @@ unsigned processor_count(void)
     return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1;
 }
 
+void lock_init(pthread_mutex_t *lock)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ADAPTIVE_NP);
+    pthread_mutex_init(lock, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
 /* Runs the oldest job, if there is one. The lock is held on entry and on return. */
 static bool run_one(struct pool *pool, unsigned thread)
 {
@@ -40,6 +49,7 @@ static bool run_one(struct pool *pool, unsigned thread)
     if (!job)
         return false;
     pool->first = job->next;
+    pool->waiting--;
     pthread_mutex_unlock(&pool->lock);
     job->run(job, thread);
     pthread_mutex_lock(&pool->lock);
@@ -76,7 +86,7 @@ static void *help(void *argument)
 struct pool *pool_create(unsigned size)
 {
     struct pool *pool = xcalloc(1, sizeof(*pool) + size * sizeof(pool->helpers[0]));
-    pthread_mutex_init(&pool->lock, NULL);
+    lock_init(&pool->lock);
     pthread_cond_init(&pool->job_added, NULL);
     pthread_cond_init(&pool->job_done, NULL);
     pthread_attr_t attributes;
@@ -123,8 +133,14 @@ void pool_submit(struct pool *pool, struct job *job)
     else
         pool->first = job;
     pool->last = job;
+    pool->waiting++;
     pthread_mutex_unlock(&pool->lock);
     pthread_cond_signal(&pool->job_added);
+}
+
+bool pool_needs_work(const struct pool *pool)
+{
+    return pool->waiting < pool->size;
 }
 
 void pool_wait(struct pool *pool, struct job *job)

@@ -3,10 +3,11 @@
 
 #include "base/util.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 struct job {
-    /* THREAD is 0 on the pool's owner, else from 1 to pool_size() - 1. A job must not wait for another. */
+    /* THREAD is 0 on the pool's owner, else from 1 to pool_size() - 1. A job may wait only for older ones. */
     void (*run)(struct job *job, unsigned thread);
     struct job *next;
     atomic_bool done;
@@ -17,6 +18,9 @@ struct pool;
 /* The number of processors that this process may use. */
 unsigned processor_count(void);
 
+/* For a lock that is held so briefly that spinning for it is cheaper than sleeping. */
+void lock_init(pthread_mutex_t *lock);
+
 /* SIZE counts the caller. If the system grants fewer threads, the pool is smaller. */
 struct pool *pool_create(unsigned size);
 
@@ -25,6 +29,9 @@ void pool_destroy(struct pool *pool);
 
 unsigned pool_size(const struct pool *pool);
 void pool_submit(struct pool *pool, struct job *job);
+
+/* True if so few jobs are waiting that a thread may soon have none. */
+bool pool_needs_work(const struct pool *pool);
 
 /* Runs waiting jobs until JOB is done. Only for the pool's owner. */
 void pool_wait(struct pool *pool, struct job *job);

@@ -2,10 +2,10 @@
 
 #include "base/arena.h"
 #include "base/hashmap.h"
+#include "base/pool.h"
 #include "base/vec.h"
 #include "code/links.h"
 
-#include <pthread.h>
 #include <string.h>
 
 enum {
@@ -62,7 +62,7 @@ static struct block *block_at(const struct block_cache *cache, uint32_t id)
 struct block_cache *block_cache_create(void)
 {
     struct block_cache *cache = xcalloc(1, sizeof(*cache));
-    pthread_mutex_init(&cache->lock, NULL);
+    lock_init(&cache->lock);
     cache->capacity = 1 << 12;
     cache->slots = allocate_slots(cache->capacity);
     return cache;

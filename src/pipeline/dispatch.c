@@ -1,14 +1,16 @@
 #include "pipeline/dispatch.h"
 
+#include "pipeline/sequencer.h"
 #include "pipeline/worker.h"
 
 #include <inttypes.h>
 
 enum {
-    UNITS_PER_THREAD = 3,
-    MOST_UNITS = 64,
+    /* Enough to keep the others busy while the main thread decodes a piece of trace. */
+    UNITS_PER_THREAD = 24,
+    MOST_UNITS = 192,
     /* A unit's weight counts steps and words of records. Its limit adapts, to give about this much text. */
-    UNIT_TEXT_SIZE = 512 << 10,
+    UNIT_TEXT_SIZE = 128 << 10,
     FIRST_WEIGHT = 256,
     LEAST_WEIGHT = 64,
     MOST_WEIGHT = 32 << 10,
@@ -34,8 +36,7 @@ struct unit {
     struct dispatch *dispatch;
     VEC(struct entry) entries;
     struct arena records;
-    size_t weight;
-    struct text text;
+    size_t number, weight, text_size;
     char padding[64]; /* keeps units that different threads work on in different cache lines */
 };
 
@@ -46,6 +47,7 @@ struct dispatch {
     struct unit *units; /* a ring: those from `oldest` up to `filling` are with the pool */
     size_t unit_count, oldest, filling;
     size_t weight_limit;
+    struct sequencer *sequencer;
     struct text text; /* without a pool */
     struct shared_batch *free_batches;
     bool stopped;
@@ -55,13 +57,15 @@ static void run_unit(struct job *job, unsigned thread)
 {
     struct unit *unit = CONTAINER_OF(job, struct unit, job);
     struct worker *worker = &unit->dispatch->workers[thread];
-    worker->out = &unit->text;
+    worker->out = sequencer_take(unit->dispatch->sequencer, thread);
     vec_for_each (entry, &unit->entries) {
         if (entry->batch)
             worker_items(worker, &entry->batch->flow, entry->first, entry->end);
         else
             worker_record(worker, entry->record, entry->task);
     }
+    unit->text_size = worker->out->size;
+    sequencer_put(unit->dispatch->sequencer, unit->number, worker->out);
 }
 
 struct dispatch *dispatch_create(const struct dispatch_setup *setup)
@@ -79,6 +83,7 @@ struct dispatch *dispatch_create(const struct dispatch_setup *setup)
     }
     dispatch->weight_limit = FIRST_WEIGHT;
     dispatch->unit_count = MIN(dispatch->worker_count * UNITS_PER_THREAD, MOST_UNITS);
+    dispatch->sequencer = sequencer_create(setup->output, dispatch->worker_count, dispatch->unit_count);
     dispatch->units = xcalloc(dispatch->unit_count, sizeof(*dispatch->units));
     for (size_t i = 0; i < dispatch->unit_count; i++) {
         dispatch->units[i].job.run = run_unit;
@@ -112,20 +117,12 @@ static struct unit *unit_at(const struct dispatch *dispatch, size_t position)
     return &dispatch->units[position % dispatch->unit_count];
 }
 
-static void write_text(struct dispatch *dispatch, struct text *text)
-{
-    if (dispatch->setup.output)
-        output_flush(dispatch->setup.output, text);
-    text->size = 0;
-}
-
 static void retire_oldest(struct dispatch *dispatch)
 {
     struct unit *unit = unit_at(dispatch, dispatch->oldest++);
     pool_wait(dispatch->setup.pool, &unit->job);
-    size_t fitting = unit->weight * UNIT_TEXT_SIZE / (unit->text.size + 1);
+    size_t fitting = unit->weight * UNIT_TEXT_SIZE / (unit->text_size + 1);
     dispatch->weight_limit = MAX(MIN(MIN(fitting, dispatch->weight_limit * 2), MOST_WEIGHT), LEAST_WEIGHT);
-    write_text(dispatch, &unit->text);
     vec_for_each (entry, &unit->entries)
         if (entry->batch)
             dispatch_release_batch(dispatch, entry->batch);
@@ -147,13 +144,16 @@ static void poll_consumer(struct dispatch *dispatch)
         retire_all(dispatch);
         consumer->tidy(consumer->context);
     }
-    dispatch->stopped = (dispatch->setup.output && dispatch->setup.output->failure) ||
-                        (consumer->stopped && consumer->stopped(consumer->context));
+    bool failed = dispatch->sequencer ? sequencer_has_failed(dispatch->sequencer)
+                                      : dispatch->setup.output && dispatch->setup.output->failure;
+    dispatch->stopped = failed || (consumer->stopped && consumer->stopped(consumer->context));
 }
 
 static void submit(struct dispatch *dispatch)
 {
-    pool_submit(dispatch->setup.pool, &unit_at(dispatch, dispatch->filling++)->job);
+    struct unit *unit = unit_at(dispatch, dispatch->filling);
+    unit->number = dispatch->filling++;
+    pool_submit(dispatch->setup.pool, &unit->job);
     while (dispatch->oldest < dispatch->filling &&
            (dispatch->filling - dispatch->oldest == dispatch->unit_count ||
             job_is_done(&unit_at(dispatch, dispatch->oldest)->job)))
@@ -209,7 +209,9 @@ void dispatch_drain(struct dispatch *dispatch)
     if (dispatch->units && unit_at(dispatch, dispatch->filling)->entries.count)
         submit(dispatch);
     retire_all(dispatch);
-    write_text(dispatch, &dispatch->text);
+    if (dispatch->setup.output)
+        output_flush(dispatch->setup.output, &dispatch->text);
+    dispatch->text.size = 0;
     poll_consumer(dispatch);
 }
 
@@ -242,7 +244,6 @@ struct error *dispatch_finish(struct dispatch *dispatch)
     for (size_t i = 0; i < dispatch->unit_count; i++) {
         vec_free(&dispatch->units[i].entries);
         arena_free(&dispatch->units[i].records);
-        text_free(&dispatch->units[i].text);
     }
     while (dispatch->free_batches) {
         struct shared_batch *batch = dispatch->free_batches;
@@ -250,6 +251,7 @@ struct error *dispatch_finish(struct dispatch *dispatch)
         flow_batch_free(&batch->flow);
         free(batch);
     }
+    sequencer_destroy(dispatch->sequencer);
     text_free(&dispatch->text);
     free(dispatch->units);
     free(dispatch->workers);

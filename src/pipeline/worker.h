@@ -11,6 +11,7 @@ struct worker {
     struct text *out;
     struct output *eager_output; /* if set, OUT is flushed to it whenever it is full */
     struct record malformed;     /* the first record that could not be parsed; ordinal 0 if none */
+    char padding[64];            /* keeps different threads' workers in different cache lines */
 };
 
 void worker_init(struct worker *worker, const struct dispatch_setup *setup);

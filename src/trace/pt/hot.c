@@ -8,7 +8,7 @@
 
 enum {
     /* Each step has an instruction, so this also bounds the steps and the calls. */
-    INSTRUCTIONS_AT_ONCE = 4096,
+    INSTRUCTIONS_AT_ONCE = 2048,
     TIP_HEADER = 0x0d,
 };
 

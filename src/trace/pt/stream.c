@@ -197,7 +197,9 @@ bool pt_stream_fill(struct pt_stream *stream, struct flow_batch *batch)
         pt_decode(decoder, stream->lookups, batch, BATCH_STEPS, piece ? MIN(stop, piece->start) : stop);
     }
     if (stream->pool && decoder->state.sync < PT_CODE_MISSING && decoder->state.view.sought)
-        while (stream->newest - stream->oldest < stream->depth && start_piece(stream))
+        /* While rendering keeps all threads busy, decoding in order is cheaper. */
+        while (stream->newest - stream->oldest < stream->depth && pool_needs_work(stream->pool) &&
+               start_piece(stream))
             continue;
     return true;
 }
