@@ -95,7 +95,7 @@ void tables_build(struct tables *tables, const struct profile *profile, const st
         struct table table = {0};
         add_columns(&table, profile, *event, options);
         vec_for_each (function, &profile->functions)
-            if (belongs_in(&table, *function, options))
+            if (table.columns.count && belongs_in(&table, *function, options))
                 vec_push(&table.functions, *function);
         if (!table.functions.count) {
             table_free(&table);

@@ -99,6 +99,17 @@ def test_a_group_has_a_column_for_each_event(retread, two_events):
     assert [leaf.hot(0), leaf.hot(1)] == [{}, {LEAF: "100.00"}]
 
 
+def test_skip_empty(retread, tiny, tmp_path):
+    data = record(tiny, tmp_path / "perf.data", [(1, DEC, 1)], ("cycles", "misses"), grouped=True)
+    for options, expected in [
+        ([], ["0.00", "100.00"]),
+        (["--skip-empty"], ["100.00"]),
+        (["--skip-empty", "--no-group"], ["100.00"]),
+    ]:
+        (top,) = parse(retread("annotate", "--stdio", "-i", data, *options))
+        assert top.lines[DEC].numbers == expected
+
+
 def test_events_outside_a_group_come_one_after_another(retread, two_events):
     data = two_events(grouped=False)
     listings = parse(retread("annotate", "--stdio", "-i", data))
