@@ -35,8 +35,7 @@ static volatile pid_t awaited_pager; /* for the signal handler */
 static void leave_after_pager(int signal_number)
 {
     end_output();
-    while (waitpid(awaited_pager, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    waitpid(awaited_pager, NULL, 0);
     _exit(128 + signal_number);
 }
 

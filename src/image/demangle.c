@@ -77,7 +77,7 @@ static const char *add_java_type(struct text *name, const char *descriptor)
         text_add_string(name, primitives[letter - letters]);
     } else if (*next == 'L' && strchr(next, ';')) {
         while (*++next != ';')
-            text_add_char(name, *next == '/' ? (char)'.' : *next);
+            text_add_char(name, (char)(*next == '/' ? '.' : *next));
     } else {
         return NULL;
     }

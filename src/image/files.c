@@ -110,7 +110,7 @@ static char *bundle_name(const char *key, const char *path, const char *role)
         text_add_char(&name, '_');
     for (size_t i = 0; leaf[i] && i < LEAF_LIMIT; i++) {
         bool plain = isascii(leaf[i]) && (isalnum((unsigned char)leaf[i]) || strchr(".+-", leaf[i]));
-        text_add_char(&name, plain ? leaf[i] : (char)'_');
+        text_add_char(&name, (char)(plain ? leaf[i] : '_'));
     }
     text_add_string(&name, role);
     return text_take(&name);

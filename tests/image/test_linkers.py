@@ -78,11 +78,12 @@ def test_names_and_code(names, object_file, tmp_path, linker, form):
 @pytest.mark.parametrize("target", ["aarch64-linux-gnu", "arm-linux-gnueabihf"])
 def test_arm_stubs(names, tmp_path, target):
     """A stub that Thumb code jumps to is longer than the others, which perf does not know."""
-    source = put(tmp_path / "lib.c", "int a(), b(), c(); int f(int n) { return n ? a() : b(c()); }")
+    source = put(tmp_path / "lib.c", "int aa(), bb(), cc(); int f(int n) { return n ? aa() : bb(cc()); }")
     library, data = tmp_path / "lib.so", Sampled()
     run_tool(f"{target}-gcc", "-O2", "-shared", "-nostdlib", "-o", library, source)
     stubs = re.findall(r"^(\w+) <(\w+@plt)>:", run_tool(f"{target}-objdump", "-d", library), re.MULTILINE)
     data.mmap(PID, 0x10000, 0x1000, library)
     data.at(*(0x10000 + int(address, 16) + offset for address, _ in stubs for offset in (0, 8)))
     assert len(stubs) == 3
-    assert names(data, like_perf=False) == [f"{name}+{offset:#x}" for _, name in stubs for offset in (0, 8)]
+    expected = [f"{name}+{offset:#x}" for _, name in stubs for offset in (0, 8)]
+    assert names(data, like_perf="aarch64" in target) == expected
