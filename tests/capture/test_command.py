@@ -46,7 +46,6 @@ def test_an_interrupted_capture_is_whole(retread, programs, new_capture, name, s
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert process.stdout.readline() == "ready\n"
         send(process.pid, number)
@@ -77,12 +76,7 @@ def test_goes_on_after_ctrl_z(retread, programs, new_capture):
     result, arguments = new_capture()
     command = [retread.path, *arguments, programs / "static", "echo"]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-
-    def become_a_job():
-        os.setpgid(0, 0)
-        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-
-    with subprocess.Popen(command, env=retread.env, text=True, preexec_fn=become_a_job, **pipes) as process:
+    with subprocess.Popen(command, env=retread.env, text=True, preexec_fn=os.setpgrp, **pipes) as process:
         assert process.stdout.readline() == "ready\n"
         os.killpg(process.pid, signal.SIGTSTP)
         assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
