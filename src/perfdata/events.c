@@ -25,6 +25,16 @@ bool event_table_add_id(struct event_table *table, const struct event *event, ui
     return true;
 }
 
+/* Where the ID lies in a sample, or 0. All events agree on that, so FIRST speaks for them. */
+static size_t sample_id_position(const struct event *first)
+{
+    uint64_t type = first->attr.sample_type;
+    uint64_t before = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+    if (type & PERF_SAMPLE_IDENTIFIER)
+        return RECORD_HEADER_SIZE;
+    return type & PERF_SAMPLE_ID ? RECORD_HEADER_SIZE + fields_size(type & before) : 0;
+}
+
 struct error *event_table_add(struct event_table *table, struct reader attr, struct reader ids)
 {
     size_t id_count = reader_left(&ids) / sizeof(uint64_t);
@@ -46,6 +56,10 @@ struct error *event_table_add(struct event_table *table, struct reader attr, str
         event_table_add_id(table, event, list[i]);
     }
     vec_push(&table->events, event);
+    table->last_id = 0;
+    table->last_event = table->events.items[0];
+    if (event != table->last_event)
+        table->sample_id_position = sample_id_position(table->last_event);
     return NULL;
 }
 
@@ -65,16 +79,10 @@ void event_table_free(struct event_table *table)
     arena_free(&table->arena);
 }
 
-/* Where the ID lies in RECORD. All events agree on that, so FIRST speaks for them. 0 if there is none. */
+/* Where the ID lies in RECORD, which is no sample; 0 if there is none. */
 static size_t id_position(const struct event *first, const struct record *record, bool swap)
 {
     uint64_t type = first->attr.sample_type;
-    if (!(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
-        return 0;
-    if (record->type == PERF_RECORD_SAMPLE) {
-        uint64_t before = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
-        return RECORD_HEADER_SIZE + (type & PERF_SAMPLE_IDENTIFIER ? 0 : fields_size(type & before));
-    }
     if (!first->attr.sample_id_all)
         return 0;
     uint64_t from_id = PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
@@ -83,10 +91,12 @@ static size_t id_position(const struct event *first, const struct record *record
     return end >= back + RECORD_HEADER_SIZE ? end - back : 0;
 }
 
-const struct event *event_table_find(const struct event_table *table, const struct record *record, bool swap)
+const struct event *event_table_search(struct event_table *table, const struct record *record, bool swap)
 {
     const struct event *first = table->events.items[0];
-    size_t position = table->events.count > 1 ? id_position(first, record, swap) : 0;
+    size_t position = table->sample_id_position;
+    if (position && record->type != PERF_RECORD_SAMPLE)
+        position = id_position(first, record, swap);
     if (!position)
         return first;
     struct reader reader = reader_make(record->bytes.data, record->bytes.size, swap);
@@ -96,5 +106,9 @@ const struct event *event_table_find(const struct event_table *table, const stru
     if (!id)
         return first;
     const struct counter *counter = hashmap_get(&table->counters, id);
-    return counter ? counter->event : NULL;
+    if (!counter)
+        return NULL;
+    table->last_id = id;
+    table->last_event = counter->event;
+    return counter->event;
 }

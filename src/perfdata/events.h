@@ -18,6 +18,9 @@ struct event_table {
     VEC(struct event *) events;
     struct hashmap counters; /* by ID */
     size_t id_count;
+    size_t sample_id_position;      /* where a sample has its ID; 0 if it has none, or there is one event */
+    uint64_t last_id;               /* the ID last looked up, or 0... */
+    const struct event *last_event; /* ...and its event */
     struct arena arena;
 };
 
@@ -35,4 +38,17 @@ void event_table_reset_counters(struct event_table *table);
 void event_table_free(struct event_table *table);
 
 /* The event of a record that the kernel wrote, or NULL if its ID is unknown. SWAP tells its byte order. */
-const struct event *event_table_find(const struct event_table *table, const struct record *record, bool swap);
+const struct event *event_table_search(struct event_table *table, const struct record *record, bool swap);
+
+/* The same, but quick for a sample with the ID of the one before, as in a run from one CPU. */
+static inline const struct event *event_table_find(struct event_table *table, const struct record *record,
+                                                   bool swap)
+{
+    uint64_t id = 0;
+    size_t position = table->sample_id_position;
+    if (record->type != PERF_RECORD_SAMPLE || swap || record->bytes.size < position + sizeof(id))
+        return event_table_search(table, record, swap);
+    if (position)
+        memcpy(&id, record->bytes.data + position, sizeof(id));
+    return LIKELY(id == table->last_id) ? table->last_event : event_table_search(table, record, swap);
+}

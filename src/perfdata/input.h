@@ -44,6 +44,13 @@ static inline struct bytes input_peek(struct input *input, uint64_t offset, uint
     return (struct bytes){input->held.data + start, input->held.size - (size_t)start};
 }
 
+/* Only the start of each record is read in order, which the processor does not take for a pattern. */
+static inline void prefetch_records(const uint8_t *next)
+{
+    for (uintptr_t ahead = 1024; ahead < 1024 + 3 * 64; ahead += 64)
+        __builtin_prefetch(next + ahead);
+}
+
 /* Turns a stream, of which nothing was discarded, into a mapped temporary file. */
 MUST_USE struct error *input_spool(struct input *input);
 

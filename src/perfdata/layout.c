@@ -112,8 +112,8 @@ uint64_t layout_time(const struct record *record)
         return 0;
     size_t position;
     if (LIKELY(record->type == PERF_RECORD_SAMPLE))
-        position = RECORD_HEADER_SIZE +
-                   fields_size(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID));
+        position = RECORD_HEADER_SIZE + (type & PERF_SAMPLE_IDENTIFIER ? 8U : 0) +
+                   (type & PERF_SAMPLE_IP ? 8U : 0) + (type & PERF_SAMPLE_TID ? 8U : 0);
     else if (record->event->attr.sample_id_all)
         position = layout_identity_end(record, record->event, false) -
                    fields_size(type & IDENTITY_FIELDS & ~(uint64_t)PERF_SAMPLE_TID);

@@ -170,7 +170,7 @@ static ALWAYS_INLINE void read_first(const struct record_run *run, struct record
     record->bytes = (struct bytes){run->next, MIN(header->size, (size_t)(run->end - run->next))};
 }
 
-bool order_take(struct order *order, const struct event_table *events, struct record *record)
+bool order_take(struct order *order, struct event_table *events, struct record *record)
 {
     if (order->spent) {
         chunk_leave(order, order->spent);
@@ -194,6 +194,7 @@ bool order_take(struct order *order, const struct event_table *events, struct re
     run->next += record->bytes.size;
     run->offset += run->packed ? 0 : record->bytes.size;
     if (run->next < run->end) {
+        prefetch_records(run->next);
         struct record next;
         read_first(run, &next);
         const struct event *event = event_table_find(events, &next, false);

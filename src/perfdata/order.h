@@ -46,7 +46,7 @@ void order_end_round(struct order *order);
 void order_release_all(struct order *order);
 
 /* Takes the earliest record that is released. Returns false if there is none. */
-bool order_take(struct order *order, const struct event_table *events, struct record *record);
+bool order_take(struct order *order, struct event_table *events, struct record *record);
 
 /* Empties ORDER and leaves it zeroed. */
 void order_free(struct order *order);

@@ -49,13 +49,22 @@ static bool is_sample(const struct record *record)
     return record->event && (record->type == PERF_RECORD_SAMPLE || record->type == RECORD_EMPTY_SAMPLE);
 }
 
+/* In pieces, which is several times faster than the string instruction that compilers clear this much with.
+ */
+static ALWAYS_INLINE void clear(struct sample *sample)
+{
+    const size_t piece = 64;
+    for (size_t done = 0; done < sizeof(*sample); done += piece) {
+        memset((char *)sample + MIN(done, sizeof(*sample) - piece), 0, piece);
+        __asm__("" ::: "memory"); /* or the pieces are joined again */
+    }
+    sample->pid = sample->tid = sample->cpu = -1;
+}
+
 static ALWAYS_INLINE bool parse_start(const struct record *record, struct reader *reader,
                                       struct sample *sample)
 {
-    /* Copying is several times faster than the string instruction that compilers clear this much with. */
-    static const struct sample blank = {.pid = -1, .tid = -1, .cpu = -1};
-    const struct sample *volatile source = &blank;
-    *sample = *source;
+    clear(sample);
     sample->event = record->event;
     sample->misc = record->misc;
     sample->cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;

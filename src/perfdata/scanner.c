@@ -131,6 +131,7 @@ static ALWAYS_INLINE enum scan_result next_in_file(struct scanner *scanner, stru
         return reject(scanner, record, "runs past the end of the data");
     if (UNLIKELY(record->bytes.size < RECORD_HEADER_SIZE))
         return reject(scanner, record, "is smaller than its own header");
+    prefetch_records(available.data);
     record->transient = input->streaming;
     scanner->last_was_packed = false;
     scanner->offset += record->bytes.size;
