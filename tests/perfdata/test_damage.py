@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 from support import perfdata as pd
-from support.recordings import BASIC
+from support.recordings import BASIC, everything
 
 
 def numbered(count=5):
@@ -172,3 +172,51 @@ def test_no_room_for_a_temporary_file_is_an_error(retread, tmp_path):
     (tmp_path / "data").write_bytes(gzip.compress(numbered().to_bytes()))
     done = retread.run("script", "-i", tmp_path / "data", env={"TMPDIR": str(tmp_path / "absent")})
     assert done.returncode == 1 and "set TMPDIR" in done.stderr
+
+
+def test_a_stream_past_the_limits_is_refused(retread, tmp_path, memory_cap):
+    data = numbered(2)
+    start = data.to_bytes(pipe=True)
+    skipped = data.pack("IHH", 100, 0, 1 << 15).ljust(1 << 15, b"\0")
+    bomb = subprocess.run(["zstd", "-c"], input=skipped * 4096, stdout=subprocess.PIPE, check=True).stdout
+    cases = [
+        (data.pack("IHHII", 66, 0, 16, 1 << 30, 0), "carries more than the limit of 128 MiB"),
+        (data.pack("IHH", 81, 0, 8 + len(bomb)) + bomb, "expands more than the limit"),
+        (data.pack("IHH", 81, 0, 17) + zstd_bomb(b"", 0, window_log=31), "more memory to decompress"),
+    ]
+    for record, words in cases:
+        reading, writing = os.pipe()
+        os.write(writing, start + record)
+        os.close(writing)
+        done = retread.run("script", "-i", "-", "-F", "period", stdin=reading, **memory_cap)
+        os.close(reading)
+        assert (done.returncode, done.stdout.split()) == (1, ["1", "2"]) and words in done.stderr
+
+
+@pytest.mark.parametrize("compress", [None, 81, 83])
+def test_a_cut_in_pipe_mode(retread, tmp_path, compress):
+    data = numbered(0)
+    for number in (1, 2, 3):
+        data.sample(time=number, period=number)
+        data.round()
+    whole = data.to_bytes(pipe=True, compress=compress)
+    printed, message = failure(retread, tmp_path / "data", whole[:-20])
+    assert printed == [1, 2] and f"cut short: it ends at byte {len(whole) - 20}," in message
+
+
+@pytest.mark.parametrize("command", [("script", "--header-only"), ("buildid-list",)], ids=" ".join)
+def test_an_incomplete_header_is_reported_though_no_record_is_read(retread, tmp_path, command):
+    whole = everything().to_bytes()
+    for contents, words in [(whole[:-1], "is cut short"), (patched(whole, 48, 0), "never finished")]:
+        (tmp_path / "data").write_bytes(contents)
+        done = retread.run(*command, "-i", tmp_path / "data")
+        assert done.returncode == 1 and done.stdout and words in done.stderr
+
+
+@pytest.mark.parametrize(
+    "command", [("script",), ("script", "-D"), ("script", "--header-only"), ("buildid-list",)], ids=" ".join
+)
+def test_a_full_disk_is_an_error(retread, tmp_path, command):
+    with open("/dev/full", "w") as full:
+        done = retread.run(*command, "-i", everything().write(tmp_path / "data"), stdout=full)
+    assert done.returncode == 1 and "cannot write to standard output: No space left" in done.stderr

@@ -186,3 +186,13 @@ def test_unnamed_events_get_perfs_names(retread, tmp_path, big_endian):
 def test_perf_agrees_on_names(retread, perf, tmp_path):
     arguments = ("script", "-i", unnamed(tmp_path / "data"), "-F", "event")
     assert retread(*arguments) == perf(*arguments)
+
+
+def test_names_that_a_pipe_sends_before_its_events_are_not_used(retread, tmp_path):
+    """perf 4.14 wrote them in that order."""
+    data = pd.Recording()
+    data.sample(data.event("named", exclude_guest=1))
+    whole, attr_end = data.to_bytes(pipe=True), 16 + 8 + data.attr_size + 8
+    sample = len(whole) - len(data.records[0])
+    (tmp_path / "data").write_bytes(whole[:16] + whole[attr_end:sample] + whole[16:attr_end] + whole[sample:])
+    assert retread("script", "-i", tmp_path / "data", "-F", "event") == "cycles: \n"
