@@ -84,9 +84,9 @@ static NOINLINE struct step *make_step(struct unwinder *unwinder, struct image *
         rule = (struct frame_rule){0};
     struct change changes[ARCH_MAX_DWARF_REGISTERS];
     uint8_t count = 0;
-    for (uint8_t number = 0; number < ARCH_MAX_DWARF_REGISTERS; number++)
+    for (unsigned number = 0; number < ARCH_MAX_DWARF_REGISTERS; number++)
         if (rule.registers[number].kind != RULE_SAME)
-            changes[count++] = (struct change){rule.registers[number], number};
+            changes[count++] = (struct change){rule.registers[number], (uint8_t)number};
     struct step *step = arena_alloc(&unwinder->arena, sizeof(*step) + count * sizeof(*changes));
     *step = (struct step){image,
                           position,
