@@ -3,6 +3,7 @@
 enum {
     TEXT_CACHE_LIMIT = 32 << 20, /* bytes, for each worker */
     FIRST_CAPACITY = 4096,
+    PREFETCH_DISTANCE = 32, /* in slots */
 };
 
 static void place(struct text_cache *cache, const struct cached_text *entry)
@@ -21,9 +22,11 @@ static void grow(struct text_cache *cache)
     /* The arena has huge pages, on which random access is much faster. */
     cache->slots = arena_zalloc(&cache->arena, capacity * sizeof(*cache->slots));
     cache->mask = capacity - 1;
-    for (size_t i = 0; i < old_capacity; i++)
+    for (size_t i = 0; i < old_capacity; i++) {
+        __builtin_prefetch((const void *)old[(i + PREFETCH_DISTANCE) & (old_capacity - 1)]);
         if (old[i])
             place(cache, (const struct cached_text *)(old[i] & ~(uintptr_t)TEXT_TAG_MASK));
+    }
 }
 
 struct cached_text *text_cache_keep(struct text_cache *cache, const struct text_key *key,
