@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from support import perfdata as pd
+from support import pt
 from support.etm import Etm3, Etm4, EtmRecording, frames
 from support.recordings import everything
 from support.tracepoints import USUAL, probes
@@ -54,6 +55,30 @@ def coresight_recordings():
         yield data
 
 
+def intel_recordings(pipe):
+    """The program is the thread's name: nop; jne back to it; jmp *%rax."""
+    code = bytes.fromhex("90 75fd ffe0")
+
+    def started(data):
+        data.comm(7, code)
+        data.mmap(7, 0x400000, 0x2000, "/code")
+        return data, 0x400001 + data.to_bytes(pipe=pipe).index(code)
+
+    for switches in (pt.NO_SWITCHES, pt.CPU_WIDE):
+        data, start = started(pt.PtRecording(switches=switches))
+        data.switch(False, other=(0, 0), pid=7, time=900)
+        data.aux(0, 64, 1, pid=7, time=2000)
+        data.add(pt.Packets().sync(tsc=1000).begin(start).tnt("TTN").tip(start).mtc(101).tnt("N").end())
+        yield data
+
+    data = pd.Recording()
+    data.event("intel_bts//", type=6)
+    data.auxtrace_info(2, [6, 0, 1, 0, 1, 0])
+    data, start = started(data)
+    data.auxtrace(data.words([start + 1, start, 16, start + 3, start, 16, 0, 0, 0]), reference=9, tid=7)
+    yield data
+
+
 def bundle():
     """As a plain archive, so that changes reach its headers."""
     with tempfile.TemporaryDirectory() as directory:
@@ -92,7 +117,7 @@ def records():
             stack=bytes(32),
         )
     for choice in range(10):
-        for data in (everything(), chained, *coresight_recordings()):
+        for data in (everything(), chained, *coresight_recordings(), *intel_recordings(choice % 2)):
             yield bytes([choice]) + data.to_bytes(pipe=choice % 2)
     yield b"\1" + everything(big_endian=True).to_bytes()
     yield b"\0" + bundle()
