@@ -92,8 +92,9 @@ static char *demangle_java(const char *mangled)
     CLEANUP(text_free) struct text name = {0};
     const char *method = add_java_type(&name, mangled);
     const char *parameters = method ? strchr(method, '(') : NULL;
-    if (!parameters++)
+    if (!parameters)
         return NULL;
+    parameters++;
     text_add_char(&name, '.');
     text_add(&name, method, (size_t)(parameters - method));
     for (const char *next = parameters; *next != ')';) {

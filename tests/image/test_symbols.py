@@ -140,6 +140,7 @@ SPELLINGS = {
     "_ZN3mem25drop$LT$std..fs..File$GT$17h0f1e2d3c4b5a6977E": "mem::drop<std::fs::File>",
     "camlList__map_123": "List.map_123",
     "Ljava/lang/String;charAt(I)C": "java.lang.String.charAt(int)",
+    "Lno/parameters;name": "Lno/parameters;name",
     "_Zbroken": "_Zbroken",
     "_start": "_start",
 }
