@@ -188,6 +188,13 @@ def test_kernel_without_kcore(check, program, tmp_path):
     assert "Decoded    30 instructions, 0 gaps" in check(data, "--strict", "--vmlinux", kernel)
 
 
+@pytest.mark.parametrize(("address", "remedy"), [(KERNEL_TEXT, "--kcore"), (LIBRARY, "--per-thread")])
+def test_unmapped_code(check, program, address, remedy):
+    data, trace = traced(program, [TEXT, address], kernel=True)
+    lines = problems(check(data.add(trace)))
+    assert "no record maps" in lines[0] and lines[2].endswith(remedy)
+
+
 def test_coresight(check, tmp_path):
     data = recording_of(write_program(tmp_path / "prog"))
     data.trace(frames((0x10, loop(tid=ARM_PID))), pid=ARM_PID)

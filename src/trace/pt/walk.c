@@ -79,6 +79,8 @@ static void report_unreadable(struct pt_decoder *decoder, const struct mapping *
     uint8_t byte;
     if (decoder->state.mode.guest) {
         fail_for_code(decoder, "it enters a virtual machine, whose code retread cannot read");
+    } else if (!mapping && machine_is_kernel_address(decoder->trace->setup->machine, decoder->state.ip)) {
+        fail_for_code(decoder, "it runs kernel code that no record maps; record as root with --kcore");
     } else if (!mapping) {
         fail_for_code(decoder, "it runs at addresses that no record maps, as records were lost or the thread "
                                "is not known; record with a larger buffer (-m), or with --per-thread");
