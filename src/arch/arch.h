@@ -24,9 +24,9 @@ struct arch {
     bool big_endian;
 
     /* Registers, numbered by their bit in a sample's mask. */
-    const char *const *register_names;
-    uint8_t register_count;
     uint8_t sp_register, ip_register;
+    uint8_t register_count;
+    const char *const *register_names;
 
     /* Registers in DWARF's numbering. */
     const struct register_run *dwarf_registers; /* ends with an empty run */
