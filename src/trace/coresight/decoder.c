@@ -92,6 +92,22 @@ static void monitor_packet(const void *context, const ocsd_datapath_op_t operati
         decoder->screen = (struct screen){0};
 }
 
+/* These exist only under LeakSanitizer. */
+void pause_leak_checks(void) __asm__("__lsan_disable") __attribute__((weak));
+void resume_leak_checks(void) __asm__("__lsan_enable") __attribute__((weak));
+
+/* OpenCSD 1.3 never frees the 32 bytes in which it wraps the callback, and gives no way to reach them. */
+static bool attach_output(const struct decoder *decoder)
+{
+    if (pause_leak_checks)
+        pause_leak_checks();
+    ocsd_err_t status =
+        ocsd_dt_set_gen_elem_outfn(decoder->tree, decoder->client.accept, decoder->client.context);
+    if (resume_leak_checks)
+        resume_leak_checks();
+    return status == OCSD_OK;
+}
+
 static bool connect_client(struct decoder *decoder, const struct trace_unit *unit)
 {
     const struct decoder_client *client = &decoder->client;
@@ -101,7 +117,7 @@ static bool connect_client(struct decoder *decoder, const struct trace_unit *uni
                ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_SINK,
                                               (void *)client->take_packet, client->context) == OCSD_OK;
     return add_unit(decoder->tree, unit, OCSD_CREATE_FLG_FULL_DECODER, &channel) && attach_memory(decoder) &&
-           ocsd_dt_set_gen_elem_outfn(decoder->tree, client->accept, client->context) == OCSD_OK &&
+           attach_output(decoder) &&
            (unit->protocol < PROTOCOL_ETM4 ||
             ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_MON,
                                            (void *)monitor_packet, decoder) == OCSD_OK);
