@@ -37,7 +37,7 @@ static uint64_t read_pointer(const struct cfi *cfi, struct reader *reader, unsig
     unsigned format = encoding & 7, size = format == DW_EH_PE_absptr ? cfi->address_size : 1U << (format - 1);
     bool is_signed = encoding & DW_EH_PE_signed;
     uint64_t value = format == DW_EH_PE_uleb128 ? read_leb128(reader, is_signed) : read_sized(reader, size);
-    if (is_signed && format != DW_EH_PE_uleb128 && size < 8)
+    if (is_signed && format != DW_EH_PE_uleb128 && (size == 2 || size == 4))
         value = sign_extend(value, size * 8);
     return cfi->address_size == 4 ? (uint32_t)(base + value) : base + value;
 }

@@ -156,7 +156,7 @@ static void add_old_ranges(const struct range_sink *sink, uint64_t offset)
         uint64_t start = read_sized(&reader, size), end = read_sized(&reader, size);
         if (reader.failed || (!start && !end))
             return;
-        if (start == UINT64_MAX >> (64 - 8 * size))
+        if (start == (size == 8 ? UINT64_MAX : UINT32_MAX))
             base = end;
         else
             add_range(sink, base + start, base + end);

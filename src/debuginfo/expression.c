@@ -86,14 +86,14 @@ static uint64_t compute(struct evaluation *run, unsigned opcode)
 {
     struct reader *reader = &run->reader;
     uint64_t value;
-    unsigned size;
+    unsigned size, doublings;
     switch (opcode) {
     case DW_OP_lit0 ... DW_OP_lit31:
         return opcode - DW_OP_lit0;
     case DW_OP_const1u ... DW_OP_const8s:
-        size = 1U << (opcode - DW_OP_const1u) / 2;
-        value = read_sized(reader, size);
-        return opcode & 1 ? sign_extend(value, size * 8) : value;
+        doublings = (opcode - DW_OP_const1u) / 2;
+        value = read_sized(reader, 1U << doublings);
+        return opcode & 1 ? sign_extend(value, 8U << doublings) : value;
     case DW_OP_constu:
     case DW_OP_consts:
         return read_leb128(reader, opcode == DW_OP_consts);
