@@ -107,6 +107,8 @@ def libipt_command(bench: Bench, data: Path) -> Command:
     capture = Capture(data)
     command: list[str | Path] = [bench.compiled("libipt_blocks.c", "-lipt")]
     for address, size, offset, path in capture.mappings():
+        if path == "[vsyscall]":
+            continue
         file = next((bench.home / ".debug/[vdso]").iterdir()) / "vdso" if path == "[vdso]" else path
         command += ["--code", file, str(offset), str(size), str(address)]
     for number, stream in enumerate(capture.streams()):
