@@ -49,7 +49,8 @@ def test_control_characters_are_escaped(retread, tmp_path):
 )
 def test_what_would_crash_the_library_costs_only_its_own_fields(retread, tmp_path, text, first):
     path = probes([text, USUAL], [(2, b"ok"), (0, b"zero"), (0x7FFFFFFF, b"huge")]).write(tmp_path / "data")
-    done = retread.run("script", "-i", path, "-F", "event,trace")
+    # The library loses what it had allocated when it is stopped at a fault.
+    done = retread.run("script", "-i", path, "-F", "event,trace", env={"LSAN_OPTIONS": "detect_leaks=0"})
     lines = done.stdout.splitlines()
     assert done.returncode == 0 and len(lines) == 6
     assert lines[0] == f"demo:probe0: {first}" and lines[4].startswith("demo:probe1: name=zero")
