@@ -15,8 +15,10 @@
 enum {
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
-    TRACE_OPTIONS = PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK |
-                    PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE,
+    /* A preloaded library or a sanitizer may start a thread after fork; if traced, it would hold up exec. */
+    OPTIONS_BEFORE_EXEC = PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC,
+    OPTIONS_AFTER_EXEC = OPTIONS_BEFORE_EXEC | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK |
+                         PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE,
 };
 
 /* Tracer and program take turns, and waking another CPU for each would cost more than the turn. */
@@ -47,8 +49,10 @@ static struct error *await_exec(const char *program, pid_t pid, int channel, int
 {
     int stop = 0;
     while (waitpid(pid, &stop, 0) == pid && WIFSTOPPED(stop)) {
-        if (stop >> 16 == PTRACE_EVENT_EXEC)
+        if (stop >> 16 == PTRACE_EVENT_EXEC) {
+            ptrace(PTRACE_SETOPTIONS, pid, NULL, (long)OPTIONS_AFTER_EXEC);
             return NULL;
+        }
         ptrace(PTRACE_CONT, pid, NULL, (long)(stop >> 16 ? 0 : WSTOPSIG(stop)));
     }
     *status = WIFEXITED(stop) ? WEXITSTATUS(stop) : 128 + WTERMSIG(stop);
@@ -60,7 +64,7 @@ static struct error *await_exec(const char *program, pid_t pid, int channel, int
 
 static struct error *attach(const char *program, pid_t pid, int channel, int *status)
 {
-    if (ptrace(PTRACE_SEIZE, pid, NULL, (long)TRACE_OPTIONS) == 0 && write_all(channel, "", 1) == 0)
+    if (ptrace(PTRACE_SEIZE, pid, NULL, (long)OPTIONS_BEFORE_EXEC) == 0 && write_all(channel, "", 1) == 0)
         return await_exec(program, pid, channel, status);
     int errnum = errno;
     kill(pid, SIGKILL);
