@@ -4,12 +4,19 @@ if not cmocka.found() or not libipt.found()
   subdir_done()
 endif
 
-support_sources = run_command('sh', '-c', 'find support -name "*.c" | sort', check: true).stdout().split()
+support_sources = files('support/pt_model.c', 'support/random.c')
 support = static_library('support', support_sources, dependencies: [core, cmocka, libipt],
   include_directories: '.', build_by_default: false)
 
+test_sources = [
+  'arch/test_arch.c',
+  'base/test_base.c', 'base/test_pool.c',
+  'disasm/test_objdump.c', 'disasm/test_text.c', 'disasm/test_without_llvm.c', 'disasm/test_x86.c',
+  'perfdata/test_reader.c',
+  'pt/test_itrace.c', 'pt/test_libipt.c', 'pt/test_packets.c',
+]
 unit_tests = []
-foreach source : run_command('sh', '-c', 'find . -name "test_*.c" | sort | cut -c3-', check: true).stdout().split()
+foreach source : test_sources
   name = source.replace('/test_', '_').replace('/', '_').replace('.c', '')
   unit_tests += executable('test_' + name, source, dependencies: [core, cmocka, libipt], link_with: support,
     include_directories: '.', build_by_default: false)
