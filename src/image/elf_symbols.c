@@ -21,7 +21,7 @@ const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GEl
 
 static bool is_wanted(const GElf_Sym *entry, const struct elf_section *section)
 {
-    if (!section || !(section->header.sh_flags & SHF_ALLOC) || !entry->st_name)
+    if (!(section->header.sh_flags & SHF_ALLOC) || !entry->st_name)
         return false;
     int type = GELF_ST_TYPE(entry->st_info), visibility = GELF_ST_VISIBILITY(entry->st_other);
     if (type != STT_NOTYPE)
@@ -52,7 +52,7 @@ static void import_symbol(const struct symbol_import *import, const struct elf_f
 {
     const struct elf_section *section =
         entry->st_shndx < SHN_LORESERVE ? elf_file_section_at(elf, entry->st_shndx) : NULL;
-    if (!is_wanted(entry, section))
+    if (!section || !is_wanted(entry, section))
         return;
     unsigned machine = elf->header.e_machine, type = GELF_ST_TYPE(entry->st_info), flags = import->flags;
     if (machine == EM_PPC64 && strcmp(section->name, ".opd") == 0 &&

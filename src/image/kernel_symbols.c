@@ -56,7 +56,7 @@ static const char *find_fault(struct image *image, const struct kallsyms *kallsy
 static bool adopt(struct image *image, const struct stored_file *file, enum demand demand)
 {
     struct kernel *kernel = image->details;
-    uint64_t shift;
+    uint64_t shift = 0;
     parse(image, file, &kernel->kallsyms);
     const char *fault = find_fault(image, &kernel->kallsyms, demand, &shift);
     if (fault) {

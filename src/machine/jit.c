@@ -47,19 +47,20 @@ static void load_code(struct machine *machine, struct jit_queue *queue, const st
 void jit_advance(struct machine *machine, uint64_t time)
 {
     machine->next_jit_time = UINT64_MAX;
-    for (size_t i = 0; i < machine->jit_queues.count;) {
+    size_t kept = 0;
+    for (size_t i = 0; i < machine->jit_queues.count; i++) {
         struct jit_queue *queue = &machine->jit_queues.items[i];
         const struct jit_load *loads = queue->dump.loads.items;
         for (; queue->next < queue->dump.loads.count && loads[queue->next].time <= time; queue->next++)
             load_code(machine, queue, &loads[queue->next]);
         if (queue->next < queue->dump.loads.count) {
             machine->next_jit_time = MIN(machine->next_jit_time, loads[queue->next].time);
-            i++;
+            machine->jit_queues.items[kept++] = *queue;
         } else {
             vec_free(&queue->dump.loads);
-            *queue = machine->jit_queues.items[--machine->jit_queues.count];
         }
     }
+    machine->jit_queues.count = kept;
 }
 
 bool jit_occupies(const struct process *process, const struct mmap_record *mmap)
