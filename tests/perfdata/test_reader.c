@@ -54,7 +54,7 @@ static struct outcome read_all(struct recording *recording)
             continue;
         assert_true(sample_parse(&record, &sample));
         assert_true(sample.time > last.time || (sample.time == last.time && sample.period > last.period));
-        outcome.periods |= UINT64_C(1) << (sample.period - 1);
+        outcome.periods |= UINT64_C(1) << (sample.period - 1) % 64;
         if (sample.period == 1)
             outcome.first_offset = record.offset;
         last = sample;
