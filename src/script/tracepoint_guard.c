@@ -27,11 +27,14 @@ static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE};
 static struct sigaction earlier_actions[ARRAY_SIZE(faults)];
 static _Thread_local sigjmp_buf *volatile way_out;
 
-static void on_fault(int number, siginfo_t *info, UNUSED void *machine)
+static void on_fault(int number, siginfo_t *info, void *interrupted)
 {
     bool sent = info->si_code <= 0;
-    if (way_out && !sent)
+    if (way_out && !sent) {
+        /* sigsetjmp() could save the mask, but only with a system call for each sample. */
+        pthread_sigmask(SIG_SETMASK, &((ucontext_t *)interrupted)->uc_sigmask, NULL);
         siglongjmp(*way_out, 1);
+    }
     /* Not ours. A fault repeats itself on return. */
     for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
         sigaction(faults[i], &earlier_actions[i], NULL);
@@ -41,8 +44,7 @@ static void on_fault(int number, siginfo_t *info, UNUSED void *machine)
 
 static void install_handlers(void)
 {
-    /* With SA_NODEFER the jump has no signal mask to restore, which would cost a system call each time. */
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
     for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
         sigaction(faults[i], &action, &earlier_actions[i]);
 }
