@@ -22,24 +22,13 @@ static bool find_extent(const struct elf_file *elf, const struct function *funct
     return false;
 }
 
-static bool get_entry(const struct elf_section *table, Elf_Data *entries, int index, GElf_Rela *entry)
-{
-    if (table->header.sh_type == SHT_RELA)
-        return gelf_getrela(entries, index, entry);
-    GElf_Rel plain;
-    if (!gelf_getrel(entries, index, &plain))
-        return false;
-    *entry = (GElf_Rela){plain.r_offset, plain.r_info};
-    return true;
-}
-
 static void read_table(const struct elf_file *elf, const struct elf_section *table, struct extent extent,
                        struct hashmap *by_offset, struct arena *arena)
 {
     struct elf_symbols symbols = elf_symbols_open(elf, elf_file_section_at(elf, table->header.sh_link));
     Elf_Data *entries = elf_file_entries(elf, table);
     GElf_Rela entry;
-    for (int i = 0; symbols.entries && entries && get_entry(table, entries, i, &entry); i++) {
+    for (int i = 0; symbols.entries && entries && elf_relocation_get(table, entries, i, &entry); i++) {
         if (entry.r_offset - extent.start >= extent.size || !GELF_R_SYM(entry.r_info))
             continue;
         GElf_Sym symbol;

@@ -104,17 +104,6 @@ static void apply_relocation(const struct elf_file *elf, const GElf_Rela *entry,
         ((uint8_t *)data->buffer)[entry->r_offset + (big_endian ? kind->size - 1 - i : i)] = (uint8_t)value;
 }
 
-static bool get_relocation(const struct elf_section *table, Elf_Data *entries, int index, GElf_Rela *entry)
-{
-    if (table->header.sh_type == SHT_RELA)
-        return gelf_getrela(entries, index, entry);
-    GElf_Rel plain;
-    if (!gelf_getrel(entries, index, &plain))
-        return false;
-    *entry = (GElf_Rela){plain.r_offset, plain.r_info};
-    return true;
-}
-
 static void relocate(const struct elf_file *elf, const struct elf_section *table, struct section_data *data)
 {
     const struct elf_section *symbol_table = elf_file_section_at(elf, table->header.sh_link);
@@ -127,7 +116,7 @@ static void relocate(const struct elf_file *elf, const struct elf_section *table
     struct elf_symbols symbols = elf_symbols_open(elf, symbol_table);
     GElf_Rela entry;
     GElf_Sym symbol;
-    for (int i = 0; get_relocation(table, entries, i, &entry); i++)
+    for (int i = 0; elf_relocation_get(table, entries, i, &entry); i++)
         if (elf_symbols_get(&symbols, GELF_R_SYM(entry.r_info), &symbol))
             apply_relocation(elf, &entry, symbol_address(elf, &symbol) + (uint64_t)entry.r_addend, data);
 }

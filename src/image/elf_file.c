@@ -163,3 +163,14 @@ struct bytes elf_file_bytes_at(const struct elf_file *elf, uint64_t address)
     return bytes_from(bytes_from(elf->contents, segment->p_offset, segment->p_filesz),
                       address - segment->p_vaddr, UINT64_MAX);
 }
+
+bool elf_relocation_get(const struct elf_section *table, Elf_Data *entries, int index, GElf_Rela *entry)
+{
+    if (table->header.sh_type == SHT_RELA)
+        return gelf_getrela(entries, index, entry);
+    GElf_Rel plain;
+    if (table->header.sh_type != SHT_REL || !gelf_getrel(entries, index, &plain))
+        return false;
+    *entry = (GElf_Rela){plain.r_offset, plain.r_info};
+    return true;
+}

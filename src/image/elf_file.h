@@ -40,6 +40,9 @@ struct bytes elf_file_bytes(const struct elf_file *elf, const struct elf_section
 /* The entries of SECTION for gelf_getsym() and its kin, or NULL. */
 Elf_Data *elf_file_entries(const struct elf_file *elf, const struct elf_section *section);
 
+/* Reads one of the ENTRIES of a relocation TABLE, with or without addends. False past the last. */
+bool elf_relocation_get(const struct elf_section *table, Elf_Data *entries, int index, GElf_Rela *entry);
+
 bool elf_file_has_dwarf(const struct elf_file *elf);
 
 /* Convert between a virtual address and its offset in the file that ran. False if it is not loaded. */

@@ -28,17 +28,6 @@ static int compare_slots(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static bool read_relocation(const struct elf_section *section, Elf_Data *entries, int index, GElf_Rela *entry)
-{
-    if (section->header.sh_type == SHT_RELA)
-        return gelf_getrela(entries, index, entry);
-    GElf_Rel plain;
-    if (section->header.sh_type != SHT_REL || !gelf_getrel(entries, index, &plain))
-        return false;
-    *entry = (GElf_Rela){plain.r_offset, plain.r_info, 0};
-    return true;
-}
-
 /* With NAMED_ONLY, leaves out the relative relocations, of which a large program has a great many. */
 static void read_slots(const struct elf_file *elf, const struct elf_section *section, bool named_only,
                        slot_list *slots)
@@ -48,7 +37,7 @@ static void read_slots(const struct elf_file *elf, const struct elf_section *sec
     Elf_Data *entries = elf_file_entries(elf, section);
     struct elf_symbols symbols = elf_symbols_open(elf, elf_file_section_at(elf, section->header.sh_link));
     GElf_Rela entry;
-    for (int i = 0; symbols.entries && i < INT_MAX && read_relocation(section, entries, i, &entry); i++) {
+    for (int i = 0; symbols.entries && i < INT_MAX && elf_relocation_get(section, entries, i, &entry); i++) {
         if (named_only && !GELF_R_SYM(entry.r_info))
             continue;
         GElf_Sym symbol;
