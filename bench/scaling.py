@@ -36,19 +36,21 @@ def check_length(bench: Bench, data: Path, instructions: int) -> None:
             raise BenchError(f"{data} has {lines} thousand instructions, not {instructions:,}")
 
 
+def gain_of_two(bench: Bench, name: str, data: Path) -> float:
+    one, two = (timed(bench, f"{name} -j {j}", bench.script(data, "--insn-trace", j)) for j in (1, 2))
+    return one.seconds / two.seconds
+
+
 def threads(bench: Bench, report: Report) -> None:
     """--insn-trace with -j 2 against -j 1"""
-    ratios = []
-    for program in PROGRAMS:
+    for program in PROGRAMS if bench.compares else ():
         one, two = (bench.script(inputs.trace(bench, program), "--insn-trace", jobs) for jobs in (1, 2))
-        if bench.compares:
-            checks.expect("the checksum with -j 2", checks.checksum(bench, two), checks.checksum(bench, one))
-        if bench.times:
-            ratios.append(
-                timed(bench, f"{program} -j 1", one).seconds / timed(bench, f"{program} -j 2", two).seconds
-            )
-    if ratios:
-        report.at_least("-j 2 against -j 1", statistics.geometric_mean(ratios), 1.7)
+        checks.expect("the checksum with -j 2", checks.checksum(bench, two), checks.checksum(bench, one))
+    if bench.times:
+        gains = [gain_of_two(bench, name, inputs.trace(bench, name)) for name in PROGRAMS]
+        report.at_least("-j 2 against -j 1", statistics.geometric_mean(gains), 1.7)
+        gains = [gain_of_two(bench, f"{name} x10", inputs.repeated(bench, name, 10)) for name in PROGRAMS]
+        print(f"  -j 2 with a tenth of the start-up's weight: {statistics.geometric_mean(gains):.2f}x")
 
 
 def pipe(bench: Bench, report: Report) -> None:
