@@ -67,24 +67,28 @@ static uint64_t count_named_samples(const struct profile *profile)
 static struct error *explain_emptiness(const struct profile *profile, const struct annotate_options *options)
 {
     if (!profile->hits)
-        return error_new("there are no samples%s", options->filtered ? " that pass --cpu and --dsos" : "");
+        return error_new(ERROR_USAGE, "there are no samples%s",
+                         options->filtered ? " that pass --cpu and --dsos" : "");
     if (!count_named_samples(profile))
-        return error_new("no sample is in a function with a symbol; give the programs with --symfs, or "
-                         "install their debug symbols");
+        return error_advise(error_new(ERROR_SYSTEM, "no sample is in a function with a symbol"),
+                            "give the programs with --symfs, or install their debug symbols");
     if (!options->tables.symbol)
-        return error_new("no function reaches --percent-limit %g", options->tables.percent_limit);
-    return error_new("no function called '%s' has samples%s; leave the name out to see those that have",
-                     options->tables.symbol,
-                     options->tables.percent_limit > 0 ? " above --percent-limit" : "");
+        return error_new(ERROR_USAGE, "no function reaches --percent-limit %g",
+                         options->tables.percent_limit);
+    return error_advise(error_new(ERROR_USAGE, "no function called '%s' has samples%s",
+                                  options->tables.symbol,
+                                  options->tables.percent_limit > 0 ? " above --percent-limit" : ""),
+                        "leave the name out to see those that have");
 }
 
-static void note_unnamed_samples(const struct profile *profile, struct notes *notes)
+static void warn_of_unnamed_samples(const struct profile *profile, struct warnings *warnings)
 {
     uint64_t all = count_samples(profile->hits);
     double percent = 100.0 * (double)(all - count_named_samples(profile)) / (double)all;
     if (percent >= 1)
-        notes_add(notes, "%.1f%% of the %s are in code that has no symbol, which is not shown", percent,
-                  profile->traced ? "instructions" : "samples");
+        warnings_add(warnings, WARNING_LEFT_OUT, NULL,
+                     "%.1f%% of the %s are in code that has no symbol, which is not shown", percent,
+                     profile->traced ? "instructions" : "samples");
 }
 
 /* True of recordings and programs, which a slip such as "--html perf.data" must not destroy. */
@@ -103,7 +107,8 @@ static bool is_binary_file(const char *path)
 static struct error *create_page(const char *path, struct output *page)
 {
     if (is_binary_file(path))
-        return error_new("%s exists and is not a web page; give --html another name", path);
+        return error_advise(error_new(ERROR_USAGE, "%s exists and is not a web page", path),
+                            "give --html another name");
     *page = (struct output){open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path};
     return page->fd < 0 ? error_errno(errno, "cannot create %s", path) : NULL;
 }
@@ -139,13 +144,12 @@ static struct error *write_tables(struct lister *lister, const struct tables *ta
         page.failure = errno;
     if (shown || output->failure)
         return output_error(output);
-    return error_new("%s: the code of no function could be read; give the programs with --symfs, or the "
-                     "kernel with --vmlinux",
-                     input);
+    return error_advise(error_new(ERROR_SYSTEM, "%s: the code of no function could be read", input),
+                        "give the programs with --symfs, or the kernel with --vmlinux");
 }
 
 struct error *annotate_show(struct profile *profile, const struct recording *recording,
-                            const struct annotate_options *options, struct notes *notes,
+                            const struct annotate_options *options, struct warnings *warnings,
                             struct output *standard)
 {
     CLEANUP(tables_free) struct tables tables = {0};
@@ -156,10 +160,10 @@ struct error *annotate_show(struct profile *profile, const struct recording *rec
     if (error)
         return error;
     if (!options->tables.symbol)
-        note_unnamed_samples(profile, notes);
+        warn_of_unnamed_samples(profile, warnings);
 
     CLEANUP(lister_free) struct lister lister;
-    lister_init(&lister, profile, &options->listing, notes);
+    lister_init(&lister, profile, &options->listing, warnings);
     if (options->view == VIEW_BROWSER)
         return browse_all(&lister, &tables, options);
     return write_tables(&lister, &tables, recording_name(recording), options, standard);

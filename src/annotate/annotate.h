@@ -1,7 +1,7 @@
 /* The whole job of the annotate command: count, rank, and show in one of the views. */
 #pragma once
 
-#include "annotate/sheet.h"
+#include "annotate/listing_view.h"
 #include "base/output.h"
 #include "perfdata/recording.h"
 
@@ -27,5 +27,5 @@ MUST_USE struct error *annotate_check_architecture(const struct recording *recor
 /* Shows PROFILE, which was counted from RECORDING. Text goes to STANDARD. It is an error if there is no
  * function to show. */
 MUST_USE struct error *annotate_show(struct profile *profile, const struct recording *recording,
-                                     const struct annotate_options *options, struct notes *notes,
+                                     const struct annotate_options *options, struct warnings *warnings,
                                      struct output *standard);

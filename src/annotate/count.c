@@ -1,6 +1,6 @@
 #include "annotate/count.h"
 
-#include "trace/branch_stack/branch_stack.h"
+#include "decode/branch_stack/branch_stack.h"
 
 /* How often one block ran. */
 struct block_count {
@@ -9,14 +9,15 @@ struct block_count {
     uint64_t steps[2]; /* by whether its branch was taken */
 };
 
-struct counter {
+struct profile_counter {
     struct profile *profile;
     const struct filter *filter;
     const struct machine *machine;
     VEC(struct block_count) blocks; /* by ID */
 };
 
-static struct place locate_branch_end(struct counter *counter, const struct task *task, uint64_t address)
+static struct function_offset locate_branch_end(struct profile_counter *counter, const struct task *task,
+                                                uint64_t address)
 {
     bool kernel = machine_is_kernel_address(counter->machine, address);
     const struct mapping *mapping =
@@ -24,23 +25,24 @@ static struct place locate_branch_end(struct counter *counter, const struct task
     return profile_locate(counter->profile, task, mapping, address);
 }
 
-static void count_stretch(struct profile *profile, struct place first, struct place last,
-                          const struct branch_entry *branch)
+static void count_lbr_range(struct profile *profile, struct function_offset first,
+                            struct function_offset last, const struct branch_entry *branch)
 {
     /* Anything else means that an interrupt or a filter hid a branch between the two. */
     if (first.function != last.function || first.offset > last.offset)
         return;
-    struct stretch *stretch = profile_stretch(profile, first, last.offset);
-    stretch->count++;
-    stretch->predicted += !!(branch->flags & BRANCH_PREDICTED);
+    struct lbr_range *lbr_range = profile_lbr_range(profile, first, last.offset);
+    lbr_range->count++;
+    lbr_range->predicted += !!(branch->flags & BRANCH_PREDICTED);
     if (branch_cycles(branch)) {
-        stretch->timed++;
-        stretch->cycles += branch_cycles(branch);
+        lbr_range->timed++;
+        lbr_range->cycles += branch_cycles(branch);
         profile->has_cycles = true;
     }
 }
 
-static void count_branch_stack(struct counter *counter, const struct sample *sample, const struct task *task)
+static void count_branch_stack(struct profile_counter *counter, const struct sample *sample,
+                               const struct task *task)
 {
     uint64_t filter = sample->event->attr.branch_sample_type;
     if (filter & PERF_SAMPLE_BRANCH_CALL_STACK)
@@ -48,15 +50,15 @@ static void count_branch_stack(struct counter *counter, const struct sample *sam
     bool complete = !filter || (filter & PERF_SAMPLE_BRANCH_ANY);
     struct profile *profile = counter->profile;
     profile->has_branch_stacks = true;
-    struct place entered = {0};
+    struct function_offset entered = {0};
     for (size_t i = sample->branch_count; i--;) {
         const struct branch_entry *branch = &sample->branches[i];
-        struct place from = locate_branch_end(counter, task, branch->from);
+        struct function_offset from = locate_branch_end(counter, task, branch->from);
         if (from.function) {
             struct site *site = profile_site(profile, from);
             site->predicted += !!(branch->flags & BRANCH_PREDICTED);
             site->mispredicted += !!(branch->flags & BRANCH_MISPREDICTED);
-            count_stretch(profile, entered, from, branch);
+            count_lbr_range(profile, entered, from, branch);
         }
         if (complete)
             entered = locate_branch_end(counter, task, branch->to);
@@ -66,12 +68,12 @@ static void count_branch_stack(struct counter *counter, const struct sample *sam
 static void count_sample(void *worker, const struct record *record, const struct sample *sample,
                          const struct task *task, UNUSED struct text *out)
 {
-    struct counter *counter = worker;
+    struct profile_counter *counter = worker;
     const struct mapping *mapping = task_mapping(task, sample->cpumode, sample->ip);
     if (!filter_passes_cpu(counter->filter, sample->cpu) ||
         !filter_passes_address(counter->filter, mapping, sample->ip))
         return;
-    struct place place = profile_locate(counter->profile, task, mapping, sample->ip);
+    struct function_offset place = profile_locate(counter->profile, task, mapping, sample->ip);
     profile_add_hits(counter->profile, place,
                      (struct hits){.samples = 1, .period = sample->period, .event = sample->event->index});
     if (place.function && sample->isa)
@@ -80,7 +82,8 @@ static void count_sample(void *worker, const struct record *record, const struct
         count_branch_stack(counter, sample, task);
 }
 
-static NOINLINE void meet_block(struct counter *counter, const struct block *block, const struct task *task)
+static NOINLINE void meet_block(struct profile_counter *counter, const struct block *block,
+                                const struct task *task)
 {
     if (block_id(block) >= counter->blocks.count) {
         size_t extra = block_id(block) + 1 - counter->blocks.count;
@@ -93,7 +96,7 @@ static NOINLINE void meet_block(struct counter *counter, const struct block *blo
 
 static void count_run(void *worker, const struct run *run, UNUSED struct text *out)
 {
-    struct counter *counter = worker;
+    struct profile_counter *counter = worker;
     if (!filter_passes_cpu(counter->filter, run->item->cpu))
         return;
     for (const step_t *step = run->steps, *end = step + run->count; step < end; step++) {
@@ -110,7 +113,7 @@ static void spread_block(struct profile *profile, const struct block_count *coun
 {
     const struct block *block = count->block;
     uint64_t executed = count->steps[0] + count->steps[1], address = block->address;
-    struct place place = {0};
+    struct function_offset place = {0};
     for (unsigned i = 0; i < block->count; i++) {
         if (!place.function || place.offset >= place.function->symbol->size)
             place = profile_locate(profile, count->task, block->mapping, address);
@@ -153,7 +156,8 @@ struct error *count_recording(struct pipeline *pipeline, const struct pipeline_o
     profile->traced = count_is_exact(&options->itrace) ? pipeline_instruction_event(pipeline) : NULL;
 
     /* Counting costs little beside decoding, so one worker does it all and nothing has to be merged. */
-    struct counter counter = {.profile = profile, .filter = filter, .machine = pipeline_machine(pipeline)};
+    struct profile_counter counter = {
+        .profile = profile, .filter = filter, .machine = pipeline_machine(pipeline)};
     const struct consumer consumer = {.context = &counter,
                                       .ordered = true,
                                       .worker_create = same_counter,

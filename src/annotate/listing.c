@@ -1,8 +1,9 @@
 #include "annotate/listing.h"
 
-#include "annotate/flow.h"
+#include "annotate/branch_columns.h"
 #include "annotate/relocations.h"
 #include "annotate/source.h"
+#include "base/search.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -20,19 +21,19 @@ struct sweep {
     VEC(const struct site *) sites; /* by offset */
     size_t next_site;
     struct hashmap relocations;
-    VEC(uint32_t) jumps; /* for each instruction, the offset that it jumps to; UINT32_MAX if none */
-    size_t address_end;  /* in the scratch text: where the address that was last named ends; or 0 */
-    struct place named;  /* and the place that it has */
-    unsigned it_left;    /* how many more instructions a Thumb IT makes conditional */
+    VEC(uint32_t) jumps;          /* for each instruction, the offset that it jumps to; UINT32_MAX if none */
+    size_t address_end;           /* in the scratch text: where the address that was last named ends; or 0 */
+    struct function_offset named; /* and the place that it has */
+    unsigned it_left;             /* how many more instructions a Thumb IT makes conditional */
 };
 
 void lister_init(struct lister *lister, struct profile *profile, const struct listing_options *options,
-                 struct notes *notes)
+                 struct warnings *warnings)
 {
     *lister = (struct lister){.profile = profile,
                               .options = *options,
-                              .notes = notes,
-                              .disassembler = disassembler_create(options->syntax, notes)};
+                              .warnings = warnings,
+                              .disassembler = disassembler_create(options->syntax, warnings)};
 }
 
 void lister_free(struct lister *lister)
@@ -42,7 +43,7 @@ void lister_free(struct lister *lister)
 }
 
 /* The place of ADDRESS, which is in the listing's terms. */
-static struct place locate(const struct sweep *sweep, uint64_t address)
+static struct function_offset locate(const struct sweep *sweep, uint64_t address)
 {
     const struct function *function = sweep->listing->function;
     const struct mapping *mapping = function->mapping;
@@ -58,7 +59,7 @@ static struct place locate(const struct sweep *sweep, uint64_t address)
     return profile_locate(sweep->lister->profile, function->task, mapping, address);
 }
 
-static void add_place(struct text *out, struct place place)
+static void add_place(struct text *out, struct function_offset place)
 {
     text_add_symbol(out, place.function->symbol);
     if (place.offset) {
@@ -227,7 +228,7 @@ static size_t write_data(const struct sweep *sweep, struct bytes code, uint32_t 
 /* Adds the instruction at OFFSET and returns the offset of the next. */
 static uint32_t add_instruction(struct sweep *sweep, uint32_t offset)
 {
-    static const struct passage no_passage;
+    static const struct lbr_counts no_lbr_counts;
     struct listing *listing = sweep->listing;
     struct text *text = &sweep->lister->scratch;
     struct bytes code = {sweep->code.data + offset, sweep->code.size - offset};
@@ -239,7 +240,7 @@ static uint32_t add_instruction(struct sweep *sweep, uint32_t offset)
         length = disassemble(sweep->lister->disassembler, isa, code, listing->address + offset,
                              &(struct target_namer){name_target, sweep}, text);
     struct instruction instruction = {
-        .passage = &no_passage, .code = code.data, .offset = offset, .length = (uint8_t)MAX(length, 1)};
+        .counts = &no_lbr_counts, .code = code.data, .offset = offset, .length = (uint8_t)MAX(length, 1)};
 
     struct insn insn;
     uint64_t target;
@@ -293,8 +294,8 @@ static struct bytes read_code(const struct lister *lister, const struct function
                               struct arena *arena)
 {
     if (function->symbol->size > MAX_FUNCTION_SIZE)
-        notes_add(lister->notes, "only the first %d MiB of %s are shown", MAX_FUNCTION_SIZE >> 20,
-                  function_name(function));
+        warnings_add(lister->warnings, WARNING_LEFT_OUT, NULL, "only the first %d MiB of %s are shown",
+                     MAX_FUNCTION_SIZE >> 20, function_name(function));
     size_t size = (size_t)MIN(MAX(function->symbol->size, 1), MAX_FUNCTION_SIZE);
     uint8_t *code = arena_alloc(arena, size);
     return (struct bytes){code, mapping_read(function->mapping, function_address(function), code, size)};
@@ -311,9 +312,8 @@ struct listing *listing_create(struct lister *lister, const struct function *fun
     }
     if (!image_elf_address(function_image(function), function->symbol->start, &listing->address))
         listing->address = function_address(function);
-    for (size_t i = 0; i < function->sites.capacity; i++)
-        if (function->sites.slots[i].value)
-            vec_push(&sweep.sites, function->sites.slots[i].value);
+    map_for_each (slot, &function->sites)
+        vec_push(&sweep.sites, slot->value);
     vec_sort(&sweep.sites, compare_sites);
     relocations_read(function, &sweep.relocations, &listing->arena);
 
@@ -324,7 +324,7 @@ struct listing *listing_create(struct lister *lister, const struct function *fun
     vec_free(&sweep.jumps);
     hashmap_free(&sweep.relocations);
 
-    flow_add_passages(listing);
+    lbr_counts_add(listing);
     source_add_rows(lister, listing);
     return listing;
 }
@@ -341,15 +341,9 @@ void listing_destroy(struct listing *listing)
 
 const struct instruction *listing_find(const struct listing *listing, uint32_t offset)
 {
-    size_t low = 0, high = listing->instructions.count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (listing->instructions.items[middle].offset <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &listing->instructions.items[low];
+    size_t after =
+        partition_point(i, listing->instructions.count, listing->instructions.items[i].offset <= offset);
+    return &listing->instructions.items[after - (after > 0)];
 }
 
 enum direction instruction_direction(const struct instruction *instruction)

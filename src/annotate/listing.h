@@ -4,9 +4,9 @@
 #include "annotate/profile.h"
 #include "disasm/disasm.h"
 
-/* What the stretches of branch stacks say about one instruction. */
-struct passage {
-    uint64_t count;           /* stretches that hold it */
+/* What the ranges of branch stacks say about one instruction. */
+struct lbr_counts {
+    uint64_t count;           /* ranges that hold it */
     uint64_t entries;         /* those that start at it */
     uint64_t exits;           /* those that end at it */
     uint64_t predicted;       /* the exits that were predicted */
@@ -23,15 +23,15 @@ struct inlining {
 };
 
 struct instruction {
-    const struct site *site;       /* never NULL */
-    const struct passage *passage; /* never NULL */
+    const struct site *site;         /* never NULL */
+    const struct lbr_counts *counts; /* never NULL */
     const uint8_t *code;
     const char *text;                      /* the whole disassembly, with control characters escaped */
     const char *brief;                     /* its operands, with a branch's target as an offset or a name */
     const char *file;                      /* of its source, or NULL */
     const struct inlining *inlining;       /* the innermost; NULL in the function's own code */
     const struct instruction *jump_target; /* of a direct jump within the function */
-    struct place callee;                   /* of any other direct branch */
+    struct function_offset callee;         /* of any other direct branch */
     uint32_t offset;
     uint32_t line;         /* 0 if it belongs to none */
     uint32_t jump_sources; /* how many jumps lead here */
@@ -71,16 +71,16 @@ struct listing_options {
 struct lister {
     struct profile *profile;
     struct listing_options options;
-    struct notes *notes;
+    struct warnings *warnings;
     struct disassembler *disassembler;
     struct text scratch;
 };
 
 void lister_init(struct lister *lister, struct profile *profile, const struct listing_options *options,
-                 struct notes *notes);
+                 struct warnings *warnings);
 void lister_free(struct lister *lister);
 
-/* NULL if the code of FUNCTION cannot be read; the notes then say why. */
+/* NULL if the code of FUNCTION cannot be read; the warnings then say why. */
 struct listing *listing_create(struct lister *lister, const struct function *function);
 void listing_destroy(struct listing *listing);
 

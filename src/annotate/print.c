@@ -19,8 +19,8 @@ enum {
     FLUSH_SIZE = 64 << 10,
 };
 
-struct printer {
-    const struct sheet *sheet;
+struct listing_printer {
+    const struct listing_view *shown;
     const struct view_options *options;
     struct text *out;
     struct text location, last_location; /* for --print-line */
@@ -31,27 +31,27 @@ static const char *heat_color(double percent)
     return percent >= HOT ? RED : percent > WARM ? GREEN : NULL;
 }
 
-static void begin_color(const struct printer *printer, const char *color)
+static void begin_color(const struct listing_printer *printer, const char *color)
 {
     if (printer->options->color && color)
         text_add_string(printer->out, color);
 }
 
-static void end_color(const struct printer *printer, const char *color)
+static void end_color(const struct listing_printer *printer, const char *color)
 {
     if (printer->options->color && color)
         text_add_string(printer->out, "\033[m");
 }
 
 /* Puts the source line of INSTRUCTION, or else its place in the function, in the printer's `location`. */
-static const char *locate(struct printer *printer, const struct instruction *instruction)
+static const char *locate(struct listing_printer *printer, const struct instruction *instruction)
 {
     struct text *text = &printer->location;
     text->size = 0;
     if (instruction->file) {
         source_write_location(instruction->file, instruction->line, printer->options->full_paths, text);
     } else {
-        const struct listing *listing = printer->sheet->listing;
+        const struct listing *listing = printer->shown->listing;
         text_add_name(text, image_short_name(function_image(listing->function)), 0);
         text_printf(text, "[%" PRIx64 "]", listing->address + instruction->offset);
     }
@@ -74,7 +74,7 @@ static int compare_sums(const void *left, const void *right)
     return strcmp(b->location, a->location);
 }
 
-static void print_line_sum(const struct printer *printer, const struct line_sum *sum)
+static void print_line_sum(const struct listing_printer *printer, const struct line_sum *sum)
 {
     double peak = 0;
     for (size_t i = 0; i < sum->count; i++) {
@@ -89,15 +89,15 @@ static void print_line_sum(const struct printer *printer, const struct line_sum 
     text_add_char(printer->out, '\n');
 }
 
-static void print_summary(struct printer *printer)
+static void print_summary(struct listing_printer *printer)
 {
-    const struct sheet *sheet = printer->sheet;
-    size_t count = sheet->table->columns.count;
+    const struct listing_view *shown = printer->shown;
+    size_t count = shown->table->columns.count;
     struct arena arena = {0};
     struct strmap by_location = {0};
     VEC(struct line_sum *) sums = {0};
-    vec_for_each (instruction, &sheet->listing->instructions) {
-        if (sheet_peak(sheet, instruction) <= WARM)
+    vec_for_each (instruction, &shown->listing->instructions) {
+        if (listing_view_peak(shown, instruction) <= WARM)
             continue;
         const char *location = locate(printer, instruction);
         struct line_sum *sum = strmap_get(&by_location, location);
@@ -109,12 +109,12 @@ static void print_summary(struct printer *printer)
             vec_push(&sums, sum);
         }
         for (size_t i = 0; i < count; i++)
-            sum->percents[i] += sheet_percent(sheet, &sheet->table->columns.items[i], instruction);
+            sum->percents[i] += listing_view_percent(shown, &shown->table->columns.items[i], instruction);
     }
     vec_sort(&sums, compare_sums);
 
     text_add_string(printer->out, "\nSorted summary for file ");
-    text_add_name(printer->out, image_long_name(function_image(sheet->listing->function)), 0);
+    text_add_name(printer->out, image_long_name(function_image(shown->listing->function)), 0);
     text_add_string(printer->out, "\n----------------------------------------------\n\n");
     if (!sums.count)
         text_add_string(printer->out, " Nothing higher than 0.5%\n");
@@ -141,18 +141,18 @@ static struct text *continue_remark(struct remark *remark)
     return remark->out;
 }
 
-static void remark_figures(struct remark *remark, const struct sheet *sheet,
+static void remark_figures(struct remark *remark, const struct listing_view *shown,
                            const struct instruction *instruction)
 {
     static const char *const words[FIGURE_COUNT] = {
         [FIGURE_EXECUTED] = "count ", [FIGURE_TAKEN] = "taken ",   [FIGURE_NOT_TAKEN] = "not taken ",
         [FIGURE_IPC] = "IPC ",        [FIGURE_CYCLES] = "cycles ", [FIGURE_MISPREDICTED] = "mispredicted "};
-    for (size_t i = 0; i < sheet->flow.count; i++) {
-        enum flow_figure figure = sheet->flow.items[i].figure;
-        if (!words[figure] || !flow_has(instruction, figure))
+    for (size_t i = 0; i < shown->columns.count; i++) {
+        enum branch_column_figure figure = shown->columns.items[i].figure;
+        if (!words[figure] || !branch_columns_have(instruction, figure))
             continue;
         text_add_string(continue_remark(remark), words[figure]);
-        flow_write(instruction, figure, 0, remark->out);
+        branch_column_write(instruction, figure, 0, remark->out);
         if (figure == FIGURE_MISPREDICTED)
             text_add_char(remark->out, '%');
     }
@@ -167,18 +167,18 @@ static void remark_inlining(struct remark *remark, const struct instruction *ins
 }
 
 /* perf's "# +JOINED% -LEFT% (p:PREDICTED%)": the share of the flow that enters and leaves here. */
-static void remark_passage(struct remark *remark, const struct instruction *instruction)
+static void remark_lbr_counts(struct remark *remark, const struct instruction *instruction)
 {
-    const struct passage *passage = instruction->passage;
+    const struct lbr_counts *counts = instruction->counts;
     double joined = 0, left = 0;
-    if (passage->entries) {
+    if (counts->entries) {
         const struct instruction *end = instruction;
-        while (!end->passage->exits)
+        while (!end->counts->exits)
             end++;
-        joined = 100 * (double)passage->entries / (double)end->passage->count;
+        joined = 100 * (double)counts->entries / (double)end->counts->count;
     }
-    if (passage->exits)
-        left = 100 * (double)passage->exits / (double)passage->count;
+    if (counts->exits)
+        left = 100 * (double)counts->exits / (double)counts->count;
     if (joined <= 0.1 && left <= 0.1)
         return;
     remark->begun = true;
@@ -187,12 +187,12 @@ static void remark_passage(struct remark *remark, const struct instruction *inst
         text_printf(remark->out, " +%.2f%%", joined);
     if (left > 0.1)
         text_printf(remark->out, " -%.2f%% (p:%.2f%%)", left,
-                    100 * (double)passage->predicted / (double)passage->exits);
+                    100 * (double)counts->predicted / (double)counts->exits);
 }
 
-static void print_location(struct printer *printer, const struct instruction *instruction)
+static void print_location(struct listing_printer *printer, const struct instruction *instruction)
 {
-    double peak = sheet_peak(printer->sheet, instruction);
+    double peak = listing_view_peak(printer->shown, instruction);
     if (peak <= WARM || strcmp(locate(printer, instruction), text_string(&printer->last_location)) == 0)
         return;
     begin_color(printer, heat_color(peak));
@@ -202,19 +202,20 @@ static void print_location(struct printer *printer, const struct instruction *in
     text_add_string(&printer->last_location, text_string(&printer->location));
 }
 
-static void print_measure(const struct printer *printer, const struct table_column *column,
+static void print_measure(const struct listing_printer *printer, const struct table_column *column,
                           const struct instruction *instruction)
 {
-    const char *color =
-        printer->options->color ? heat_color(sheet_percent(printer->sheet, column, instruction)) : NULL;
+    const char *color = printer->options->color
+                            ? heat_color(listing_view_percent(printer->shown, column, instruction))
+                            : NULL;
     begin_color(printer, color);
-    sheet_write_measure(printer->sheet, column, instruction, printer->out);
+    listing_view_write_measure(printer->shown, column, instruction, printer->out);
     end_color(printer, color);
 }
 
-static int measures_width(const struct sheet *sheet)
+static int measures_width(const struct listing_view *shown)
 {
-    return (sheet->measure_width + 1) * (int)sheet->table->columns.count;
+    return (shown->measure_width + 1) * (int)shown->table->columns.count;
 }
 
 static const char *skip_indentation(const char *source)
@@ -230,57 +231,57 @@ static void print_label(const struct listing *listing, struct text *out)
     text_add_string(out, ">:\n");
 }
 
-static void print_stdio_heading(const struct printer *printer)
+static void print_stdio_heading(const struct listing_printer *printer)
 {
-    const struct sheet *sheet = printer->sheet;
-    const struct function *function = sheet->listing->function;
+    const struct listing_view *shown = printer->shown;
+    const struct function *function = shown->listing->function;
     const char *path = image_long_name(function_image(function));
     struct text *out = printer->out;
     size_t start = out->size;
-    text_printf(out, " %-*s|\tSource code & Disassembly of ", measures_width(sheet),
-                measure_title(sheet->measure));
+    text_printf(out, " %-*s|\tSource code & Disassembly of ", measures_width(shown),
+                measure_title(shown->measure));
     text_add_name(out, printer->options->full_paths ? path : basename(path), 0);
     text_add_string(out, " for ");
-    text_add_name(out, sheet->table->name, 0);
+    text_add_name(out, shown->table->name, 0);
     text_printf(out, " (%" PRIu64 " samples, percent: %s)\n",
-                hits_find(function->hits, sheet->table->columns.items[0].total.event).samples,
-                measure_description(sheet->measure));
+                hits_find(function->hits, shown->table->columns.items[0].total.event).samples,
+                measure_description(shown->measure));
     text_fill(out, '-', (ptrdiff_t)(out->size - start) + 4);
     text_add_char(out, '\n');
 }
 
-static void print_stdio_instruction(struct printer *printer, const struct instruction *instruction,
+static void print_stdio_instruction(struct listing_printer *printer, const struct instruction *instruction,
                                     int address_width)
 {
-    const struct sheet *sheet = printer->sheet;
+    const struct listing_view *shown = printer->shown;
     struct text *out = printer->out;
-    vec_for_each (column, &sheet->table->columns) {
+    vec_for_each (column, &shown->table->columns) {
         text_add_char(out, ' ');
         print_measure(printer, column, instruction);
     }
     text_add_string(out, " :   ");
     begin_color(printer, MAGENTA);
-    text_add_hex(out, sheet->listing->address + instruction->offset, address_width);
+    text_add_hex(out, shown->listing->address + instruction->offset, address_width);
     text_add_char(out, ':');
     end_color(printer, MAGENTA);
     text_add_string(out, "   ");
     if (printer->options->raw_code)
-        write_code(instruction, sheet->listing->code_width, out);
+        write_code(instruction, shown->listing->code_width, out);
     struct remark remark = {out, out->size + REMARK_COLUMN};
     write_instruction(instruction, OBJDUMP_MNEMONIC_WIDTH, instruction_operands(instruction), out);
-    remark_passage(&remark, instruction);
-    remark_figures(&remark, sheet, instruction);
+    remark_lbr_counts(&remark, instruction);
+    remark_figures(&remark, shown, instruction);
     remark_inlining(&remark, instruction);
     if (printer->options->print_lines)
         print_location(printer, instruction);
     text_add_char(out, '\n');
 }
 
-static void print_stdio(struct printer *printer)
+static void print_stdio(struct listing_printer *printer)
 {
-    const struct listing *listing = printer->sheet->listing;
+    const struct listing *listing = printer->shown->listing;
     struct text *out = printer->out;
-    int margin = measures_width(printer->sheet) + 1;
+    int margin = measures_width(printer->shown) + 1;
     int address_width = hex_digits(listing->address + vec_last(&listing->instructions)->offset);
     print_stdio_heading(printer);
     text_printf(out, "%*s: %-*d ", margin, "", address_width, 0);
@@ -301,20 +302,20 @@ static void print_stdio(struct printer *printer)
     }
 }
 
-static void print_stdio2_instruction(const struct printer *printer, const struct instruction *instruction,
-                                     int offset_width)
+static void print_stdio2_instruction(const struct listing_printer *printer,
+                                     const struct instruction *instruction, int offset_width)
 {
-    const struct sheet *sheet = printer->sheet;
+    const struct listing_view *shown = printer->shown;
     struct text *out = printer->out;
-    if (sheet_peak(sheet, instruction) == 0)
-        text_fill(out, ' ', measures_width(sheet));
+    if (listing_view_peak(shown, instruction) == 0)
+        text_fill(out, ' ', measures_width(shown));
     else
-        vec_for_each (column, &sheet->table->columns) {
+        vec_for_each (column, &shown->table->columns) {
             print_measure(printer, column, instruction);
             text_add_char(out, ' ');
         }
-    for (size_t i = 0; i < sheet->flow.count; i++) {
-        flow_write(instruction, sheet->flow.items[i].figure, sheet->flow.items[i].width, out);
+    for (size_t i = 0; i < shown->columns.count; i++) {
+        branch_column_write(instruction, shown->columns.items[i].figure, shown->columns.items[i].width, out);
         text_add_char(out, ' ');
     }
     if (instruction->jump_sources) {
@@ -324,21 +325,21 @@ static void print_stdio2_instruction(const struct printer *printer, const struct
         text_fill(out, ' ', offset_width + 3);
     }
     if (printer->options->raw_code)
-        write_code(instruction, sheet->listing->code_width, out);
+        write_code(instruction, shown->listing->code_width, out);
     text_add_string(out, direction_arrow(instruction_direction(instruction)));
     struct remark remark = {out, out->size + REMARK_COLUMN};
-    write_instruction(instruction, sheet->listing->mnemonic_width, instruction->brief, out);
+    write_instruction(instruction, shown->listing->mnemonic_width, instruction->brief, out);
     remark_inlining(&remark, instruction);
     text_add_char(out, '\n');
 }
 
-static void print_stdio2(const struct printer *printer)
+static void print_stdio2(const struct listing_printer *printer)
 {
-    const struct sheet *sheet = printer->sheet;
-    const struct listing *listing = sheet->listing;
+    const struct listing_view *shown = printer->shown;
+    const struct listing *listing = shown->listing;
     struct text *out = printer->out;
-    write_table_title(sheet->table, out);
-    text_printf(out, ", [percent: %s]\n", measure_description(sheet->measure));
+    write_table_title(shown->table, out);
+    text_printf(out, ", [percent: %s]\n", measure_description(shown->measure));
     text_add_symbol(out, listing->function->symbol);
     text_add_string(out, "() ");
     text_add_name(out, image_long_name(function_image(listing->function)), 0);
@@ -346,9 +347,9 @@ static void print_stdio2(const struct printer *printer)
 
     size_t start = out->size;
     int offset_width = hex_digits(listing->function->symbol->size);
-    text_add_name(out, measure_title(sheet->measure), -measures_width(sheet));
-    for (size_t i = 0; i < sheet->flow.count; i++)
-        text_printf(out, "%*s ", sheet->flow.items[i].width, sheet->flow.items[i].title);
+    text_add_name(out, measure_title(shown->measure), -measures_width(shown));
+    for (size_t i = 0; i < shown->columns.count; i++)
+        text_printf(out, "%*s ", shown->columns.items[i].width, shown->columns.items[i].title);
     text_fill(out, ' ', offset_width + 3);
     ptrdiff_t margin = (ptrdiff_t)(out->size - start);
     print_label(listing, out);
@@ -366,10 +367,10 @@ static void print_stdio2(const struct printer *printer)
     }
 }
 
-void print_sheet(const struct sheet *sheet, enum print_layout layout, const struct view_options *options,
-                 struct text *out)
+void print_listing_view(const struct listing_view *shown, enum print_layout layout,
+                        const struct view_options *options, struct text *out)
 {
-    struct printer printer = {sheet, options, out};
+    struct listing_printer printer = {shown, options, out};
     if (options->print_lines)
         print_summary(&printer);
     if (layout == LAYOUT_STDIO)
@@ -390,8 +391,8 @@ size_t print_tables(struct lister *lister, const struct tables *tables, enum pri
             struct listing *listing = listing_create(lister, *function);
             if (!listing)
                 continue;
-            struct sheet sheet = sheet_make(lister->profile, table, listing, options->measure);
-            print_sheet(&sheet, layout, options, &out);
+            struct listing_view shown = listing_view_make(lister->profile, table, listing, options->measure);
+            print_listing_view(&shown, layout, options, &out);
             listing_destroy(listing);
             printed++;
             if (out.size >= FLUSH_SIZE && !output_flush(output, &out))

@@ -1,7 +1,7 @@
 /* The text views, in the layouts of perf annotate --stdio and --stdio2. */
 #pragma once
 
-#include "annotate/sheet.h"
+#include "annotate/listing_view.h"
 #include "base/output.h"
 
 enum print_layout {
@@ -10,8 +10,8 @@ enum print_layout {
 };
 
 /* Appends one function. */
-void print_sheet(const struct sheet *sheet, enum print_layout layout, const struct view_options *options,
-                 struct text *out);
+void print_listing_view(const struct listing_view *shown, enum print_layout layout,
+                        const struct view_options *options, struct text *out);
 
 /* Writes every function of every table whose code can be read, and returns how many that was. */
 size_t print_tables(struct lister *lister, const struct tables *tables, enum print_layout layout,

@@ -24,13 +24,13 @@ void hits_add(struct hits **list, struct hits amount, struct arena *arena)
     *list = arena_copy(arena, &amount, sizeof(amount));
 }
 
-struct place profile_locate(struct profile *profile, const struct task *task, const struct mapping *mapping,
-                            uint64_t address)
+struct function_offset profile_locate(struct profile *profile, const struct task *task,
+                                      const struct mapping *mapping, uint64_t address)
 {
     uint64_t offset = 0;
     const struct symbol *symbol = mapping ? mapping_symbol(mapping, address, &offset) : NULL;
     if (!symbol || offset > UINT32_MAX)
-        return (struct place){0};
+        return (struct function_offset){0};
     struct function *function = hashmap_get(&profile->by_symbol, (uintptr_t)symbol);
     if (!function) {
         function = arena_alloc(&profile->arena, sizeof(*function));
@@ -39,10 +39,10 @@ struct place profile_locate(struct profile *profile, const struct task *task, co
         vec_push(&profile->functions, function);
         hashmap_put(&profile->by_symbol, (uintptr_t)symbol, function);
     }
-    return (struct place){function, (uint32_t)offset};
+    return (struct function_offset){function, (uint32_t)offset};
 }
 
-struct site *profile_site(struct profile *profile, struct place place)
+struct site *profile_site(struct profile *profile, struct function_offset place)
 {
     struct site *site = hashmap_get(&place.function->sites, place.offset);
     if (!site) {
@@ -53,19 +53,19 @@ struct site *profile_site(struct profile *profile, struct place place)
     return site;
 }
 
-struct stretch *profile_stretch(struct profile *profile, struct place first, uint32_t last)
+struct lbr_range *profile_lbr_range(struct profile *profile, struct function_offset first, uint32_t last)
 {
     uint64_t key = (uint64_t)first.offset << 32 | last;
-    struct stretch *stretch = hashmap_get(&first.function->stretches, key);
-    if (!stretch) {
-        stretch = arena_alloc(&profile->arena, sizeof(*stretch));
-        *stretch = (struct stretch){.first = first.offset, .last = last};
-        hashmap_put(&first.function->stretches, key, stretch);
+    struct lbr_range *lbr_range = hashmap_get(&first.function->lbr_ranges, key);
+    if (!lbr_range) {
+        lbr_range = arena_alloc(&profile->arena, sizeof(*lbr_range));
+        *lbr_range = (struct lbr_range){.first = first.offset, .last = last};
+        hashmap_put(&first.function->lbr_ranges, key, lbr_range);
     }
-    return stretch;
+    return lbr_range;
 }
 
-void profile_add_hits(struct profile *profile, struct place place, struct hits amount)
+void profile_add_hits(struct profile *profile, struct function_offset place, struct hits amount)
 {
     hits_add(&profile->hits, amount, &profile->arena);
     if (!place.function)
@@ -74,7 +74,7 @@ void profile_add_hits(struct profile *profile, struct place place, struct hits a
     hits_add(&profile_site(profile, place)->hits, amount, &profile->arena);
 }
 
-struct place profile_find_sampled(const struct profile *profile, const char *name)
+struct function_offset profile_find_sampled(const struct profile *profile, const char *name)
 {
     size_t length = strcspn(name, "@");
     vec_for_each (function, &profile->functions) {
@@ -82,17 +82,17 @@ struct place profile_find_sampled(const struct profile *profile, const char *nam
         if ((*function)->hits && !(symbol->flags & SYMBOL_PLT) && symbol->binding != STB_LOCAL &&
             strncmp(symbol->raw_name, name, length) == 0 &&
             (!symbol->raw_name[length] || symbol->raw_name[length] == '@'))
-            return (struct place){*function};
+            return (struct function_offset){*function};
     }
-    return (struct place){0};
+    return (struct function_offset){0};
 }
 
-struct place profile_behind_stub(const struct profile *profile, struct place place)
+struct function_offset profile_behind_stub(const struct profile *profile, struct function_offset place)
 {
     const struct symbol *stub = place.function->symbol;
     if (!(stub->flags & SYMBOL_PLT))
         return place;
-    struct place behind = profile_find_sampled(profile, stub->raw_name);
+    struct function_offset behind = profile_find_sampled(profile, stub->raw_name);
     return behind.function ? behind : place;
 }
 
@@ -100,7 +100,7 @@ void profile_free(struct profile *profile)
 {
     vec_for_each (function, &profile->functions) {
         hashmap_free(&(*function)->sites);
-        hashmap_free(&(*function)->stretches);
+        hashmap_free(&(*function)->lbr_ranges);
     }
     vec_free(&profile->functions);
     vec_free(&profile->events);

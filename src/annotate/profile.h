@@ -29,7 +29,7 @@ struct site {
 };
 
 /* Code that branch stacks show to have run straight through, from a branch's target to a taken branch. */
-struct stretch {
+struct lbr_range {
     uint32_t first, last; /* offsets of those two instructions */
     uint64_t count;
     uint64_t predicted;     /* how often the branch at the end was */
@@ -41,9 +41,9 @@ struct function {
     const struct mapping *mapping; /* one of those in which it was seen */
     const struct task *task;       /* a thread that has that mapping */
     struct hits *hits;
-    struct hashmap sites;     /* offset -> struct site */
-    struct hashmap stretches; /* both offsets -> struct stretch */
-    uint32_t index;           /* in the profile */
+    struct hashmap sites;      /* offset -> struct site */
+    struct hashmap lbr_ranges; /* both offsets -> struct lbr_range */
+    uint32_t index;            /* in the profile */
 };
 
 /* A zeroed one is empty. */
@@ -58,29 +58,29 @@ struct profile {
 };
 
 /* A place in a function. */
-struct place {
+struct function_offset {
     struct function *function; /* NULL if no symbol holds the address */
     uint32_t offset;
 };
 
 /* Where ADDRESS of TASK's MAPPING, which may be NULL, is. Adds the function if it is new. */
-struct place profile_locate(struct profile *profile, const struct task *task, const struct mapping *mapping,
-                            uint64_t address);
+struct function_offset profile_locate(struct profile *profile, const struct task *task,
+                                      const struct mapping *mapping, uint64_t address);
 
 /* The site at PLACE, which must be in a function; added if it is new. */
-struct site *profile_site(struct profile *profile, struct place place);
+struct site *profile_site(struct profile *profile, struct function_offset place);
 
-/* The stretch from FIRST to the offset LAST in the same function; added if it is new. */
-struct stretch *profile_stretch(struct profile *profile, struct place first, uint32_t last);
+/* The range from FIRST to the offset LAST in the same function; added if it is new. */
+struct lbr_range *profile_lbr_range(struct profile *profile, struct function_offset first, uint32_t last);
 
 /* Counts samples at PLACE. */
-void profile_add_hits(struct profile *profile, struct place place, struct hits amount);
+void profile_add_hits(struct profile *profile, struct function_offset place, struct hits amount);
 
 /* The start of a global function with samples that the linker knows as NAME, whatever follows an "@". */
-struct place profile_find_sampled(const struct profile *profile, const char *name);
+struct function_offset profile_find_sampled(const struct profile *profile, const char *name);
 
 /* If PLACE is a PLT stub, the start of a function with samples that it stands for, if any; else PLACE. */
-struct place profile_behind_stub(const struct profile *profile, struct place place);
+struct function_offset profile_behind_stub(const struct profile *profile, struct function_offset place);
 
 void profile_free(struct profile *profile);
 

@@ -128,7 +128,8 @@ struct error *arch_unsupported(const char *name)
     CLEANUP(text_free) struct text supported = {0};
     for (size_t i = 0; i < ARRAY_SIZE(architectures); i++)
         text_printf(&supported, "%s%s", i ? ", " : "", architectures[i].name);
-    return error_new("the architecture '%s' is not supported; these are: %s", name, text_string(&supported));
+    return error_advise(error_new(ERROR_UNSUPPORTED, "the architecture '%s' is not supported", name),
+                        "these are: %s", text_string(&supported));
 }
 
 const char *arch_register_name(const struct arch *arch, unsigned number)

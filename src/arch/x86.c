@@ -67,7 +67,7 @@ enum {
     LONGEST_READ = INSN_MAX_LENGTH + 9,
 };
 
-struct cursor {
+struct x86_reader {
     const uint8_t *next;
     enum isa isa;
     unsigned opcode;
@@ -75,12 +75,12 @@ struct cursor {
     bool operand_prefix, address_prefix, wide; /* 66, 67 and REX.W */
 };
 
-static ALWAYS_INLINE bool operands_are_16_bit(const struct cursor *at)
+static ALWAYS_INLINE bool operands_are_16_bit(const struct x86_reader *at)
 {
     return (at->operand_prefix != (at->isa == ISA_X86_16)) & !at->wide;
 }
 
-static ALWAYS_INLINE unsigned address_size(const struct cursor *at)
+static ALWAYS_INLINE unsigned address_size(const struct x86_reader *at)
 {
     if (at->isa == ISA_X86_64)
         return at->address_prefix ? 4 : 8;
@@ -88,7 +88,7 @@ static ALWAYS_INLINE unsigned address_size(const struct cursor *at)
 }
 
 /* The size of the ModRM byte at the cursor with its SIB byte and displacement. */
-static ALWAYS_INLINE unsigned modrm_size(const struct cursor *at)
+static ALWAYS_INLINE unsigned modrm_size(const struct x86_reader *at)
 {
     unsigned mod = at->next[0] >> 6, rm = at->next[0] & 7;
     if (UNLIKELY(address_size(at) == 2))
@@ -100,7 +100,7 @@ static ALWAYS_INLINE unsigned modrm_size(const struct cursor *at)
 }
 
 /* Steps over the SIZE bytes of a VEX, EVEX or XOP prefix and the opcode after it. */
-static ALWAYS_INLINE int vector_form(struct cursor *at, unsigned size, unsigned map)
+static ALWAYS_INLINE int vector_form(struct x86_reader *at, unsigned size, unsigned map)
 {
     unsigned opcode = at->next[size - 1];
     at->next += size;
@@ -113,7 +113,7 @@ static ALWAYS_INLINE int vector_form(struct cursor *at, unsigned size, unsigned 
     return map == 0 || map > 10 ? INVALID : MODRM;
 }
 
-static ALWAYS_INLINE int two_byte_form(struct cursor *at)
+static ALWAYS_INLINE int two_byte_form(struct x86_reader *at)
 {
     unsigned opcode = *at->next++;
     at->opcode = TWO_BYTE | opcode;
@@ -129,7 +129,7 @@ static ALWAYS_INLINE int two_byte_form(struct cursor *at)
 }
 
 /* APX promotes legacy instructions to EVEX map 4, where they keep their immediates. */
-static ALWAYS_INLINE int promoted_form(struct cursor *at)
+static ALWAYS_INLINE int promoted_form(struct x86_reader *at)
 {
     unsigned opcode = at->next[3];
     at->wide = at->next[1] & 0x80;
@@ -143,7 +143,7 @@ static ALWAYS_INLINE int promoted_form(struct cursor *at)
 }
 
 /* The form of the one-byte opcode just read, which is marked SPECIAL in FORM. */
-static ALWAYS_INLINE int special_form(struct cursor *at, int form)
+static ALWAYS_INLINE int special_form(struct x86_reader *at, int form)
 {
     bool long_mode = at->isa == ISA_X86_64;
     /* Outside 64-bit mode VEX and EVEX take over encodings that would need a memory operand. */
@@ -174,7 +174,7 @@ static ALWAYS_INLINE int special_form(struct cursor *at, int form)
     }
 }
 
-static ALWAYS_INLINE void classify_group_7(const struct cursor *at, unsigned modrm, struct insn *insn)
+static ALWAYS_INLINE void classify_group_7(const struct x86_reader *at, unsigned modrm, struct insn *insn)
 {
     if (modrm == 0xc2 || modrm == 0xc3)
         set_indirect(insn, INSN_VM_ENTRY);
@@ -183,7 +183,8 @@ static ALWAYS_INLINE void classify_group_7(const struct cursor *at, unsigned mod
 }
 
 /* The cursor is at the first byte after the opcode, and the instruction ends SIZE bytes later, at END. */
-static ALWAYS_INLINE void classify(const struct cursor *at, unsigned size, uint64_t end, struct insn *insn)
+static ALWAYS_INLINE void classify(const struct x86_reader *at, unsigned size, uint64_t end,
+                                   struct insn *insn)
 {
     unsigned opcode = at->opcode, extension = *at->next >> 3 & 7;
     switch (opcode) {
@@ -227,7 +228,7 @@ static ALWAYS_INLINE void classify(const struct cursor *at, unsigned size, uint6
 }
 
 /* Reads the prefixes and the first opcode byte. False if the prefixes alone are too long. */
-static ALWAYS_INLINE bool read_prefixes(struct cursor *at)
+static ALWAYS_INLINE bool read_prefixes(struct x86_reader *at)
 {
     const uint8_t *limit = at->next + INSN_MAX_LENGTH;
     bool long_mode = at->isa == ISA_X86_64;
@@ -253,7 +254,7 @@ static ALWAYS_INLINE bool read_prefixes(struct cursor *at)
 static ALWAYS_INLINE bool decode(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                                  struct insn *insn)
 {
-    struct cursor at = {.next = bytes, .isa = isa};
+    struct x86_reader at = {.next = bytes, .isa = isa};
     if (!read_prefixes(&at))
         return false;
     int form = primary_map[at.opcode];

@@ -1,35 +1,35 @@
 #include "base/error.h"
 
-#include "base/notes.h"
 #include "base/text.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-static char *format_message(const char *format, va_list arguments, const char *cause)
+/* The formatted text, followed by ": " and REST unless that is NULL. */
+static char *format_text(const char *format, va_list arguments, const char *rest)
 {
-    struct text message = {0};
-    text_vprintf(&message, format, arguments);
-    if (cause)
-        text_printf(&message, ": %s", cause);
-    return text_take(&message);
+    struct text text = {0};
+    text_vprintf(&text, format, arguments);
+    if (rest)
+        text_printf(&text, ": %s", rest);
+    return text_take(&text);
 }
 
-static struct error *error_of(char *message)
+static struct error *error_of(enum error_kind kind, char *cause)
 {
     struct error *error = xmalloc(sizeof(*error));
-    error->message = message;
+    *error = (struct error){kind, cause};
     return error;
 }
 
-struct error *error_new(const char *format, ...)
+struct error *error_new(enum error_kind kind, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *message = format_message(format, arguments, NULL);
+    char *cause = format_text(format, arguments, NULL);
     va_end(arguments);
-    return error_of(message);
+    return error_of(kind, cause);
 }
 
 struct error *error_errno(int errnum, const char *format, ...)
@@ -37,20 +37,43 @@ struct error *error_errno(int errnum, const char *format, ...)
     char buffer[128];
     va_list arguments;
     va_start(arguments, format);
-    char *message = format_message(format, arguments, strerror_r(errnum, buffer, sizeof(buffer)));
+    char *cause = format_text(format, arguments, strerror_r(errnum, buffer, sizeof(buffer)));
     va_end(arguments);
-    return error_of(message);
+    return error_of(ERROR_SYSTEM, cause);
 }
 
-struct error *error_wrap(struct error *cause, const char *format, ...)
+struct error *error_advise(struct error *error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *message = format_message(format, arguments, cause->message);
+    char *remedy = format_text(format, arguments, NULL);
     va_end(arguments);
-    free(cause->message);
-    cause->message = message;
-    return cause;
+    free(error->remedy);
+    error->remedy = remedy;
+    return error;
+}
+
+struct error *error_wrap(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *cause = format_text(format, arguments, error->cause);
+    va_end(arguments);
+    free(error->cause);
+    error->cause = cause;
+    return error;
+}
+
+struct error *error_copy(const struct error *error)
+{
+    struct error *copy = error_of(error->kind, xstrdup(error->cause));
+    copy->remedy = error->remedy ? xstrdup(error->remedy) : NULL;
+    return copy;
+}
+
+char *error_text(const struct error *error)
+{
+    return error->remedy ? xasprintf("%s; %s", error->cause, error->remedy) : xstrdup(error->cause);
 }
 
 struct error *error_first(struct error *first, struct error *second)
@@ -63,16 +86,9 @@ struct error *error_first(struct error *first, struct error *second)
 
 void error_free(struct error *error)
 {
-    if (error)
-        free(error->message);
+    if (error) {
+        free(error->cause);
+        free(error->remedy);
+    }
     free(error);
-}
-
-int error_report(struct error *error)
-{
-    if (!error)
-        return 0;
-    report_message(error->message);
-    error_free(error);
-    return 1;
 }

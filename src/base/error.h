@@ -1,24 +1,39 @@
-/* Errors that carry a message. A function that can fail returns one, or NULL for success. */
+/* Errors with a kind, a cause and a remedy. A function that can fail returns one, or NULL for success. */
 #pragma once
 
 #include "base/alloc.h"
 
-struct error {
-    char *message; /* names the file, the cause and what to do; no final full stop or newline */
+enum error_kind {
+    ERROR_USAGE,       /* an option or a query is wrong, or does not suit the recording */
+    ERROR_SYSTEM,      /* a file or another resource of this machine cannot be had */
+    ERROR_DAMAGED,     /* the input is not what its format says */
+    ERROR_UNSUPPORTED, /* the input is past a limit, or of a kind that retread does not read */
 };
 
-ALLOCATOR PRINTF_LIKE(1) struct error *error_new(const char *format, ...);
+/* The texts have no final full stop or newline. */
+struct error {
+    enum error_kind kind;
+    char *cause;  /* names the file, too */
+    char *remedy; /* what to do, or what came of it; NULL if the cause says it all */
+};
 
-/* Like error_new(), with ": " and the text for ERRNUM appended. */
+ALLOCATOR PRINTF_LIKE(2) struct error *error_new(enum error_kind kind, const char *format, ...);
+
+/* An ERROR_SYSTEM whose cause ends with ": " and the text for ERRNUM. */
 ALLOCATOR PRINTF_LIKE(2) struct error *error_errno(int errnum, const char *format, ...);
 
-/* Puts the formatted text and ": " before CAUSE's message, and returns CAUSE. */
-ALLOCATOR PRINTF_LIKE(2) struct error *error_wrap(struct error *cause, const char *format, ...);
+/* Gives ERROR the formatted remedy, and returns it. */
+ALLOCATOR PRINTF_LIKE(2) struct error *error_advise(struct error *error, const char *format, ...);
+
+/* Puts the formatted text and ": " before ERROR's cause, and returns it. */
+ALLOCATOR PRINTF_LIKE(2) struct error *error_wrap(struct error *error, const char *format, ...);
+
+ALLOCATOR struct error *error_copy(const struct error *error);
+
+/* The cause, and the remedy after a semicolon. The caller frees it. */
+ALLOCATOR char *error_text(const struct error *error);
 
 /* Returns FIRST, or SECOND if there is no FIRST; frees the one not returned. */
 MUST_USE struct error *error_first(struct error *first, struct error *second);
 
 void error_free(struct error *error);
-
-/* Prints ERROR, if any, on standard error and frees it. Returns the exit status it calls for. */
-int error_report(struct error *error);

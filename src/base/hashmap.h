@@ -32,6 +32,13 @@ static inline void *hashmap_get(const struct hashmap *map, uint64_t key)
     }
 }
 
+/* Declares NAME as a pointer to each entry of a hashmap or a strmap in turn, in no useful order. */
+#define map_for_each(name, map)                                                                              \
+    for (__typeof__((map)->slots + 0)(name) = (map)->slots;                                                  \
+         (name) && (name) < (map)->slots + (map)->capacity; (name)++)                                        \
+        if (!(name)->value) {                                                                                \
+        } else
+
 /* Adds or replaces the entry for KEY. */
 void hashmap_put(struct hashmap *map, uint64_t key, void *value);
 void hashmap_remove(struct hashmap *map, uint64_t key);

@@ -49,7 +49,7 @@ struct error *archive_writer_create(const char *path, struct archive_writer **re
 {
     bool standard = strcmp(path, "-") == 0;
     if (standard && isatty(STDOUT_FILENO))
-        return error_new("a bundle is not written to a terminal; give -o FILE");
+        return error_advise(error_new(ERROR_USAGE, "a bundle is not written to a terminal"), "give -o FILE");
     struct archive_writer *writer = xcalloc(1, sizeof(*writer));
     /* Renaming onto a symbolic link would replace the link. */
     char *target = standard ? NULL : realpath(path, NULL);

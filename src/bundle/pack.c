@@ -31,7 +31,8 @@ static void protect_input(struct packer *packer, const char *path)
     struct stat input, output;
     if (!packer->error && path && strcmp(packer->output, "-") != 0 && stat(packer->output, &output) == 0 &&
         stat(path, &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-        packer->error = error_new("%s is an input; give -o another name", packer->output);
+        packer->error =
+            error_advise(error_new(ERROR_USAGE, "%s is an input", packer->output), "give -o another name");
 }
 
 static void add(struct packer *packer, const char *name, struct bytes contents)
@@ -58,7 +59,7 @@ static struct error *add_file(struct packer *packer, const char *name, const cha
     struct bytes contents;
     int result = map_file(path, &contents);
     if (result)
-        return error_new("cannot read %s: %s", path, open_failure_text(result));
+        return error_new(ERROR_SYSTEM, "cannot read %s: %s", path, open_failure_text(result));
     protect_input(packer, path);
     add(packer, name, contents);
     unmap_file(&contents);
@@ -120,10 +121,7 @@ static void open_all_debug_data(const struct image_use *use, bool with_source)
 {
     struct hashmap functions = {0};
     image_debug_file(use->image);
-    for (size_t i = 0; i < use->positions.capacity; i++) {
-        const struct hashmap_slot *slot = &use->positions.slots[i];
-        if (!slot->value)
-            continue;
+    map_for_each (slot, &use->positions) {
         open_debug_data(use->image, slot->key, with_source);
         /* annotate shows the source of whole functions. */
         const struct symbol *symbol = with_source ? image_symbol_at(use->image, slot->key) : NULL;
@@ -142,10 +140,10 @@ static void open_needed_files(const struct pack_options *options)
     struct error *damage =
         survey_run(&(struct survey_options){options->pipeline, .wants_positions = true}, &survey);
     if (damage)
-        notes_add(options->pipeline.notes, "%s", damage->message);
+        warnings_add_error(options->pipeline.warnings, "", damage);
     if (survey.trace_error)
-        notes_add(options->pipeline.notes, "the bundle lacks the programs of the trace: %s",
-                  survey.trace_error->message);
+        warnings_add_error(options->pipeline.warnings,
+                           "the bundle lacks the programs of the trace: ", survey.trace_error);
     vec_for_each (use, &survey.images)
         if (use->image)
             open_all_debug_data(use, options->with_source);

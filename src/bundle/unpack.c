@@ -1,10 +1,10 @@
 #include "bundle/unpack.h"
 
+#include "base/decompress.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "bundle/format.h"
 #include "bundle/tar.h"
-#include "perfdata/wrapper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,29 +19,29 @@
 /* The bytes of an archive, in the pieces that its decompressor gives. */
 struct archive {
     struct bytes packed;
-    struct wrapper *wrapper; /* NULL if it is not compressed */
+    struct decompressor *decompressor; /* NULL if it is not compressed */
     struct bytes ready;
     const char *fault; /* words that follow "the data" */
 };
 
 static struct archive archive_open(struct bytes contents)
 {
-    struct archive archive = {.wrapper = wrapper_create(contents)};
-    *(archive.wrapper ? &archive.packed : &archive.ready) = contents;
+    struct archive archive = {.decompressor = decompressor_create(contents)};
+    *(archive.decompressor ? &archive.packed : &archive.ready) = contents;
     return archive;
 }
 
 static void archive_close(struct archive *archive)
 {
-    wrapper_destroy(archive->wrapper);
+    decompressor_destroy(archive->decompressor);
 }
 
 /* The next bytes, up to LIMIT; none at the end or after a fault. */
 static struct bytes archive_take(struct archive *archive, uint64_t limit)
 {
-    for (bool more = archive->wrapper; more && !archive->ready.size && !archive->fault;) {
+    for (bool more = archive->decompressor; more && !archive->ready.size && !archive->fault;) {
         more = archive->packed.size;
-        archive->fault = wrapper_decode(archive->wrapper, &archive->packed, &archive->ready);
+        archive->fault = decompressor_decode(archive->decompressor, &archive->packed, &archive->ready);
     }
     struct bytes taken = {archive->ready.data, archive->fault ? 0 : (size_t)MIN(archive->ready.size, limit)};
     if (taken.size) {
@@ -138,7 +138,8 @@ static struct error *extract_file(struct archive *archive, const struct tar_entr
             result = -errno;
     }
     if (result == -EEXIST || result == -ENOTDIR)
-        return error_new("has two entries for %s; make it again with 'retread bundle'", name);
+        return error_advise(error_new(ERROR_DAMAGED, "has two entries for %s", name),
+                            "make it again with 'retread bundle'");
     return result
                ? error_errno(-result, "cannot be unpacked into %s (set TMPDIR to another place)", directory)
                : NULL;
@@ -156,11 +157,12 @@ static struct error *extract_entry(struct archive *archive, const struct tar_ent
     else if (entry->kind == TAR_FILE && is_safe_name(name))
         error = extract_file(archive, entry, name, directory);
     else if (first && !strstr(name, BUNDLE_DIRECTORY))
-        error = error_new(NOT_A_BUNDLE);
+        error = error_new(ERROR_DAMAGED, NOT_A_BUNDLE);
     else
-        error = error_new("has the entry %s, which is not a regular file under " BUNDLE_DIRECTORY
-                          "/; make it again with 'retread bundle'",
-                          name);
+        error = error_advise(
+            error_new(ERROR_DAMAGED,
+                      "has the entry %s, which is not a regular file under " BUNDLE_DIRECTORY "/", name),
+            "make it again with 'retread bundle'");
     copy_contents(archive, tar_padding(entry->size), -1);
     return error;
 }
@@ -172,7 +174,8 @@ static struct error *extract_all(struct archive *archive, const char *directory)
     for (size_t count = 0; !archive->fault && read_header(archive, &entry) && entry.kind != TAR_END;
          count++) {
         if (count == BUNDLE_MAX_ENTRIES)
-            return error_new("has more than %d entries, which is the limit for a bundle", BUNDLE_MAX_ENTRIES);
+            return error_new(ERROR_UNSUPPORTED, "has more than %d entries, which is the limit for a bundle",
+                             BUNDLE_MAX_ENTRIES);
         struct error *error = extract_entry(archive, &entry, directory, first);
         if (error)
             return error;
@@ -181,7 +184,10 @@ static struct error *extract_all(struct archive *archive, const char *directory)
     /* The checksum comes last. */
     while (archive_take(archive, UINT64_MAX).size)
         continue;
-    return archive->fault ? error_new("is a bundle whose data %s; copy it again", archive->fault) : NULL;
+    return archive->fault
+               ? error_advise(error_new(ERROR_DAMAGED, "is a bundle whose data %s", archive->fault),
+                              "copy it again")
+               : NULL;
 }
 
 /* Returns the version of the format, or 0 if there is no manifest. */
@@ -210,15 +216,17 @@ static struct error *extract_bundle(struct bytes contents, struct unpacked_bundl
     unsigned long version = read_manifest(bundle);
     if (version > BUNDLE_VERSION)
         return error_first(
-            error_new("is a bundle of format version %lu, and this retread reads version %d; use the "
-                      "retread that made it, or a newer one",
-                      version, BUNDLE_VERSION),
+            error_advise(error_new(ERROR_UNSUPPORTED,
+                                   "is a bundle of format version %lu, and this retread reads version %d",
+                                   version, BUNDLE_VERSION),
+                         "use the retread that made it, or a newer one"),
             error);
     if (error || !version)
-        return error ? error : error_new(NOT_A_BUNDLE);
+        return error ? error : error_new(ERROR_DAMAGED, NOT_A_BUNDLE);
     return access(bundle->recording, F_OK) == 0
                ? NULL
-               : error_new("is a bundle without a recording; make it again with 'retread bundle'");
+               : error_advise(error_new(ERROR_DAMAGED, "is a bundle without a recording"),
+                              "make it again with 'retread bundle'");
 }
 
 struct error *bundle_unpack(const char *name, struct bytes contents, struct unpacked_bundle *bundle)
@@ -233,9 +241,10 @@ struct error *bundle_unpack(const char *name, struct bytes contents, struct unpa
     error = extract_bundle(contents, bundle);
     if (!error)
         return NULL;
-    struct error *named = error_new("%s %s", name, error->message);
-    error_free(error);
-    return named;
+    char *cause = error->cause;
+    error->cause = xasprintf("%s %s", name, cause);
+    free(cause);
+    return error;
 }
 
 void bundle_close(struct unpacked_bundle *bundle)

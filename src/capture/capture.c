@@ -97,7 +97,7 @@ struct error *capture_run(const struct capture_options *options, struct capture_
 struct error *capture_run(const struct capture_options *options UNUSED, struct capture_result *result)
 {
     *result = (struct capture_result){0};
-    return error_new("capture works only on x86-64 machines; record with perf here, and read the file with "
-                     "'retread script'");
+    return error_advise(error_new(ERROR_UNSUPPORTED, "capture works only on x86-64 machines"),
+                        "record with perf here, and read the file with 'retread script'");
 }
 #endif

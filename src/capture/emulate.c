@@ -1,7 +1,7 @@
 /* The common branches, done by the tracer: that saves lifting the breakpoint and a second stop. */
 #ifdef __x86_64__
 #include "base/reader.h"
-#include "capture/task.h"
+#include "capture/tracee.h"
 
 enum {
     REX_B = 1,
@@ -31,10 +31,10 @@ static uint64_t register_value(const struct user_regs_struct *r, unsigned number
 }
 
 /* Reads the operand whose ModRM byte is next in CODE (Intel SDM, volume 2, section 2.1.5). */
-static bool read_operand(const struct task *task, struct reader *code, unsigned rex, uint64_t end,
+static bool read_operand(const struct tracee *tracee, struct reader *code, unsigned rex, uint64_t end,
                          uint64_t *value)
 {
-    const struct user_regs_struct *registers = &task->registers;
+    const struct user_regs_struct *registers = &tracee->registers;
     unsigned modrm = read_u8(code), mode = modrm >> 6, base = modrm & 7;
     if (mode == 3) {
         *value = register_value(registers, base, rex & REX_B);
@@ -57,11 +57,11 @@ static bool read_operand(const struct task *task, struct reader *code, unsigned 
         address += (uint64_t)(int8_t)read_u8(code);
     else if (mode == 2 || no_base)
         address += (uint64_t)(int32_t)read_u32(code);
-    return task_read_word(task, address, value);
+    return tracee_read_word(tracee, address, value);
 }
 
 /* Finds where the branch at SITE leads. */
-static bool find_target(const struct task *task, const struct site *site, uint64_t *target)
+static bool find_target(const struct tracee *tracee, const struct code_site *site, uint64_t *target)
 {
     uint64_t end = site->address + site->insn.length;
     struct reader code = reader_make(site->bytes, site->insn.length, false);
@@ -75,34 +75,34 @@ static bool find_target(const struct task *task, const struct site *site, uint64
         opcode = read_u8(&code);
     }
     if (opcode == OPCODE_RET)
-        return task_read_word(task, task->registers.rsp, target);
+        return tracee_read_word(tracee, tracee->registers.rsp, target);
     if (opcode == OPCODE_INDIRECT)
-        return read_operand(task, &code, rex, end, target);
+        return read_operand(tracee, &code, rex, end, target);
     *target = site->insn.target;
     if (opcode == OPCODE_JMP_NEAR || opcode == OPCODE_JMP_SHORT)
         return true;
     unsigned condition =
         opcode == OPCODE_ESCAPE ? read_u8(&code) ^ OPCODE_JCC_NEAR : opcode ^ OPCODE_JCC_SHORT;
-    if (!condition_holds(condition, task->registers.eflags))
+    if (!condition_holds(condition, tracee->registers.eflags))
         *target = end;
     return condition < 16;
 }
 
-bool task_emulate_branch(struct task *task, const struct site *site)
+bool tracee_emulate_branch(struct tracee *tracee, const struct code_site *site)
 {
     const struct insn *insn = &site->insn;
     uint64_t target;
     /* A branch to an address that is not canonical faults on the branch itself. */
-    if (insn->kind == INSN_OTHER || insn->far || !find_target(task, site, &target) || target >> 47)
+    if (insn->kind == INSN_OTHER || insn->far || !find_target(tracee, site, &target) || target >> 47)
         return false;
     if (insn->kind == INSN_CALL) {
-        if (!task_write_word(task, task->registers.rsp - 8, site->address + insn->length))
+        if (!tracee_write_word(tracee, tracee->registers.rsp - 8, site->address + insn->length))
             return false;
-        task->registers.rsp -= 8;
+        tracee->registers.rsp -= 8;
     } else if (insn->kind == INSN_RETURN) {
-        task->registers.rsp += 8;
+        tracee->registers.rsp += 8;
     }
-    task->registers.rip = target;
+    tracee->registers.rip = target;
     return true;
 }
 #endif

@@ -16,7 +16,7 @@ void model_init(struct model *model)
     *model = (struct model){.quarter_cycles = 4 * (MODEL_BUS_RATIO * UINT64_C(100000000) * 1000 + 1000)};
 }
 
-static bool predict(struct model *model, const struct step *step)
+static bool predict(struct model *model, const struct executed_insn *step)
 {
     size_t slot = hash_u64(step->address) % MODEL_PREDICTOR_SIZE;
     if (step->insn.conditional) {
@@ -32,7 +32,7 @@ static bool predict(struct model *model, const struct step *step)
     return right;
 }
 
-bool model_execute(struct model *model, const struct step *step)
+bool model_execute(struct model *model, const struct executed_insn *step)
 {
     bool mispredicted = !predict(model, step);
     model->quarter_cycles += INSTRUCTION_COST;

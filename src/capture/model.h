@@ -15,7 +15,7 @@ enum {
 };
 
 /* One instruction that ran. */
-struct step {
+struct executed_insn {
     uint64_t address;
     uint64_t next; /* where it led, or 0 for the kernel */
     struct insn insn;
@@ -31,7 +31,7 @@ struct model {
 void model_init(struct model *model);
 
 /* Advances the clock over STEP. Returns true if STEP is a branch that was mispredicted. */
-bool model_execute(struct model *model, const struct step *step);
+bool model_execute(struct model *model, const struct executed_insn *step);
 
 /* Advances the clock over a short piece of work in the kernel. */
 void model_run_kernel(struct model *model);
@@ -43,12 +43,12 @@ static inline uint64_t model_cycles(const struct model *model)
     return model->quarter_cycles / 4;
 }
 
-static inline uint64_t step_end(const struct step *step)
+static inline uint64_t step_end(const struct executed_insn *step)
 {
     return step->address + step->insn.length;
 }
 
-static inline bool step_is_taken_branch(const struct step *step)
+static inline bool step_is_taken_branch(const struct executed_insn *step)
 {
     return step->insn.conditional ? step->next != step_end(step) : step->insn.kind != INSN_OTHER;
 }

@@ -1,5 +1,7 @@
 #include "capture/proc.h"
 
+#include "base/search.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -74,14 +76,8 @@ void code_maps_free(struct code_maps *maps)
 
 const struct writer_mapping *code_maps_find(const struct code_maps *maps, uint64_t start, uint64_t size)
 {
-    size_t low = 0, high = maps->list.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (maps->list.items[middle].start + maps->list.items[middle].size <= start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low =
+        partition_point(i, maps->list.count, maps->list.items[i].start + maps->list.items[i].size <= start);
     if (low == maps->list.count)
         return NULL;
     const struct writer_mapping *mapping = &maps->list.items[low];

@@ -170,7 +170,7 @@ static bool pop_return(struct pt_encoder *encoder, uint64_t target)
     return false;
 }
 
-void pt_encoder_step(struct pt_encoder *encoder, uint64_t now, const struct step *step)
+void pt_encoder_step(struct pt_encoder *encoder, uint64_t now, const struct executed_insn *step)
 {
     const struct insn *insn = &step->insn;
     encoder->ip = step->next;

@@ -36,10 +36,10 @@ struct pt_encoder {
 void pt_encoder_enter(struct pt_encoder *encoder, uint64_t now, uint64_t ip);
 
 /* Adds STEP, which must be at the encoder's ip. A step into the kernel disables tracing. */
-void pt_encoder_step(struct pt_encoder *encoder, uint64_t now, const struct step *step);
+void pt_encoder_step(struct pt_encoder *encoder, uint64_t now, const struct executed_insn *step);
 
 /* Disables tracing by an interrupt before the next instruction. Does nothing if it is disabled. */
 void pt_encoder_interrupt(struct pt_encoder *encoder, uint64_t now);
 
-/* Switches the disabled trace unit off, as at a context switch. */
+/* Switches the disabled trace PMU model off, as at a context switch. */
 void pt_encoder_pause(struct pt_encoder *encoder);

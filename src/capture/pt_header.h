@@ -1,7 +1,7 @@
 /* The events and opening records that `perf record -e intel_pt//u` writes. */
 #pragma once
 
-#include "capture/unit.h"
+#include "capture/pmu_model.h"
 
 enum pt_event {
     PT_EVENT_TRACE,

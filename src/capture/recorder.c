@@ -18,7 +18,7 @@ enum {
 struct recorder {
     int fd;
     struct writer *writer;
-    struct trace_unit *unit;
+    struct pmu_model *pmu;
     struct model model;
     struct build_id_list build_ids;
     uint64_t skip; /* instructions still to leave out */
@@ -42,7 +42,8 @@ static struct error *create_recording(const char *path, int *fd)
 {
     struct stat status;
     if (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
-        return error_new("cannot write a capture to a pipe; name a file with -o");
+        return error_advise(error_new(ERROR_USAGE, "cannot write a capture to a pipe"),
+                            "name a file with -o");
     struct error *error = keep_old_file(path);
     if (error)
         return error;
@@ -99,15 +100,15 @@ struct error *recorder_create(const struct capture_options *options, int32_t pid
         writer_create(fd, options->output);
     model_init(&recorder->model);
     describe_machine(options, writer);
-    recorder->unit = options->branch_stack_period ? lbr_unit_create(options, writer, &recorder->model)
-                                                  : pt_unit_create(options, writer, &recorder->model, pid);
+    recorder->pmu = options->branch_stack_period ? lbr_pmu_create(options, writer, &recorder->model)
+                                                 : pt_pmu_create(options, writer, &recorder->model, pid);
     writer_record(writer, PERF_RECORD_FINISHED_INIT, 0, NULL, 0, NULL);
     return NULL;
 }
 
 struct error *recorder_finish(struct recorder *recorder)
 {
-    recorder->unit->finish(recorder->unit);
+    recorder->pmu->finish(recorder->pmu);
     struct error *error = writer_finish(recorder->writer);
     close(recorder->fd);
     if (recorder->path_file.fd >= 0) {
@@ -132,7 +133,7 @@ uint64_t recorder_instruction_count(const struct recorder *recorder)
     return recorder->instructions;
 }
 
-void recorder_step(struct recorder *recorder, struct traced_thread *thread, const struct step *step)
+void recorder_step(struct recorder *recorder, struct traced_thread *thread, const struct executed_insn *step)
 {
     if (recorder->instructions == recorder->limit)
         return;
@@ -141,7 +142,7 @@ void recorder_step(struct recorder *recorder, struct traced_thread *thread, cons
         return;
     }
     recorder->instructions++;
-    recorder->unit->step(recorder->unit, thread, step);
+    recorder->pmu->step(recorder->pmu, thread, step);
     if (recorder->path_file.fd < 0)
         return;
     text_add_signed(&recorder->path, thread->tid, 0);
@@ -154,21 +155,21 @@ void recorder_step(struct recorder *recorder, struct traced_thread *thread, cons
 
 void recorder_comm(struct recorder *recorder, struct traced_thread *thread, const char *name, bool exec)
 {
-    struct writer_identity who = recorder->unit->enter_kernel(recorder->unit, thread);
+    struct writer_identity who = recorder->pmu->enter_kernel(recorder->pmu, thread);
     writer_comm(recorder->writer, &who, name, exec);
 }
 
 void recorder_mmap(struct recorder *recorder, struct traced_thread *thread,
                    const struct writer_mapping *mapping)
 {
-    struct writer_identity who = recorder->unit->enter_kernel(recorder->unit, thread);
+    struct writer_identity who = recorder->pmu->enter_kernel(recorder->pmu, thread);
     writer_mmap(recorder->writer, &who, mapping);
     build_id_list_add(&recorder->build_ids, mapping);
 }
 
 void recorder_fork(struct recorder *recorder, struct traced_thread *parent, const struct traced_thread *child)
 {
-    struct writer_identity who = recorder->unit->enter_kernel(recorder->unit, parent);
+    struct writer_identity who = recorder->pmu->enter_kernel(recorder->pmu, parent);
     who.pid = child->pid;
     who.tid = child->tid;
     writer_task(recorder->writer, &who, PERF_RECORD_FORK, parent->pid, parent->tid);
@@ -176,7 +177,7 @@ void recorder_fork(struct recorder *recorder, struct traced_thread *parent, cons
 
 void recorder_exit(struct recorder *recorder, struct traced_thread *thread)
 {
-    struct writer_identity who = recorder->unit->enter_kernel(recorder->unit, thread);
+    struct writer_identity who = recorder->pmu->enter_kernel(recorder->pmu, thread);
     writer_task(recorder->writer, &who, PERF_RECORD_EXIT, thread->parent_pid, thread->parent_tid);
-    recorder->unit->end_thread(recorder->unit, thread);
+    recorder->pmu->end_thread(recorder->pmu, thread);
 }

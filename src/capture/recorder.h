@@ -1,7 +1,7 @@
 /* Writes what the tracer sees: the recording, and the list of instructions if one was asked for. */
 #pragma once
 
-#include "capture/unit.h"
+#include "capture/pmu_model.h"
 
 struct recorder;
 
@@ -16,7 +16,7 @@ MUST_USE struct error *recorder_finish(struct recorder *recorder);
 bool recorder_is_full(const struct recorder *recorder);
 uint64_t recorder_instruction_count(const struct recorder *recorder);
 
-void recorder_step(struct recorder *recorder, struct traced_thread *thread, const struct step *step);
+void recorder_step(struct recorder *recorder, struct traced_thread *thread, const struct executed_insn *step);
 void recorder_comm(struct recorder *recorder, struct traced_thread *thread, const char *name, bool exec);
 void recorder_mmap(struct recorder *recorder, struct traced_thread *thread,
                    const struct writer_mapping *mapping);

@@ -25,41 +25,42 @@ struct tracer {
     uint64_t gaps;
     struct error *error;
 
-    VEC(struct task *) tasks;
-    struct hashmap tasks_by_tid;
-    size_t turn;          /* the index of the task whose turn it is */
-    unsigned turn_left;   /* stops */
-    struct task *awaited; /* nothing else is resumed until this one stops */
+    VEC(struct tracee *) tracees;
+    struct hashmap tracees_by_tid;
+    size_t turn;            /* the index of the tracee whose turn it is */
+    unsigned turn_left;     /* stops */
+    struct tracee *awaited; /* nothing else is resumed until this one stops */
 };
 
-static struct task *find_task(const struct tracer *tracer, int32_t tid)
+static struct tracee *find_tracee(const struct tracer *tracer, int32_t tid)
 {
-    return hashmap_get(&tracer->tasks_by_tid, (uint64_t)tid);
+    return hashmap_get(&tracer->tracees_by_tid, (uint64_t)tid);
 }
 
-static struct task *add_task(struct tracer *tracer, int32_t tid, enum task_state state)
+static struct tracee *add_tracee(struct tracer *tracer, int32_t tid, enum tracee_state state)
 {
-    struct task *task = xmalloc(sizeof(*task));
-    *task = (struct task){.thread = {.pid = tid, .tid = tid}, .recorder = tracer->recorder, .state = state};
-    vec_push(&tracer->tasks, task);
-    hashmap_put(&tracer->tasks_by_tid, (uint64_t)tid, task);
-    return task;
+    struct tracee *tracee = xmalloc(sizeof(*tracee));
+    *tracee =
+        (struct tracee){.thread = {.pid = tid, .tid = tid}, .recorder = tracer->recorder, .state = state};
+    vec_push(&tracer->tracees, tracee);
+    hashmap_put(&tracer->tracees_by_tid, (uint64_t)tid, tracee);
+    return tracee;
 }
 
-static void remove_task(struct tracer *tracer, struct task *task)
+static void remove_tracee(struct tracer *tracer, struct tracee *tracee)
 {
-    task_abandon(task);
-    if (task->space)
-        recorder_exit(tracer->recorder, &task->thread);
-    space_release(task->space);
-    tracer->gaps += task->gaps;
-    if (tracer->awaited == task)
+    tracee_abandon(tracee);
+    if (tracee->memory)
+        recorder_exit(tracer->recorder, &tracee->thread);
+    tracee_memory_release(tracee->memory);
+    tracer->gaps += tracee->gaps;
+    if (tracer->awaited == tracee)
         tracer->awaited = NULL;
-    hashmap_remove(&tracer->tasks_by_tid, (uint64_t)task->thread.tid);
-    vec_for_each (slot, &tracer->tasks)
-        if (*slot == task)
-            *slot = tracer->tasks.items[--tracer->tasks.count];
-    free(task);
+    hashmap_remove(&tracer->tracees_by_tid, (uint64_t)tracee->thread.tid);
+    vec_for_each (slot, &tracer->tracees)
+        if (*slot == tracee)
+            *slot = tracer->tracees.items[--tracer->tracees.count];
+    free(tracee);
 }
 
 static void fail(struct tracer *tracer, struct error *error)
@@ -67,86 +68,87 @@ static void fail(struct tracer *tracer, struct error *error)
     tracer->error = error_first(tracer->error, error);
 }
 
-static int32_t event_tid(const struct task *task)
+static int32_t event_tid(const struct tracee *tracee)
 {
     unsigned long tid = 0;
-    ptrace(PTRACE_GETEVENTMSG, task->thread.tid, NULL, &tid);
+    ptrace(PTRACE_GETEVENTMSG, tracee->thread.tid, NULL, &tid);
     return (int32_t)tid;
 }
 
-static void on_new_task(struct tracer *tracer, struct task *parent)
+static void on_new_tracee(struct tracer *tracer, struct tracee *parent)
 {
     int32_t tid = event_tid(parent);
     if (!tid)
         return;
     uint64_t flags = syscall_clone_flags(parent);
-    struct task *child = find_task(tracer, tid);
+    struct tracee *child = find_tracee(tracer, tid);
     if (child)
-        task_left_kernel(child);
+        tracee_left_kernel(child);
     else
-        child = add_task(tracer, tid, TASK_STARTING);
+        child = add_tracee(tracer, tid, TRACEE_STARTING);
     child->thread.pid = flags & CLONE_THREAD ? parent->thread.pid : tid;
     child->thread.parent_pid = parent->thread.pid;
     child->thread.parent_tid = parent->thread.tid;
     recorder_fork(tracer->recorder, &parent->thread, &child->thread);
     if (flags & CLONE_VM) {
-        child->space = parent->space;
-        child->space->users++;
+        child->memory = parent->memory;
+        child->memory->users++;
     } else {
-        fail(tracer, space_fork(parent->space, tid, &child->space));
+        fail(tracer, tracee_memory_fork(parent->memory, tid, &child->memory));
     }
 }
 
-static void on_exec(struct tracer *tracer, struct task *task)
+static void on_exec(struct tracer *tracer, struct tracee *tracee)
 {
     /* Whichever thread called exec now has the leader's ID, and neither is reported as gone. */
-    struct task *caller = find_task(tracer, event_tid(task));
-    if (caller && caller != task)
-        remove_task(tracer, caller);
-    task_abandon(task);
-    task->signal = 0;
-    task->trap_pending = false;
+    struct tracee *caller = find_tracee(tracer, event_tid(tracee));
+    if (caller && caller != tracee)
+        remove_tracee(tracer, caller);
+    tracee_abandon(tracee);
+    tracee->signal = 0;
+    tracee->trap_pending = false;
 
-    task_left_kernel(task);
-    if (task->state == TASK_READY && task->registers.cs != CODE_SEGMENT_64_BIT) {
+    tracee_left_kernel(tracee);
+    if (tracee->state == TRACEE_READY && tracee->registers.cs != CODE_SEGMENT_64_BIT) {
         char name[PROC_NAME_SIZE];
-        proc_thread_name(task->thread.tid, name);
+        proc_thread_name(tracee->thread.tid, name);
         fail(tracer,
-             error_new("cannot trace %s: it is a 32-bit program, and capture follows only x86-64", name));
+             error_new(ERROR_UNSUPPORTED,
+                       "cannot trace %s: it is a 32-bit program, and capture follows only x86-64", name));
         return;
     }
-    struct space *space = NULL;
-    fail(tracer, space_create(task->thread.tid, !tracer->options->single_step, &space));
-    if (!space)
+    struct tracee_memory *memory = NULL;
+    fail(tracer, tracee_memory_create(tracee->thread.tid, !tracer->options->single_step, &memory));
+    if (!memory)
         return;
-    space_release(task->space);
-    task->space = space;
-    syscall_record_exec(task);
-    task_continue_in_kernel(task);
+    tracee_memory_release(tracee->memory);
+    tracee->memory = memory;
+    syscall_record_exec(tracee);
+    tracee_continue_in_kernel(tracee);
 }
 
-static void on_syscall_stop(struct tracer *tracer, struct task *task)
+static void on_syscall_stop(struct tracer *tracer, struct tracee *tracee)
 {
-    if (task->state == TASK_IN_KERNEL) {
-        syscall_end(task);
-        task_left_kernel(task);
+    if (tracee->state == TRACEE_IN_KERNEL) {
+        syscall_end(tracee);
+        tracee_left_kernel(tracee);
         return;
     }
-    task_entered_kernel(task);
+    tracee_entered_kernel(tracee);
     /* At the limit the call is not part of the trace, so it must not happen. */
-    if (task->state != TASK_READY || recorder_is_full(tracer->recorder))
+    if (tracee->state != TRACEE_READY || recorder_is_full(tracer->recorder))
         return;
-    if (syscall_begin(task))
-        tracer->awaited = task;
-    task_continue_in_kernel(task);
+    if (syscall_begin(tracee))
+        tracer->awaited = tracee;
+    tracee_continue_in_kernel(tracee);
 }
 
-static void on_job_control(struct task *task, int signal)
+static void on_job_control(struct tracee *tracee, int signal)
 {
-    task_stopped_by_job_control(task);
-    if (signal != SIGTRAP && task->state == TASK_READY) {
-        task->state = TASK_SUSPENDED;
-        ptrace(PTRACE_LISTEN, task->thread.tid, NULL, NULL);
+    tracee_stopped_by_job_control(tracee);
+    if (signal != SIGTRAP && tracee->state == TRACEE_READY) {
+        tracee->state = TRACEE_SUSPENDED;
+        ptrace(PTRACE_LISTEN, tracee->thread.tid, NULL, NULL);
     }
 }
 
@@ -156,33 +158,33 @@ static void on_end(struct tracer *tracer, int32_t tid, int status)
         tracer->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
         tracer->program = 0;
     }
-    struct task *task = find_task(tracer, tid);
-    if (task)
-        remove_task(tracer, task);
+    struct tracee *tracee = find_tracee(tracer, tid);
+    if (tracee)
+        remove_tracee(tracer, tracee);
 }
 
-static void on_stop(struct tracer *tracer, struct task *task, int status)
+static void on_stop(struct tracer *tracer, struct tracee *tracee, int status)
 {
-    if (tracer->awaited == task)
+    if (tracer->awaited == tracee)
         tracer->awaited = NULL;
     switch (status >> 16) {
     case PTRACE_EVENT_FORK:
     case PTRACE_EVENT_VFORK:
     case PTRACE_EVENT_CLONE:
-        on_new_task(tracer, task);
-        task_continue_in_kernel(task);
+        on_new_tracee(tracer, tracee);
+        tracee_continue_in_kernel(tracee);
         break;
     case PTRACE_EVENT_EXEC:
-        on_exec(tracer, task);
+        on_exec(tracer, tracee);
         break;
     case PTRACE_EVENT_STOP:
-        on_job_control(task, WSTOPSIG(status));
+        on_job_control(tracee, WSTOPSIG(status));
         break;
     default:
         if (WSTOPSIG(status) == SYSCALL_STOP)
-            on_syscall_stop(tracer, task);
+            on_syscall_stop(tracer, tracee);
         else
-            task_stopped_by_signal(task, WSTOPSIG(status));
+            tracee_stopped_by_signal(tracee, WSTOPSIG(status));
     }
 }
 
@@ -191,57 +193,58 @@ static bool take_report(struct tracer *tracer, int flags)
 {
     int status;
     int32_t tid = waitpid(-1, &status, __WALL | flags);
-    /* A task that was killed before its parent reported it has no end left to report. */
-    while (tid < 0 && errno == ECHILD && tracer->tasks.count)
-        remove_task(tracer, tracer->tasks.items[0]);
+    /* A tracee that was killed before its parent reported it has no end left to report. */
+    while (tid < 0 && errno == ECHILD && tracer->tracees.count)
+        remove_tracee(tracer, tracer->tracees.items[0]);
     if (tid <= 0)
         return false;
-    struct task *task = find_task(tracer, tid);
+    struct tracee *tracee = find_tracee(tracer, tid);
     if (!WIFSTOPPED(status))
         on_end(tracer, tid, status);
-    else if (task)
-        on_stop(tracer, task, status);
+    else if (tracee)
+        on_stop(tracer, tracee, status);
     else
-        add_task(tracer, tid, TASK_UNCLAIMED);
+        add_tracee(tracer, tid, TRACEE_UNCLAIMED);
     return true;
 }
 
-/* The ready task whose turn it is, or NULL. */
-static struct task *choose_task(struct tracer *tracer)
+/* The ready tracee whose turn it is, or NULL. */
+static struct tracee *choose_tracee(struct tracer *tracer)
 {
-    if (tracer->turn_left && tracer->turn < tracer->tasks.count &&
-        tracer->tasks.items[tracer->turn]->state == TASK_READY) {
+    if (tracer->turn_left && tracer->turn < tracer->tracees.count &&
+        tracer->tracees.items[tracer->turn]->state == TRACEE_READY) {
         tracer->turn_left--;
-        return tracer->tasks.items[tracer->turn];
+        return tracer->tracees.items[tracer->turn];
     }
-    /* waitpid() favours some tasks, so a busy one could hide for ever that another's system call is over. */
-    while (tracer->tasks.count > 1 && take_report(tracer, WNOHANG))
+    /* waitpid() favours some tracees, so a busy one could hide for ever that another's system call is over.
+     */
+    while (tracer->tracees.count > 1 && take_report(tracer, WNOHANG))
         continue;
     tracer->turn_left = STOPS_PER_TURN;
-    for (size_t i = 0; i < tracer->tasks.count && !tracer->error; i++) {
-        tracer->turn = (tracer->turn + 1) % tracer->tasks.count;
-        if (tracer->tasks.items[tracer->turn]->state == TASK_READY)
-            return tracer->tasks.items[tracer->turn];
+    for (size_t i = 0; i < tracer->tracees.count && !tracer->error; i++) {
+        tracer->turn = (tracer->turn + 1) % tracer->tracees.count;
+        if (tracer->tracees.items[tracer->turn]->state == TRACEE_READY)
+            return tracer->tracees.items[tracer->turn];
     }
     return NULL;
 }
 
 static bool is_done(const struct tracer *tracer)
 {
-    /* Only a task whose parent was killed while starting it stays unclaimed. */
+    /* Only a tracee whose parent was killed while starting it stays unclaimed. */
     bool alive = false;
-    for (size_t i = 0; i < tracer->tasks.count && !alive; i++)
-        alive = tracer->tasks.items[i]->state != TASK_UNCLAIMED;
+    for (size_t i = 0; i < tracer->tracees.count && !alive; i++)
+        alive = tracer->tracees.items[i]->state != TRACEE_UNCLAIMED;
     return !alive || tracer->error || recorder_is_full(tracer->recorder);
 }
 
 bool tracer_advance(struct tracer *tracer)
 {
     for (int i = 0; i < STOPS_PER_ADVANCE && !is_done(tracer); i++) {
-        struct task *task = tracer->awaited ? NULL : choose_task(tracer);
-        if (task) {
-            task_resume(task);
-            tracer->awaited = task->state == TASK_IN_KERNEL ? NULL : task;
+        struct tracee *tracee = tracer->awaited ? NULL : choose_tracee(tracer);
+        if (tracee) {
+            tracee_resume(tracee);
+            tracer->awaited = tracee->state == TRACEE_IN_KERNEL ? NULL : tracee;
         }
         if (is_done(tracer) || !take_report(tracer, 0))
             break;
@@ -253,18 +256,18 @@ struct tracer *tracer_create(const struct capture_options *options, struct recor
 {
     struct tracer *tracer = xmalloc(sizeof(*tracer));
     *tracer = (struct tracer){.options = options, .recorder = recorder, .program = pid};
-    struct task *task = add_task(tracer, pid, TASK_IN_KERNEL);
-    task->thread.parent_pid = task->thread.parent_tid = getpid();
-    on_exec(tracer, task);
+    struct tracee *tracee = add_tracee(tracer, pid, TRACEE_IN_KERNEL);
+    tracee->thread.parent_pid = tracee->thread.parent_tid = getpid();
+    on_exec(tracer, tracee);
     return tracer;
 }
 
 struct error *tracer_finish(struct tracer *tracer, struct capture_result *result)
 {
     result->status = tracer->status;
-    vec_for_each (task, &tracer->tasks)
-        kill((*task)->thread.tid, SIGKILL);
-    while (tracer->tasks.count) {
+    vec_for_each (tracee, &tracer->tracees)
+        kill((*tracee)->thread.tid, SIGKILL);
+    while (tracer->tracees.count) {
         int status;
         int32_t tid = waitpid(-1, &status, __WALL);
         if (tid > 0 && WIFSTOPPED(status))
@@ -272,12 +275,12 @@ struct error *tracer_finish(struct tracer *tracer, struct capture_result *result
         else if (tid > 0)
             on_end(tracer, tid, status);
         else if (errno != EINTR)
-            remove_task(tracer, tracer->tasks.items[0]);
+            remove_tracee(tracer, tracer->tracees.items[0]);
     }
     result->gaps = tracer->gaps;
     struct error *error = tracer->error;
-    vec_free(&tracer->tasks);
-    hashmap_free(&tracer->tasks_by_tid);
+    vec_free(&tracer->tracees);
+    hashmap_free(&tracer->tracees_by_tid);
     free(tracer);
     return error;
 }

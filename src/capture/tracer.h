@@ -11,5 +11,5 @@ struct tracer *tracer_create(const struct capture_options *options, struct recor
 /* Traces for a moment, or until a signal handler has run. Returns false when there is no more to do. */
 bool tracer_advance(struct tracer *tracer);
 
-/* Kills the tasks that are left, fills RESULT's status and gaps, and frees TRACER. */
+/* Kills the tracees that are left, fills RESULT's status and gaps, and frees TRACER. */
 MUST_USE struct error *tracer_finish(struct tracer *tracer, struct capture_result *result);

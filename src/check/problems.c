@@ -13,15 +13,15 @@ enum rank {
 struct problem {
     enum rank rank;
     uint64_t count;
-    const char *noun, *what; /* for "COUNT NOUNs WHAT", or NULL */
-    const char *text;        /* "CAUSE" or "CAUSE; REMEDY", the form of all warnings */
+    const char *noun, *what;    /* for "COUNT NOUNs WHAT", or NULL */
+    const char *cause, *remedy; /* the remedy may be NULL */
     const struct gap_cause *gaps;
     size_t group; /* the place of the first problem with the same remedy */
 };
 
 struct problems {
     VEC(struct problem) list;
-    struct strmap told; /* a set of texts */
+    struct strmap told; /* a set of causes */
     struct arena arena;
 };
 
@@ -29,7 +29,7 @@ static void add(struct problems *problems, struct problem problem)
 {
     if (problem.count) {
         vec_push(&problems->list, problem);
-        strmap_put(&problems->told, problem.text, problems);
+        strmap_put(&problems->told, problem.cause, problems);
     }
 }
 
@@ -37,62 +37,57 @@ static void add_unnamed_samples(struct problems *problems, const struct image_us
 {
     if (!use->unnamed_samples)
         return;
-    const char *problem = image_symbol_problem(use->image);
-    if (!problem) {
+    struct problem problem = {SAMPLES, use->unnamed_samples, "sample", " without a name"};
+    const struct warning *missing = image_symbol_problem(use->image);
+    if (missing) {
+        problem.cause = missing->cause;
+        problem.remedy = missing->remedy;
+    } else {
+        bool stripped = image_is_stripped(use->image);
         CLEANUP(text_free) struct text text = {0};
-        text_printf(&text, "%s has no symbol at their addresses", image_name(use->image));
-        if (image_is_stripped(use->image))
-            text_add_string(&text, ", as it is stripped; install its debug package, or set DEBUGINFOD_URLS");
-        problem = arena_strdup(&problems->arena, text_string(&text));
+        text_printf(&text, "%s has no symbol at their addresses%s", image_name(use->image),
+                    stripped ? ", as it is stripped" : "");
+        problem.cause = arena_strdup(&problems->arena, text_string(&text));
+        problem.remedy = stripped ? "install its debug package, or set DEBUGINFOD_URLS" : NULL;
     }
-    add(problems, (struct problem){SAMPLES, use->unnamed_samples, "sample", " without a name", problem});
+    add(problems, problem);
 }
 
 static void add_losses(struct problems *problems, const struct survey *survey)
 {
     add(problems,
         (struct problem){SAMPLES, survey->unmapped_samples, "sample", " outside every mapping",
-                         "the records of the mappings were lost, or the kernel's addresses were hidden; "
+                         "the records of the mappings were lost, or the kernel's addresses were hidden",
                          "record with a larger buffer (-m), and as root if the kernel matters"});
-    add(problems, (struct problem){OTHER, survey->throttles, "pause", " in sampling",
-                                   "the kernel throttled the event; lower the frequency, or raise "
-                                   "kernel.perf_event_max_sample_rate"});
+    add(problems,
+        (struct problem){OTHER, survey->throttles, "pause", " in sampling", "the kernel throttled the event",
+                         "lower the frequency, or raise "
+                         "kernel.perf_event_max_sample_rate"});
     add(problems,
         (struct problem){OTHER, survey->truncated_buffers - MIN(survey->truncated_buffers, survey->lost_gaps),
-                         "trace buffer", " cut short",
-                         "trace was made faster than it was saved; record with a larger buffer, as "
+                         "trace buffer", " cut short", "trace was made faster than it was saved",
+                         "record with a larger buffer, as "
                          "in perf record -m,128M"});
 }
 
-/* The pipeline sums up the gaps for other commands; here they are told in full. */
-static bool is_summary(const char *note)
-{
-    return strncmp(note, "the trace has ", strlen("the trace has ")) == 0 && strstr(note, " gap");
-}
-
-static void collect(struct problems *problems, const struct survey *survey, struct notes *notes)
+static void collect(struct problems *problems, const struct survey *survey, struct warnings *warnings)
 {
     if (survey->trace_error)
-        add(problems, (struct problem){UNDECODED, 1, .text = survey->trace_error->message});
+        add(problems,
+            (struct problem){UNDECODED, 1, .cause = survey->trace_error->cause, survey->trace_error->remedy});
     vec_for_each (cause, &survey->gap_causes)
-        add(problems, (struct problem){GAPS, cause->count, "gap", "", cause->text, cause});
+        add(problems, (struct problem){GAPS, cause->count, "gap", "", cause->problem.cause,
+                                       cause->problem.remedy, cause});
     vec_for_each (use, &survey->images)
         add_unnamed_samples(problems, use);
     add_losses(problems, survey);
     size_t count;
-    const char *const *list = notes_list(notes, &count);
+    const struct warning **list = warnings_sorted(warnings, &count);
+    /* Gaps are summed up for other commands; here they are told in full. */
     for (size_t i = 0; i < count; i++)
-        if (!strmap_get(&problems->told, list[i]) && !is_summary(list[i]))
-            add(problems, (struct problem){OTHER, 1, .text = list[i]});
-}
-
-/* Where the cause in TEXT ends. */
-static const char *cause_end(const char *text)
-{
-    const char *end = text + strlen(text);
-    for (const char *next = text; (next = strstr(next, "; ")); next++)
-        end = next;
-    return end;
+        if (!strmap_get(&problems->told, list[i]->cause) && list[i]->kind != WARNING_TRACE_GAPS)
+            add(problems, (struct problem){OTHER, 1, .cause = list[i]->cause, list[i]->remedy});
+    free(list);
 }
 
 static int compare_problems(const void *a, const void *b)
@@ -104,7 +99,7 @@ static int compare_problems(const void *a, const void *b)
         return left->rank < right->rank ? -1 : 1;
     if (left->count != right->count)
         return left->count > right->count ? -1 : 1;
-    return strcmp(left->text, right->text);
+    return strcmp(left->cause, right->cause);
 }
 
 static void sort_by_remedy(struct problems *problems)
@@ -112,10 +107,9 @@ static void sort_by_remedy(struct problems *problems)
     struct strmap first = {0}; /* the first problem with each remedy */
     vec_sort(&problems->list, compare_problems);
     vec_for_each (problem, &problems->list) {
-        const char *remedy = cause_end(problem->text);
-        const struct problem *leader = *remedy ? strmap_get(&first, remedy) : NULL;
-        if (!leader)
-            strmap_put(&first, remedy, problem);
+        const struct problem *leader = problem->remedy ? strmap_get(&first, problem->remedy) : NULL;
+        if (!leader && problem->remedy)
+            strmap_put(&first, problem->remedy, problem);
         problem->group = (size_t)((leader ? leader : problem) - problems->list.items);
     }
     strmap_free(&first);
@@ -144,27 +138,26 @@ static void add_gap_places(struct text *out, const struct gap_cause *cause)
 
 static void add_problem(struct text *out, const struct problem *problem, bool ends_group)
 {
-    const char *end = cause_end(problem->text);
     text_add_string(out, "- ");
     if (problem->noun) {
         add_count(out, problem->count, problem->noun);
         text_printf(out, "%s: ", problem->what);
     }
-    text_add_escaped(out, problem->text, (size_t)(end - problem->text));
+    text_add_name(out, problem->cause, 0);
     text_add_char(out, '\n');
     if (problem->gaps)
         add_gap_places(out, problem->gaps);
-    if (ends_group && *end) {
-        text_add_string(out, "  Remedy:");
-        text_add_name(out, end + 1, 0);
+    if (ends_group && problem->remedy) {
+        text_add_string(out, "  Remedy: ");
+        text_add_name(out, problem->remedy, 0);
         text_add_char(out, '\n');
     }
 }
 
-size_t report_problems(const struct survey *survey, struct notes *notes, struct text *out)
+size_t report_problems(const struct survey *survey, struct warnings *warnings, struct text *out)
 {
     struct problems problems = {0};
-    collect(&problems, survey, notes);
+    collect(&problems, survey, warnings);
     sort_by_remedy(&problems);
     size_t count = problems.list.count;
     text_add_string(out, count ? "\nProblems\n" : "\nNo problems.\n");

@@ -3,5 +3,5 @@
 
 #include "check/survey.h"
 
-/* Appends the problems in SURVEY, the largest first, and every warning in NOTES. Returns how many. */
-size_t report_problems(const struct survey *survey, struct notes *notes, struct text *out);
+/* Appends the problems in SURVEY, the largest first, and every warning in WARNINGS. Returns how many. */
+size_t report_problems(const struct survey *survey, struct warnings *warnings, struct text *out);

@@ -5,8 +5,6 @@
 
 enum {
     DEEPEST_STACK = 1024,
-    ERROR_NO_CODE = 5, /* perf's numbers for "Failed to get instruction" and "Lost trace data" */
-    ERROR_LOST = 8,
 };
 
 struct surveyor {
@@ -16,6 +14,7 @@ struct surveyor {
     struct unwinder *unwinder;
     const struct task *last_task;
     struct strmap causes; /* one more than the index of each, by its text */
+    struct text scratch;
 };
 
 static struct image_use *use_of(struct survey *survey, struct image *image)
@@ -163,7 +162,7 @@ static void see_run(void *worker, const struct run *run, struct text *out UNUSED
 }
 
 /* The decoder knows only that it found no code; the image knows why. */
-static char *explain_gap(struct surveyor *surveyor, const struct flow_item *item)
+static struct warning explain_gap(struct surveyor *surveyor, const struct flow_item *item)
 {
     const struct flow_event *event = item->event;
     const struct mapping *mapping =
@@ -171,28 +170,29 @@ static char *explain_gap(struct surveyor *surveyor, const struct flow_item *item
     touch(surveyor, mapping, event->from);
     if (mapping)
         use_of(surveyor->survey, mapping->image)->gaps++;
-    if (mapping && event->code == ERROR_NO_CODE && image_code_problem(mapping->image))
-        return xstrdup(image_code_problem(mapping->image));
-    return xasprintf("%s%s%s", event->message, event->advice ? ": " : "", event->advice ? event->advice : "");
+    if (mapping && event->reason->kind == GAP_NO_CODE && image_code_problem(mapping->image))
+        return *image_code_problem(mapping->image);
+    text_printf(&surveyor->scratch, "%s: %s", gap_perf_message(event->reason), event->reason->cause);
+    return (struct warning){WARNING_TRACE_GAPS, text_string(&surveyor->scratch), event->reason->remedy};
 }
 
 static void see_gap(void *worker, const struct flow_item *item, struct text *out UNUSED)
 {
     struct surveyor *surveyor = worker;
     struct survey *survey = surveyor->survey;
-    char *text = explain_gap(surveyor, item);
-    uintptr_t number = (uintptr_t)strmap_get(&surveyor->causes, text);
-    if (number) {
-        free(text);
-    } else {
-        vec_push(&survey->gap_causes, (struct gap_cause){text});
+    surveyor->scratch.size = 0;
+    struct warning problem = explain_gap(surveyor, item);
+    uintptr_t number = (uintptr_t)strmap_get(&surveyor->causes, problem.cause);
+    if (!number) {
+        problem.cause = arena_strdup(&survey->arena, problem.cause);
+        vec_push(&survey->gap_causes, (struct gap_cause){problem});
         number = survey->gap_causes.count;
-        strmap_put(&surveyor->causes, text, (void *)number);
+        strmap_put(&surveyor->causes, problem.cause, (void *)number);
     }
     struct gap_cause *cause = &survey->gap_causes.items[number - 1];
     cause->count++;
     survey->gap_count++;
-    survey->lost_gaps += item->event->code == ERROR_LOST;
+    survey->lost_gaps += item->event->reason->kind == GAP_LOST;
     if (item->task && item->task->tid != -1)
         see_activity(surveyor, item->task, item->time);
     if (cause->listed.count < surveyor->options->gaps_listed)
@@ -269,6 +269,7 @@ struct error *survey_run(const struct survey_options *options, struct survey *su
     };
     error = pipeline_run(pipeline, &consumer, NULL);
     strmap_free(&surveyor.causes);
+    text_free(&surveyor.scratch);
     unwinder_destroy(surveyor.unwinder);
     pipeline_destroy(pipeline);
     return error;
@@ -278,10 +279,8 @@ void survey_free(struct survey *survey)
 {
     vec_for_each (use, &survey->images)
         hashmap_free(&use->positions);
-    vec_for_each (cause, &survey->gap_causes) {
-        free(cause->text);
+    vec_for_each (cause, &survey->gap_causes)
         vec_free(&cause->listed);
-    }
     vec_free(&survey->images);
     vec_free(&survey->gap_causes);
     vec_free(&survey->event_samples);

@@ -20,7 +20,7 @@ struct gap {
 };
 
 struct gap_cause {
-    char *text; /* the cause and the remedy */
+    struct warning problem;
     uint64_t count;
     VEC(struct gap) listed; /* the first few */
 };

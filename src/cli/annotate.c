@@ -98,7 +98,8 @@ static struct error *choose(const struct option_use *use, const char *const *cho
         }
         text_printf(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
     }
-    return error_new("option --%s needs %s, not '%s'", use->spec->name, text_string(&list), use->value);
+    return error_new(ERROR_USAGE, "option --%s needs %s, not '%s'", use->spec->name, text_string(&list),
+                     use->value);
 }
 
 static bool wants_color_by_default(void)
@@ -139,14 +140,16 @@ static struct error *take_percent_limit(const struct option_use *use, double *li
     char *end;
     *limit = strtod(use->value, &end);
     if (end == use->value || *end || !(*limit >= 0 && *limit <= 100))
-        return error_new("option --percent-limit needs a percentage from 0 to 100, not '%s'", use->value);
+        return error_new(ERROR_USAGE, "option --percent-limit needs a percentage from 0 to 100, not '%s'",
+                         use->value);
     return NULL;
 }
 
 static struct error *take_symbol(struct table_options *options, const char *symbol)
 {
     if (options->symbol)
-        return error_new("annotate takes one symbol, not both '%s' and '%s'", options->symbol, symbol);
+        return error_new(ERROR_USAGE, "annotate takes one symbol, not both '%s' and '%s'", options->symbol,
+                         symbol);
     options->symbol = symbol;
     return NULL;
 }
@@ -154,7 +157,8 @@ static struct error *take_symbol(struct table_options *options, const char *symb
 static struct error *take_shown(struct measure *measure, bool samples)
 {
     if (measure->shown == (samples ? SHOW_PERIOD : SHOW_SAMPLES))
-        return error_new("options --show-nr-samples and --show-total-period cannot be used together");
+        return error_new(ERROR_USAGE,
+                         "options --show-nr-samples and --show-total-period cannot be used together");
     measure->shown = samples ? SHOW_SAMPLES : SHOW_PERIOD;
     return NULL;
 }
@@ -245,11 +249,12 @@ static struct error *complete(struct request *request)
 {
     struct annotate_options *options = &request->annotate;
     if (options->listing.prefix_strip && !options->listing.prefix)
-        return error_new("option --prefix-strip needs --prefix");
+        return error_new(ERROR_USAGE, "option --prefix-strip needs --prefix");
     if (!request->view_given)
         options->view = browser_is_usable() ? VIEW_BROWSER : VIEW_STDIO;
     else if (options->view == VIEW_BROWSER && !browser_is_usable())
-        return error_new("option --tui needs a terminal; use --stdio, --stdio2 or --html");
+        return error_advise(error_new(ERROR_USAGE, "option --tui needs a terminal"),
+                            "use --stdio, --stdio2 or --html");
 
     bool text = options->view == VIEW_STDIO || options->view == VIEW_STDIO2;
     options->tables.totals_of_symbol = text;
@@ -273,7 +278,8 @@ static struct error *show(const struct request *request, struct profile *profile
     pid_t pager = view == VIEW_STDIO || view == VIEW_STDIO2 ? pager_start() : 0;
     signal(SIGPIPE, SIG_IGN);
     struct output output = output_standard();
-    struct error *error = annotate_show(profile, input->recording, &request->annotate, input->notes, &output);
+    struct error *error =
+        annotate_show(profile, input->recording, &request->annotate, input->warnings, &output);
     input->quiet = !error && (request->quiet || output.failure == EPIPE);
     pager_finish(pager);
     return error;

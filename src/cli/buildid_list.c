@@ -24,7 +24,7 @@ static const struct option_spec option_specs[] = {
     {OPTION_OTHER, 'v', "verbose", NULL, NULL, OPTION_REFUSED},
 };
 
-struct settings {
+struct list_settings {
     struct input_options input;
     bool with_hits, kernel;
 };
@@ -36,15 +36,16 @@ struct listed_file {
     size_t position; /* in the recording */
 };
 
-struct listing {
+struct file_list {
     VEC(struct listed_file) files;
 };
 
 static struct error *take_option(void *context, const struct option_use *use)
 {
-    struct settings *settings = context;
+    struct list_settings *settings = context;
     if (!use->spec)
-        return error_new("unexpected argument '%s'; name the file with -i", use->value);
+        return error_advise(error_new(ERROR_USAGE, "unexpected argument '%s'", use->value),
+                            "name the file with -i");
     if (!take_input_option(&settings->input, use))
         *(use->spec->id == OPTION_KERNEL ? &settings->kernel : &settings->with_hits) = true;
     return NULL;
@@ -60,7 +61,7 @@ static struct error *add_kernel_id(struct text *out)
 {
     struct build_id id = running_kernel_build_id();
     if (!id.size)
-        return error_new("cannot find the running kernel's build ID in /sys/kernel/notes");
+        return error_new(ERROR_SYSTEM, "cannot find the running kernel's build ID in /sys/kernel/notes");
     add_id(out, (struct bytes){id.bytes, id.size});
     text_add_char(out, '\n');
     return NULL;
@@ -75,7 +76,7 @@ static bool add_program_id(struct text *out, const char *path, struct error **er
     struct elf_file elf;
     bool is_elf = elf_file_open(&elf, contents);
     if (is_elf && !elf.build_id.size) {
-        *error = error_new("%s has no build ID; link it with --build-id", path);
+        *error = error_advise(error_new(ERROR_USAGE, "%s has no build ID", path), "link it with --build-id");
     } else if (is_elf) {
         add_id(out, elf.build_id);
         text_add_char(out, '\n');
@@ -84,7 +85,7 @@ static bool add_program_id(struct text *out, const char *path, struct error **er
     return is_elf;
 }
 
-static void list_recorded_ids(struct listing *listing, const struct features *features)
+static void list_recorded_ids(struct file_list *listing, const struct features *features)
 {
     vec_for_each (entry, &features->build_ids)
         vec_push(&listing->files,
@@ -92,7 +93,7 @@ static void list_recorded_ids(struct listing *listing, const struct features *fe
                      entry->pid != -1, entry->path, {entry->id.bytes, entry->id.size}, listing->files.count});
 }
 
-static void list_hit_files(struct listing *listing, struct recording *recording, struct machine *machine)
+static void list_hit_files(struct file_list *listing, struct recording *recording, struct machine *machine)
 {
     struct hashmap seen = {0};
     struct sample sample;
@@ -119,7 +120,7 @@ static int compare_files(const void *left, const void *right)
     return order ? order : (a->position > b->position) - (a->position < b->position);
 }
 
-static void add_listing(struct text *out, struct listing *listing)
+static void add_listing(struct text *out, struct file_list *listing)
 {
     vec_sort(&listing->files, compare_files);
     size_t last = 0; /* where the line before starts */
@@ -143,7 +144,7 @@ static struct error *add_recording_ids(struct text *out, struct opened_input *in
     /* As in perf: a trace would take too long to decode for hits, and without a list only they are known. */
     with_hits =
         !features_has(features, FEATURE_BUILD_ID) || (with_hits && !features_has(features, FEATURE_AUXTRACE));
-    struct listing listing = {0};
+    struct file_list listing = {0};
     struct machine *machine = machine_create(input->recording, input->images, NULL);
     if (with_hits)
         list_hit_files(&listing, input->recording, machine);
@@ -157,7 +158,7 @@ static struct error *add_recording_ids(struct text *out, struct opened_input *in
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {0};
+    struct list_settings settings = {0};
     struct opened_input input = {0};
     CLEANUP(text_free) struct text out = {0};
     struct error *error = options_parse(&buildid_list_command, argc, argv, take_option, &settings);

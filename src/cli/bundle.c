@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum option_id {
+enum bundle_option {
     OPTION_OUTPUT = 1,
     OPTION_SOURCE,
     OPTION_QUIET,
@@ -20,7 +20,7 @@ static const struct option_spec option_specs[] = {
     {OPTION_QUIET, 'q', "quiet", NULL, "do not say what was written"},
 };
 
-struct settings {
+struct bundle_settings {
     struct input_options input;
     const char *output;
     bool with_source, quiet;
@@ -28,10 +28,10 @@ struct settings {
 
 static struct error *take_option(void *context, const struct option_use *use)
 {
-    struct settings *settings = context;
+    struct bundle_settings *settings = context;
     if (!use->spec)
-        return error_new("unexpected argument '%s'; give the recording with -i and the bundle with -o",
-                         use->value);
+        return error_advise(error_new(ERROR_USAGE, "unexpected argument '%s'", use->value),
+                            "give the recording with -i and the bundle with -o");
     if (use->spec->id == INPUT_OPTION_JOBS)
         return take_jobs_option(&settings->input, use);
     take_input_option(&settings->input, use);
@@ -42,7 +42,7 @@ static struct error *take_option(void *context, const struct option_use *use)
     return NULL;
 }
 
-static struct error *pack(const struct settings *settings, const struct opened_input *input,
+static struct error *pack(const struct bundle_settings *settings, const struct opened_input *input,
                           struct pack_result *result)
 {
     struct progress progress = progress_start("bundling");
@@ -60,10 +60,10 @@ static struct error *pack(const struct settings *settings, const struct opened_i
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {.input.keep_stream = true};
+    struct bundle_settings settings = {.input.keep_stream = true};
     struct error *error = options_parse(&bundle_command, argc, argv, take_option, &settings);
     if (!error && (!settings.output || !*settings.output))
-        error = error_new("name the bundle with -o, as in 'retread bundle -o trace.tar.zst'");
+        error = error_new(ERROR_USAGE, "name the bundle with -o, as in 'retread bundle -o trace.tar.zst'");
     if (error)
         return error_report(error);
     struct opened_input input;

@@ -1,8 +1,8 @@
 /* The capture command. */
 #include "capture/capture.h"
-#include "base/notes.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "base/warnings.h"
 #include "cli/commands.h"
 
 #include <inttypes.h>
@@ -44,7 +44,7 @@ static const struct option_spec option_specs[] = {
     {OPT_PSB_PERIOD, 0, "psb-period", "BYTES", "write a sync point every BYTES of trace (default 4096)"},
 };
 
-struct settings {
+struct capture_settings {
     struct capture_options options;
     VEC(char *) command;
     const char *pt_option; /* the name of one that was given */
@@ -86,7 +86,7 @@ static struct error *handle_pt_option(struct capture_options *options, const str
 
 static struct error *handle_option(void *context, const struct option_use *use)
 {
-    struct settings *settings = context;
+    struct capture_settings *settings = context;
     struct capture_options *options = &settings->options;
     if (!use->spec) {
         vec_push(&settings->command, (char *)use->value);
@@ -121,15 +121,16 @@ static struct error *handle_option(void *context, const struct option_use *use)
     return NULL;
 }
 
-static struct error *parse(int argc, char **argv, struct settings *settings)
+static struct error *parse(int argc, char **argv, struct capture_settings *settings)
 {
     struct error *error = options_parse(&capture_command, argc, argv, handle_option, settings);
     if (error)
         return error;
     if (!settings->command.count)
-        return error_new("name a program to trace, as in 'retread capture -- ls -l'");
+        return error_new(ERROR_USAGE, "name a program to trace, as in 'retread capture -- ls -l'");
     if (settings->options.branch_stack_period && settings->pt_option)
-        return error_new("--%s is about Intel PT and cannot go with --branch-stack", settings->pt_option);
+        return error_new(ERROR_USAGE, "--%s is about Intel PT and cannot go with --branch-stack",
+                         settings->pt_option);
     vec_push(&settings->command, NULL);
     settings->options.command = settings->command.items;
     return NULL;
@@ -138,13 +139,13 @@ static struct error *parse(int argc, char **argv, struct settings *settings)
 /* The cursor goes back to the start of the line, so the program's own output overwrites this. */
 static void show_progress(void *context, uint64_t instructions)
 {
-    struct settings *settings = context;
+    struct capture_settings *settings = context;
     settings->progress_shown = true;
     fprintf(stderr, "retread: %" PRIu64 " instructions so far; Ctrl-C ends the capture\033[K\r",
             instructions);
 }
 
-static void summarise(const struct settings *settings, const struct capture_result *result)
+static void summarise(const struct capture_settings *settings, const struct capture_result *result)
 {
     CLEANUP(text_free) struct text message = {0};
     if (result->gaps) {
@@ -167,7 +168,7 @@ static void summarise(const struct settings *settings, const struct capture_resu
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {.options = {.output = "perf.data", .cpus = 4, .psb_period = 4096}};
+    struct capture_settings settings = {.options = {.output = "perf.data", .cpus = 4, .psb_period = 4096}};
     struct capture_result result = {0};
     struct error *error = parse(argc, argv, &settings);
     if (!error) {

@@ -9,7 +9,7 @@ enum {
     GAPS_LISTED = 3
 };
 
-enum option_id {
+enum check_option {
     OPTION_ALL = 1,
     OPTION_STRICT,
 };
@@ -21,16 +21,17 @@ static const struct option_spec option_specs[] = {
     {OPTION_STRICT, 0, "strict", NULL, "exit with status 1 if there is any problem"},
 };
 
-struct settings {
+struct check_settings {
     struct input_options input;
     bool all, strict;
 };
 
 static struct error *take_option(void *context, const struct option_use *use)
 {
-    struct settings *settings = context;
+    struct check_settings *settings = context;
     if (!use->spec)
-        return error_new("unexpected argument '%s'; give the recording with -i", use->value);
+        return error_advise(error_new(ERROR_USAGE, "unexpected argument '%s'", use->value),
+                            "give the recording with -i");
     if (use->spec->id == INPUT_OPTION_JOBS)
         return take_jobs_option(&settings->input, use);
     take_input_option(&settings->input, use);
@@ -39,7 +40,7 @@ static struct error *take_option(void *context, const struct option_use *use)
     return NULL;
 }
 
-static struct error *check(const struct settings *settings, const struct opened_input *input,
+static struct error *check(const struct check_settings *settings, const struct opened_input *input,
                            size_t *problems)
 {
     struct progress progress = progress_start("checking");
@@ -49,11 +50,11 @@ static struct error *check(const struct settings *settings, const struct opened_
     struct error *damage = survey_run(&options, &survey);
     progress_finish(&progress);
     if (damage)
-        notes_add(input->notes, "%s", damage->message);
+        warnings_add_error(input->warnings, "", damage);
 
     CLEANUP(text_free) struct text report = {0};
     report_contents(&survey, input->recording, &report);
-    *problems = report_problems(&survey, input->notes, &report);
+    *problems = report_problems(&survey, input->warnings, &report);
     survey_free(&survey);
     struct output output = output_standard();
     output_flush(&output, &report);
@@ -62,7 +63,7 @@ static struct error *check(const struct settings *settings, const struct opened_
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {0};
+    struct check_settings settings = {0};
     struct error *error = options_parse(&check_command, argc, argv, take_option, &settings);
     if (error)
         return error_report(error);

@@ -1,7 +1,7 @@
 #include "cli/input.h"
 
 #include "base/file.h"
-#include "trace/coresight/snapshot/snapshot.h"
+#include "decode/coresight/snapshot/snapshot.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,8 +64,8 @@ static struct error *check_given_paths(const struct image_options *options)
     struct stat status;
     /* perf users name a directory that is not there to do without symbols. */
     if (options->symfs && *options->symfs && (stat(options->symfs, &status) != 0 || !S_ISDIR(status.st_mode)))
-        notes_add(options->notes, "--symfs %s is not a directory, so no recorded file was found",
-                  options->symfs);
+        warnings_add(options->warnings, WARNING_OPTION, NULL,
+                     "--symfs %s is not a directory, so no recorded file was found", options->symfs);
     if (options->kallsyms && access(options->kallsyms, R_OK) != 0)
         return error_errno(errno, "cannot read --kallsyms %s", options->kallsyms);
     /* With --symfs a relative name lies under it. */
@@ -135,7 +135,7 @@ static struct error *prepare_recording(struct opened_input *input)
     bool standard = strcmp(path, "-") == 0, stream = is_stream(path);
     struct error *error = NULL;
     if (!stream && snapshot_recognize(path)) {
-        error = snapshot_convert(path, input->notes, &input->mapped);
+        error = snapshot_convert(path, input->warnings, &input->mapped);
         options->images.raw_memory = true;
         options->recording.memory = input->mapped;
         return error;
@@ -162,9 +162,9 @@ static struct error *prepare_recording(struct opened_input *input)
 
 struct error *open_input(const struct input_options *given, struct opened_input *input)
 {
-    *input = (struct opened_input){.notes = notes_create(), .options = *given};
+    *input = (struct opened_input){.warnings = warnings_create(), .options = *given};
     struct input_options *options = &input->options;
-    options->recording.notes = options->images.notes = input->notes;
+    options->recording.warnings = options->images.warnings = input->warnings;
     if (!options->recording.path)
         options->recording.path = default_path();
 
@@ -183,7 +183,7 @@ struct pipeline_options input_pipeline(const struct opened_input *input, struct 
     return (struct pipeline_options){
         .recording = input->recording,
         .images = input->images,
-        .notes = input->notes,
+        .warnings = input->warnings,
         .jobs = input->options.jobs,
         .progress = progress_update,
         .progress_context = progress,
@@ -197,8 +197,8 @@ int close_input(struct opened_input *input, struct error *error)
         recording_close(input->recording);
     unmap_file(&input->mapped);
     bundle_close(&input->bundle);
-    if (input->notes && !input->quiet)
-        notes_print(input->notes);
-    notes_destroy(input->notes);
+    if (input->warnings && !input->quiet)
+        warnings_print(input->warnings);
+    warnings_destroy(input->warnings);
     return error_report(error);
 }

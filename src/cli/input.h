@@ -36,7 +36,7 @@ enum input_option_id {
 #define JOBS_OPTION {INPUT_OPTION_JOBS, 'j', "jobs", "N", "use N threads (default: one for each core)"}
 /* clang-format on */
 
-/* A zeroed one has the defaults. open_input() fills in the notes. */
+/* A zeroed one has the defaults. open_input() fills in the warnings. */
 struct input_options {
     struct recording_options recording; /* without a path: perf.data, or standard input if that is a pipe */
     struct image_options images;
@@ -50,10 +50,10 @@ bool take_input_option(struct input_options *options, const struct option_use *u
 MUST_USE struct error *take_jobs_option(struct input_options *options, const struct option_use *use);
 
 struct opened_input {
-    struct notes *notes;
+    struct warnings *warnings;
     struct recording *recording;
     struct image_store *images;
-    bool quiet; /* close_input() is not to print the notes */
+    bool quiet; /* close_input() is not to print the warnings */
 
     struct input_options options; /* as they were used */
     struct bytes mapped;          /* the recording that a snapshot or a kept stream became */
@@ -67,7 +67,7 @@ MUST_USE struct error *open_input(const struct input_options *options, struct op
 struct pipeline_options input_pipeline(const struct opened_input *input, struct progress *progress);
 
 /*
- * Closes INPUT, which may be zeroed, after everything that uses it. Prints the notes and then ERROR, which
+ * Closes INPUT, which may be zeroed, after everything that uses it. Prints the warnings and then ERROR, which
  * may be NULL and is freed. Returns the exit status.
  */
 int close_input(struct opened_input *input, struct error *error);

@@ -54,6 +54,7 @@ int main(int argc, char **argv)
     }
     const struct command *command = find_command(word);
     if (!command)
-        return error_report(error_new("unknown command '%s'; see 'retread --help'", word));
+        return error_report(
+            error_advise(error_new(ERROR_USAGE, "unknown command '%s'", word), "see 'retread --help'"));
     return command->run(argc - 1, argv + 1);
 }

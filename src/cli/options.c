@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct parser {
+struct option_parser {
     const struct command *command;
     char **next, **end;
     option_handler *handler;
@@ -20,30 +20,30 @@ static _Noreturn void exit_with_help(const struct command *command)
     exit(fflush(stdout) != 0);
 }
 
-static struct error *unknown_option(const struct parser *parser, const char *dashes, const char *name,
+static struct error *unknown_option(const struct option_parser *parser, const char *dashes, const char *name,
                                     size_t length)
 {
-    return error_new("unknown option %s%.*s; see 'retread %s --help'", dashes, (int)length, name,
-                     parser->command->name);
+    return error_advise(error_new(ERROR_USAGE, "unknown option %s%.*s", dashes, (int)length, name),
+                        "see 'retread %s --help'", parser->command->name);
 }
 
-static struct error *deliver(struct parser *parser, struct option_use use)
+static struct error *deliver(struct option_parser *parser, struct option_use use)
 {
     const struct option_spec *spec = use.spec;
     if (spec->flags & OPTION_REFUSED)
-        return error_new("perf's option --%s is not supported%s%s", spec->name, spec->help ? ": " : "",
-                         spec->help ? spec->help : "");
+        return error_new(ERROR_USAGE, "perf's option --%s is not supported%s%s", spec->name,
+                         spec->help ? ": " : "", spec->help ? spec->help : "");
     if (use.value && (!spec->value || use.negated))
-        return error_new("option --%s%s takes no value", use.negated ? "no-" : "", spec->name);
+        return error_new(ERROR_USAGE, "option --%s%s takes no value", use.negated ? "no-" : "", spec->name);
     if (!use.value && spec->value && !use.negated && !(spec->flags & OPTION_VALUE_OPTIONAL)) {
         if (parser->next == parser->end)
-            return error_new("option --%s needs a value: %s", spec->name, spec->value);
+            return error_new(ERROR_USAGE, "option --%s needs a value: %s", spec->name, spec->value);
         use.value = *parser->next++;
     }
     return parser->handler(parser->context, &use);
 }
 
-static struct error *parse_long(struct parser *parser, const char *word)
+static struct error *parse_long(struct option_parser *parser, const char *word)
 {
     size_t length = strcspn(word, "=");
     const char *value = word[length] ? word + length + 1 : NULL;
@@ -67,12 +67,12 @@ static struct error *parse_long(struct parser *parser, const char *word)
     if (match_count == 0)
         return unknown_option(parser, "--", word, length);
     if (match_count > 1)
-        return error_new("option --%.*s is ambiguous: it could be --%s or --%s", (int)length, word,
-                         matches[0].spec->name, matches[1].spec->name);
+        return error_new(ERROR_USAGE, "option --%.*s is ambiguous: it could be --%s or --%s", (int)length,
+                         word, matches[0].spec->name, matches[1].spec->name);
     return deliver(parser, matches[0]);
 }
 
-static struct error *parse_letters(struct parser *parser, const char *letters)
+static struct error *parse_letters(struct option_parser *parser, const char *letters)
 {
     for (; *letters; letters++) {
         const struct option_spec *spec = NULL;
@@ -94,7 +94,7 @@ static struct error *parse_letters(struct parser *parser, const char *letters)
 struct error *options_parse(const struct command *command, int argc, char **argv, option_handler *handler,
                             void *context)
 {
-    struct parser parser = {command, argv + 1, argv + argc, handler, context};
+    struct option_parser parser = {command, argv + 1, argv + argc, handler, context};
     struct error *error = NULL;
     for (bool operands_only = false; !error && parser.next < parser.end;) {
         const char *word = *parser.next++;
@@ -116,7 +116,7 @@ struct error *option_number(const struct option_use *use, uint64_t least, uint64
     errno = 0;
     *number = strtoull(use->value, &end, 10);
     if (!isdigit((unsigned char)use->value[0]) || *end || errno || *number < least || *number > most)
-        return error_new("option --%s needs a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+        return error_new(ERROR_USAGE, "option --%s needs a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                          use->spec->name, least, most, use->value);
     return NULL;
 }

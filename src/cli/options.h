@@ -1,7 +1,7 @@
 /* Command lines in perf's style, described by one table that also gives the help text. */
 #pragma once
 
-#include "base/error.h"
+#include "cli/messages.h"
 
 #include <stdio.h>
 

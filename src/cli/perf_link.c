@@ -48,10 +48,12 @@ static struct error *become_real_perf(char **argv)
         free(path);
         next += length;
         if (error || !*next)
-            return error ? error
-                         : error_new(
-                               "only perf's script, annotate and buildid-list are retread's, and there is "
-                               "no other perf on PATH for the rest; install perf (Debian: linux-perf)");
+            return error
+                       ? error
+                       : error_advise(error_new(ERROR_SYSTEM,
+                                                "only perf's script, annotate and buildid-list are "
+                                                "retread's, and there is no other perf on PATH for the rest"),
+                                      "install perf (Debian: linux-perf)");
     }
 }
 

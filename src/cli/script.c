@@ -2,16 +2,16 @@
 
 #include "cli/pager.h"
 #include "cli/progress.h"
+#include "decode/bts/samples.h"
 #include "script/formats/format.h"
 #include "script/records/records.h"
 #include "script/script.h"
-#include "trace/bts/samples.h"
 
 #include <errno.h>
 #include <signal.h>
 
 /* All that is open while a recording is printed. */
-struct session {
+struct script_run {
     struct script_request *request;
     struct opened_input input;
     struct filter filter;
@@ -22,7 +22,7 @@ struct session {
     struct output output;
 };
 
-static struct error *check_for_trace(const struct session *session)
+static struct error *check_for_trace(const struct script_run *session)
 {
     const char *option = session->request->trace_option, *name = recording_name(session->input.recording);
     if (!option || recording_has_aux_trace(session->input.recording) ||
@@ -30,16 +30,18 @@ static struct error *check_for_trace(const struct session *session)
         return NULL;
     for (size_t i = 0; i < recording_event_count(session->input.recording); i++)
         if (recording_event(session->input.recording, i)->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY)
-            return error_new("%s holds no trace, which --%s needs, but its samples have branch stacks: "
-                             "-F +brstackdisasm prints the instructions before each",
+            return error_new(ERROR_USAGE,
+                             "%s holds no trace, which --%s needs, but its samples have branch stacks: -F "
+                             "+brstackdisasm prints the instructions before each",
                              name, option);
     return error_new(
-        "%s holds no trace, which --%s needs, only samples: -F +disasm prints the instruction of "
-        "each. To get a trace, use 'perf record -e intel_pt//', '-e cs_etm//' or 'retread capture'",
+        ERROR_USAGE,
+        "%s holds no trace, which --%s needs, only samples: -F +disasm prints the instruction of each. To "
+        "get a trace, use 'perf record -e intel_pt//', '-e cs_etm//' or 'retread capture'",
         name, option);
 }
 
-static struct error *create_pipeline(struct session *session)
+static struct error *create_pipeline(struct script_run *session)
 {
     const struct script_request *request = session->request;
     struct pipeline_options options = input_pipeline(&session->input, &session->progress);
@@ -60,7 +62,7 @@ static bool keeps_range(void *filter, const struct sample *sample, const struct 
     return filter_passes(filter, sample, task);
 }
 
-static struct error *print_recording(struct session *session)
+static struct error *print_recording(struct script_run *session)
 {
     struct script_request *request = session->request;
     struct error *error = check_for_trace(session);
@@ -73,17 +75,17 @@ static struct error *print_recording(struct session *session)
     if (request->ranges) {
         request->range_options.keep = session->filter.selective ? keeps_range : NULL;
         request->range_options.context = &session->filter;
-        return ranges_print(&request->range_options, session->pipeline, session->input.notes,
+        return ranges_print(&request->range_options, session->pipeline, session->input.warnings,
                             &session->output);
     }
     error = plan_init(&session->plan, &request->settings, &session->filter, session->input.recording,
-                      session->pipeline, session->input.notes);
+                      session->pipeline, session->input.warnings);
     if (!error && request->format)
         return format_run(request->format, &session->plan, session->pipeline, &session->output);
     return error ? error : script_run(&session->plan, session->pipeline, &session->output);
 }
 
-static void print_header(struct session *session)
+static void print_header(struct script_run *session)
 {
     const struct script_settings *settings = &session->request->settings;
     CLEANUP(text_free) struct text text = {0};
@@ -94,7 +96,7 @@ static void print_header(struct session *session)
     output_flush(&session->output, &text);
 }
 
-static struct error *open_and_print(struct session *session)
+static struct error *open_and_print(struct script_run *session)
 {
     struct script_request *request = session->request;
     struct error *error = open_input(&request->input, &session->input);
@@ -115,7 +117,7 @@ static struct error *open_and_print(struct session *session)
 
 int script_request_run(struct script_request *request)
 {
-    struct session session = {.request = request};
+    struct script_run session = {.request = request};
     struct error *error = open_and_print(&session);
     progress_finish(&session.progress);
     pager_finish(session.pager);

@@ -149,7 +149,7 @@ static struct error *choose_instructions(struct script_request *request, const c
 {
     bool raw = form && strcmp(form, "raw") == 0;
     if (form && *form && !raw && strcmp(form, "disasm") != 0)
-        return error_new("option --insn-trace takes raw or disasm, not '%s'", form);
+        return error_new(ERROR_USAGE, "option --insn-trace takes raw or disasm, not '%s'", form);
     return choose_trace_view(request, option, raw ? "+insn,-event,-period" : "+disasm,-event,-period",
                              "i0nse");
 }
@@ -157,7 +157,7 @@ static struct error *choose_instructions(struct script_request *request, const c
 static struct error *choose_time_style(struct script_settings *settings, enum time_style style)
 {
     if (settings->time_style != TIME_ABSOLUTE && settings->time_style != style)
-        return error_new("--reltime and --deltatime exclude each other");
+        return error_new(ERROR_USAGE, "--reltime and --deltatime exclude each other");
     settings->time_style = style;
     settings->filter.relative_time = style == TIME_SINCE_FIRST;
     return NULL;
@@ -193,7 +193,7 @@ static struct error *take_special(struct script_request *request, enum special s
     case SYNTAX:
         settings->syntax = strcmp(use->value, "intel") == 0 ? SYNTAX_INTEL : SYNTAX_ATT;
         if (settings->syntax == SYNTAX_ATT && strcmp(use->value, "att") != 0)
-            return error_new("option -M takes att or intel, not '%s'", use->value);
+            return error_new(ERROR_USAGE, "option -M takes att or intel, not '%s'", use->value);
         return NULL;
     case ADDRESS_RANGE:
         return option_number(use, 0, UINT64_MAX, &settings->filter.address_range);
@@ -291,11 +291,12 @@ static struct error *complete(struct script_request *request)
     request->input.recording.unordered |= settings->show_rounds;
     if (request->script_arguments.count && !request->script_name)
         return error_new(
+            ERROR_USAGE,
             "unexpected argument '%s': name the recording with -i. perf's scripts are not supported",
             request->script_arguments.items[0]);
     bool ranges = request->ranges || request->script_name;
     if (request->format && (ranges || request->header_only))
-        return error_new("--format cannot be used with --ranges, --script or --header-only");
+        return error_new(ERROR_USAGE, "--format cannot be used with --ranges, --script or --header-only");
     if (ranges)
         return choose_ranges(request);
     struct error *error = request->xed ? apply_xed(request) : NULL;
@@ -305,7 +306,7 @@ static struct error *complete(struct script_request *request)
 static int run(int argc, char **argv)
 {
     struct script_request request = {
-        .settings = {.fields = field_choice_default(), .max_stack = DEFAULT_MAX_STACK},
+        .settings = {.fields = field_choice_default(report_message), .max_stack = DEFAULT_MAX_STACK},
     };
     struct error *error = options_parse(&script_command, argc, argv, take_option, &request);
     if (!error)

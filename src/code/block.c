@@ -18,7 +18,7 @@ enum {
 };
 
 /* A place in the table: a block, with enough of the hash to pass over others without touching them. */
-struct slot {
+struct block_slot {
     uint32_t hash;
     uint32_t id_plus_one;
 };
@@ -28,7 +28,7 @@ struct block_cache {
     struct arena arena;
     VEC(struct block_page *) pages;
     uint32_t count; /* of blocks */
-    struct slot *slots;
+    struct block_slot *slots;
     size_t capacity;
 };
 
@@ -48,9 +48,9 @@ struct draft {
     const uint8_t *lengths, *code;
 };
 
-static struct slot *allocate_slots(size_t count)
+static struct block_slot *allocate_slots(size_t count)
 {
-    size_t size = count * sizeof(struct slot);
+    size_t size = count * sizeof(struct block_slot);
     return size < HUGE_PAGE ? xcalloc(1, size) : memset(xmalloc_huge(size / HUGE_PAGE), 0, size);
 }
 
@@ -96,11 +96,11 @@ static bool has_key(const struct block *block, struct key key)
 }
 
 /* The slot of the block with KEY, or the free one where it belongs. */
-static struct slot *find_slot(const struct block_cache *cache, struct key key)
+static struct block_slot *find_slot(const struct block_cache *cache, struct key key)
 {
     uint32_t hash = hash_key(key);
     for (size_t i = hash;; i++) {
-        struct slot *slot = &cache->slots[i & (cache->capacity - 1)];
+        struct block_slot *slot = &cache->slots[i & (cache->capacity - 1)];
         if (!slot->id_plus_one ||
             (slot->hash == hash && has_key(block_at(cache, slot->id_plus_one - 1), key)))
             return slot;
@@ -109,9 +109,9 @@ static struct slot *find_slot(const struct block_cache *cache, struct key key)
 
 static void grow_table(struct block_cache *cache)
 {
-    size_t capacity = cache->capacity * (cache->capacity * sizeof(struct slot) < HUGE_PAGE ? 8 : 2);
-    struct slot *slots = allocate_slots(capacity);
-    for (const struct slot *old = cache->slots; old < cache->slots + cache->capacity; old++) {
+    size_t capacity = cache->capacity * (cache->capacity * sizeof(struct block_slot) < HUGE_PAGE ? 8 : 2);
+    struct block_slot *slots = allocate_slots(capacity);
+    for (const struct block_slot *old = cache->slots; old < cache->slots + cache->capacity; old++) {
         if (!old->id_plus_one)
             continue;
         size_t i = old->hash;
@@ -194,9 +194,9 @@ static const struct block *add(struct block_cache *cache, struct key key, const 
     pthread_mutex_lock(&cache->lock);
     if (cache->count >= cache->capacity / 2)
         grow_table(cache);
-    struct slot *slot = find_slot(cache, key);
+    struct block_slot *slot = find_slot(cache, key);
     if (!slot->id_plus_one)
-        *slot = (struct slot){hash_key(key), block_id(create_block(cache, key, draft, whole)) + 1};
+        *slot = (struct block_slot){hash_key(key), block_id(create_block(cache, key, draft, whole)) + 1};
     const struct block *block = block_at(cache, slot->id_plus_one - 1);
     pthread_mutex_unlock(&cache->lock);
     return block;

@@ -105,10 +105,10 @@ void cfi_index(struct cfi *cfi, uint64_t lowest_code)
         uint64_t offset = offset_of(cfi, &section);
         if (read_description(cfi, &section, &description) && description.start >= lowest_code &&
             offset < NO_OWNER)
-            spans_add(&cfi->entries, description.start, description.start + description.size,
-                      (uint32_t)offset);
+            address_ranges_add(&cfi->entries, description.start, description.start + description.size,
+                               (uint32_t)offset);
     }
-    spans_settle(&cfi->entries);
+    address_ranges_settle(&cfi->entries);
 }
 
 struct interpreter {
@@ -257,7 +257,7 @@ static bool run_until(struct interpreter *run, struct reader reader, uint64_t ad
 
 bool cfi_find(const struct cfi *cfi, uint64_t address, struct frame_rule *rule)
 {
-    uint32_t offset = spans_find(&cfi->entries, address);
+    uint32_t offset = address_ranges_find(&cfi->entries, address);
     struct reader section = reader_at(cfi->section, offset, cfi->swap);
     struct description description = {.common.offset = UINT64_MAX};
     if (offset == NO_OWNER || !read_description(cfi, &section, &description))

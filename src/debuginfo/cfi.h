@@ -1,8 +1,8 @@
 /* Call frame information: .eh_frame and .debug_frame. */
 #pragma once
 
+#include "debuginfo/address_ranges.h"
 #include "debuginfo/frame_rule.h"
-#include "debuginfo/spans.h"
 
 /* Immutable once indexed. A zeroed one is empty. */
 struct cfi {
@@ -11,7 +11,7 @@ struct cfi {
     uint8_t address_size;
     bool swap;
     bool is_eh_frame;
-    struct spans entries; /* owned by the offset of their description */
+    struct address_ranges entries; /* owned by the offset of their description */
 };
 
 /* Fills in `entries`, leaving out those below LOWEST_CODE. */

@@ -51,15 +51,16 @@ void companions_attach_supplement(struct companions *companions, struct dwarf_fi
     struct bytes build_id = {reader.next, link ? reader_left(&reader) : 0};
     file->supplement = open_companion(companions, path, directory_length(path), name, build_id, "");
     if (!file->supplement) {
-        notes_add(image_notes(companions->image),
-                  "%s: some names and directories are missing, because its debug data continues in %s, which "
-                  "was not found; install the package that has it",
-                  image_name(companions->image), name);
+        warnings_add(image_warnings(companions->image), WARNING_MISSING_FILE,
+                     "install the package that has it",
+                     "%s: some names and directories are missing, because its debug data continues in %s, "
+                     "which was not found",
+                     image_name(companions->image), name);
         return;
     }
     struct die root;
-    vec_for_each (unit, &file->supplement->units)
-        unit_read_root(unit, &root);
+    vec_for_each (cu, &file->supplement->cus)
+        cu_read_root(cu, &root);
 }
 
 /* Finds where each of the sections of the unit with this ID starts. */
@@ -99,26 +100,26 @@ static struct dwarf_file *find_package(struct companions *companions)
 }
 
 /* Returns the unit at OFFSETS in FILE, tied to SKELETON; or NULL if it is from another build. */
-static struct unit *join_split_unit(struct dwarf_file *file, const uint64_t offsets[COLUMN_COUNT],
-                                    const struct unit *skeleton, const struct die *skeleton_root)
+static struct dwarf_cu *join_split_cu(struct dwarf_file *file, const uint64_t offsets[COLUMN_COUNT],
+                                      const struct dwarf_cu *skeleton, const struct die *skeleton_root)
 {
-    vec_for_each (unit, &file->units) {
-        if (unit->offset < offsets[COLUMN_INFO])
+    vec_for_each (cu, &file->cus) {
+        if (cu->offset < offsets[COLUMN_INFO])
             continue;
-        if (unit->linked_file == file) {
+        if (cu->linked_file == file) {
             /* The tables of a split unit start right after their headers. */
-            unsigned length_size = unit->encoding.offset_size == 8 ? 12 : 4;
-            unit->abbrev_offset += offsets[COLUMN_ABBREV];
-            unit->str_offsets_base =
-                offsets[COLUMN_STR_OFFSETS] + (unit->encoding.version >= 5 ? length_size + 4 : 0);
-            unit->rnglists_base = offsets[COLUMN_RNGLISTS] + length_size + 8;
-            unit->ranges_base = skeleton_root->values[AT_SPLIT_RANGES_BASE].number;
-            unit->addr_base = skeleton->addr_base;
-            unit->base_address = skeleton->base_address;
-            unit->linked_file = skeleton->file;
+            unsigned length_size = cu->encoding.offset_size == 8 ? 12 : 4;
+            cu->abbrev_offset += offsets[COLUMN_ABBREV];
+            cu->str_offsets_base =
+                offsets[COLUMN_STR_OFFSETS] + (cu->encoding.version >= 5 ? length_size + 4 : 0);
+            cu->rnglists_base = offsets[COLUMN_RNGLISTS] + length_size + 8;
+            cu->ranges_base = skeleton_root->values[AT_SPLIT_RANGES_BASE].number;
+            cu->addr_base = skeleton->addr_base;
+            cu->base_address = skeleton->base_address;
+            cu->linked_file = skeleton->file;
         }
         struct die root;
-        return unit_read_root(unit, &root) && unit->dwo_id == skeleton->dwo_id ? unit : NULL;
+        return cu_read_root(cu, &root) && cu->dwo_id == skeleton->dwo_id ? cu : NULL;
     }
     return NULL;
 }
@@ -136,24 +137,24 @@ static struct dwarf_file *open_split_file(struct companions *companions, const c
                                  no_id, ".dwo");
 }
 
-struct unit *companions_full_unit(struct companions *companions, struct unit *unit)
+struct dwarf_cu *companions_full_cu(struct companions *companions, struct dwarf_cu *cu)
 {
     struct die root;
-    const char *name = unit_read_root(unit, &root) ? value_string(unit, root.values[AT_DWO_NAME]) : NULL;
+    const char *name = cu_read_root(cu, &root) ? value_string(cu, root.values[AT_DWO_NAME]) : NULL;
     if (!name)
-        return unit;
+        return cu;
     uint64_t offsets[COLUMN_COUNT] = {0};
     struct dwarf_file *file = find_package(companions);
-    if (!file || !find_in_package(companions, unit->dwo_id, offsets)) {
+    if (!file || !find_in_package(companions, cu->dwo_id, offsets)) {
         memset(offsets, 0, sizeof(offsets));
-        file = open_split_file(companions, value_string(unit, root.values[AT_COMP_DIR]), name);
+        file = open_split_file(companions, value_string(cu, root.values[AT_COMP_DIR]), name);
     }
-    struct unit *split = file ? join_split_unit(file, offsets, unit, &root) : NULL;
+    struct dwarf_cu *split = file ? join_split_cu(file, offsets, cu, &root) : NULL;
     if (split)
         return split;
-    notes_add(image_notes(companions->image),
-              "%s: some inlined functions are missing, because %s %s; put it, or a .dwp package, beside the "
-              "program",
-              image_name(companions->image), name, file ? "is from another build" : "was not found");
-    return unit;
+    warnings_add(image_warnings(companions->image), WARNING_MISSING_FILE,
+                 "put it, or a .dwp package, beside the program",
+                 "%s: some inlined functions are missing, because %s %s", image_name(companions->image), name,
+                 file ? "is from another build" : "was not found");
+    return cu;
 }

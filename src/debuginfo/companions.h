@@ -15,8 +15,8 @@ struct companions {
 
 void companions_free(struct companions *companions);
 
-/* Gives FILE, which is at PATH, its supplement if it names one. If that is missing the notes say so. */
+/* Gives FILE, which is at PATH, its supplement if it names one. If that is missing the warnings say so. */
 void companions_attach_supplement(struct companions *companions, struct dwarf_file *file, const char *path);
 
-/* The unit with the functions of UNIT: its split unit if it has one that can be found, or else itself. */
-struct unit *companions_full_unit(struct companions *companions, struct unit *unit);
+/* The unit with the functions of CU: its split unit if it has one that can be found, or else itself. */
+struct dwarf_cu *companions_full_cu(struct companions *companions, struct dwarf_cu *cu);

@@ -6,27 +6,27 @@ static uint64_t offset_in(const struct dwarf_file *file, const struct reader *re
 }
 
 /* DWARF 5, section 7.5.1. False for a unit that describes only a type, or is damaged. */
-static bool read_unit_header(struct reader *body, struct unit *unit)
+static bool read_cu_header(struct reader *body, struct dwarf_cu *cu)
 {
-    struct encoding *encoding = &unit->encoding;
+    struct encoding *encoding = &cu->encoding;
     encoding->version = read_u16(body);
     unsigned type = DW_UT_compile;
     if (encoding->version >= 5) {
         type = read_u8(body);
         encoding->address_size = read_u8(body);
     }
-    unit->abbrev_offset = read_sized(body, encoding->offset_size);
+    cu->abbrev_offset = read_sized(body, encoding->offset_size);
     if (encoding->version < 5)
         encoding->address_size = read_u8(body);
     if (type == DW_UT_skeleton || type == DW_UT_split_compile)
-        unit->dwo_id = read_u64(body);
+        cu->dwo_id = read_u64(body);
     if (body->failed || encoding->version < 2 || encoding->version > 5 ||
         (encoding->address_size != 4 && encoding->address_size != 8)) {
-        unit->file->damaged = true;
+        cu->file->damaged = true;
         return false;
     }
-    unit->entries = offset_in(unit->file, body);
-    unit->end = unit->entries + reader_left(body);
+    cu->entries = offset_in(cu->file, body);
+    cu->end = cu->entries + reader_left(body);
     return type != DW_UT_type && type != DW_UT_split_type;
 }
 
@@ -42,11 +42,11 @@ struct dwarf_file *dwarf_file_open(struct bytes contents, const char *suffix)
         file->damaged |= file->sections[i].damaged;
     }
     for (struct reader reader = section_reader(file, SECTION_INFO, 0); reader_left(&reader);) {
-        struct unit unit = {.offset = offset_in(file, &reader), .file = file, .linked_file = file};
-        struct reader body = read_contribution(&reader, &unit.encoding.offset_size);
+        struct dwarf_cu cu = {.offset = offset_in(file, &reader), .file = file, .linked_file = file};
+        struct reader body = read_contribution(&reader, &cu.encoding.offset_size);
         bool is_padding = !body.failed && !reader_left(&body);
-        if (!is_padding && read_unit_header(&body, &unit))
-            vec_push(&file->units, unit);
+        if (!is_padding && read_cu_header(&body, &cu))
+            vec_push(&file->cus, cu);
     }
     return file;
 }
@@ -55,9 +55,9 @@ void dwarf_file_close(struct dwarf_file *file)
 {
     if (!file)
         return;
-    vec_for_each (unit, &file->units)
-        hashmap_free(&unit->abbreviations);
-    vec_free(&file->units);
+    vec_for_each (cu, &file->cus)
+        hashmap_free(&cu->abbreviations);
+    vec_free(&file->cus);
     for (size_t i = 0; i < SECTION_COUNT; i++)
         free(file->sections[i].buffer);
     elf_file_close(&file->elf);
@@ -87,32 +87,32 @@ static const uint8_t *next_abbreviation(struct reader *reader, uint64_t *code)
 }
 
 /* Of most units only the first entry is read, which is not worth an index. */
-static const uint8_t *find_abbreviation(const struct unit *unit, uint64_t wanted)
+static const uint8_t *find_abbreviation(const struct dwarf_cu *cu, uint64_t wanted)
 {
-    if (unit->abbreviations.count)
-        return hashmap_get(&unit->abbreviations, wanted);
-    struct reader reader = section_reader(unit->file, SECTION_ABBREV, unit->abbrev_offset);
+    if (cu->abbreviations.count)
+        return hashmap_get(&cu->abbreviations, wanted);
+    struct reader reader = section_reader(cu->file, SECTION_ABBREV, cu->abbrev_offset);
     const uint8_t *found;
     for (uint64_t code; (found = next_abbreviation(&reader, &code)) && code != wanted;)
         continue;
     return found;
 }
 
-static struct reader entries_from(const struct unit *unit, uint64_t offset)
+static struct reader entries_from(const struct dwarf_cu *cu, uint64_t offset)
 {
-    struct bytes section = {unit->file->sections[SECTION_INFO].bytes.data, unit->end};
-    return reader_at(section, offset, elf_file_is_swapped(&unit->file->elf));
+    struct bytes section = {cu->file->sections[SECTION_INFO].bytes.data, cu->end};
+    return reader_at(section, offset, elf_file_is_swapped(&cu->file->elf));
 }
 
-struct reader unit_entries(struct unit *unit, uint64_t offset)
+struct reader cu_entries(struct dwarf_cu *cu, uint64_t offset)
 {
-    if (!unit->abbreviations.count) {
-        struct reader reader = section_reader(unit->file, SECTION_ABBREV, unit->abbrev_offset);
+    if (!cu->abbreviations.count) {
+        struct reader reader = section_reader(cu->file, SECTION_ABBREV, cu->abbrev_offset);
         const uint8_t *found;
         for (uint64_t code; (found = next_abbreviation(&reader, &code));)
-            hashmap_put(&unit->abbreviations, code, (void *)found);
+            hashmap_put(&cu->abbreviations, code, (void *)found);
     }
-    return entries_from(unit, offset);
+    return entries_from(cu, offset);
 }
 
 /* AT_COUNT for one that is of no interest. */
@@ -142,20 +142,20 @@ static enum attribute attribute_named(uint64_t name)
     }
 }
 
-bool die_read(const struct unit *unit, struct reader *reader, struct die *die)
+bool die_read(const struct dwarf_cu *cu, struct reader *reader, struct die *die)
 {
     uint64_t code = read_uleb(reader);
     *die = (struct die){0};
     if (!code)
         return !reader->failed;
-    struct reader abbreviation = section_reader(unit->file, SECTION_ABBREV, 0);
-    abbreviation.next = find_abbreviation(unit, code);
+    struct reader abbreviation = section_reader(cu->file, SECTION_ABBREV, 0);
+    abbreviation.next = find_abbreviation(cu, code);
     if (!abbreviation.next)
         return false;
     die->tag = read_uleb(&abbreviation);
     die->has_children = read_u8(&abbreviation);
     for (uint64_t name, form, constant; read_specification(&abbreviation, &name, &form, &constant);) {
-        struct value value = value_read(reader, &unit->encoding, form);
+        struct value value = value_read(reader, &cu->encoding, form);
         value.number += constant;
         enum attribute attribute = attribute_named(name);
         if (attribute != AT_COUNT)
@@ -170,18 +170,18 @@ static void take_if_present(uint64_t *base, struct value value)
         *base = value.number;
 }
 
-bool unit_read_root(struct unit *unit, struct die *root)
+bool cu_read_root(struct dwarf_cu *cu, struct die *root)
 {
-    struct reader reader = entries_from(unit, unit->entries);
-    if (!die_read(unit, &reader, root)) {
-        unit->file->damaged = true;
+    struct reader reader = entries_from(cu, cu->entries);
+    if (!die_read(cu, &reader, root)) {
+        cu->file->damaged = true;
         return false;
     }
-    take_if_present(&unit->str_offsets_base, root->values[AT_STR_OFFSETS_BASE]);
-    take_if_present(&unit->addr_base, root->values[AT_ADDR_BASE]);
-    take_if_present(&unit->rnglists_base, root->values[AT_RNGLISTS_BASE]);
-    take_if_present(&unit->dwo_id, root->values[AT_DWO_ID]);
+    take_if_present(&cu->str_offsets_base, root->values[AT_STR_OFFSETS_BASE]);
+    take_if_present(&cu->addr_base, root->values[AT_ADDR_BASE]);
+    take_if_present(&cu->rnglists_base, root->values[AT_RNGLISTS_BASE]);
+    take_if_present(&cu->dwo_id, root->values[AT_DWO_ID]);
     if (root->values[AT_LOW_PC].form)
-        unit->base_address = value_address(unit, root->values[AT_LOW_PC]);
+        cu->base_address = value_address(cu, root->values[AT_LOW_PC]);
     return root->tag;
 }

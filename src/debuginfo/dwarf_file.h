@@ -5,9 +5,9 @@
 #pragma once
 
 #include "base/hashmap.h"
+#include "debuginfo/address_ranges.h"
 #include "debuginfo/numbers.h"
 #include "debuginfo/sections.h"
-#include "debuginfo/spans.h"
 
 #include <dwarf.h>
 
@@ -64,12 +64,12 @@ struct encoding {
     uint8_t address_size, offset_size;
 };
 
-struct unit {
+struct dwarf_cu {
     uint64_t offset, entries, end; /* in the section: its header, its first entry, and the next unit */
     struct dwarf_file *file;
     struct encoding encoding;
     uint64_t abbrev_offset;
-    struct hashmap abbreviations; /* by code, once unit_entries() has been called */
+    struct hashmap abbreviations; /* by code, once cu_entries() has been called */
 
     /* From the first entry; a split unit gets some from its skeleton. */
     uint64_t base_address, str_offsets_base, addr_base, rnglists_base, ranges_base;
@@ -80,7 +80,7 @@ struct unit {
 struct dwarf_file {
     struct elf_file elf;
     struct section_data sections[SECTION_COUNT];
-    VEC(struct unit) units;
+    VEC(struct dwarf_cu) cus;
     struct dwarf_file *supplement; /* the file that dwz moved shared data to, or NULL; not owned */
     uint64_t lowest_code;
     bool damaged; /* something could not be read */
@@ -96,26 +96,27 @@ static inline struct reader section_reader(const struct dwarf_file *file, enum d
     return reader_at(file->sections[section].bytes, offset, elf_file_is_swapped(&file->elf));
 }
 
-/* Reads the first entry of UNIT, and takes the bases for other entries from it. False if it has none. */
-bool unit_read_root(struct unit *unit, struct die *root);
+/* Reads the first entry of CU, and takes the bases for other entries from it. False if it has none. */
+bool cu_read_root(struct dwarf_cu *cu, struct die *root);
 
 /* Makes it fast to read other entries, and returns a reader of those from OFFSET in the section on. */
-struct reader unit_entries(struct unit *unit, uint64_t offset);
+struct reader cu_entries(struct dwarf_cu *cu, uint64_t offset);
 
 /* Reads the next entry. False if it is damaged. */
-bool die_read(const struct unit *unit, struct reader *reader, struct die *die);
+bool die_read(const struct dwarf_cu *cu, struct reader *reader, struct die *die);
 
 /* Reads a value of the given FORM. One that is not known is a failure of the reader. */
 struct value value_read(struct reader *reader, const struct encoding *encoding, uint64_t form);
 
 /* The string that VALUE stands for, or NULL. */
-const char *value_string(const struct unit *unit, struct value value);
+const char *value_string(const struct dwarf_cu *cu, struct value value);
 
 /* The address that VALUE stands for. */
-uint64_t value_address(const struct unit *unit, struct value value);
+uint64_t value_address(const struct dwarf_cu *cu, struct value value);
 
 /* The unit of the entry that VALUE refers to, and the entry's offset; or NULL. */
-struct unit *value_reference(struct unit *unit, struct value value, uint64_t *offset);
+struct dwarf_cu *value_reference(struct dwarf_cu *cu, struct value value, uint64_t *offset);
 
-/* Adds the addresses that DIE covers to SPANS. */
-void die_add_ranges(const struct unit *unit, const struct die *die, struct spans *spans, uint32_t owner);
+/* Adds the addresses that DIE covers to RANGES. */
+void die_add_ranges(const struct dwarf_cu *cu, const struct die *die, struct address_ranges *ranges,
+                    uint32_t owner);

@@ -81,32 +81,32 @@ static uint64_t table_item(const struct dwarf_file *file, enum dwarf_section sec
     return reader.failed ? UINT64_MAX : item;
 }
 
-const char *value_string(const struct unit *unit, struct value value)
+const char *value_string(const struct dwarf_cu *cu, struct value value)
 {
     switch (value.form) {
     case DW_FORM_string:
         return (const char *)(uintptr_t)value.number;
     case DW_FORM_strp:
-        return string_at(unit->file, SECTION_STR, value.number);
+        return string_at(cu->file, SECTION_STR, value.number);
     case DW_FORM_line_strp:
-        return string_at(unit->file, SECTION_LINE_STR, value.number);
+        return string_at(cu->file, SECTION_LINE_STR, value.number);
     case DW_FORM_strp_sup:
     case DW_FORM_GNU_strp_alt:
-        return string_at(unit->file->supplement, SECTION_STR, value.number);
+        return string_at(cu->file->supplement, SECTION_STR, value.number);
     case DW_FORM_strx:
     case DW_FORM_strx1 ... DW_FORM_strx4:
     case DW_FORM_GNU_str_index:
-        return string_at(unit->file, SECTION_STR,
-                         table_item(unit->file, SECTION_STR_OFFSETS, unit->str_offsets_base, value.number,
-                                    unit->encoding.offset_size));
+        return string_at(cu->file, SECTION_STR,
+                         table_item(cu->file, SECTION_STR_OFFSETS, cu->str_offsets_base, value.number,
+                                    cu->encoding.offset_size));
     default:
         return NULL;
     }
 }
 
-static uint64_t indexed_address(const struct unit *unit, uint64_t index)
+static uint64_t indexed_address(const struct dwarf_cu *cu, uint64_t index)
 {
-    return table_item(unit->linked_file, SECTION_ADDR, unit->addr_base, index, unit->encoding.address_size);
+    return table_item(cu->linked_file, SECTION_ADDR, cu->addr_base, index, cu->encoding.address_size);
 }
 
 static bool is_address_index(unsigned form)
@@ -115,44 +115,44 @@ static bool is_address_index(unsigned form)
            (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
 }
 
-uint64_t value_address(const struct unit *unit, struct value value)
+uint64_t value_address(const struct dwarf_cu *cu, struct value value)
 {
-    return is_address_index(value.form) ? indexed_address(unit, value.number) : value.number;
+    return is_address_index(value.form) ? indexed_address(cu, value.number) : value.number;
 }
 
-struct unit *value_reference(struct unit *unit, struct value value, uint64_t *offset)
+struct dwarf_cu *value_reference(struct dwarf_cu *cu, struct value value, uint64_t *offset)
 {
     *offset = value.number;
     if (value.form >= DW_FORM_ref1 && value.form <= DW_FORM_ref_udata) {
-        *offset += unit->offset;
-        return unit;
+        *offset += cu->offset;
+        return cu;
     }
     bool is_outside =
         value.form == DW_FORM_GNU_ref_alt || value.form == DW_FORM_ref_sup4 || value.form == DW_FORM_ref_sup8;
-    struct dwarf_file *file = is_outside                       ? unit->file->supplement
-                              : value.form == DW_FORM_ref_addr ? unit->file
+    struct dwarf_file *file = is_outside                       ? cu->file->supplement
+                              : value.form == DW_FORM_ref_addr ? cu->file
                                                                : NULL;
-    return file ? vec_floor(&file->units, *offset) : NULL;
+    return file ? vec_floor(&file->cus, *offset) : NULL;
 }
 
 struct range_sink {
-    const struct unit *unit;
-    struct spans *spans;
+    const struct dwarf_cu *cu;
+    struct address_ranges *ranges;
     uint32_t owner;
 };
 
 static void add_range(const struct range_sink *sink, uint64_t start, uint64_t end)
 {
-    if (start >= sink->unit->linked_file->lowest_code)
-        spans_add(sink->spans, start, end, sink->owner);
+    if (start >= sink->cu->linked_file->lowest_code)
+        address_ranges_add(sink->ranges, start, end, sink->owner);
 }
 
 static void add_old_ranges(const struct range_sink *sink, uint64_t offset)
 {
-    const struct unit *unit = sink->unit;
-    unsigned size = unit->encoding.address_size;
-    struct reader reader = section_reader(unit->linked_file, SECTION_RANGES, unit->ranges_base + offset);
-    for (uint64_t base = unit->base_address;;) {
+    const struct dwarf_cu *cu = sink->cu;
+    unsigned size = cu->encoding.address_size;
+    struct reader reader = section_reader(cu->linked_file, SECTION_RANGES, cu->ranges_base + offset);
+    for (uint64_t base = cu->base_address;;) {
         uint64_t start = read_sized(&reader, size), end = read_sized(&reader, size);
         if (reader.failed || (!start && !end))
             return;
@@ -165,18 +165,18 @@ static void add_old_ranges(const struct range_sink *sink, uint64_t offset)
 
 static void add_range_list(const struct range_sink *sink, uint64_t offset)
 {
-    const struct unit *unit = sink->unit;
-    unsigned size = unit->encoding.address_size;
-    struct reader reader = section_reader(unit->file, SECTION_RNGLISTS, offset);
-    uint64_t base = unit->base_address;
+    const struct dwarf_cu *cu = sink->cu;
+    unsigned size = cu->encoding.address_size;
+    struct reader reader = section_reader(cu->file, SECTION_RNGLISTS, offset);
+    uint64_t base = cu->base_address;
     for (unsigned kind; (kind = read_u8(&reader)) != DW_RLE_end_of_list && kind <= DW_RLE_start_length;) {
         uint64_t start = kind == DW_RLE_offset_pair  ? base + read_uleb(&reader)
-                         : kind < DW_RLE_offset_pair ? indexed_address(unit, read_uleb(&reader))
+                         : kind < DW_RLE_offset_pair ? indexed_address(cu, read_uleb(&reader))
                                                      : read_sized(&reader, size);
         if (kind == DW_RLE_base_address || kind == DW_RLE_base_addressx)
             base = start;
         else if (kind == DW_RLE_startx_endx)
-            add_range(sink, start, indexed_address(unit, read_uleb(&reader)));
+            add_range(sink, start, indexed_address(cu, read_uleb(&reader)));
         else if (kind == DW_RLE_start_end)
             add_range(sink, start, read_sized(&reader, size));
         else
@@ -184,20 +184,20 @@ static void add_range_list(const struct range_sink *sink, uint64_t offset)
     }
 }
 
-void die_add_ranges(const struct unit *unit, const struct die *die, struct spans *spans, uint32_t owner)
+void die_add_ranges(const struct dwarf_cu *cu, const struct die *die, struct address_ranges *ranges,
+                    uint32_t owner)
 {
-    struct range_sink sink = {unit, spans, owner};
-    struct value ranges = die->values[AT_RANGES], low = die->values[AT_LOW_PC],
-                 high = die->values[AT_HIGH_PC];
-    if (ranges.form == DW_FORM_rnglistx) {
-        uint64_t base = unit->rnglists_base;
-        add_range_list(&sink, base + table_item(unit->file, SECTION_RNGLISTS, base, ranges.number,
-                                                unit->encoding.offset_size));
-    } else if (ranges.form) {
-        (unit->encoding.version >= 5 ? add_range_list : add_old_ranges)(&sink, ranges.number);
+    struct range_sink sink = {cu, ranges, owner};
+    struct value list = die->values[AT_RANGES], low = die->values[AT_LOW_PC], high = die->values[AT_HIGH_PC];
+    if (list.form == DW_FORM_rnglistx) {
+        uint64_t base = cu->rnglists_base;
+        add_range_list(&sink, base + table_item(cu->file, SECTION_RNGLISTS, base, list.number,
+                                                cu->encoding.offset_size));
+    } else if (list.form) {
+        (cu->encoding.version >= 5 ? add_range_list : add_old_ranges)(&sink, list.number);
     } else if (low.form && high.form) {
-        uint64_t start = value_address(unit, low);
+        uint64_t start = value_address(cu, low);
         bool is_address = high.form == DW_FORM_addr || is_address_index(high.form);
-        add_range(&sink, start, is_address ? value_address(unit, high) : start + high.number);
+        add_range(&sink, start, is_address ? value_address(cu, high) : start + high.number);
     }
 }

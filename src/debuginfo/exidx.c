@@ -2,6 +2,7 @@
 #include "debuginfo/exidx.h"
 
 #include "arch/bits.h"
+#include "base/search.h"
 #include "debuginfo/numbers.h"
 
 enum {
@@ -30,14 +31,8 @@ static uint32_t follow(const struct elf_file *elf, uint64_t address)
 static uint64_t find_entry(const struct elf_file *elf, uint64_t address)
 {
     const struct elf_section *index = elf_file_section(elf, ".ARM.exidx");
-    uint64_t low = 0, high = index ? index->header.sh_size / ENTRY_SIZE : 0;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (follow(elf, index->header.sh_addr + middle * ENTRY_SIZE) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = partition_point(i, index ? index->header.sh_size / ENTRY_SIZE : 0,
+                                 follow(elf, index->header.sh_addr + i * ENTRY_SIZE) <= address);
     uint64_t entry = low ? index->header.sh_addr + low * ENTRY_SIZE - 4 : 0;
     if (!entry || word_at(elf, entry) == CANNOT_UNWIND)
         return 0;

@@ -19,14 +19,14 @@ static uint32_t add_function(struct function_table *table, const struct die *die
     if (!inlined && die->tag != DW_TAG_subprogram && die->tag != DW_TAG_entry_point)
         return outer;
     uint32_t index = (uint32_t)table->functions.count;
-    size_t first_span = table->spans.list.count;
-    die_add_ranges(table->unit, die, &table->spans, index);
-    bool has_code = table->spans.list.count > first_span;
+    size_t first_range = table->ranges.list.count;
+    die_add_ranges(table->cu, die, &table->ranges, index);
+    bool has_code = table->ranges.list.count > first_range;
     if (!has_code && !(inlined && outer != NO_OWNER))
         return NO_OWNER;
-    vec_push(&table->functions, (struct function){
+    vec_push(&table->functions, (struct dwarf_function){
                                     .entry = entry,
-                                    .address = has_code ? table->spans.list.items[first_span].start : 0,
+                                    .address = has_code ? table->ranges.list.items[first_range].start : 0,
                                     .caller = inlined ? outer : NO_OWNER,
                                     .call_file = (uint32_t)die->values[AT_CALL_FILE].number,
                                     .call_line = (uint32_t)die->values[AT_CALL_LINE].number,
@@ -34,19 +34,19 @@ static uint32_t add_function(struct function_table *table, const struct die *die
     return index;
 }
 
-void function_table_read(struct function_table *table, struct unit *unit)
+void function_table_read(struct function_table *table, struct dwarf_cu *cu)
 {
-    table->unit = unit;
+    table->cu = cu;
     VEC(uint32_t) enclosing = {0};
     uint32_t outer = NO_OWNER;
-    for (struct reader reader = unit_entries(unit, unit->entries); reader_left(&reader);) {
-        uint64_t entry = unit->end - reader_left(&reader);
+    for (struct reader reader = cu_entries(cu, cu->entries); reader_left(&reader);) {
+        uint64_t entry = cu->end - reader_left(&reader);
         struct die die;
-        if (!die_read(unit, &reader, &die)) {
-            unit->file->damaged = true;
+        if (!die_read(cu, &reader, &die)) {
+            cu->file->damaged = true;
             break;
         }
-        if (entry == unit->entries)
+        if (entry == cu->entries)
             table->names_are_symbols = has_plain_names(die.values[AT_LANGUAGE].number);
         uint32_t inner = add_function(table, &die, entry, outer);
         if (die.has_children) {
@@ -57,33 +57,33 @@ void function_table_read(struct function_table *table, struct unit *unit)
         }
     }
     vec_free(&enclosing);
-    spans_settle(&table->spans);
+    address_ranges_settle(&table->ranges);
 }
 
 void function_table_free(struct function_table *table)
 {
     vec_free(&table->functions);
-    spans_free(&table->spans);
+    address_ranges_free(&table->ranges);
 }
 
-const char *function_name(const struct function_table *table, const struct function *function,
+const char *function_name(const struct function_table *table, const struct dwarf_function *function,
                           bool *is_symbol)
 {
-    struct unit *unit = table->unit;
+    struct dwarf_cu *cu = table->cu;
     uint64_t entry = function->entry;
     const char *name = NULL;
-    for (unsigned i = 0; unit && i < MAX_ORIGINS; i++) {
-        struct reader reader = unit_entries(unit, entry);
+    for (unsigned i = 0; cu && i < MAX_ORIGINS; i++) {
+        struct reader reader = cu_entries(cu, entry);
         struct die die;
-        if (!die_read(unit, &reader, &die))
+        if (!die_read(cu, &reader, &die))
             break;
-        const char *linkage_name = value_string(unit, die.values[AT_LINKAGE_NAME]);
+        const char *linkage_name = value_string(cu, die.values[AT_LINKAGE_NAME]);
         if (linkage_name) {
             *is_symbol = true;
             return linkage_name;
         }
-        name = name ? name : value_string(unit, die.values[AT_NAME]);
-        unit = value_reference(unit, die.values[AT_ORIGIN], &entry);
+        name = name ? name : value_string(cu, die.values[AT_NAME]);
+        cu = value_reference(cu, die.values[AT_ORIGIN], &entry);
     }
     *is_symbol = name && table->names_are_symbols;
     return name;

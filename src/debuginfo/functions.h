@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-struct function {
+struct dwarf_function {
     uint64_t entry;   /* its offset in the unit's section */
     uint64_t address; /* where its first range starts */
     uint32_t caller;  /* the function it was inlined into, which comes earlier; or NO_OWNER */
@@ -14,16 +14,16 @@ struct function {
 };
 
 struct function_table {
-    struct unit *unit;
+    struct dwarf_cu *cu;
     bool names_are_symbols; /* the language does not mangle names */
-    VEC(struct function) functions;
-    struct spans spans;
+    VEC(struct dwarf_function) functions;
+    struct address_ranges ranges;
 };
 
-/* Fills the zeroed TABLE from UNIT. */
-void function_table_read(struct function_table *table, struct unit *unit);
+/* Fills the zeroed TABLE from CU. */
+void function_table_read(struct function_table *table, struct dwarf_cu *cu);
 void function_table_free(struct function_table *table);
 
 /* The name of FUNCTION, or NULL. IS_SYMBOL tells whether it is the one that a linker knows. */
-const char *function_name(const struct function_table *table, const struct function *function,
+const char *function_name(const struct function_table *table, const struct dwarf_function *function,
                           bool *is_symbol);

@@ -9,7 +9,7 @@ struct sequence {
 };
 
 struct program {
-    const struct unit *unit;
+    const struct dwarf_cu *cu;
     struct line_table *table;
     struct arena *arena;
     const char *compile_directory; /* may be NULL */
@@ -79,7 +79,7 @@ static void read_names(struct program *program, struct reader *header, bool are_
             uint64_t content = read_uleb(&format);
             struct value value = value_read(header, &program->encoding, read_uleb(&format));
             if (content == DW_LNCT_path)
-                name = value_string(program->unit, value);
+                name = value_string(program->cu, value);
             else if (content == DW_LNCT_directory_index)
                 directory = value.number;
         }
@@ -135,7 +135,7 @@ static void end_sequence(struct program *program)
     add_row(program);
     size_t first = program->sequence_start, count = program->rows.count - first;
     uint64_t address = program->rows.items[first].address;
-    if (count > 1 && address >= program->unit->file->lowest_code)
+    if (count > 1 && address >= program->cu->file->lowest_code)
         vec_push(&program->sequences, (struct sequence){address, first, count});
     start_sequence(program);
 }
@@ -221,24 +221,24 @@ static void join_sequences(struct program *program)
     }
 }
 
-void line_table_read(struct line_table *table, const struct unit *unit, const struct die *root,
+void line_table_read(struct line_table *table, const struct dwarf_cu *cu, const struct die *root,
                      struct arena *arena)
 {
     if (!root->values[AT_STMT_LIST].form)
         return;
     struct program program = {
-        .unit = unit,
+        .cu = cu,
         .table = table,
         .arena = arena,
-        .compile_directory = value_string(unit, root->values[AT_COMP_DIR]),
-        .encoding = unit->encoding,
+        .compile_directory = value_string(cu, root->values[AT_COMP_DIR]),
+        .encoding = cu->encoding,
     };
-    struct reader section = section_reader(unit->file, SECTION_LINE, root->values[AT_STMT_LIST].number);
+    struct reader section = section_reader(cu->file, SECTION_LINE, root->values[AT_STMT_LIST].number);
     struct reader body = read_contribution(&section, &program.encoding.offset_size);
     bool has_header = read_header(&program, &body);
     if (has_header)
         run(&program, &body);
-    unit->file->damaged |= !has_header || body.failed;
+    cu->file->damaged |= !has_header || body.failed;
     join_sequences(&program);
     vec_free(&program.directories);
     vec_free(&program.rows);

@@ -15,8 +15,8 @@ struct line_table {
     VEC(const char *) paths; /* by file number */
 };
 
-/* Fills the zeroed TABLE for UNIT, whose first entry is ROOT. The paths go in ARENA. */
-void line_table_read(struct line_table *table, const struct unit *unit, const struct die *root,
+/* Fills the zeroed TABLE for CU, whose first entry is ROOT. The paths go in ARENA. */
+void line_table_read(struct line_table *table, const struct dwarf_cu *cu, const struct die *root,
                      struct arena *arena);
 void line_table_free(struct line_table *table);
 

@@ -10,8 +10,8 @@
 #include <pthread.h>
 
 /* Each table is built under the lock and never changes once its flag is set. */
-struct unit_tables {
-    struct unit *unit;
+struct cu_tables {
+    struct dwarf_cu *cu;
     atomic_bool has_lines, has_functions;
     struct line_table lines;
     struct function_table functions;
@@ -21,8 +21,8 @@ struct debuginfo {
     struct image *image;
     struct source_files *sources;
     struct dwarf_file *file; /* NULL if the image has no debug data */
-    struct unit_tables *units;
-    struct spans unit_spans;
+    struct cu_tables *cus;
+    struct address_ranges cu_ranges;
     pthread_mutex_t lock;
     struct companions companions;
     struct arena strings;
@@ -46,10 +46,10 @@ static bool start_once(struct debuginfo *info, const atomic_bool *done)
 static void report_damage(const struct debuginfo *info, const struct dwarf_file *file)
 {
     if (file->damaged)
-        notes_add(image_notes(info->image),
-                  "%s: some source lines are missing, because its debug data is damaged or in an unknown "
-                  "form; install or build it again",
-                  image_name(info->image));
+        warnings_add(
+            image_warnings(info->image), WARNING_DAMAGED_FILE, "install or build it again",
+            "%s: some source lines are missing, because its debug data is damaged or in an unknown form",
+            image_name(info->image));
 }
 
 static void finish(struct debuginfo *info, atomic_bool *done)
@@ -59,23 +59,23 @@ static void finish(struct debuginfo *info, atomic_bool *done)
     pthread_mutex_unlock(&info->lock);
 }
 
-static const struct line_table *unit_lines(struct debuginfo *info, struct unit_tables *tables)
+static const struct line_table *cu_lines(struct debuginfo *info, struct cu_tables *tables)
 {
     if (start_once(info, &tables->has_lines)) {
         struct die root;
-        if (unit_read_root(tables->unit, &root))
-            line_table_read(&tables->lines, tables->unit, &root, &info->strings);
+        if (cu_read_root(tables->cu, &root))
+            line_table_read(&tables->lines, tables->cu, &root, &info->strings);
         finish(info, &tables->has_lines);
     }
     return &tables->lines;
 }
 
-static struct function_table *unit_functions(struct debuginfo *info, struct unit_tables *tables)
+static struct function_table *cu_functions(struct debuginfo *info, struct cu_tables *tables)
 {
     if (start_once(info, &tables->has_functions)) {
-        struct unit *unit = companions_full_unit(&info->companions, tables->unit);
-        function_table_read(&tables->functions, unit);
-        report_damage(info, unit->file);
+        struct dwarf_cu *cu = companions_full_cu(&info->companions, tables->cu);
+        function_table_read(&tables->functions, cu);
+        report_damage(info, cu->file);
         finish(info, &tables->has_functions);
     }
     return &tables->functions;
@@ -91,20 +91,20 @@ static const struct nearest_symbol *nearest_symbol(struct debuginfo *info, uint6
 }
 
 /* .debug_aranges is not used, because clang writes none. */
-static void index_unit(struct debuginfo *info, uint32_t index)
+static void index_cu(struct debuginfo *info, uint32_t index)
 {
-    struct unit_tables *tables = &info->units[index];
+    struct cu_tables *tables = &info->cus[index];
     struct die root;
-    if (!unit_read_root(tables->unit, &root) || root.tag == DW_TAG_partial_unit)
+    if (!cu_read_root(tables->cu, &root) || root.tag == DW_TAG_partial_unit)
         return;
-    die_add_ranges(tables->unit, &root, &info->unit_spans, index);
+    die_add_ranges(tables->cu, &root, &info->cu_ranges, index);
     /* Old assemblers leave the extent of a unit to its line table. */
     bool is_assembly = root.values[AT_LANGUAGE].number == DW_LANG_Mips_Assembler;
     if (!is_assembly || root.values[AT_RANGES].form || root.values[AT_HIGH_PC].form)
         return;
-    vec_for_each (row, &unit_lines(info, tables)->rows)
+    vec_for_each (row, &cu_lines(info, tables)->rows)
         if (row->file != NO_OWNER)
-            spans_add(&info->unit_spans, row->address, row[1].address, index);
+            address_ranges_add(&info->cu_ranges, row->address, row[1].address, index);
 }
 
 static void *debuginfo_create(struct image *image)
@@ -118,14 +118,14 @@ static void *debuginfo_create(struct image *image)
         return info;
     info->file = dwarf_file_open(source->contents, "");
     companions_attach_supplement(&info->companions, info->file, source->path);
-    size_t count = info->file->units.count;
-    info->units = xcalloc(count + 1, sizeof(*info->units));
+    size_t count = info->file->cus.count;
+    info->cus = xcalloc(count + 1, sizeof(*info->cus));
     /* In reverse, so that the first of several units that claim an inline function gets it. */
     for (uint32_t i = 0; i < count; i++) {
-        info->units[i].unit = &info->file->units.items[count - 1 - i];
-        index_unit(info, i);
+        info->cus[i].cu = &info->file->cus.items[count - 1 - i];
+        index_cu(info, i);
     }
-    spans_settle(&info->unit_spans);
+    address_ranges_settle(&info->cu_ranges);
     report_damage(info, info->file);
     return info;
 }
@@ -134,12 +134,12 @@ static void debuginfo_destroy(void *data)
 {
     struct debuginfo *info = data;
     source_files_destroy(info->sources);
-    for (size_t i = 0; info->file && i < info->file->units.count; i++) {
-        line_table_free(&info->units[i].lines);
-        function_table_free(&info->units[i].functions);
+    for (size_t i = 0; info->file && i < info->file->cus.count; i++) {
+        line_table_free(&info->cus[i].lines);
+        function_table_free(&info->cus[i].functions);
     }
-    free(info->units);
-    spans_free(&info->unit_spans);
+    free(info->cus);
+    address_ranges_free(&info->cu_ranges);
     vec_free(&info->symbols.list);
     hashmap_free(&info->symbol_names);
     companions_free(&info->companions);
@@ -160,24 +160,25 @@ struct source_files *debuginfo_source_files(struct image *image)
 }
 
 /* An address, with all that covers it. */
-struct place {
+struct dwarf_scope {
     struct debuginfo *info;
     uint64_t address;
-    struct unit_tables *tables; /* may be NULL */
+    struct cu_tables *tables; /* may be NULL */
 };
 
-static bool find_line(struct image *image, uint64_t position, struct place *place, struct source_line *line)
+static bool find_line(struct image *image, uint64_t position, struct dwarf_scope *place,
+                      struct source_line *line)
 {
-    *place = (struct place){0};
+    *place = (struct dwarf_scope){0};
     if (image_kind(image) == IMAGE_JIT)
         return image_jit_line(image, position, &line->path, &line->line);
     struct debuginfo *info = debuginfo_of(image);
     if (!info->file || !image_elf_address(image, position, &place->address))
         return false;
     place->info = info;
-    uint32_t index = spans_find(&info->unit_spans, place->address);
-    place->tables = index == NO_OWNER ? NULL : &info->units[index];
-    const struct line_table *lines = place->tables ? unit_lines(info, place->tables) : NULL;
+    uint32_t index = address_ranges_find(&info->cu_ranges, place->address);
+    place->tables = index == NO_OWNER ? NULL : &info->cus[index];
+    const struct line_table *lines = place->tables ? cu_lines(info, place->tables) : NULL;
     const struct line_row *row = lines ? line_table_find(lines, place->address) : NULL;
     if (row) {
         *line = (struct source_line){line_table_path(lines, row->file), row->line};
@@ -190,7 +191,7 @@ static bool find_line(struct image *image, uint64_t position, struct place *plac
 
 bool debuginfo_line(struct image *image, uint64_t position, struct source_line *line)
 {
-    struct place place;
+    struct dwarf_scope place;
     return find_line(image, position, &place, line);
 }
 
@@ -205,7 +206,7 @@ static const char *keep_demangled(struct debuginfo *info, const char *name)
 
 /* C++ gives no linkage name to a function that is not visible outside its file, but its symbol has one. */
 static const char *make_name(struct debuginfo *info, const struct function_table *table,
-                             const struct function *function)
+                             const struct dwarf_function *function)
 {
     bool is_symbol;
     pthread_mutex_lock(&info->lock);
@@ -217,7 +218,7 @@ static const char *make_name(struct debuginfo *info, const struct function_table
 }
 
 static const char *frame_name(struct debuginfo *info, const struct function_table *table,
-                              struct function *function, bool demangled)
+                              struct dwarf_function *function, bool demangled)
 {
     const char *name = atomic_load_explicit(&function->names[demangled], memory_order_acquire);
     if (LIKELY(name))
@@ -233,7 +234,7 @@ static const char *frame_name(struct debuginfo *info, const struct function_tabl
 }
 
 /* The name of code that DWARF knows no function for. */
-static const char *symbol_frame_name(struct image *image, uint64_t position, const struct place *place,
+static const char *symbol_frame_name(struct image *image, uint64_t position, const struct dwarf_scope *place,
                                      bool demangled)
 {
     struct debuginfo *info = place->info;
@@ -255,19 +256,19 @@ static const char *symbol_frame_name(struct image *image, uint64_t position, con
 size_t debuginfo_frames(struct image *image, uint64_t position, bool demangled, struct inline_frame *frames,
                         size_t limit)
 {
-    struct place place;
+    struct dwarf_scope place;
     struct source_line source;
     if (!limit || !find_line(image, position, &place, &source))
         return 0;
-    struct function_table *table = place.tables ? unit_functions(place.info, place.tables) : NULL;
-    uint32_t index = table ? spans_find(&table->spans, place.address) : NO_OWNER;
+    struct function_table *table = place.tables ? cu_functions(place.info, place.tables) : NULL;
+    uint32_t index = table ? address_ranges_find(&table->ranges, place.address) : NO_OWNER;
     if (index == NO_OWNER) {
         frames[0] = (struct inline_frame){symbol_frame_name(image, position, &place, demangled), source};
         return 1;
     }
     size_t count = 0;
     while (index != NO_OWNER && count < limit) {
-        struct function *function = &table->functions.items[index];
+        struct dwarf_function *function = &table->functions.items[index];
         frames[count++] = (struct inline_frame){frame_name(place.info, table, function, demangled), source};
         source = (struct source_line){line_table_path(&place.tables->lines, function->call_file),
                                       function->call_line};

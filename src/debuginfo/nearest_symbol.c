@@ -1,6 +1,6 @@
 #include "debuginfo/nearest_symbol.h"
 
-#include "debuginfo/spans.h"
+#include "debuginfo/address_ranges.h"
 #include "image/elf_symbols.h"
 
 /* Of those at one address the largest, and then the first in the table, comes last and is found. */

@@ -26,13 +26,11 @@ struct source_files *source_files_create(void)
 
 void source_files_destroy(struct source_files *files)
 {
-    for (size_t i = 0; i < files->by_path.capacity; i++) {
-        struct source_file *source = files->by_path.slots[i].value;
-        if (source) {
-            vec_free(&source->ends);
-            free(source->path);
-            free(source);
-        }
+    map_for_each (slot, &files->by_path) {
+        struct source_file *source = slot->value;
+        vec_free(&source->ends);
+        free(source->path);
+        free(source);
     }
     strmap_free(&files->by_path);
     pthread_mutex_destroy(&files->lock);

@@ -17,20 +17,20 @@ enum method {
     METHOD_FRAME_POINTER,
 };
 
-struct change {
+struct register_change {
     struct register_rule rule;
     uint8_t number;
 };
 
 /* A struct frame_rule without the registers that stay the same. */
-struct step {
+struct unwind_step {
     const struct image *image;
     uint64_t position;
     uint8_t method; /* enum method */
     uint8_t return_column, change_count;
     bool is_signal_frame, return_is_signed;
     struct register_rule address;
-    struct change changes[];
+    struct register_change changes[];
 };
 
 struct unwinder {
@@ -69,47 +69,47 @@ static enum method choose_method(struct image *image, uint64_t position, struct 
         return METHOD_NONE;
     if (image_code_file(image))
         return unwind_tables_find(image, position, rule) ? METHOD_TABLE : METHOD_FRAME_POINTER;
-    notes_add(image_notes(image),
-              "%s: call chains end where they reach it, because unwinding needs the file; "
-              "supply it with --symfs",
-              image_name(image));
+    warnings_add(image_warnings(image), WARNING_MISSING_FILE, "supply it with --symfs",
+                 "%s: call chains end where they reach it, because unwinding needs the file",
+                 image_name(image));
     return METHOD_NONE;
 }
 
-static NOINLINE struct step *make_step(struct unwinder *unwinder, struct image *image, uint64_t position)
+static NOINLINE struct unwind_step *make_step(struct unwinder *unwinder, struct image *image,
+                                              uint64_t position)
 {
     struct frame_rule rule;
     enum method method = choose_method(image, position, &rule);
     if (method != METHOD_TABLE)
         rule = (struct frame_rule){0};
-    struct change changes[ARCH_MAX_DWARF_REGISTERS];
+    struct register_change changes[ARCH_MAX_DWARF_REGISTERS];
     uint8_t count = 0;
     for (unsigned number = 0; number < ARCH_MAX_DWARF_REGISTERS; number++)
         if (rule.registers[number].kind != RULE_SAME)
-            changes[count++] = (struct change){rule.registers[number], (uint8_t)number};
-    struct step *step = arena_alloc(&unwinder->arena, sizeof(*step) + count * sizeof(*changes));
-    *step = (struct step){image,
-                          position,
-                          (uint8_t)method,
-                          rule.return_column,
-                          count,
-                          rule.is_signal_frame,
-                          rule.return_is_signed,
-                          rule.address};
+            changes[count++] = (struct register_change){rule.registers[number], (uint8_t)number};
+    struct unwind_step *step = arena_alloc(&unwinder->arena, sizeof(*step) + count * sizeof(*changes));
+    *step = (struct unwind_step){image,
+                                 position,
+                                 (uint8_t)method,
+                                 rule.return_column,
+                                 count,
+                                 rule.is_signal_frame,
+                                 rule.return_is_signed,
+                                 rule.address};
     memcpy(step->changes, changes, count * sizeof(*changes));
     return step;
 }
 
 /* NULL if nothing is mapped at ADDRESS. */
-static const struct step *find_step(struct unwinder *unwinder, const struct address_space *space,
-                                    uint64_t address)
+static const struct unwind_step *find_step(struct unwinder *unwinder, const struct address_space *space,
+                                           uint64_t address)
 {
     uint64_t position;
     struct image *image = space->locate(space->context, address, &position);
     if (!image)
         return NULL;
     uint64_t key = position ^ (uint64_t)(uintptr_t)image << 24;
-    struct step *step = hashmap_get(&unwinder->steps, key);
+    struct unwind_step *step = hashmap_get(&unwinder->steps, key);
     if (UNLIKELY(!step || step->image != image || step->position != position))
         hashmap_put(&unwinder->steps, key, step = make_step(unwinder, image, position));
     return step;
@@ -145,7 +145,7 @@ static void set_register(struct frame_state *state, unsigned number, uint64_t va
 
 /* These turn STATE into the caller's and return the address in the caller, or 0. */
 
-static uint64_t follow_table(struct frame_state *state, const struct step *step)
+static uint64_t follow_table(struct frame_state *state, const struct unwind_step *step)
 {
     uint64_t frame, values[ARCH_MAX_DWARF_REGISTERS], caller;
     bool known[ARCH_MAX_DWARF_REGISTERS];
@@ -188,7 +188,7 @@ static uint64_t strip_signature(const struct address_space *space, uint64_t addr
     return address;
 }
 
-static uint64_t find_caller(struct frame_state *state, const struct step *step,
+static uint64_t find_caller(struct frame_state *state, const struct unwind_step *step,
                             const struct address_space *space)
 {
     bool has_table = step && step->method == METHOD_TABLE;
@@ -236,7 +236,7 @@ size_t unwind_stack(struct unwinder *unwinder, const struct sample *sample, cons
     size_t count = 0;
     for (bool follows_call = false; address && count < limit;) {
         /* A call can be the last instruction of its function, so the rule is that of the byte before. */
-        const struct step *step = find_step(unwinder, space, address - follows_call);
+        const struct unwind_step *step = find_step(unwinder, space, address - follows_call);
         if (step ? step->method == METHOD_NONE : !count)
             break;
         bool is_signal_frame = step && step->is_signal_frame;
@@ -263,7 +263,8 @@ uint64_t unwind_leaf_caller(struct unwinder *unwinder, const struct sample *samp
     sampled_register(&sample->user_registers, arch->ip_register, &address);
     struct frame_state state;
     load_state(unwinder, sample, &state);
-    const struct step *step = state.known[arch->dwarf_link] ? find_step(unwinder, space, address) : NULL;
+    const struct unwind_step *step =
+        state.known[arch->dwarf_link] ? find_step(unwinder, space, address) : NULL;
     if (!step || step->method != METHOD_TABLE)
         return 0;
     for (unsigned i = 0; i < step->change_count; i++)

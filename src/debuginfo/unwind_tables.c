@@ -41,8 +41,8 @@ static void *tables_create(struct image *image)
 static void tables_destroy(void *data)
 {
     struct unwind_tables *tables = data;
-    spans_free(&tables->eh_frame.entries);
-    spans_free(&tables->debug_frame.entries);
+    address_ranges_free(&tables->eh_frame.entries);
+    address_ranges_free(&tables->debug_frame.entries);
     free(tables->debug_frame_data.buffer);
     elf_file_close(&tables->code);
     pthread_mutex_destroy(&tables->lock);

@@ -12,10 +12,10 @@ struct disassembler {
     struct llvm *llvm;
 };
 
-struct disassembler *disassembler_create(enum disasm_syntax syntax, struct notes *notes)
+struct disassembler *disassembler_create(enum disasm_syntax syntax, struct warnings *warnings)
 {
     struct disassembler *disassembler = xmalloc(sizeof(*disassembler));
-    *disassembler = (struct disassembler){.syntax = syntax, .llvm = llvm_create(syntax, notes)};
+    *disassembler = (struct disassembler){.syntax = syntax, .llvm = llvm_create(syntax, warnings)};
     return disassembler;
 }
 
@@ -26,7 +26,7 @@ void disassembler_destroy(struct disassembler *disassembler)
     free(disassembler);
 }
 
-static void print_raw(struct bytes code, struct line *line)
+static void print_raw(struct bytes code, struct disasm_line *line)
 {
     line->end = put_string(line->end, code.size ? ".byte" : "(bad)");
     for (size_t i = 0; i < code.size; i++) {
@@ -36,7 +36,7 @@ static void print_raw(struct bytes code, struct line *line)
 }
 
 /* Each of LLVM's printers has its own way to write a relative address, but all write it last. */
-static void replace_last_operand(const char *start, struct line *line, uint64_t target)
+static void replace_last_operand(const char *start, struct disasm_line *line, uint64_t target)
 {
     char *space = memrchr(start, ' ', (size_t)(line->end - start));
     if (space) {
@@ -46,7 +46,7 @@ static void replace_last_operand(const char *start, struct line *line, uint64_t 
 }
 
 static NOINLINE size_t print_any(struct disassembler *disassembler, enum isa isa, struct bytes code,
-                                 struct line *line)
+                                 struct disasm_line *line)
 {
     size_t length = isa_is_x86(isa) ? x86_print(isa, disassembler->syntax, code, line) : 0;
     if (length)
@@ -68,7 +68,7 @@ static NOINLINE size_t print_any(struct disassembler *disassembler, enum isa isa
 size_t disassemble(struct disassembler *disassembler, enum isa isa, struct bytes code, uint64_t address,
                    const struct target_namer *namer, struct text *out)
 {
-    struct line line = {.end = text_reserve(out, LINE_ROOM), .address = address};
+    struct disasm_line line = {.end = text_reserve(out, LINE_ROOM), .address = address};
     size_t length =
         isa == ISA_X86_64 && disassembler->syntax == SYNTAX_ATT ? x86_print_common(code, &line) : 0;
     if (UNLIKELY(!length))

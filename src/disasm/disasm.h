@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch/insn.h"
-#include "base/notes.h"
 #include "base/text.h"
+#include "base/warnings.h"
 
 enum disasm_syntax {
     SYNTAX_ATT,
@@ -19,7 +19,7 @@ struct target_namer {
 /* Each thread needs its own. */
 struct disassembler;
 
-struct disassembler *disassembler_create(enum disasm_syntax syntax, struct notes *notes);
+struct disassembler *disassembler_create(enum disasm_syntax syntax, struct warnings *warnings);
 void disassembler_destroy(struct disassembler *disassembler);
 
 /*

@@ -10,7 +10,7 @@ enum {
     LINE_ROOM = 320
 };
 
-struct line {
+struct disasm_line {
     char *end;        /* where the next character goes */
     uint64_t address; /* of the instruction */
     uint64_t target;  /* an address that is to follow the text, with its symbol */
@@ -75,7 +75,7 @@ static inline char *put_signed_hex(char *out, int64_t value)
     return put_hex(out + (value < 0), value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 
-static inline void line_set_target(struct line *line, uint64_t target)
+static inline void line_set_target(struct disasm_line *line, uint64_t target)
 {
     line->target = target;
     line->has_target = true;

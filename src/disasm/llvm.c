@@ -55,7 +55,7 @@ static const struct target targets[ISA_COUNT][2] = {
 
 struct llvm {
     enum disasm_syntax syntax;
-    struct notes *notes;
+    struct warnings *warnings;
     const struct library *library;
     void *contexts[ISA_COUNT][2];
     bool tried[ISA_COUNT][2];
@@ -128,11 +128,11 @@ static const struct library *shared_library(void)
     return &library;
 }
 
-struct llvm *llvm_create(enum disasm_syntax syntax, struct notes *notes)
+struct llvm *llvm_create(enum disasm_syntax syntax, struct warnings *warnings)
 {
     struct llvm *llvm = xcalloc(1, sizeof(*llvm));
     llvm->syntax = syntax;
-    llvm->notes = notes;
+    llvm->warnings = warnings;
     return llvm;
 }
 
@@ -156,10 +156,10 @@ static void *find_context(struct llvm *llvm, enum isa isa, size_t choice)
     void *context =
         library->create ? library->create(target->triple, target->cpu, features, NULL, 0, NULL, NULL) : NULL;
     if (!context) {
-        notes_add(llvm->notes,
-                  "%s instructions are shown as raw bytes, because LLVM's library was not found: install "
-                  "libllvm%d or any later version (llvm-libs on Fedora), or set RETREAD_LLVM to its path",
-                  isa_is_x86(isa) ? "some x86" : arch_from_isa(isa)->name, OLDEST_VERSION);
+        warnings_add(llvm->warnings, WARNING_UNSUPPORTED, NULL,
+                     "%s instructions are shown as raw bytes, because LLVM's library was not found: install "
+                     "libllvm%d or any later version (llvm-libs on Fedora), or set RETREAD_LLVM to its path",
+                     isa_is_x86(isa) ? "some x86" : arch_from_isa(isa)->name, OLDEST_VERSION);
     } else if (isa_is_x86(isa)) {
         if (llvm->syntax == SYNTAX_INTEL)
             library->set_options(context, OPTION_OTHER_SYNTAX);
@@ -227,7 +227,7 @@ static char *put_tidied(char *out, const char *text)
     return out;
 }
 
-bool llvm_print(struct llvm *llvm, enum isa isa, struct bytes code, struct line *line)
+bool llvm_print(struct llvm *llvm, enum isa isa, struct bytes code, struct disasm_line *line)
 {
     if (isa != ISA_T32 || line->address != llvm->it_address)
         llvm->it_state = 0;

@@ -7,9 +7,10 @@
 /* Each thread needs its own. */
 struct llvm;
 
-struct llvm *llvm_create(enum disasm_syntax syntax, struct notes *notes);
+struct llvm *llvm_create(enum disasm_syntax syntax, struct warnings *warnings);
 void llvm_destroy(struct llvm *llvm);
 
-/* Writes the instruction that is all of CODE. False if it is not known; if LLVM is absent the notes say so.
+/* Writes the instruction that is all of CODE. False if it is not known; if LLVM is absent the warnings say
+ * so.
  */
-bool llvm_print(struct llvm *llvm, enum isa isa, struct bytes code, struct line *line);
+bool llvm_print(struct llvm *llvm, enum isa isa, struct bytes code, struct disasm_line *line);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 /* "bne+ cr7, target" for LLVM's "bf+ 4*cr7+eq, target". */
-static void print_conditional_branch(uint32_t word, const struct insn *insn, struct line *line)
+static void print_conditional_branch(uint32_t word, const struct insn *insn, struct disasm_line *line)
 {
     static const char *const conditions[2][4] = {{"bge", "ble", "bne", "bns"}, {"blt", "bgt", "beq", "bso"}};
     static const char *const hints[] = {"", "", "-", "+"};
@@ -24,7 +24,7 @@ static void print_conditional_branch(uint32_t word, const struct insn *insn, str
     line->end = out;
 }
 
-bool powerpc_print(enum isa isa, struct bytes code, const struct insn *insn, struct line *line)
+bool powerpc_print(enum isa isa, struct bytes code, const struct insn *insn, struct disasm_line *line)
 {
     if (isa != ISA_PPC32 && isa != ISA_PPC64 && isa != ISA_PPC64LE)
         return false;

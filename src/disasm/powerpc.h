@@ -5,4 +5,4 @@
 #include "disasm/line.h"
 
 /* Writes the instruction that is all of CODE and was decoded as INSN, if it is one of those. */
-bool powerpc_print(enum isa isa, struct bytes code, const struct insn *insn, struct line *line);
+bool powerpc_print(enum isa isa, struct bytes code, const struct insn *insn, struct disasm_line *line);

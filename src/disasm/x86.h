@@ -7,7 +7,7 @@
 /* These write the instruction at the start of CODE and return its length, or 0 if they do not know it. */
 
 /* Only the commonest 64-bit encodings, in AT&T syntax, but many times faster. */
-size_t x86_print_common(struct bytes code, struct line *line);
+size_t x86_print_common(struct bytes code, struct disasm_line *line);
 
 /* Everything that Zydis decodes. */
-size_t x86_print(enum isa isa, enum disasm_syntax syntax, struct bytes code, struct line *line);
+size_t x86_print(enum isa isa, enum disasm_syntax syntax, struct bytes code, struct disasm_line *line);

@@ -186,7 +186,7 @@ static ALWAYS_INLINE char *put_name(char *out, const struct parsed *at)
 }
 
 /* Instructions that are common but fit no form. */
-static size_t print_fixed(struct bytes code, struct line *line)
+static size_t print_fixed(struct bytes code, struct disasm_line *line)
 {
     static const struct {
         uint8_t length, bytes[11];
@@ -207,7 +207,7 @@ static size_t print_fixed(struct bytes code, struct line *line)
     return 0;
 }
 
-size_t x86_print_common(struct bytes code, struct line *line)
+size_t x86_print_common(struct bytes code, struct disasm_line *line)
 {
     uint8_t padded[LONGEST_READ];
     const uint8_t *start = code.size >= sizeof(padded) ? code.data : pad_code(padded, sizeof(padded), code);

@@ -290,7 +290,7 @@ static bool decode(enum isa isa, struct bytes code, struct x86_decoded *decoded)
            decoded->insn.meta.isa_ext != ZYDIS_ISA_EXT_KNCV;
 }
 
-size_t x86_print(enum isa isa, enum disasm_syntax syntax, struct bytes code, struct line *line)
+size_t x86_print(enum isa isa, enum disasm_syntax syntax, struct bytes code, struct disasm_line *line)
 {
     struct x86_decoded decoded;
     if (!decode(isa, code, &decoded))

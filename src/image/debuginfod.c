@@ -23,8 +23,8 @@ static struct stored_file *download(struct image *image, void *library, struct b
     end(client);
     if (fd < 0) {
         if (fd != -ENOENT)
-            notes_add(image_notes(image), "cannot fetch files from the servers in DEBUGINFOD_URLS: %s",
-                      strerror(-fd));
+            warnings_add(image_warnings(image), WARNING_MISSING_FILE, NULL,
+                         "cannot fetch files from the servers in DEBUGINFOD_URLS: %s", strerror(-fd));
         return NULL;
     }
     close(fd);
@@ -40,8 +40,8 @@ struct stored_file *debuginfod_fetch(struct image *image, struct bytes build_id,
         return NULL;
     void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
     if (!library) {
-        notes_add(image_notes(image),
-                  "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 cannot be loaded; install libdebuginfod1");
+        warnings_add(image_warnings(image), WARNING_MISSING_FILE, "install libdebuginfod1",
+                     "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 cannot be loaded");
         return NULL;
     }
     struct stored_file *file = download(image, library, build_id, debug);

@@ -1,9 +1,9 @@
 #include "image/files.h"
 
+#include "base/decompress.h"
 #include "base/file.h"
 #include "image/jitdump.h"
 #include "image/private.h"
-#include "perfdata/wrapper.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -70,19 +70,19 @@ struct stored_file *stored_file_read(const char *path, int *failure)
 
 struct stored_file *stored_file_unpack(struct bytes packed)
 {
-    struct wrapper *wrapper = wrapper_create(packed);
-    if (!wrapper)
+    struct decompressor *decompressor = decompressor_create(packed);
+    if (!decompressor)
         return NULL;
     CLEANUP(text_free) struct text contents = {0};
     bool failed, ended;
     do {
         struct bytes part = {0};
         ended = !packed.size;
-        failed = wrapper_decode(wrapper, &packed, &part) || contents.size > READ_LIMIT;
+        failed = decompressor_decode(decompressor, &packed, &part) || contents.size > READ_LIMIT;
         text_add(&contents, part.data, part.size);
         ended &= !part.size;
     } while (!failed && !ended);
-    wrapper_destroy(wrapper);
+    decompressor_destroy(decompressor);
     return failed ? NULL : stored_file_from_text(NULL, &contents);
 }
 
@@ -164,18 +164,22 @@ static const char *recall(struct image *image, const char *role)
     return arena_strndup(&image->arena, (const char *)file->file.contents.data, file->file.contents.size);
 }
 
-void image_doubt(struct image *image, const char *role, const char *warning)
+void image_doubt(struct image *image, const char *role, const char *remedy, const char *cause)
 {
-    notes_add(image_notes(image), "%s", warning);
-    remember(image, image_printf(image, "%s.warning", role), warning);
+    warnings_put(image_warnings(image), &(struct warning){WARNING_DOUBTFUL_FILE, cause, remedy});
+    remember(image, image_printf(image, "%s.warning", role), cause);
+    if (remedy)
+        remember(image, image_printf(image, "%s.remedy", role), remedy);
 }
 
 const struct stored_file *image_bundled_file(struct image *image, const char *role)
 {
     const struct stored_file *file = keep_bundled(image, role);
-    const char *warning = file ? recall(image, image_printf(image, "%s.warning", role)) : NULL;
-    if (warning)
-        notes_add(image_notes(image), "%s", warning);
+    const char *cause = file ? recall(image, image_printf(image, "%s.warning", role)) : NULL;
+    if (cause)
+        warnings_put(image_warnings(image),
+                     &(struct warning){WARNING_DOUBTFUL_FILE, cause,
+                                       recall(image, image_printf(image, "%s.remedy", role))});
     return file;
 }
 
@@ -204,7 +208,7 @@ const struct stored_file *image_runtime_file(struct image *image, int *failure)
     if (!file && *failure == -ENOENT && (file = stored_file_open(image->path, failure)) &&
         recorded_on_another_host(image->store))
         image_doubt(
-            image, "",
+            image, "", NULL,
             image_printf(
                 image,
                 "%s is this machine's, but the recording was made on %s, so names from it may be wrong",

@@ -74,9 +74,7 @@ void check_file_identity(struct image *image, const char *path)
     if (fd >= 0)
         close(fd);
     if (reason)
-        image_doubt(image, "",
-                    image_printf(image,
-                                 "the identity of %s %s, so its names and code may be wrong; make sure that "
-                                 "it is the recorded file, and record with --buildid-mmap next time",
-                                 path, reason));
+        image_doubt(
+            image, "", "make sure that it is the recorded file, and record with --buildid-mmap next time",
+            image_printf(image, "the identity of %s %s, so its names and code may be wrong", path, reason));
 }

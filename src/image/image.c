@@ -21,7 +21,7 @@ static void load_stage(struct image *image, enum image_stage stage)
         symbol_table_settle(&image->arm_modes);
         symbol_table_index(&image->arm_modes);
         if (image->symbol_problem)
-            notes_add(image_notes(image), "%s", image->symbol_problem);
+            warnings_put(image_warnings(image), image->symbol_problem);
     }
     mark_loaded(image, stage);
 }
@@ -59,9 +59,20 @@ const char *image_printf(struct image *image, const char *format, ...)
     return arena_strdup(&image->arena, text_string(&text));
 }
 
-struct notes *image_notes(const struct image *image)
+const struct warning *image_problem(struct image *image, const char *remedy, const char *format, ...)
 {
-    return image->store->options.notes;
+    CLEANUP(text_free) struct text cause = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&cause, format, arguments);
+    va_end(arguments);
+    struct warning problem = {WARNING_MISSING_FILE, arena_strdup(&image->arena, text_string(&cause)), remedy};
+    return arena_copy(&image->arena, &problem, sizeof(problem));
+}
+
+struct warnings *image_warnings(const struct image *image)
+{
+    return image->store->options.warnings;
 }
 
 enum image_kind image_kind(const struct image *image)
@@ -193,34 +204,34 @@ struct bytes image_peek_code(struct image *image, uint64_t position)
     return image->class->code ? image->class->code(image, position) : (struct bytes){0};
 }
 
-const char *image_code_problem(struct image *image)
+const struct warning *image_code_problem(struct image *image)
 {
     image_need(image, image_kind(image) == IMAGE_KERNEL ? STAGE_SYMBOLS : STAGE_CODE);
     return image->code_problem;
 }
 
-const char *image_symbol_problem(struct image *image)
+const struct warning *image_symbol_problem(struct image *image)
 {
     image_need(image, STAGE_SYMBOLS);
     return image->symbol_problem;
 }
 
-void image_note_missing_code(struct image *image)
+void image_warn_of_missing_code(struct image *image)
 {
     if (image_code_problem(image))
-        notes_add(image_notes(image), "%s", image->code_problem);
+        warnings_put(image_warnings(image), image->code_problem);
     else
-        notes_add(image_notes(image),
-                  "%s: some of the code that ran lies outside what its file holds; "
-                  "check that the file is whole and is the recorded one",
-                  image_long_name(image));
+        warnings_add(image_warnings(image), WARNING_DAMAGED_FILE,
+                     "check that the file is whole and is the recorded one",
+                     "%s: some of the code that ran lies outside what its file holds",
+                     image_long_name(image));
 }
 
 struct bytes image_code(struct image *image, uint64_t position)
 {
     struct bytes code = image_peek_code(image, position);
     if (!code.size)
-        image_note_missing_code(image);
+        image_warn_of_missing_code(image);
     return code;
 }
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "arch/insn.h"
-#include "base/notes.h"
+#include "base/warnings.h"
 #include "image/symbol.h"
 
 /* A zeroed one has perf's defaults. The strings must outlive the store. */
@@ -23,7 +23,7 @@ struct image_options {
     bool no_demangle;
     bool demangle_kernel;
     bool show_kernel_path; /* name the kernel and modules by their files */
-    struct notes *notes;
+    struct warnings *warnings;
 };
 
 struct image_store;
@@ -94,13 +94,13 @@ const struct symbol *image_symbols(struct image *image, size_t *count);
 const struct symbol *image_symbol_named(struct image *image, const char *name, const struct symbol *after);
 
 /* Why no file with symbols was found and how to supply one, or NULL. */
-const char *image_symbol_problem(struct image *image);
+const struct warning *image_symbol_problem(struct image *image);
 
-/* The bytes from POSITION on, as far as they are in one piece. If there are none, the notes say why. */
+/* The bytes from POSITION on, as far as they are in one piece. If there are none, the warnings say why. */
 struct bytes image_code(struct image *image, uint64_t position);
 
 /* Why image_code() has nothing at all to give and how to supply it, or NULL. */
-const char *image_code_problem(struct image *image);
+const struct warning *image_code_problem(struct image *image);
 
 /* The instruction set at POSITION, or ISA_UNKNOWN if there is no file to tell. */
 enum isa image_isa(struct image *image, uint64_t position);
@@ -136,7 +136,7 @@ bool image_elf_position(struct image *image, uint64_t address, uint64_t *positio
 /* The source line that a jitdump file gives for POSITION. False if there is none. */
 bool image_jit_line(struct image *image, uint64_t position, const char **file, uint32_t *line);
 
-struct notes *image_notes(const struct image *image);
+struct warnings *image_warnings(const struct image *image);
 
 /* Data that other modules keep for each image. */
 enum image_slot {

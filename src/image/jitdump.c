@@ -16,14 +16,14 @@ enum {
     CODE_DEBUG_INFO = 2,
 };
 
-struct parser {
+struct jitdump_parser {
     struct jitdump dump;
     struct hashmap by_index; /* one more than the place in `loads` */
     struct bytes lines;      /* for the next load at line_address */
     uint64_t line_address;
 };
 
-static void add_load(struct parser *parser, const struct jit_load *load)
+static void add_load(struct jitdump_parser *parser, const struct jit_load *load)
 {
     if (!load->code.size || load->address > UINT64_MAX - load->code.size)
         return;
@@ -31,7 +31,7 @@ static void add_load(struct parser *parser, const struct jit_load *load)
     hashmap_put(&parser->by_index, load->index, (void *)(uintptr_t)parser->dump.loads.count);
 }
 
-static void read_load(struct parser *parser, struct reader *body, uint64_t time)
+static void read_load(struct jitdump_parser *parser, struct reader *body, uint64_t time)
 {
     read_bytes(body, 16); /* pid, tid and vma */
     struct jit_load load = {.time = time, .address = read_u64(body)};
@@ -47,7 +47,7 @@ static void read_load(struct parser *parser, struct reader *body, uint64_t time)
         add_load(parser, &load);
 }
 
-static void read_move(struct parser *parser, struct reader *body, uint64_t time)
+static void read_move(struct jitdump_parser *parser, struct reader *body, uint64_t time)
 {
     read_bytes(body, 24); /* pid, tid, vma and the old address */
     uint64_t address = read_u64(body);
@@ -61,7 +61,7 @@ static void read_move(struct parser *parser, struct reader *body, uint64_t time)
     add_load(parser, &load);
 }
 
-static const char *read_record(struct parser *parser, struct reader *file)
+static const char *read_record(struct jitdump_parser *parser, struct reader *file)
 {
     uint32_t type = read_u32(file), size = read_u32(file);
     uint64_t time = read_u64(file);
@@ -99,7 +99,7 @@ static const char *read_header(struct jitdump *dump, struct reader *file)
 
 struct jitdump jitdump_parse(struct bytes contents)
 {
-    struct parser parser = {0};
+    struct jitdump_parser parser = {0};
     struct reader file = reader_make(contents.data, contents.size, false);
     parser.dump.fault = read_header(&parser.dump, &file);
     while (!parser.dump.fault && reader_left(&file)) {
@@ -126,14 +126,16 @@ struct jitdump jitdump_read(struct image *file)
     const struct stored_file *stored = image_runtime_file(file, &failure);
     pthread_mutex_unlock(&file->lock);
     if (!stored) {
-        notes_add(image_notes(file), "JIT code and its names are missing: cannot read %s: %s; " SUPPLY_REMEDY,
-                  file->path, open_failure_text(failure));
+        warnings_add(image_warnings(file), WARNING_MISSING_FILE, SUPPLY_REMEDY,
+                     "JIT code and its names are missing: cannot read %s: %s", file->path,
+                     open_failure_text(failure));
         return (struct jitdump){0};
     }
     struct jitdump dump = jitdump_parse(stored->file.contents);
     if (dump.fault)
-        notes_add(image_notes(file), "%s %s (at byte %zu), so JIT code from there on is missing", file->path,
-                  dump.fault, dump.fault_offset);
+        warnings_add(image_warnings(file), WARNING_DAMAGED_FILE, NULL,
+                     "%s %s (at byte %zu), so JIT code from there on is missing", file->path, dump.fault,
+                     dump.fault_offset);
     return dump;
 }
 

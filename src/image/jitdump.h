@@ -29,7 +29,7 @@ struct jitdump jitdump_parse(struct bytes contents);
 /* True if PATH has the name of a jitdump file. */
 bool is_jitdump_path(const char *path);
 
-/* Finds and parses the jitdump file that is the mapped file FILE, leaving notes if it cannot. */
+/* Finds and parses the jitdump file that is the mapped file FILE, leaving warnings if it cannot. */
 struct jitdump jitdump_read(struct image *file);
 
 /* Makes the image for one load of DUMP, which came from FILE. Not thread-safe. */

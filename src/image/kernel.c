@@ -26,15 +26,15 @@ static void load_symbols(struct image *image)
         image->symbol_problem =
             image->code_problem
                 ? image->code_problem
-                : image_printf(image,
-                               "%s has no symbols; give one that is not stripped, or add --kallsyms FILE",
-                               options->vmlinux);
+                : image_problem(image, "give one that is not stripped, or add --kallsyms FILE",
+                                "%s has no symbols", options->vmlinux);
 
     if (kernel->kcore)
         image->code_problem = NULL;
     else if ((!image->code_file || image->code_file->elf.debug_only) && !image->code_problem)
-        image->code_problem = "the kernel's code is not on this machine; record with 'perf record --kcore', "
-                              "or give --vmlinux FILE";
+        image->code_problem =
+            image_problem(image, "record with 'perf record --kcore', or give --vmlinux FILE",
+                          "the kernel's code is not on this machine");
 }
 
 static void load_debug_data(struct image *image)

@@ -13,7 +13,7 @@ static void parse(struct image *image, const struct stored_file *file, struct ka
 {
     struct line_reader reader = line_reader_make(file->file.contents, &image->arena);
     kallsyms_parse(&reader, kallsyms);
-    line_report(&reader, image_notes(image), file->origin, "ADDRESS TYPE NAME");
+    line_report(&reader, image_warnings(image), file->origin, "ADDRESS TYPE NAME");
 }
 
 /* True if KALLSYMS has the kernel starting and ending just where the recording has it. */
@@ -60,7 +60,7 @@ static bool adopt(struct image *image, const struct stored_file *file, enum dema
     parse(image, file, &kernel->kallsyms);
     const char *fault = find_fault(image, &kernel->kallsyms, demand, &shift);
     if (fault) {
-        image->symbol_problem = image_printf(image, "%s %s; " REMEDY, file->origin, fault);
+        image->symbol_problem = image_problem(image, REMEDY, "%s %s", file->origin, fault);
         kallsyms_free(&kernel->kallsyms);
         return false;
     }
@@ -106,8 +106,8 @@ static void look_for_kcore(struct image *image, const char *kallsyms)
         return;
     }
     if (file)
-        notes_add(image_notes(image), "%s was not used: it is %s", path,
-                  kernel->other_boot ? "from another boot than the recording" : "not an ELF core file");
+        warnings_add(image_warnings(image), WARNING_DOUBTFUL_FILE, NULL, "%s was not used: it is %s", path,
+                     kernel->other_boot ? "from another boot than the recording" : "not an ELF core file");
     stored_file_free(file);
 }
 
@@ -129,7 +129,7 @@ static bool try_any_file(struct image *image, const char *path, enum demand dema
     struct stored_file *file = stored_file_read(path, &failure);
     if (!file)
         image->symbol_problem =
-            image_printf(image, "cannot read %s: %s; " REMEDY, path, open_failure_text(failure));
+            image_problem(image, REMEDY, "cannot read %s: %s", path, open_failure_text(failure));
     return try_file(image, file, demand);
 }
 
@@ -219,7 +219,7 @@ void load_kallsyms(struct image *image)
     }
     if (!image->symbol_file && !image->symbol_problem)
         image->symbol_problem =
-            image_printf(image, "no symbols were found for the kernel%s; " REMEDY, id_in_brackets(image));
+            image_problem(image, REMEDY, "no symbols were found for the kernel%s", id_in_brackets(image));
 }
 
 bool may_have_kallsyms(struct image *image)

@@ -66,10 +66,9 @@ static void load_code(struct image *image)
     if (kcore)
         image->code = elf_file_bytes_at(&kcore->elf, image->start);
     if (!image->code.size)
-        image->code_problem = image_printf(image,
-                                           "the code of %s, which the kernel generated, is not in the "
-                                           "recording; record as root with 'perf record --kcore'",
-                                           image->name);
+        image->code_problem =
+            image_problem(image, "record as root with 'perf record --kcore'",
+                          "the code of %s, which the kernel generated, is not in the recording", image->name);
 }
 
 static void load_symbols(struct image *image)

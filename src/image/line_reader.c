@@ -59,14 +59,17 @@ void line_reject(struct line_reader *reader)
         reader->first_rejected = reader->number;
 }
 
-void line_report(const struct line_reader *reader, struct notes *notes, const char *path, const char *form)
+void line_report(const struct line_reader *reader, struct warnings *warnings, const char *path,
+                 const char *form)
 {
     if (reader->rejected == 1)
-        notes_add(notes, "%s: line %zu is not of the form '%s' and was left out", path,
-                  reader->first_rejected, form);
+        warnings_add(warnings, WARNING_DAMAGED_FILE, NULL,
+                     "%s: line %zu is not of the form '%s' and was left out", path, reader->first_rejected,
+                     form);
     else if (reader->rejected)
-        notes_add(notes, "%s: line %zu and %zu more are not of the form '%s' and were left out", path,
-                  reader->first_rejected, reader->rejected - 1, form);
+        warnings_add(warnings, WARNING_DAMAGED_FILE, NULL,
+                     "%s: line %zu and %zu more are not of the form '%s' and were left out", path,
+                     reader->first_rejected, reader->rejected - 1, form);
 }
 
 char *read_hex_field(char *text, uint64_t *value)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/notes.h"
+#include "base/warnings.h"
 
 struct line_reader {
     char *next, *end;
@@ -21,7 +21,8 @@ char *line_next(struct line_reader *reader);
 void line_reject(struct line_reader *reader);
 
 /* Warns of the rejected lines of the file at PATH, whose lines should look like FORM. */
-void line_report(const struct line_reader *reader, struct notes *notes, const char *path, const char *form);
+void line_report(const struct line_reader *reader, struct warnings *warnings, const char *path,
+                 const char *form);
 
 static inline char *skip_blanks(char *text)
 {

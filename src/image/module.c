@@ -24,6 +24,14 @@ static const uint64_t *lay_out(struct image *image, const struct elf_file *elf)
     return positions;
 }
 
+static const struct warning *with_other_remedy(struct image *image, const struct warning *problem,
+                                               const char *remedy)
+{
+    if (problem->remedy)
+        remedy = image_printf(image, "%s, or %s", problem->remedy, remedy);
+    return image_problem(image, remedy, "%s", problem->cause);
+}
+
 static void load_code(struct image *image)
 {
     if (kernel_kcore(image->store))
@@ -32,12 +40,11 @@ static void load_code(struct image *image)
     if (image->code_file)
         image->details = (void *)lay_out(image, &image->code_file->elf);
     else if (*image->path == '[')
-        image->code_problem = image_printf(
-            image, "the recording names no file for the module %s; record with 'perf record --kcore'",
-            image->path);
+        image->code_problem = image_problem(image, "record with 'perf record --kcore'",
+                                            "the recording names no file for the module %s", image->path);
     else
         image->code_problem =
-            image_printf(image, "%s, or record with 'perf record --kcore'", image->code_problem);
+            with_other_remedy(image, image->code_problem, "record with 'perf record --kcore'");
 }
 
 static bool place_symbol(const struct symbol_import *import, size_t index, uint64_t value, uint64_t *position)
@@ -67,7 +74,7 @@ static void load_symbols(struct image *image)
         kernel_module_symbols(image);
     if (!image->symbol_file && image->code_problem)
         image->symbol_problem =
-            image_printf(image, "%s, or give --kallsyms a list from the recorded boot", image->code_problem);
+            with_other_remedy(image, image->code_problem, "give --kallsyms a list from the recorded boot");
 }
 
 static void load_debug_data(struct image *image)
@@ -87,8 +94,8 @@ static struct bytes code_at(struct image *image, uint64_t position)
         const struct elf_section *section = &elf->sections.items[i];
         if (positions[i] > position || position - positions[i] >= section->header.sh_size)
             continue;
-        notes_add(image_notes(image), "code from a module's file lacks the targets of calls out of it; "
-                                      "record with 'perf record --kcore'");
+        warnings_add(image_warnings(image), WARNING_MISSING_FILE, "record with 'perf record --kcore'",
+                     "code from a module's file lacks the targets of calls out of it");
         return bytes_from(elf_file_bytes(elf, section), position - positions[i], UINT64_MAX);
     }
     return (struct bytes){0};

@@ -17,10 +17,9 @@ void perf_map_parse(struct line_reader *reader, struct symbol_table *table)
 
 static void explain_missing_code(struct image *image)
 {
-    image->code_problem = image_printf(image,
-                                       "code that was generated at run time (%s) is in no file; have the "
-                                       "runtime write a jitdump file, and record with 'perf record -k mono'",
-                                       image->path);
+    image->code_problem =
+        image_problem(image, "have the runtime write a jitdump file, and record with 'perf record -k mono'",
+                      "code that was generated at run time (%s) is in no file", image->path);
 }
 
 static void load_symbols(struct image *image)
@@ -28,15 +27,14 @@ static void load_symbols(struct image *image)
     int failure;
     image->symbol_file = image_runtime_file(image, &failure);
     if (!image->symbol_file) {
-        image->symbol_problem = image_printf(image,
-                                             "cannot read %s: %s; have the runtime write that file or a "
-                                             "jitdump file to name the code that it generates",
-                                             image->path, open_failure_text(failure));
+        image->symbol_problem = image_problem(
+            image, "have the runtime write that file or a jitdump file to name the code that it generates",
+            "cannot read %s: %s", image->path, open_failure_text(failure));
         return;
     }
     struct line_reader reader = line_reader_make(image->symbol_file->file.contents, &image->arena);
     perf_map_parse(&reader, &image->symbols);
-    line_report(&reader, image_notes(image), image->path, "START SIZE NAME");
+    line_report(&reader, image_warnings(image), image->path, "START SIZE NAME");
 }
 
 const struct image_class perf_map_class = {

@@ -6,13 +6,13 @@
 #include <stdio.h>
 
 /* A slot of the global offset table, and what the dynamic linker puts there. */
-struct slot {
+struct got_slot {
     uint64_t address;
     const char *name;  /* empty if the relocation has no symbol */
     uint64_t resolver; /* the address of an indirect function's resolver, or 0 */
 };
 
-typedef VEC(struct slot) slot_list;
+typedef VEC(struct got_slot) slot_list;
 
 struct plt {
     const struct elf_file *elf;
@@ -24,7 +24,7 @@ struct plt {
 
 static int compare_slots(const void *a, const void *b)
 {
-    uint64_t left = ((const struct slot *)a)->address, right = ((const struct slot *)b)->address;
+    uint64_t left = ((const struct got_slot *)a)->address, right = ((const struct got_slot *)b)->address;
     return (left > right) - (left < right);
 }
 
@@ -43,16 +43,16 @@ static void read_slots(const struct elf_file *elf, const struct elf_section *sec
         GElf_Sym symbol;
         const char *name = elf_symbols_get(&symbols, GELF_R_SYM(entry.r_info), &symbol);
         bool indirect = elf->header.e_machine == EM_X86_64 && GELF_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE;
-        vec_push(slots,
-                 (struct slot){entry.r_offset, name ? name : "", indirect ? (uint64_t)entry.r_addend : 0});
+        vec_push(slots, (struct got_slot){entry.r_offset, name ? name : "",
+                                          indirect ? (uint64_t)entry.r_addend : 0});
     }
     if (elf->header.e_machine == EM_X86_64 || elf->header.e_machine == EM_386)
         vec_sort(slots, compare_slots);
 }
 
 /* The slot through which the x86-64 stub at OFFSET in SECTION jumps, or NULL. */
-static const struct slot *slot_used_by(const struct plt *plt, const struct elf_section *section,
-                                       uint64_t offset, const slot_list *slots)
+static const struct got_slot *slot_used_by(const struct plt *plt, const struct elf_section *section,
+                                           uint64_t offset, const slot_list *slots)
 {
     static const struct {
         const char *start;
@@ -71,11 +71,11 @@ static const struct slot *slot_used_by(const struct plt *plt, const struct elf_s
     if (code[at] != 0xff || code[at + 1] != 0x25)
         return NULL;
     struct reader operand = reader_make(code + at + 2, 4, HOST_IS_BIG_ENDIAN);
-    struct slot key = {section->header.sh_addr + offset + at + 6 + (uint64_t)(int32_t)read_u32(&operand)};
+    struct got_slot key = {section->header.sh_addr + offset + at + 6 + (uint64_t)(int32_t)read_u32(&operand)};
     return bsearch(&key, slots->items, slots->count, sizeof(key), compare_slots);
 }
 
-static const char *target_name(const struct plt *plt, const struct slot *slot)
+static const char *target_name(const struct plt *plt, const struct got_slot *slot)
 {
     if (!slot || *slot->name)
         return slot ? slot->name : NULL;
@@ -87,7 +87,7 @@ static const char *target_name(const struct plt *plt, const struct slot *slot)
                                                                                        : NULL;
 }
 
-static void add_stub(struct plt *plt, uint64_t position, uint64_t size, const struct slot *slot)
+static void add_stub(struct plt *plt, uint64_t position, uint64_t size, const struct got_slot *slot)
 {
     /* mold names its stubs in the symbol table. */
     const struct symbol *own = symbol_table_find(plt->known, position);
@@ -119,21 +119,21 @@ static void add_eager_stubs(struct plt *plt)
     vec_free(&slots);
 }
 
-struct layout {
+struct plt_layout {
     uint64_t header, entry; /* sizes in bytes */
 };
 
 /* The layout that fits COUNT stubs into SECTION exactly, or else the architecture's usual one. */
-static struct layout choose_layout(unsigned machine, const GElf_Shdr *section, size_t count)
+static struct plt_layout choose_layout(unsigned machine, const GElf_Shdr *section, size_t count)
 {
     static const struct {
         unsigned machine;
-        struct layout layout;
+        struct plt_layout layout;
     } layouts[] = {
         {EM_ARM, {20, 12}},     {EM_ARM, {32, 16}},   {EM_AARCH64, {32, 16}},
         {EM_AARCH64, {32, 24}}, {EM_RISCV, {32, 16}}, {EM_S390, {32, 32}},
     };
-    struct layout usual = {section->sh_entsize, section->sh_entsize};
+    struct plt_layout usual = {section->sh_entsize, section->sh_entsize};
     if ((machine == EM_X86_64 || machine == EM_386) && usual.entry != 8 && usual.entry != 16)
         usual.header = usual.entry = section->sh_addralign == 8 ? 8 : 16;
     for (size_t i = ARRAY_SIZE(layouts); i--;) {
@@ -158,7 +158,7 @@ static uint64_t thumb_prelude(const struct elf_file *elf, const struct elf_secti
 /* Adds the stubs of SECTION, one for each of SLOTS, and returns the size of the header before them. */
 static uint64_t add_lazy_stubs(struct plt *plt, const struct elf_section *section, const slot_list *slots)
 {
-    struct layout layout = choose_layout(plt->elf->header.e_machine, &section->header, slots->count);
+    struct plt_layout layout = choose_layout(plt->elf->header.e_machine, &section->header, slots->count);
     uint64_t size = elf_file_bytes(plt->elf, section).size;
     if (!layout.entry || layout.entry > size)
         return 0;
@@ -168,7 +168,7 @@ static uint64_t add_lazy_stubs(struct plt *plt, const struct elf_section *sectio
         layout.header *= 2;
     uint64_t offset = layout.header;
     for (size_t i = 0; i < slots->count && offset < size; i++) {
-        const struct slot *used = slot_used_by(plt, section, offset, slots);
+        const struct got_slot *used = slot_used_by(plt, section, offset, slots);
         uint64_t length = thumb_prelude(plt->elf, section, offset) + layout.entry;
         add_stub(plt, section->header.sh_offset + offset, length, used ? used : &slots->items[i]);
         offset += length;

@@ -64,7 +64,7 @@ struct image {
     struct stored_file *files; /* all that it owns */
     const struct stored_file *code_file, *symbol_file, *debug_file;
     struct bytes code; /* where there is no code file */
-    const char *code_problem, *symbol_problem;
+    const struct warning *code_problem, *symbol_problem;
     struct symbol_table symbols, arm_modes;
     struct strmap related; /* of stored files, by path */
     struct arena arena;
@@ -116,6 +116,10 @@ static inline void image_need(struct image *image, enum image_stage stage)
 /* Formats text that lives as long as IMAGE. */
 PRINTF_LIKE(2) const char *image_printf(struct image *image, const char *format, ...);
 
+/* A WARNING_MISSING_FILE with the formatted cause, which lives as long as IMAGE. REMEDY is not copied. */
+PRINTF_LIKE(3)
+const struct warning *image_problem(struct image *image, const char *remedy, const char *format, ...);
+
 /* files.c */
 
 /* Maps the regular file at PATH. Returns NULL and, if FAILURE is not NULL, a result for open_failure_text().
@@ -147,7 +151,7 @@ bool image_is_bundled(struct image *image, const char *role);
 void image_keep_origin(struct image *image, const struct stored_file *file, const char *role);
 
 /* Warns that IMAGE's file for ROLE may be the wrong one. The warning goes into a bundle with the file. */
-void image_doubt(struct image *image, const char *role, const char *warning);
+void image_doubt(struct image *image, const char *role, const char *remedy, const char *cause);
 
 /* False if only the bundle being read may supply files. */
 bool may_search(const struct image_store *store);

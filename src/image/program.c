@@ -109,14 +109,14 @@ static void find_vdso(struct image *image)
         image->code_file =
             image_keep(image, stored_file_if_id(own_vdso(), image_recorded_build_id(image)), "");
     if (image->code_file && !image->build_id.size && unknown)
-        image_doubt(image, "",
+        image_doubt(image, "", NULL,
                     "the recording does not say which kernel made it, so names and code in [vdso] are this "
                     "machine's");
     image->code_problem =
         image->code_file
             ? NULL
-            : image_printf(image, "%s of the recorded kernel is not on this machine%s; " SUPPLY_REMEDY,
-                           image->path, id_in_brackets(image));
+            : image_problem(image, SUPPLY_REMEDY, "%s of the recorded kernel is not on this machine%s",
+                            image->path, id_in_brackets(image));
 }
 
 const struct image_class vdso_class = {

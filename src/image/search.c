@@ -122,9 +122,8 @@ static struct stored_file *search_code_file(struct image *image, const char **ca
     if (file && !(file = if_it_has_code(file)))
         *cause = image_printf(image, "%s holds debug data but no code", path);
     if (file && file->elf.cut_short && !image->local)
-        image_doubt(
-            image, "",
-            image_printf(image, "%s is cut short, so names or code are missing; copy it again", path));
+        image_doubt(image, "", "copy it again",
+                    image_printf(image, "%s is cut short, so names or code are missing", path));
     else if (file && !image->build_id.size && !image->local)
         check_file_identity(image, path);
     if (!file)
@@ -145,8 +144,9 @@ void find_code_file(struct image *image)
         return;
     if (!cause)
         cause = image_printf(image, "the bundle does not hold %s", image->path);
-    image->code_problem =
-        image->local ? cause : image_printf(image, "%s%s; " SUPPLY_REMEDY, cause, id_in_brackets(image));
+    image->code_problem = image->local
+                              ? image_problem(image, NULL, "%s", cause)
+                              : image_problem(image, SUPPLY_REMEDY, "%s%s", cause, id_in_brackets(image));
 }
 
 typedef VEC(const char *) path_list;
@@ -194,7 +194,7 @@ static bool belongs(struct image *image, const struct stored_file *file, const c
     const struct elf_file *code = image->code_file ? &image->code_file->elf : NULL;
     if (code && code->debug_link)
         return crc32_z(0, file->file.contents.data, file->file.contents.size) == code->debug_link_crc;
-    image_doubt(image, role,
+    image_doubt(image, role, NULL,
                 image_printf(image, "no build ID shows that %s belongs to %s, so names from it may be wrong",
                              file->origin, image->path));
     return true;

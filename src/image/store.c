@@ -7,7 +7,7 @@
 
 static void explain_missing_code(struct image *image)
 {
-    image->code_problem = image_printf(image, "code ran in %s, which no file holds", image->name);
+    image->code_problem = image_problem(image, NULL, "code ran in %s, which no file holds", image->name);
 }
 
 static const struct image_class anonymous_class = {.kind = IMAGE_ANONYMOUS, .load = {explain_missing_code}};

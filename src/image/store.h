@@ -29,4 +29,4 @@ bool image_kernel_covers(struct image *kernel, uint64_t address);
 struct bytes image_peek_code(struct image *image, uint64_t position);
 
 /* Leaves the note that image_code() would. Thread-safe. */
-void image_note_missing_code(struct image *image);
+void image_warn_of_missing_code(struct image *image);

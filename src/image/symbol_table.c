@@ -1,5 +1,7 @@
 #include "image/symbol_table.h"
 
+#include "base/search.h"
+
 #include <elf.h>
 
 enum {
@@ -204,14 +206,8 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
     if (!table->starts || position < table->starts[0])
         return NULL;
     size_t bucket = (size_t)MIN((position - table->starts[0]) >> table->shift, table->bucket_count - 1);
-    uint32_t low = table->buckets[bucket], high = table->buckets[bucket + 1];
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (table->starts[middle] <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t low = table->buckets[bucket];
+    low += (uint32_t)partition_point(i, table->buckets[bucket + 1] - low, table->starts[low + i] <= position);
     for (; low; low = table->enclosing[low - 1])
         if (LIKELY(holds(&table->symbols.items[low - 1], position)))
             return &table->symbols.items[low - 1];

@@ -41,7 +41,7 @@ static struct stored_file *search_usual_places(struct image *image)
     }
     if (file && !image->build_id.size)
         image_doubt(
-            image, "",
+            image, "", NULL,
             image_printf(
                 image,
                 "the recording has no build ID to show that %s is its kernel, so kernel names may be wrong",
@@ -58,8 +58,8 @@ static struct stored_file *search_vmlinux(struct image *image)
         struct stored_file *file = open_named(image, options->vmlinux, &cause);
         if (!file)
             image->code_problem =
-                image_printf(image, "%s%s; give --vmlinux the uncompressed ELF file of the recorded kernel",
-                             cause, id_in_brackets(image));
+                image_problem(image, "give --vmlinux the uncompressed ELF file of the recorded kernel",
+                              "%s%s", cause, id_in_brackets(image));
         return file;
     }
     if (!may_search(image->store))

@@ -9,11 +9,10 @@ static void convert_times(struct machine *machine, struct jitdump *dump, struct 
     bool comparable =
         record->time && (dump->tsc_times ? machine->time_conversion.multiplier : event->attr.use_clockid);
     if (!comparable && dump->loads.count)
-        notes_add(machine->notes,
-                  "the times in %s are not on the recording's clock, so where code was replaced its last "
-                  "version is shown; "
-                  "record with 'perf record -k mono'",
-                  image_name(file));
+        warnings_add(machine->warnings, WARNING_TIME, "record with 'perf record -k mono'",
+                     "the times in %s are not on the recording's clock, so where code was replaced its last "
+                     "version is shown",
+                     image_name(file));
     /* Threads can log out of order, but what follows in the file replaces what precedes. */
     uint64_t earliest = UINT64_MAX - 1;
     for (size_t i = dump->loads.count; i--;) {

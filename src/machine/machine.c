@@ -9,14 +9,15 @@ enum {
     RECORDED_MAP_HUGETLB = 0x40000 /* the same on every architecture that is supported */
 };
 
-struct machine *machine_create(struct recording *recording, struct image_store *images, struct notes *notes)
+struct machine *machine_create(struct recording *recording, struct image_store *images,
+                               struct warnings *warnings)
 {
     struct machine *machine = xcalloc(1, sizeof(*machine));
     const char *arch_name = recording_features(recording)->arch;
     const struct arch *arch = arch_name ? arch_find(arch_name) : arch_host();
     machine->recording = recording;
     machine->images = images;
-    machine->notes = notes;
+    machine->warnings = warnings;
     machine->isa = arch ? arch->isa : ISA_UNKNOWN;
     machine->kernel_start = UINT64_C(1) << 63;
     machine->next_jit_time = UINT64_MAX;

@@ -39,7 +39,8 @@ struct task {
 
 struct machine;
 
-struct machine *machine_create(struct recording *recording, struct image_store *images, struct notes *notes);
+struct machine *machine_create(struct recording *recording, struct image_store *images,
+                               struct warnings *warnings);
 void machine_destroy(struct machine *machine);
 
 /* Takes in the next record; those that change no thread or map are ignored. Not thread-safe. */
@@ -81,8 +82,8 @@ const char *mapping_name(const struct mapping *mapping);
 uint64_t mapping_dso_offset(const struct mapping *mapping, uint64_t address);
 
 /*
- * Copies up to SIZE bytes of code and returns how many. If there are none, the cause is in the notes. An x86
- * instruction may run on past the end of the mapping.
+ * Copies up to SIZE bytes of code and returns how many. If there are none, the cause is in the warnings. An
+ * x86 instruction may run on past the end of the mapping.
  */
 size_t mapping_read(const struct mapping *mapping, uint64_t address, uint8_t *buffer, size_t size);
 

@@ -64,7 +64,7 @@ size_t mapping_read(const struct mapping *mapping, uint64_t address, uint8_t *bu
     if (full->patch)
         count = apply_patch(full->patch, address, buffer, count, size);
     if (!count && size)
-        image_note_missing_code(mapping->image);
+        image_warn_of_missing_code(mapping->image);
     return count;
 }
 

@@ -46,7 +46,7 @@ struct jit_queue {
 struct machine {
     const struct recording *recording;
     struct image_store *images;
-    struct notes *notes;
+    struct warnings *warnings;
     enum isa isa;
     uint64_t ordinal; /* of the record being applied */
 

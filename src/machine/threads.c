@@ -1,6 +1,8 @@
 /* Threads and processes: their histories, and the tasks that stand for them at one moment. */
 #include "machine/state.h"
 
+#include "base/search.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -123,11 +125,8 @@ void process_map(struct machine *machine, struct process *process, struct image 
 
 void threads_free(struct machine *machine)
 {
-    for (size_t i = 0; i < machine->threads.capacity; i++) {
-        struct thread *thread = machine->threads.slots[i].value;
-        if (thread)
-            vec_free(&thread->versions);
-    }
+    map_for_each (slot, &machine->threads)
+        vec_free(&((struct thread *)slot->value)->versions);
     hashmap_free(&machine->threads);
     vec_for_each (process, &machine->processes)
         vec_free(&(*process)->versions);
@@ -163,13 +162,7 @@ static const struct space *space_at(const struct process *process, struct moment
     while (moment.until && count < process->versions.count && versions[count].jit_time <= moment.time) {
         /* Loads have the ordinal of the record after them, and come before what that record does. */
         size_t high = VERSIONS_BY(process, versions[count].ordinal);
-        while (count < high) {
-            size_t middle = count + (high - count) / 2;
-            if (versions[middle].jit_time <= moment.time)
-                count = middle + 1;
-            else
-                high = middle;
-        }
+        count += partition_point(i, high - count, versions[count + i].jit_time <= moment.time);
     }
     if (moment.until && count < process->versions.count)
         *moment.until = MIN(*moment.until, versions[count].jit_time);

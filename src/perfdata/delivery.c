@@ -15,7 +15,7 @@ enum {
 
 static struct error *copy_error(const struct error *error)
 {
-    return error ? error_new("%s", error->message) : NULL;
+    return error ? error_copy(error) : NULL;
 }
 
 struct error *take_scan_error(struct recording *recording, struct scanner *file)
@@ -26,40 +26,45 @@ struct error *take_scan_error(struct recording *recording, struct scanner *file)
         return error;
     if (error)
         return error_wrap(error, "the recording was never finished (was 'perf record' killed?)");
-    return error_new(
-        "%s was never finished (its data size is 0: was 'perf record' killed?): it ends at byte %" PRIu64
-        "; all its records were read, but it has no build IDs or event names",
-        recording->name, file->offset);
+    return error_advise(
+        error_new(
+            ERROR_DAMAGED,
+            "%s was never finished (its data size is 0: was 'perf record' killed?): it ends at byte %" PRIu64
+            "",
+            recording->name, file->offset),
+        "all its records were read, but it has no build IDs or event names");
 }
 
-static void add_notes(const struct recording *recording)
+static void add_warnings(const struct recording *recording)
 {
     const struct tally *tally = &recording->pass.tally;
-    struct notes *notes = recording->notes;
+    struct warnings *warnings = recording->warnings;
     const char *name = recording->name;
     if (tally->lost_chunks)
-        notes_add(notes,
-                  "%s: the kernel lost %" PRIu64 " records in %" PRIu64 " places; record with a larger "
-                  "buffer (-m) or a lower rate",
-                  name, tally->lost_records, tally->lost_chunks);
+        warnings_add(warnings, WARNING_LOST_DATA, "record with a larger buffer (-m) or a lower rate",
+                     "%s: the kernel lost %" PRIu64 " records in %" PRIu64 " places", name,
+                     tally->lost_records, tally->lost_chunks);
     /* Precise sampling always drops a few, so perf too speaks only of more than one in twenty. */
     if (tally->lost_samples > tally->samples / 19 && !tally->lost_chunks)
-        notes_add(notes, "%s: %" PRIu64 " samples were lost and %" PRIu64 " kept; record at a lower rate",
-                  name, tally->lost_samples, tally->samples);
+        warnings_add(warnings, WARNING_LOST_DATA, "record at a lower rate",
+                     "%s: %" PRIu64 " samples were lost and %" PRIu64 " kept", name, tally->lost_samples,
+                     tally->samples);
     if (tally->unknown_ids)
-        notes_add(notes, "%s: left out %" PRIu64 " samples of events that its header does not list", name,
-                  tally->unknown_ids);
+        warnings_add(warnings, WARNING_LEFT_OUT, NULL,
+                     "%s: left out %" PRIu64 " samples of events that its header does not list", name,
+                     tally->unknown_ids);
     if (tally->unknown_types)
-        notes_add(notes, "%s: skipped %" PRIu64 " records of types newer than this retread", name,
-                  tally->unknown_types);
+        warnings_add(warnings, WARNING_UNSUPPORTED, NULL,
+                     "%s: skipped %" PRIu64 " records of types newer than this retread", name,
+                     tally->unknown_types);
     if (tally->map_timeouts)
-        notes_add(notes,
-                  "%s: perf ran out of time listing the maps of %" PRIu64 " processes, so some addresses "
-                  "have no name; record with a larger --proc-map-timeout",
-                  name, tally->map_timeouts);
+        warnings_add(warnings, WARNING_LOST_DATA, "record with a larger --proc-map-timeout",
+                     "%s: perf ran out of time listing the maps of %" PRIu64
+                     " processes, so some addresses have no name",
+                     name, tally->map_timeouts);
     if (recording->pass.order.late && !recording_event(recording, 0)->attr.write_backward)
-        notes_add(notes, "%s: %" PRIu64 " records are out of order in time", name,
-                  recording->pass.order.late);
+        warnings_add(warnings, WARNING_TIME, NULL, "%s: %" PRIu64 " records are out of order in time", name,
+                     recording->pass.order.late);
 }
 
 static void finish_scan(struct recording *recording)
@@ -68,10 +73,10 @@ static void finish_scan(struct recording *recording)
     vec_for_each (file, &recording->files)
         pass->error = error_first(pass->error, take_scan_error(recording, file));
     if (!pass->error && recording->header_flaw)
-        pass->error = error_new("%s; all records were read", recording->header_flaw->message);
+        pass->error = error_advise(error_copy(recording->header_flaw), "all records were read");
     pass->scanned = true;
     order_release_all(&pass->order);
-    add_notes(recording);
+    add_warnings(recording);
 }
 
 /* Passes the turn to the next file that has not ended. */
@@ -300,10 +305,10 @@ bool recording_would_block(struct recording *recording)
 struct error *recording_header_error(const struct recording *recording)
 {
     if (recording->unfinished)
-        return error_new(
-            "%s was never finished (its data size is 0: was 'perf record' killed?), so most of its "
-            "header is missing",
-            recording->name);
+        return error_new(ERROR_DAMAGED,
+                         "%s was never finished (its data size is 0: was 'perf record' killed?), so most of "
+                         "its header is missing",
+                         recording->name);
     return copy_error(recording->header_flaw);
 }
 

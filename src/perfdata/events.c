@@ -39,9 +39,9 @@ struct error *event_table_add(struct event_table *table, struct reader attr, str
 {
     size_t id_count = reader_left(&ids) / sizeof(uint64_t);
     if (table->events.count >= MAX_EVENTS)
-        return error_new("it has more events than the limit of %d", MAX_EVENTS);
+        return error_new(ERROR_UNSUPPORTED, "it has more events than the limit of %d", MAX_EVENTS);
     if (id_count > MAX_EVENT_IDS - table->id_count)
-        return error_new("it has more event IDs than the limit of %d", MAX_EVENT_IDS);
+        return error_new(ERROR_UNSUPPORTED, "it has more event IDs than the limit of %d", MAX_EVENT_IDS);
     table->id_count += id_count;
 
     struct event *event = arena_alloc(&table->arena, sizeof(*event));
@@ -65,11 +65,8 @@ struct error *event_table_add(struct event_table *table, struct reader attr, str
 
 void event_table_reset_counters(struct event_table *table)
 {
-    for (size_t i = 0; i < table->counters.capacity; i++) {
-        struct counter *counter = table->counters.slots[i].value;
-        if (counter)
-            counter->value = 0;
-    }
+    map_for_each (slot, &table->counters)
+        ((struct counter *)slot->value)->value = 0;
 }
 
 void event_table_free(struct event_table *table)

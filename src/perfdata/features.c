@@ -234,6 +234,7 @@ struct error *read_features(struct recording *recording)
     find_branch_counters(&recording->events);
     if (!damaged)
         return NULL;
-    return error_new("%s has a damaged header: its list of %s is broken or past the limit of %d entries",
+    return error_new(ERROR_DAMAGED,
+                     "%s has a damaged header: its list of %s is broken or past the limit of %d entries",
                      recording->name, damaged, MAX_FEATURE_ENTRIES);
 }

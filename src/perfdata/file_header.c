@@ -33,19 +33,21 @@ static struct reader open_section(const struct recording *recording, struct sect
 
 static struct error *cut_in_header(const struct recording *recording)
 {
-    return error_new("%s is cut short: it ends at byte %zu, inside its header, so no record can be read",
+    return error_new(ERROR_DAMAGED,
+                     "%s is cut short: it ends at byte %zu, inside its header, so no record can be read",
                      recording->name, recording->files.items[0].input.held.size);
 }
 
 static struct error *damaged_header(const struct recording *recording, const char *problem)
 {
-    return error_new("%s has a damaged header: %s", recording->name, problem);
+    return error_new(ERROR_DAMAGED, "%s has a damaged header: %s", recording->name, problem);
 }
 
 static struct error *not_a_recording(const struct recording *recording, struct bytes start)
 {
     bool program = start.size >= 4 && memcmp(start.data, "\177ELF", 4) == 0;
     return error_new(
+        ERROR_UNSUPPORTED,
         "%s is not a perf.data file%s: give -i a recording made by 'perf record' or 'retread capture'",
         recording->name, program ? " but an ELF file" : "");
 }
@@ -55,7 +57,7 @@ static struct error *read_magic(struct recording *recording, uint64_t *header_si
 {
     struct bytes start = input_peek(&recording->files.items[0].input, 0, PIPE_HEADER_SIZE, true);
     if (!start.size)
-        return error_new("%s is empty: nothing was recorded into it", recording->name);
+        return error_new(ERROR_DAMAGED, "%s is empty: nothing was recorded into it", recording->name);
     size_t size = MIN(start.size, sizeof(uint64_t));
     if (memcmp(start.data, "PERFILE2", size) != 0 && memcmp(start.data, "2ELIFREP", size) != 0 &&
         memcmp(start.data, "PERFFILE", size) != 0)
@@ -80,7 +82,8 @@ static struct error *read_attrs(struct recording *recording, struct section sect
     if (entry_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE || entry_size > MAX_ATTR_SIZE + SECTION_SIZE)
         return damaged_header(recording, "an event's attributes must take from 64 to 4096 bytes");
     if (section.size / entry_size > MAX_EVENTS)
-        return error_new("%s: it has more events than the limit of %d", recording->name, MAX_EVENTS);
+        return error_new(ERROR_UNSUPPORTED, "%s: it has more events than the limit of %d", recording->name,
+                         MAX_EVENTS);
     struct reader entries = open_section(recording, section);
     while (reader_left(&entries) >= entry_size) {
         struct reader attr = read_part(&entries, entry_size - SECTION_SIZE);
@@ -130,10 +133,11 @@ static void find_sections(struct recording *recording, struct reader bitmap)
             features->sections[feature] = (struct bytes){section.next, reader_left(&section)};
     }
     if (cut)
-        recording->header_flaw = error_new("%s is cut short: it ends at byte %zu, before the end of the "
-                                           "description that follows its records, "
-                                           "so build IDs and event names may be missing",
-                                           recording->name, recording->files.items[0].input.held.size);
+        recording->header_flaw =
+            error_new(ERROR_DAMAGED,
+                      "%s is cut short: it ends at byte %zu, before the end of the description that follows "
+                      "its records, so build IDs and event names may be missing",
+                      recording->name, recording->files.items[0].input.held.size);
 }
 
 struct error *read_file_header(struct recording *recording)
@@ -253,7 +257,8 @@ struct error *read_prelude(struct recording *recording)
     while (scanner_next(file, &record, true) == SCAN_RECORD) {
         recording->has_aux_trace |= record.type == PERF_RECORD_AUXTRACE_INFO;
         if (pipe && file->offset > MAX_PRELUDE_SIZE && record.type >= PERF_RECORD_USER_TYPE_START)
-            return error_new("%s: its header is larger than the limit of 128 MiB", recording->name);
+            return error_new(ERROR_UNSUPPORTED, "%s: its header is larger than the limit of 128 MiB",
+                             recording->name);
         struct error *error = pipe && !file->last_was_packed ? read_header_record(recording, &record) : NULL;
         if (error)
             return error;

@@ -1,7 +1,7 @@
 #include "perfdata/input.h"
 
+#include "base/decompress.h"
 #include "base/file.h"
-#include "perfdata/wrapper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,8 @@ static struct error *map_input(struct input *input, int fd)
     close(fd);
     input->mapped = true;
     if (result)
-        return error_new("cannot map %s into memory: %s", input->name, open_failure_text(result));
+        return error_new(ERROR_SYSTEM, "cannot map %s into memory: %s", input->name,
+                         open_failure_text(result));
     return NULL;
 }
 
@@ -33,7 +34,8 @@ static struct error *adopt(struct input *input, int fd, bool force)
     input->modified = status.st_mtime;
     if (regular && !force && status.st_uid != 0 && status.st_uid != geteuid()) {
         close(fd);
-        return error_new("File %s not owned by current user or root (use -f to override)", input->name);
+        return error_new(ERROR_USAGE, "File %s not owned by current user or root (use -f to override)",
+                         input->name);
     }
     if (regular && lseek(fd, 0, SEEK_CUR) == 0)
         return map_input(input, fd);
@@ -41,7 +43,8 @@ static struct error *adopt(struct input *input, int fd, bool force)
     input->streaming = input->retain = true;
     input->ended = false;
     if (isatty(fd))
-        return error_new("%s is a terminal: pipe a recording into it, or name a file with -i", input->name);
+        return error_new(ERROR_USAGE, "%s is a terminal: pipe a recording into it, or name a file with -i",
+                         input->name);
     return NULL;
 }
 
@@ -56,7 +59,8 @@ struct error *input_open(struct input *input, const char *path, bool force)
     input_open_memory(input, standard ? "standard input" : path, (struct bytes){0});
     int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0 && errno == ENOENT)
-        return error_new("cannot open %s: No such file or directory (name a recording with -i, or make one "
+        return error_new(ERROR_SYSTEM,
+                         "cannot open %s: No such file or directory (name a recording with -i, or make one "
                          "with 'perf record' or 'retread capture')",
                          path);
     if (fd < 0)
@@ -69,7 +73,7 @@ struct error *input_open_member(struct input *input, const char *path, bool forc
     input_open_memory(input, path, (struct bytes){0});
     int fd = open_regular_file(path);
     if (fd < 0)
-        return error_new("cannot open %s: %s", path, open_failure_text(fd));
+        return error_new(ERROR_SYSTEM, "cannot open %s: %s", path, open_failure_text(fd));
     return adopt(input, fd, force);
 }
 
@@ -153,22 +157,23 @@ struct error *input_spool(struct input *input)
 }
 
 /* Copies the contents to FD. Damage ends them early, and is reported when the reader gets that far. */
-static struct error *copy_contents(struct input *input, struct wrapper *wrapper, int fd)
+static struct error *copy_contents(struct input *input, struct decompressor *decompressor, int fd)
 {
     input->retain = false;
     uint64_t offset = 0;
     for (bool first = true;;) {
         struct bytes rest = input_peek(input, offset, 1, true), contents;
         size_t before = rest.size = MIN(rest.size, READ_SIZE);
-        const char *problem = wrapper_decode(wrapper, &rest, &contents);
+        const char *problem = decompressor_decode(decompressor, &rest, &contents);
         input_touch(input, offset, before - rest.size);
         offset += before - rest.size;
         int result = write_all(fd, contents.data, contents.size);
         if (result)
             return temporary_write_error(input, result);
         if (problem)
-            input->failure = error_first(
-                input->failure, error_new("%s: the %s data %s", input->name, wrapper_name(wrapper), problem));
+            input->failure =
+                error_first(input->failure, error_new(ERROR_DAMAGED, "%s: the %s data %s", input->name,
+                                                      decompressor_name(decompressor), problem));
         bool foreign = first && contents.size >= 8 && memcmp(contents.data, "PERF", 4) != 0 &&
                        memcmp(contents.data + 4, "FREP", 4) != 0;
         if (problem || foreign || (!before && !contents.size))
@@ -179,17 +184,18 @@ static struct error *copy_contents(struct input *input, struct wrapper *wrapper,
 
 struct error *input_unwrap(struct input *input)
 {
-    struct wrapper *wrapper = wrapper_create(input_peek(input, 0, WRAPPER_MAGIC_SIZE, true));
-    if (!wrapper)
+    struct decompressor *decompressor =
+        decompressor_create(input_peek(input, 0, COMPRESSION_MAGIC_SIZE, true));
+    if (!decompressor)
         return NULL;
     int fd;
     struct error *error = open_temporary_file(&fd);
     if (!error) {
-        error = copy_contents(input, wrapper, fd);
+        error = copy_contents(input, decompressor, fd);
         let_go(input);
         error = error_first(error, map_input(input, fd));
     }
-    wrapper_destroy(wrapper);
+    decompressor_destroy(decompressor);
     return error;
 }
 

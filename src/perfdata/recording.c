@@ -57,7 +57,8 @@ static struct error *open_thread_files(struct recording *recording)
         if (strncmp(entry->d_name, "data.", strlen("data.")) != 0)
             continue;
         if (recording->files.count > MAX_DIRECTORY_FILES)
-            error = error_new("%s has more files than the limit of %d", recording->name, MAX_DIRECTORY_FILES);
+            error = error_new(ERROR_UNSUPPORTED, "%s has more files than the limit of %d", recording->name,
+                              MAX_DIRECTORY_FILES);
         else
             error = open_member(recording, entry->d_name, true);
     }
@@ -75,7 +76,8 @@ static struct error *open_other_files(struct recording *recording)
             return error;
     }
     if (has_thread_files && recording->files.count == 1)
-        return error_new("%s was recorded with --threads, and its samples are in files named data.N: give -i "
+        return error_new(ERROR_USAGE,
+                         "%s was recorded with --threads, and its samples are in files named data.N: give -i "
                          "the directory that holds them all",
                          recording->name);
     return NULL;
@@ -106,7 +108,7 @@ static struct error *open_recording(struct recording *recording, const struct re
 struct error *recording_open(const struct recording_options *options, struct recording **recording)
 {
     *recording = xcalloc(1, sizeof(**recording));
-    (*recording)->notes = options->notes;
+    (*recording)->warnings = options->warnings;
     struct error *error = open_recording(*recording, options);
     if (error) {
         recording_close(*recording);

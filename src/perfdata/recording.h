@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/notes.h"
+#include "base/warnings.h"
 #include "perfdata/format.h"
 
 /* One thing that was counted or traced. */
@@ -56,7 +56,7 @@ struct recording_options {
     const char *name;    /* what to call it, if not PATH */
     bool force;          /* read a file that belongs to another user */
     bool unordered;      /* deliver records as they lie in the file */
-    struct notes *notes;
+    struct warnings *warnings;
 };
 
 /* Opens a recording and reads its events and features; in pipe mode, those before the first other record. */

@@ -1,8 +1,8 @@
 #include "perfdata/scanner.h"
 
+#include "base/decompress.h"
 #include "perfdata/bounds.h"
 #include "perfdata/records.h"
-#include "perfdata/wrapper.h"
 
 #include <inttypes.h>
 
@@ -15,9 +15,10 @@ static enum scan_result stop(struct scanner *scanner, struct error *error)
 
 void scanner_reject(struct scanner *scanner, const struct record *record, const char *problem)
 {
-    stop(scanner, error_new("%s is damaged at byte %" PRIu64 ": a record of type %" PRIu32
-                            " %s; the records before it were read",
-                            scanner->input.name, record->offset, record->type, problem));
+    stop(scanner, error_advise(error_new(ERROR_DAMAGED,
+                                         "%s is damaged at byte %" PRIu64 ": a record of type %" PRIu32 " %s",
+                                         scanner->input.name, record->offset, record->type, problem),
+                               "the records before it were read"));
 }
 
 static enum scan_result reject(struct scanner *scanner, const struct record *record, const char *problem)
@@ -30,21 +31,27 @@ static enum scan_result stop_at_cut(struct scanner *scanner)
 {
     uint64_t size = scanner->input.held_offset + scanner->input.held.size;
     if (scanner->end == UINT64_MAX)
-        return stop(scanner, error_new("%s is cut short: it ends at byte %" PRIu64
-                                       ", inside a record; all before that was read",
-                                       scanner->input.name, size));
-    return stop(scanner, error_new("%s is cut short: it ends at byte %" PRIu64 ", but its records should "
-                                   "reach byte %" PRIu64 "; all that is whole was read",
-                                   scanner->input.name, size, scanner->end));
+        return stop(scanner,
+                    error_advise(error_new(ERROR_DAMAGED,
+                                           "%s is cut short: it ends at byte %" PRIu64 ", inside a record",
+                                           scanner->input.name, size),
+                                 "all before that was read"));
+    return stop(scanner, error_advise(error_new(ERROR_DAMAGED,
+                                                "%s is cut short: it ends at byte %" PRIu64
+                                                ", but its records should reach byte %" PRIu64 "",
+                                                scanner->input.name, size, scanner->end),
+                                      "all that is whole was read"));
 }
 
 static enum scan_result stop_at_end(struct scanner *scanner)
 {
     if (scanner->unpacked_used == scanner->unpacked.size)
         return stop(scanner, NULL);
-    return stop(scanner, error_new("%s is cut short: it ends at byte %" PRIu64
-                                   ", inside a compressed record; all before that was read",
-                                   scanner->input.name, scanner->offset));
+    return stop(scanner, error_advise(error_new(ERROR_DAMAGED,
+                                                "%s is cut short: it ends at byte %" PRIu64
+                                                ", inside a compressed record",
+                                                scanner->input.name, scanner->offset),
+                                      "all before that was read"));
 }
 
 /* Sets the type, misc and size of the record at the front of AVAILABLE. Returns false if it is not all there.
@@ -150,7 +157,7 @@ static void start_decompressing(struct scanner *scanner, const struct record *re
     }
     /* All the compressed records of a file make one stream, and a record inside may span two of them. */
     if (!scanner->decompressor)
-        scanner->decompressor = wrapper_create_zstd();
+        scanner->decompressor = decompressor_create_zstd();
     scanner->packed_offset = record->offset;
     scanner->decompressing = true;
 }
@@ -164,13 +171,13 @@ static void decompress_more(struct scanner *scanner)
         scanner->unpacked_used = 0;
     }
     struct bytes contents;
-    const char *problem = wrapper_decode_part(scanner->decompressor, &scanner->packed, &contents);
+    const char *problem = decompressor_decode_part(scanner->decompressor, &scanner->packed, &contents);
     text_add(unpacked, contents.data, contents.size);
     scanner->decompressing = scanner->packed.size || contents.size;
     if (problem)
-        stop(scanner,
-             error_new("%s: the compressed data at byte %" PRIu64 " %s; the records before it were read",
-                       scanner->input.name, scanner->packed_offset, problem));
+        stop(scanner, error_advise(error_new(ERROR_DAMAGED, "%s: the compressed data at byte %" PRIu64 " %s",
+                                             scanner->input.name, scanner->packed_offset, problem),
+                                   "the records before it were read"));
 }
 
 /* Returns false if no whole record has been decompressed. */
@@ -211,7 +218,7 @@ enum scan_result scanner_next(struct scanner *scanner, struct record *record, bo
 
 void scanner_restart(struct scanner *scanner)
 {
-    wrapper_destroy(scanner->decompressor);
+    decompressor_destroy(scanner->decompressor);
     error_free(scanner->error);
     text_free(&scanner->unpacked);
     *scanner = (struct scanner){scanner->input, scanner->start, scanner->end, scanner->swap,

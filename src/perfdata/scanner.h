@@ -20,7 +20,7 @@ struct scanner {
     bool done;           /* SCAN_END was returned */
     struct error *error; /* why, if the file is cut short or damaged */
 
-    struct wrapper *decompressor;
+    struct decompressor *decompressor;
     bool decompressing;     /* it may have more to give */
     struct bytes packed;    /* what it has not taken of the last compressed record */
     uint64_t packed_offset; /* of that record */

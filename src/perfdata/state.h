@@ -32,7 +32,7 @@ struct pass {
 
 struct recording {
     char *name, *directory;
-    struct notes *notes;
+    struct warnings *warnings;
     VEC(struct scanner) files; /* the one with the header first */
     struct event_table events;
     struct features features;

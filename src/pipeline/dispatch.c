@@ -18,7 +18,7 @@ enum {
 };
 
 /* A record with its task, or else a span of trace items. */
-struct entry {
+struct work_entry {
     struct shared_batch *batch; /* NULL for a record */
     union {
         struct {
@@ -31,10 +31,10 @@ struct entry {
     };
 };
 
-struct unit {
+struct work_unit {
     struct job job;
     struct dispatch *dispatch;
-    VEC(struct entry) entries;
+    VEC(struct work_entry) entries;
     struct arena records;
     size_t number, weight, text_size;
     char padding[64]; /* keeps units that different threads work on in different cache lines */
@@ -44,7 +44,7 @@ struct dispatch {
     struct dispatch_setup setup;
     struct worker *workers;
     unsigned worker_count;
-    struct unit *units; /* a ring: those from `oldest` up to `filling` are with the pool */
+    struct work_unit *units; /* a ring: those from `oldest` up to `filling` are with the pool */
     size_t unit_count, oldest, filling;
     size_t weight_limit;
     struct sequencer *sequencer;
@@ -55,7 +55,7 @@ struct dispatch {
 
 static void run_unit(struct job *job, unsigned thread)
 {
-    struct unit *unit = CONTAINER_OF(job, struct unit, job);
+    struct work_unit *unit = CONTAINER_OF(job, struct work_unit, job);
     struct worker *worker = &unit->dispatch->workers[thread];
     worker->out = sequencer_take(unit->dispatch->sequencer, thread);
     vec_for_each (entry, &unit->entries) {
@@ -112,14 +112,14 @@ void dispatch_release_batch(struct dispatch *dispatch, struct shared_batch *batc
     dispatch->free_batches = batch;
 }
 
-static struct unit *unit_at(const struct dispatch *dispatch, size_t position)
+static struct work_unit *unit_at(const struct dispatch *dispatch, size_t position)
 {
     return &dispatch->units[position % dispatch->unit_count];
 }
 
 static void retire_oldest(struct dispatch *dispatch)
 {
-    struct unit *unit = unit_at(dispatch, dispatch->oldest++);
+    struct work_unit *unit = unit_at(dispatch, dispatch->oldest++);
     pool_wait(dispatch->setup.pool, &unit->job);
     size_t fitting = unit->weight * UNIT_TEXT_SIZE / (unit->text_size + 1);
     dispatch->weight_limit = MAX(MIN(MIN(fitting, dispatch->weight_limit * 2), MOST_WEIGHT), LEAST_WEIGHT);
@@ -151,7 +151,7 @@ static void poll_consumer(struct dispatch *dispatch)
 
 static void submit(struct dispatch *dispatch)
 {
-    struct unit *unit = unit_at(dispatch, dispatch->filling);
+    struct work_unit *unit = unit_at(dispatch, dispatch->filling);
     unit->number = dispatch->filling++;
     pool_submit(dispatch->setup.pool, &unit->job);
     while (dispatch->oldest < dispatch->filling &&
@@ -161,9 +161,9 @@ static void submit(struct dispatch *dispatch)
     poll_consumer(dispatch);
 }
 
-static void add_entry(struct dispatch *dispatch, struct entry entry, size_t weight)
+static void add_entry(struct dispatch *dispatch, struct work_entry entry, size_t weight)
 {
-    struct unit *unit = unit_at(dispatch, dispatch->filling);
+    struct work_unit *unit = unit_at(dispatch, dispatch->filling);
     vec_push(&unit->entries, entry);
     unit->weight += weight;
     if (unit->weight >= dispatch->weight_limit)
@@ -181,7 +181,7 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, con
     struct record *copy = arena_copy(arena, record, sizeof(*record));
     if (record->transient)
         copy->bytes.data = arena_copy(arena, record->bytes.data, record->bytes.size);
-    add_entry(dispatch, (struct entry){.record = copy, .task = task},
+    add_entry(dispatch, (struct work_entry){.record = copy, .task = task},
               1 + (record->bytes.size + record->payload.size) / 8);
 }
 
@@ -199,7 +199,7 @@ void dispatch_items(struct dispatch *dispatch, struct shared_batch *batch, size_
             weight += EVENT_WEIGHT + (item->kind == FLOW_RUN ? item->run.count : 0);
         } while (next < end && held + weight < dispatch->weight_limit);
         batch->users++;
-        add_entry(dispatch, (struct entry){.batch = batch, .first = first, .end = next}, weight);
+        add_entry(dispatch, (struct work_entry){.batch = batch, .first = first, .end = next}, weight);
         first = next;
     }
 }
@@ -230,9 +230,10 @@ static struct error *malformed_record_error(const struct dispatch *dispatch)
     }
     if (!first)
         return NULL;
-    return error_new("%s: the record at offset %#" PRIx64
-                     " is damaged and was left out; copy or record the file again",
-                     first->file, first->offset);
+    return error_advise(error_new(ERROR_DAMAGED,
+                                  "%s: the record at offset %#" PRIx64 " is damaged and was left out",
+                                  first->file, first->offset),
+                        "copy or record the file again");
 }
 
 struct error *dispatch_finish(struct dispatch *dispatch)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/pool.h"
+#include "flow/synthetic.h"
 #include "pipeline/pipeline.h"
-#include "trace/synthetic.h"
 
 /* A batch that the merger and units of work use at the same time. Only the main thread counts users. */
 struct shared_batch {

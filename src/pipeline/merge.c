@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* How far a stream has been dispatched. */
-struct cursor {
+struct stream_head {
     size_t stream;
     struct shared_batch *batch; /* NULL before the start and after the end */
     size_t next;                /* item */
@@ -13,12 +13,11 @@ struct cursor {
 
 struct waiting {
     uint64_t order;
-    struct cursor *cursor;
+    struct stream_head *cursor;
 };
 
 struct error_tally {
-    char *message;
-    const char *advice;
+    const struct gap_reason *reason;
     uint64_t count;
 };
 
@@ -26,7 +25,7 @@ struct merge {
     struct trace_source *source;
     struct dispatch *dispatch;
     const struct pipeline_options *options;
-    struct cursor *cursors;
+    struct stream_head *cursors;
     VEC(struct waiting) heap;     /* streams with times, by their next item */
     VEC(struct waiting) timeless; /* the others, by the record that they precede; the next is last */
     VEC(struct error_tally) errors;
@@ -36,20 +35,19 @@ struct merge {
 static void tally_errors(struct merge *merge, const struct flow_batch *batch)
 {
     vec_for_each (item, &batch->items) {
-        if (item->kind != FLOW_ERROR)
+        if (item->kind != FLOW_GAP)
             continue;
         const struct flow_event *event = item->event;
         size_t i = 0;
-        while (i < merge->errors.count && (merge->errors.items[i].advice != event->advice ||
-                                           strcmp(merge->errors.items[i].message, event->message) != 0))
+        while (i < merge->errors.count && merge->errors.items[i].reason != event->reason)
             i++;
         if (i == merge->errors.count)
-            vec_push(&merge->errors, (struct error_tally){xstrdup(event->message), event->advice});
+            vec_push(&merge->errors, (struct error_tally){event->reason});
         merge->errors.items[i].count++;
     }
 }
 
-static void drop_batch(struct merge *merge, struct cursor *cursor)
+static void drop_batch(struct merge *merge, struct stream_head *cursor)
 {
     if (cursor->batch)
         dispatch_release_batch(merge->dispatch, cursor->batch);
@@ -57,7 +55,7 @@ static void drop_batch(struct merge *merge, struct cursor *cursor)
 }
 
 /* Gives CURSOR the next batch that has items. False at the end of the stream. */
-static bool refill(struct merge *merge, struct cursor *cursor)
+static bool refill(struct merge *merge, struct stream_head *cursor)
 {
     for (bool more = true; more && !dispatch_stopped(merge->dispatch);) {
         drop_batch(merge, cursor);
@@ -81,7 +79,7 @@ static bool refill(struct merge *merge, struct cursor *cursor)
 }
 
 /* Dispatches CURSOR's items as long as their order is at most LAST. False if the stream has ended. */
-static bool advance(struct merge *merge, struct cursor *cursor, uint64_t last)
+static bool advance(struct merge *merge, struct stream_head *cursor, uint64_t last)
 {
     do {
         const struct flow_batch *flow = &cursor->batch->flow;
@@ -107,17 +105,17 @@ static void sift_up(struct waiting *heap, size_t hole, struct waiting entry)
     heap[hole] = entry;
 }
 
-static void enqueue(struct merge *merge, struct cursor *cursor)
+static void enqueue(struct merge *merge, struct stream_head *cursor)
 {
     struct waiting entry = {cursor->batch->flow.items.items[cursor->next].order, cursor};
     vec_push(&merge->heap, entry);
     sift_up(merge->heap.items, merge->heap.count - 1, entry);
 }
 
-static struct cursor *dequeue(struct merge *merge)
+static struct stream_head *dequeue(struct merge *merge)
 {
     struct waiting *heap = merge->heap.items;
-    struct cursor *first = heap[0].cursor;
+    struct stream_head *first = heap[0].cursor;
     size_t last = --merge->heap.count, hole = 0;
     for (size_t child; (child = hole * 2 + 2) <= last; hole = child) {
         child -= heap[child - 1].order < heap[child].order;
@@ -145,7 +143,7 @@ struct merge *merge_create(struct trace_source *source, struct dispatch *dispatc
     vec_for_each (stream, &source->streams)
         merge->size += stream->size;
     for (size_t i = 0; i < source->streams.count; i++) {
-        struct cursor *cursor = &merge->cursors[i];
+        struct stream_head *cursor = &merge->cursors[i];
         cursor->stream = i;
         if (source->streams.items[i].timeless_before)
             vec_push(&merge->timeless, (struct waiting){source->streams.items[i].timeless_before, cursor});
@@ -158,12 +156,10 @@ struct merge *merge_create(struct trace_source *source, struct dispatch *dispatc
 
 void merge_destroy(struct merge *merge)
 {
-    vec_for_each (tally, &merge->errors) {
-        notes_add(merge->options->notes, "the trace has %" PRIu64 " gap%s (%s)%s%s", tally->count,
-                  tally->count == 1 ? "" : "s", tally->message, tally->advice ? ": " : "",
-                  tally->advice ? tally->advice : "");
-        free(tally->message);
-    }
+    vec_for_each (tally, &merge->errors)
+        warnings_add(merge->options->warnings, WARNING_TRACE_GAPS, tally->reason->remedy,
+                     "the trace has %" PRIu64 " gap%s (%s): %s", tally->count, tally->count == 1 ? "" : "s",
+                     gap_perf_message(tally->reason), tally->reason->cause);
     for (size_t i = 0; i < merge->source->streams.count; i++)
         drop_batch(merge, &merge->cursors[i]);
     vec_free(&merge->errors);
@@ -176,7 +172,7 @@ void merge_destroy(struct merge *merge)
 static void merge_timed(struct merge *merge, uint64_t last)
 {
     while (merge->heap.count && merge->heap.items[0].order <= last && !dispatch_stopped(merge->dispatch)) {
-        struct cursor *cursor = dequeue(merge);
+        struct stream_head *cursor = dequeue(merge);
         if (advance(merge, cursor, merge->heap.count ? MIN(last, merge->heap.items[0].order) : last))
             enqueue(merge, cursor);
     }
@@ -185,7 +181,7 @@ static void merge_timed(struct merge *merge, uint64_t last)
 static void merge_timeless(struct merge *merge, uint64_t ordinal)
 {
     for (; merge->timeless.count && vec_last(&merge->timeless)->order <= ordinal; merge->timeless.count--) {
-        struct cursor *cursor = vec_last(&merge->timeless)->cursor;
+        struct stream_head *cursor = vec_last(&merge->timeless)->cursor;
         if (refill(merge, cursor))
             advance(merge, cursor, UINT64_MAX);
     }

@@ -8,7 +8,7 @@ struct merge;
 struct merge *merge_create(struct trace_source *source, struct dispatch *dispatch,
                            const struct pipeline_options *options);
 
-/* Also sums up the trace's errors in the notes. */
+/* Also sums up the trace's errors in the warnings. */
 void merge_destroy(struct merge *merge);
 
 /* Dispatches the flow that RECORD stands for, if it is part of the trace; and says if it is. */

@@ -1,9 +1,10 @@
 #include "pipeline/pipeline.h"
 
+#include "decode/bts/samples.h"
+#include "decode/sources.h"
+#include "flow/sampler.h"
 #include "perfdata/records.h"
 #include "pipeline/merge.h"
-#include "trace/bts/samples.h"
-#include "trace/sampler.h"
 
 enum {
     RECORDS_BETWEEN_PROGRESS = 4096,
@@ -60,7 +61,7 @@ static void open_trace(struct pipeline *pipeline)
         .machine = pipeline->machine,
         .images = options->images,
         .blocks = pipeline->blocks,
-        .notes = options->notes,
+        .warnings = options->warnings,
         .pool = pipeline->pool,
         .itrace = options->itrace,
         .wants_runs = options->wants_runs,
@@ -90,7 +91,7 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
 {
     struct pipeline *pipeline = xcalloc(1, sizeof(*pipeline));
     pipeline->options = *options;
-    pipeline->machine = machine_create(options->recording, options->images, options->notes);
+    pipeline->machine = machine_create(options->recording, options->images, options->warnings);
     pipeline->blocks = block_cache_create();
     unsigned jobs = options->jobs ? options->jobs : MIN(processor_count(), MOST_DEFAULT_JOBS);
     if (jobs > 1)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "trace/source.h"
+#include "flow/source.h"
 
 /*
  * Callbacks that take a WORKER run on any thread, each worker on one thread at a time. What they append to
@@ -36,7 +36,7 @@ struct consumer {
 struct pipeline_options {
     struct recording *recording;
     struct image_store *images;
-    struct notes *notes;
+    struct warnings *warnings;
     unsigned jobs; /* threads; 0 is one for each core */
     struct itrace itrace;
     bool wants_runs, wants_ipc, wants_call_depth; /* as in struct trace_setup */

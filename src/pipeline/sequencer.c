@@ -10,7 +10,7 @@ enum {
     BUFFERS_PER_THREAD = 8,
 };
 
-struct buffer {
+struct text_buffer {
     struct text text;
     bool taken;
     char padding[64]; /* keeps the sizes of different threads' texts in different cache lines */
@@ -20,8 +20,8 @@ struct sequencer {
     pthread_mutex_t lock;
     pthread_cond_t written;
     struct output *output;
-    struct buffer *buffers;   /* those of one thread after those of another */
-    struct buffer **finished; /* by number, modulo the window */
+    struct text_buffer *buffers;   /* those of one thread after those of another */
+    struct text_buffer **finished; /* by number, modulo the window */
     unsigned threads;
     size_t window, next; /* whoever puts `next` does the writing, until the one after is not finished */
     atomic_bool failed;
@@ -32,8 +32,8 @@ struct sequencer *sequencer_create(struct output *output, unsigned threads, size
     struct sequencer *sequencer = xmalloc(sizeof(*sequencer));
     *sequencer = (struct sequencer){
         .output = output,
-        .buffers = xcalloc((size_t)threads * BUFFERS_PER_THREAD, sizeof(struct buffer)),
-        .finished = xcalloc(window, sizeof(struct buffer *)),
+        .buffers = xcalloc((size_t)threads * BUFFERS_PER_THREAD, sizeof(struct text_buffer)),
+        .finished = xcalloc(window, sizeof(struct text_buffer *)),
         .threads = threads,
         .window = window,
     };
@@ -55,10 +55,10 @@ void sequencer_destroy(struct sequencer *sequencer)
     free(sequencer);
 }
 
-static struct buffer *first_free(struct sequencer *sequencer, unsigned thread)
+static struct text_buffer *first_free(struct sequencer *sequencer, unsigned thread)
 {
-    struct buffer *own = sequencer->buffers + (size_t)thread * BUFFERS_PER_THREAD;
-    for (struct buffer *buffer = own; buffer < own + BUFFERS_PER_THREAD; buffer++)
+    struct text_buffer *own = sequencer->buffers + (size_t)thread * BUFFERS_PER_THREAD;
+    for (struct text_buffer *buffer = own; buffer < own + BUFFERS_PER_THREAD; buffer++)
         if (!buffer->taken)
             return buffer;
     return NULL;
@@ -67,7 +67,7 @@ static struct buffer *first_free(struct sequencer *sequencer, unsigned thread)
 struct text *sequencer_take(struct sequencer *sequencer, unsigned thread)
 {
     pthread_mutex_lock(&sequencer->lock);
-    struct buffer *buffer;
+    struct text_buffer *buffer;
     while (!(buffer = first_free(sequencer, thread)))
         pthread_cond_wait(&sequencer->written, &sequencer->lock);
     buffer->taken = true;
@@ -78,7 +78,7 @@ struct text *sequencer_take(struct sequencer *sequencer, unsigned thread)
 /* The lock is held on entry and on return. */
 static void write_finished(struct sequencer *sequencer)
 {
-    for (struct buffer *buffer; (buffer = sequencer->finished[sequencer->next % sequencer->window]);) {
+    for (struct text_buffer *buffer; (buffer = sequencer->finished[sequencer->next % sequencer->window]);) {
         pthread_mutex_unlock(&sequencer->lock);
         if (sequencer->output && !output_flush(sequencer->output, &buffer->text))
             sequencer->failed = true;
@@ -93,7 +93,7 @@ static void write_finished(struct sequencer *sequencer)
 void sequencer_put(struct sequencer *sequencer, size_t number, struct text *text)
 {
     pthread_mutex_lock(&sequencer->lock);
-    sequencer->finished[number % sequencer->window] = CONTAINER_OF(text, struct buffer, text);
+    sequencer->finished[number % sequencer->window] = CONTAINER_OF(text, struct text_buffer, text);
     if (number == sequencer->next)
         write_finished(sequencer);
     pthread_mutex_unlock(&sequencer->lock);

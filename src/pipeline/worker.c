@@ -93,7 +93,7 @@ void worker_items(struct worker *worker, const struct flow_batch *batch, size_t 
                 deliver_run(worker, item, batch->steps.items + item->run.first);
             continue;
         }
-        if (item->kind != FLOW_ERROR)
+        if (item->kind != FLOW_GAP)
             sampler_event(worker->sampler, item);
         else if (worker->consumer->error && sampler_shows_error(worker->sampler, item))
             worker->consumer->error(worker->state, item, worker->out);

@@ -172,8 +172,8 @@ static char *find_plugin(const char *name)
 
 static struct error *plugin_error(const struct plan *plan, const char *function, int result)
 {
-    return error_new("the dlfilter %s failed: its %s() returned %d", plan->settings->dlfilter, function,
-                     result);
+    return error_new(ERROR_SYSTEM, "the dlfilter %s failed: its %s() returned %d", plan->settings->dlfilter,
+                     function, result);
 }
 
 struct error *dlfilter_open(const struct plan *plan, struct dlfilter **opened)
@@ -182,7 +182,7 @@ struct error *dlfilter_open(const struct plan *plan, struct dlfilter **opened)
     void *library = dlopen(path, RTLD_NOW);
     free(path);
     if (!library)
-        return error_new("cannot load the dlfilter: %s", dlerror());
+        return error_new(ERROR_SYSTEM, "cannot load the dlfilter: %s", dlerror());
     struct dlfilter *filter = xmalloc(sizeof(*filter));
     *filter = (struct dlfilter){
         .plan = plan,

@@ -43,6 +43,7 @@ static struct error *check_requirements(struct class_fields *group, const struct
         else if (!has_trace || !need->trace_supplies)
             /* BOLT looks for these very words. */
             return error_new(
+                ERROR_USAGE,
                 "Samples for '%s' event do not have %s attribute set. Cannot print '%s' field.%s",
                 event->name, need->attribute, field_name(need->field), need->hint ? need->hint : "");
     }
@@ -57,18 +58,19 @@ static struct error *check_locations(const struct class_fields *group, const str
     field_set shown = group->shown;
     bool has_address = event->attr.sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_ADDR);
     if ((shown & FIELD(SYM)) && !has_address)
-        return error_new("Display of symbols requested but neither sample IP nor sample address\n"
-                         "available. Hence, no addresses to convert to symbols.");
+        return error_new(ERROR_USAGE, "Display of symbols requested but neither sample IP nor sample "
+                                      "address\navailable. Hence, no addresses to convert to symbols.");
     if ((shown & group->demanded & FIELD(SYM)) && !(shown & addresses))
-        return error_new("Display of symbols requested but neither sample IP nor sample address\n"
-                         "is selected. Hence, no addresses to convert to symbols. Add 'ip' or 'addr'.");
+        return error_new(ERROR_USAGE,
+                         "Display of symbols requested but neither sample IP nor sample address\nis "
+                         "selected. Hence, no addresses to convert to symbols. Add 'ip' or 'addr'.");
     if ((shown & FIELD(SYMOFF)) && !(shown & FIELD(SYM)))
-        return error_new("Display of offsets requested but symbol is not selected.");
+        return error_new(ERROR_USAGE, "Display of offsets requested but symbol is not selected.");
     if ((shown & FIELD(DSO)) && !has_address)
-        return error_new("Display of DSO requested but no address to convert.");
+        return error_new(ERROR_USAGE, "Display of DSO requested but no address to convert.");
     if ((shown & (FIELD(SRCLINE) | FIELD(SRCCODE))) && !(shown & FIELD(IP)))
-        return error_new("Display of source line number requested but sample IP is not\n"
-                         "selected. Hence, no address to lookup the source line number.");
+        return error_new(ERROR_USAGE, "Display of source line number requested but sample IP is "
+                                      "not\nselected. Hence, no address to lookup the source line number.");
     return NULL;
 }
 
@@ -78,11 +80,11 @@ static struct error *check_branch_fields(field_set shown, const struct recorded_
     for (size_t i = 0; i < events->count; i++)
         filters |= events->events[i]->attr.branch_sample_type;
     if ((shown & BRANCH_CODE_FIELDS) && !events->has_trace && !(filters & PERF_SAMPLE_BRANCH_ANY))
-        return error_new("Display of branch stack assembler requested, but non all-branch filter set\n"
-                         "Hint: run 'perf record -b ...'");
+        return error_new(ERROR_USAGE, "Display of branch stack assembler requested, but non all-branch "
+                                      "filter set\nHint: run 'perf record -b ...'");
     if ((shown & FIELD(BRCNTR)) && !(filters & BRANCH_SAMPLE_COUNTERS))
-        return error_new("Display of branch counter requested but it's not enabled\n"
-                         "Hint: run 'perf record -j any,counter ...'");
+        return error_new(ERROR_USAGE, "Display of branch counter requested but it's not enabled\nHint: run "
+                                      "'perf record -j any,counter ...'");
     return NULL;
 }
 
@@ -164,10 +166,12 @@ struct error *fields_fit(struct field_choice *choice, const struct recorded_even
 {
     for (enum event_class group = 0; group < CLASS_SYNTH; group++)
         if (choice->classes[group].hidden && !any_recorded(events, group, 0))
-            return error_new("%s events do not exist. Remove corresponding -F option to proceed.",
+            return error_new(ERROR_USAGE,
+                             "%s events do not exist. Remove corresponding -F option to proceed.",
                              event_class_name(group));
     if ((field_choice_union(choice) & FIELD(TOD)) && !events->has_clock)
         return error_new(
+            ERROR_USAGE,
             "Can't provide 'tod' time, missing clock data. Please record with -k/--clockid option.");
 
     if (!events->pipe) {

@@ -91,9 +91,9 @@ enum event_class event_class_of(const struct event *event)
     return event->attr.type == PERF_TYPE_SYNTH ? CLASS_SYNTH : CLASS_OTHER;
 }
 
-struct field_choice field_choice_default(void)
+struct field_choice field_choice_default(void (*warn)(const char *message))
 {
-    struct field_choice choice = {0};
+    struct field_choice choice = {.warn = warn};
     for (size_t i = 0; i < CLASS_COUNT; i++)
         choice.classes[i].shown = classes[i].defaults;
     return choice;
@@ -129,9 +129,9 @@ static struct error *add_to_list(struct field_list *list, const char *name, size
         return NULL;
     }
     if (is_word("metric", name, length))
-        return remove ? NULL : error_new("perf's field 'metric' is not supported");
-    return error_new("Invalid field requested: '%.*s'; 'retread script --help' lists the fields", (int)length,
-                     name);
+        return remove ? NULL : error_new(ERROR_USAGE, "perf's field 'metric' is not supported");
+    return error_advise(error_new(ERROR_USAGE, "Invalid field requested: '%.*s'", (int)length, name),
+                        "'retread script --help' lists the fields");
 }
 
 static struct error *parse_list(const char *text, struct field_list *list)
@@ -144,7 +144,7 @@ static struct error *parse_list(const char *text, struct field_list *list)
         any_signed |= has_sign;
         any_plain |= !has_sign;
         if (any_signed && any_plain)
-            return error_new("Cannot mix +-field with overridden fields");
+            return error_new(ERROR_USAGE, "Cannot mix +-field with overridden fields");
         text += has_sign;
         size_t length = strcspn(text, ",");
         struct error *error = add_to_list(list, text, length, remove);
@@ -155,10 +155,10 @@ static struct error *parse_list(const char *text, struct field_list *list)
     return NULL;
 }
 
-static void warn_of_override(const char *class_name)
+static void warn_of_override(const struct field_choice *choice, const char *class_name)
 {
     char *message = xasprintf("Overriding previous field request for %s events.", class_name);
-    report_message(message);
+    choice->warn(message);
     free(message);
 }
 
@@ -178,7 +178,7 @@ static void apply_to_all(struct field_choice *choice, const struct field_list *l
         group->hidden = false;
     }
     if (overrides)
-        warn_of_override("all");
+        warn_of_override(choice, "all");
 }
 
 static struct error *apply_to_class(struct field_choice *choice, enum event_class index,
@@ -187,10 +187,10 @@ static struct error *apply_to_class(struct field_choice *choice, enum event_clas
     struct class_fields *group = &choice->classes[index];
     field_set named = list->added | list->removed, invalid = named & classes[index].invalid;
     if (invalid)
-        return error_new("'%s' not valid for %s events.", field_names[__builtin_ctzll(invalid)],
+        return error_new(ERROR_USAGE, "'%s' not valid for %s events.", field_names[__builtin_ctzll(invalid)],
                          classes[index].name);
     if (group->chosen)
-        warn_of_override(classes[index].name);
+        warn_of_override(choice, classes[index].name);
     if (!list->replaces && !named)
         return NULL;
     group->shown = ((list->replaces ? 0 : group->shown) | list->added) & ~list->removed;
@@ -202,7 +202,7 @@ static struct error *apply_to_class(struct field_choice *choice, enum event_clas
 struct error *field_choice_apply(struct field_choice *choice, const char *option)
 {
     if (!*option)
-        return error_new("Cannot set fields to 'none' for all event types.");
+        return error_new(ERROR_USAGE, "Cannot set fields to 'none' for all event types.");
     const char *colon = strchr(option, ':');
     struct field_list list;
     struct error *error = parse_list(colon ? colon + 1 : option, &list);
@@ -220,6 +220,6 @@ struct error *field_choice_apply(struct field_choice *choice, const char *option
     for (enum event_class group = 0; group < CLASS_COUNT; group++)
         if (is_word(classes[group].prefix, option, (size_t)(colon - option)))
             return apply_to_class(choice, group, &list);
-    return error_new(
-        "Invalid event type in field string '%s'; the types are hw, sw, trace, raw, break and synth", option);
+    return error_advise(error_new(ERROR_USAGE, "Invalid event type in field string '%s'", option),
+                        "the types are hw, sw, trace, raw, break and synth");
 }

@@ -84,11 +84,13 @@ struct class_fields {
 struct field_choice {
     struct class_fields classes[CLASS_COUNT];
     bool flags; /* `flags` is on or off for all classes at once */
+    void (*warn)(const char *message);
 };
 
-struct field_choice field_choice_default(void);
+/* WARN is given perf's warnings about each -F option. */
+struct field_choice field_choice_default(void (*warn)(const char *message));
 
-/* Applies one -F option. Prints perf's warnings about it on standard error. */
+/* Applies one -F option. */
 MUST_USE struct error *field_choice_apply(struct field_choice *choice, const char *option);
 
 /* The fields that any class shows. */

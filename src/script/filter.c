@@ -21,7 +21,8 @@ static struct error *add_names_from_file(struct filter *filter, struct strmap *s
     CLEANUP(unmap_file) struct bytes contents = {0};
     int result = map_file(path, &contents);
     if (result < 0)
-        return error_new("cannot read the list of names in %s: %s", path, open_failure_text(result));
+        return error_new(ERROR_SYSTEM, "cannot read the list of names in %s: %s", path,
+                         open_failure_text(result));
     add_names(filter, set, contents, '\n');
     return NULL;
 }
@@ -51,10 +52,7 @@ static struct error *parse_names(struct filter *filter, struct strmap *set, cons
 /* Any name among the symbols that reads as a hexadecimal number is also an address. */
 static void find_addresses(struct filter *filter)
 {
-    for (size_t i = 0; i < filter->symbols.capacity; i++) {
-        const struct strmap_slot *slot = &filter->symbols.slots[i];
-        if (!slot->value)
-            continue;
+    map_for_each (slot, &filter->symbols) {
         char *end;
         errno = 0;
         uint64_t address = strtoull(slot->key, &end, 16);
@@ -77,7 +75,8 @@ static struct error *parse_ids(struct hashmap *set, const char *option, const ch
     for (const char *next = list; next; next = *next ? next + 1 : NULL) {
         int64_t id;
         if (!read_integer(&next, &id) || (*next && *next != ','))
-            return error_new("option --%s needs numbers with commas between, not '%s'", option, list);
+            return error_new(ERROR_USAGE, "option --%s needs numbers with commas between, not '%s'", option,
+                             list);
         hashmap_put(set, (uint32_t)id, set);
     }
     return NULL;
@@ -94,7 +93,8 @@ static struct error *parse_cpus(struct filter *filter, const char *list)
             valid = read_integer(&next, &range.last);
         }
         if (!valid || range.first < 0 || range.last < range.first || (*next && *next != ','))
-            return error_new("Invalid cpu_list '%s'; write it like 0,2,4-7", list);
+            return error_advise(error_new(ERROR_USAGE, "Invalid cpu_list '%s'", list),
+                                "write it like 0,2,4-7");
         vec_push(&filter->cpus, range);
     }
     return NULL;
@@ -109,14 +109,15 @@ static struct error *check_cpus(const struct filter *filter, const struct record
             continue;
         seen[attr->type] = true;
         if (!(attr->sample_type & PERF_SAMPLE_CPU))
-            return error_new("%s: File does not contain CPU events. Remove -C option to proceed.",
+            return error_new(ERROR_USAGE,
+                             "%s: File does not contain CPU events. Remove -C option to proceed.",
                              recording_name(recording));
     }
     uint32_t available = recording_features(recording)->cpus_available;
     vec_for_each (range, &filter->cpus)
         if (available && range->last >= available)
-            return error_new("%s: Requested CPU %d too large: the machine had %u", recording_name(recording),
-                             (int)range->last, available);
+            return error_new(ERROR_USAGE, "%s: Requested CPU %d too large: the machine had %u",
+                             recording_name(recording), (int)range->last, available);
     return NULL;
 }
 

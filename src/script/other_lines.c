@@ -46,13 +46,13 @@ void write_trace_error(const struct flow_item *item, struct text *out)
 {
     add_error_line(out, &(struct auxtrace_error_record){
                             .type = 1,
-                            .code = item->event->code,
+                            .code = gap_perf_code(item->event->reason),
                             .cpu = item->cpu,
                             .pid = item->task ? item->task->pid : -1,
                             .tid = item->task ? item->task->tid : -1,
                             .ip = item->event->from,
                             .time = item->time,
-                            .message = item->event->message,
+                            .message = gap_perf_message(item->event->reason),
                         });
 }
 

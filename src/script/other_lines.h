@@ -10,5 +10,5 @@ bool wants_record(const struct plan *plan, const struct record *record);
 void write_record(struct printer *printer, const struct record *record, const struct sample *identity,
                   const struct task *task, struct text *out);
 
-/* ITEM is a FLOW_ERROR. */
+/* ITEM is a FLOW_GAP. */
 void write_trace_error(const struct flow_item *item, struct text *out);

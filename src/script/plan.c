@@ -5,12 +5,12 @@
 #include "script/writers.h"
 
 /* WRITER is used if any of FIELDS is shown, or always if that is empty. */
-struct part {
+struct line_part {
     field_set fields;
     field_writer *writer;
 };
 
-static void add_parts(field_writer **list, field_set shown, const struct part *parts, size_t count)
+static void add_parts(field_writer **list, field_set shown, const struct line_part *parts, size_t count)
 {
     while (*list)
         list++;
@@ -36,7 +36,7 @@ static field_writer *time_writer(const struct script_settings *settings)
 static void compile_head(struct layout *layout, const struct script_settings *settings)
 {
     bool both_ids = (layout->fields & FIELD(PID)) && (layout->fields & FIELD(TID));
-    const struct part identity[] = {
+    const struct line_part identity[] = {
         {FIELD(BRCNTR), settings->verbose ? NULL : write_counter_legend},
         {FIELD(COMM), comm_writer(settings, layout)},
         {FIELD(PID), both_ids ? write_pid_and_tid : write_pid},
@@ -46,7 +46,7 @@ static void compile_head(struct layout *layout, const struct script_settings *se
         {FIELD(TOD), write_time_of_day},
         {FIELD(TIME), time_writer(settings)},
     };
-    const struct part rest[] = {{FIELD(PERIOD), write_period}, {FIELD(EVENT), write_event}};
+    const struct line_part rest[] = {{FIELD(PERIOD), write_period}, {FIELD(EVENT), write_event}};
     add_parts(layout->identity, layout->fields, identity, ARRAY_SIZE(identity));
     if ((layout->fields & (FIELD(TIME) | FIELD(TOD) | FIELD(MISC))) == FIELD(TIME) &&
         settings->time_style == TIME_ABSOLUTE)
@@ -58,7 +58,7 @@ static void compile_head(struct layout *layout, const struct script_settings *se
 
 static void compile_branch_body(struct layout *layout)
 {
-    const struct part parts[] = {
+    const struct line_part parts[] = {
         {FIELD(FLAGS), write_flags},
         {FIELD(CALLINDENT), write_callindent},
         {FIELD(IP), write_branch_source},
@@ -78,7 +78,7 @@ static void compile_sample_body(struct layout *layout)
 {
     const struct perf_event_attr *attr = &layout->event->attr;
     bool from_bpf = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT;
-    const struct part parts[] = {
+    const struct line_part parts[] = {
         {FIELD(FLAGS), write_flags},
         {FIELD(TRACE), write_tracepoint},
         {FIELD(SYNTH), layout->kind == CLASS_SYNTH ? write_synth : NULL},
@@ -203,8 +203,8 @@ static struct error *find_switch(const struct plan *plan, const char *option, co
         }
         text_printf(&names, "%s%s", names.size ? ", " : "", layout->event->name);
     }
-    return error_new("%s event not found (%s); %s has %s", option, name, recording_name(plan->recording),
-                     text_string(&names));
+    return error_advise(error_new(ERROR_USAGE, "%s event not found (%s)", option, name), "%s has %s",
+                        recording_name(plan->recording), text_string(&names));
 }
 
 static unsigned find_stitch_depth(const struct plan *plan)
@@ -217,9 +217,9 @@ static unsigned find_stitch_depth(const struct plan *plan)
         if (depth && (layout->event->attr.branch_sample_type & needed) == needed)
             return (uint16_t)strtoul(depth, NULL, 10);
     }
-    notes_add(plan->notes,
-              "Can't find LBR callchain, so --stitch-lbr has no effect. It needs a recording made "
-              "with --call-graph lbr by perf 5.8 or later");
+    warnings_add(plan->warnings, WARNING_OPTION, NULL,
+                 "Can't find LBR callchain, so --stitch-lbr has no effect. It needs a recording made with "
+                 "--call-graph lbr by perf 5.8 or later");
     return 0;
 }
 
@@ -238,7 +238,7 @@ static bool carries_state(const struct plan *plan)
 
 struct error *plan_init(struct plan *plan, const struct script_settings *settings,
                         const struct filter *filter, struct recording *recording, struct pipeline *pipeline,
-                        struct notes *notes)
+                        struct warnings *warnings)
 {
     const char *arch = recording_features(recording)->arch;
     const struct itrace *itrace = &settings->itrace;
@@ -250,7 +250,7 @@ struct error *plan_init(struct plan *plan, const struct script_settings *setting
         .machine = pipeline_machine(pipeline),
         .blocks = pipeline_blocks(pipeline),
         .source = pipeline_source(pipeline),
-        .notes = notes,
+        .warnings = warnings,
         .max_stack =
             MAX(settings->max_stack, itrace->callchain || itrace->add_callchain ? itrace->callchain_size : 0),
     };
@@ -262,8 +262,8 @@ struct error *plan_init(struct plan *plan, const struct script_settings *setting
     error = error_first(find_switch(plan, "switch-on", settings->switch_on, &plan->switch_on),
                         find_switch(plan, "switch-off", settings->switch_off, &plan->switch_off));
     if (plan->switch_off && !plan->switch_on)
-        notes_add(notes,
-                  "as in perf, --switch-off without --switch-on drops only the first sample of its event");
+        warnings_add(warnings, WARNING_OPTION, NULL,
+                     "as in perf, --switch-off without --switch-on drops only the first sample of its event");
     plan->stitch_depth = find_stitch_depth(plan);
     plan->ordered = carries_state(plan);
     return error;

@@ -41,7 +41,7 @@ struct plan {
     struct machine *machine;
     struct block_cache *blocks;
     const struct trace_source *source; /* or NULL */
-    struct notes *notes;
+    struct warnings *warnings;
 
     VEC(struct layout) layouts;                 /* by the index of the event */
     field_set fields;                           /* those of all layouts */
@@ -54,7 +54,7 @@ struct plan {
 /* PLAN needs plan_free() whatever the result. The other arguments must outlive it. */
 MUST_USE struct error *plan_init(struct plan *plan, const struct script_settings *settings,
                                  const struct filter *filter, struct recording *recording,
-                                 struct pipeline *pipeline, struct notes *notes);
+                                 struct pipeline *pipeline, struct warnings *warnings);
 void plan_free(struct plan *plan);
 
 static inline const struct layout *plan_layout(const struct plan *plan, const struct event *event)

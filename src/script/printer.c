@@ -8,26 +8,24 @@ struct printer *printer_create(const struct plan *plan)
 {
     struct printer *printer = xcalloc(1, sizeof(*printer));
     printer->plan = plan;
-    printer->disassembler = disassembler_create(plan->settings->syntax, plan->notes);
+    printer->disassembler = disassembler_create(plan->settings->syntax, plan->warnings);
     printer->unwinder = unwinder_create(plan->arch);
-    printer->tracepoints = tracepoint_printer_create(plan->recording, plan->notes);
+    printer->tracepoints = tracepoint_printer_create(plan->recording, plan->warnings);
     printer->switched_off = plan->switch_on;
     return printer;
 }
 
 void printer_destroy(struct printer *printer)
 {
-    for (size_t i = 0; i < printer->threads.capacity; i++) {
-        struct thread_memory *thread = printer->threads.slots[i].value;
-        if (thread) {
-            vec_free(&thread->branches);
-            vec_free(&thread->lost_callers);
-        }
+    map_for_each (slot, &printer->threads) {
+        struct thread_memory *thread = slot->value;
+        vec_free(&thread->branches);
+        vec_free(&thread->lost_callers);
         free(thread);
     }
     hashmap_free(&printer->threads);
-    for (size_t i = 0; i < printer->cgroups.capacity; i++)
-        free(printer->cgroups.slots[i].value);
+    map_for_each (slot, &printer->cgroups)
+        free(slot->value);
     hashmap_free(&printer->cgroups);
     hashmap_free(&printer->visited_images);
     for (size_t i = 0; i < REMEMBERED_CHAINS; i++) {

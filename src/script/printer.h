@@ -63,7 +63,7 @@ struct printer {
     VEC(uint64_t) unwound;
     struct remembered_identity identities[REMEMBERED_IDENTITIES];
     struct remembered_chain chains[REMEMBERED_CHAINS];
-    uint32_t noted_faults; /* bit N is set once the notes explain enum span_fault N */
+    uint32_t noted_faults; /* bit N is set once the warnings explain enum span_fault N */
 
     /* Only an ordered plan uses the rest. */
     struct hashmap threads;        /* tid -> struct thread_memory */

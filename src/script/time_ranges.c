@@ -103,13 +103,13 @@ struct error *time_ranges_parse(const char *text, struct time_range whole, bool 
 {
     bool percent = strchr(text, '%');
     if ((percent || relative) && !whole.start && !whole.end)
-        return error_new("--time %s: no first/last sample time found in the recording; give times in seconds "
-                         "without --reltime, or record with --timestamp-boundary",
-                         text);
+        return error_advise(
+            error_new(ERROR_USAGE, "--time %s: no first/last sample time found in the recording", text),
+            "give times in seconds without --reltime, or record with --timestamp-boundary");
     if (percent ? parse_percentages(text, whole, ranges)
                 : parse_seconds(text, relative ? whole.start : 0, ranges))
         return NULL;
-    return error_new("Invalid time string '%s'; write START,STOP in seconds (several in order, with spaces "
-                     "between), or percentages such as 10%%/2 or 0%%-10%%,30%%-40%%",
-                     text);
+    return error_advise(error_new(ERROR_USAGE, "Invalid time string '%s'", text),
+                        "write START,STOP in seconds (several in order, with spaces between), or percentages "
+                        "such as 10%%/2 or 0%%-10%%,30%%-40%%");
 }

@@ -1,7 +1,7 @@
 /* The value of --time: spans in seconds, or in percent of the recording. */
 #pragma once
 
-#include "trace/source.h"
+#include "flow/source.h"
 
 typedef VEC(struct time_range) time_ranges;
 

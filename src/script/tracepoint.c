@@ -24,7 +24,7 @@ struct tracepoint {
 
 struct tracepoint_printer {
     const struct recording *recording;
-    struct notes *notes;
+    struct warnings *warnings;
     struct tracing_data data;
     VEC(struct tracepoint) tracepoints; /* those that the recording's events use */
     struct hashmap by_id;
@@ -169,11 +169,12 @@ static void find_tracepoints(struct tracepoint_printer *printer)
     }
 }
 
-struct tracepoint_printer *tracepoint_printer_create(const struct recording *recording, struct notes *notes)
+struct tracepoint_printer *tracepoint_printer_create(const struct recording *recording,
+                                                     struct warnings *warnings)
 {
     struct tracepoint_printer *printer = xcalloc(1, sizeof(*printer));
     printer->recording = recording;
-    printer->notes = notes;
+    printer->warnings = warnings;
     tracing_data_parse(recording_features(recording)->sections[FEATURE_TRACING_DATA], &printer->data);
     find_tracepoints(printer);
     if (printer->tracepoints.count) {
@@ -234,9 +235,9 @@ void tracepoint_text(struct tracepoint_printer *printer, const struct sample *sa
         pthread_mutex_unlock(&library_lock);
     }
     if (!tracepoint || !tracepoint->event) {
-        notes_add(printer->notes,
-                  "%s: the format of tracepoint %s is missing or damaged, so its fields are not shown",
-                  recording_name(printer->recording), sample->event->name);
+        warnings_add(printer->warnings, WARNING_DAMAGED_FILE, NULL,
+                     "%s: the format of tracepoint %s is missing or damaged, so its fields are not shown",
+                     recording_name(printer->recording), sample->event->name);
         return;
     }
     printer->current = tracepoint;
@@ -244,8 +245,8 @@ void tracepoint_text(struct tracepoint_printer *printer, const struct sample *sa
     printer->record = (struct tep_record){.size = (int)sample->raw.size, .cpu = sample->cpu};
     memcpy(printer->payload, sample->raw.data, sample->raw.size);
     if (!add_current(printer, out))
-        notes_add(printer->notes,
-                  "%s: some samples of tracepoint %s do not fit its format, so their fields are not shown",
-                  recording_name(printer->recording), sample->event->name);
+        warnings_add(printer->warnings, WARNING_DAMAGED_FILE, NULL,
+                     "%s: some samples of tracepoint %s do not fit its format, so their fields are not shown",
+                     recording_name(printer->recording), sample->event->name);
     memset(printer->payload, 0, sample->raw.size);
 }

@@ -7,7 +7,8 @@
 /* One for each worker. If there are tracepoints, making one starts a short-lived process. */
 struct tracepoint_printer;
 
-struct tracepoint_printer *tracepoint_printer_create(const struct recording *recording, struct notes *notes);
+struct tracepoint_printer *tracepoint_printer_create(const struct recording *recording,
+                                                     struct warnings *warnings);
 void tracepoint_printer_destroy(struct tracepoint_printer *printer);
 
 /* The `trace` field, without a newline; nothing if SAMPLE is not of a tracepoint. TASK gives kernel symbols.

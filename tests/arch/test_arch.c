@@ -23,9 +23,10 @@ TEST(names_are_normalised)
 TEST(an_unsupported_architecture_is_named_beside_the_others)
 {
     struct error *error = arch_unsupported("mips64");
-    assert_string_equal(error->message,
-                        "the architecture 'mips64' is not supported; these are: x86_64, i686, "
-                        "armv7l, aarch64, ppc, ppc64, ppc64le, riscv64, s390x");
+    assert_int_equal(error->kind, ERROR_UNSUPPORTED);
+    assert_string_equal(error->cause, "the architecture 'mips64' is not supported");
+    assert_string_equal(error->remedy,
+                        "these are: x86_64, i686, armv7l, aarch64, ppc, ppc64, ppc64le, riscv64, s390x");
     error_free(error);
 }
 

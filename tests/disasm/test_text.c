@@ -21,22 +21,21 @@ static void expect(enum isa isa, enum disasm_syntax syntax, const char *hex, con
     size_t size = 0;
     for (char *end; *hex; hex = end)
         code[size++] = (uint8_t)strtoul(hex, &end, 16);
-    struct notes *notes = notes_create();
-    struct disassembler *disassembler = disassembler_create(syntax, notes);
+    struct warnings *warnings = warnings_create();
+    struct disassembler *disassembler = disassembler_create(syntax, warnings);
     struct text text = {0};
     for (size_t done = 0; done < size;) {
         text_add_string(&text, done ? "; " : "");
         done += disassemble(disassembler, isa, (struct bytes){code + done, size - done}, ADDRESS + done,
                             &(struct target_namer){name_target}, &text);
     }
-    size_t warnings;
-    notes_list(notes, &warnings);
-    if (!warnings)
+    bool warned = warnings_at(warnings, 0);
+    if (!warned)
         assert_string_equal(text_string(&text), expected);
     text_free(&text);
     disassembler_destroy(disassembler);
-    notes_destroy(notes);
-    if (warnings) {
+    warnings_destroy(warnings);
+    if (warned) {
         print_message("needs LLVM's library\n");
         skip();
     }

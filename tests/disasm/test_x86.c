@@ -107,7 +107,7 @@ TEST(the_fast_printer_agrees_with_the_general_one)
         uint8_t code[CODE_SIZE];
         random_instruction(&seed, code);
         char fast_text[LINE_ROOM], general_text[LINE_ROOM];
-        struct line fast = {fast_text, 0x401000}, general = {general_text, 0x401000};
+        struct disasm_line fast = {fast_text, 0x401000}, general = {general_text, 0x401000};
         struct bytes bytes = {code, 1 + random_below(&seed, sizeof(code))};
         size_t length = x86_print_common(bytes, &fast);
         if (!length)
@@ -130,7 +130,7 @@ TEST(any_bytes_give_some_text_within_the_room)
         uint8_t code[CODE_SIZE];
         random_instruction(&seed, code);
         char text[LINE_ROOM];
-        struct line line = {text};
+        struct disasm_line line = {text};
         enum isa isa = ISA_X86_16 + random_below(&seed, 3);
         if (x86_print(isa, random_below(&seed, 2), (struct bytes){code, sizeof(code)}, &line))
             assert_in_range(line.end - text, 2, LINE_ROOM / 2);

@@ -1,4 +1,4 @@
-/* The input is a whole recording: wrappers, header, features, framing, compression and ordering. */
+/* The input is a whole recording: decompressors, header, features, framing, compression and ordering. */
 #include "base/hashmap.h"
 #include "fuzz/fuzz.h"
 #include "perfdata/features.h"

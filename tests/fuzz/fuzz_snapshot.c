@@ -1,7 +1,7 @@
 /* The input is the .ini files of a CoreSight snapshot, with form feeds between. A file's name is its number.
  */
+#include "decode/coresight/snapshot/description.h"
 #include "fuzz/fuzz.h"
-#include "trace/coresight/snapshot/description.h"
 
 #include <string.h>
 
@@ -15,7 +15,7 @@ static struct error *load(void *context, const char *path, struct arena *arena,
             return ini_parse((struct bytes){rest.data, end ? (size_t)(end - rest.data) : rest.size}, arena,
                              file);
         if (!end)
-            return error_new("no such file");
+            return error_new(ERROR_SYSTEM, "no such file");
         rest = (struct bytes){end + 1, rest.size - (size_t)(end + 1 - rest.data)};
     }
 }

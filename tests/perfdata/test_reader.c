@@ -113,7 +113,7 @@ TEST(a_cut_at_any_byte_keeps_all_that_is_whole)
         assert_int_equal(outcome.trace_size, kept(cut, trace, TRACE_SIZE));
         char expected[80];
         snprintf(expected, sizeof(expected), "built is cut short: it ends at byte %zu,", cut);
-        assert_true(error && strstr(error->message, expected));
+        assert_true(error && strstr(error->cause, expected));
         error_free(error);
         recording_close(recording);
         free(copy);

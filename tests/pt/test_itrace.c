@@ -1,6 +1,6 @@
 /* The text of --itrace. */
+#include "flow/itrace.h"
 #include "support/test.h"
-#include "trace/itrace.h"
 
 #include <string.h>
 
@@ -96,8 +96,8 @@ TEST(faults_are_named)
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         struct error *error = itrace_parse(cases[i][0], &(struct itrace){0});
         assert_non_null(error);
-        assert_non_null(strstr(error->message, cases[i][0]));
-        assert_non_null(strstr(error->message, cases[i][1]));
+        assert_non_null(strstr(error->cause, cases[i][0]));
+        assert_non_null(strstr(error->cause, cases[i][1]));
         error_free(error);
     }
 }

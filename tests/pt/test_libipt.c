@@ -108,7 +108,7 @@ static void on_error(void *worker, UNUSED const struct flow_item *item, UNUSED s
 static struct decoded decode(const char *path, const char *letters, unsigned jobs)
 {
     struct decoded decoded = {0};
-    struct pipeline_options options = {.notes = notes_create(), .jobs = jobs, .wants_runs = true};
+    struct pipeline_options options = {.warnings = warnings_create(), .jobs = jobs, .wants_runs = true};
     struct pipeline *pipeline = NULL;
     assert_null(itrace_parse(letters, &options.itrace));
     assert_null(recording_open(&(struct recording_options){.path = path}, &options.recording));
@@ -120,7 +120,7 @@ static struct decoded decode(const char *path, const char *letters, unsigned job
     pipeline_destroy(pipeline);
     image_store_destroy(options.images);
     recording_close(options.recording);
-    notes_destroy(options.notes);
+    warnings_destroy(options.warnings);
     return decoded;
 }
 

@@ -6,9 +6,9 @@
 #undef pt_packet
 
 #include "base/alloc.h"
+#include "decode/pt/packet.h"
+#include "decode/pt/scan.h"
 #include "support/test.h"
-#include "trace/pt/packet.h"
-#include "trace/pt/scan.h"
 
 #include <stdlib.h>
 

@@ -91,7 +91,7 @@ static void show_help(struct browser *browser)
     }
 }
 
-void browser_search(struct browser *browser, struct cursor *cursor, size_t count,
+void browser_search(struct browser *browser, struct list_cursor *cursor, size_t count,
                     bool (*matches)(const struct browser *browser, size_t index, const char *pattern))
 {
     if (!browser->pattern.size) {

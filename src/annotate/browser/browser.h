@@ -1,7 +1,7 @@
 /* The terminal browser: a list of functions, and the code of one. */
 #pragma once
 
-#include "annotate/sheet.h"
+#include "annotate/listing_view.h"
 
 /* True if the browser can run on standard output. */
 bool browser_is_usable(void);

@@ -24,32 +24,33 @@ static void choose_rows(struct browser *browser)
 }
 
 /* True if A comes before B in the order of heat. Equally hot ones go by address. */
-static bool is_hotter(const struct sheet *sheet, const struct instruction *a, const struct instruction *b)
+static bool is_hotter(const struct listing_view *shown, const struct instruction *a,
+                      const struct instruction *b)
 {
-    double heat_a = sheet_peak(sheet, a), heat_b = sheet_peak(sheet, b);
+    double heat_a = listing_view_peak(shown, a), heat_b = listing_view_peak(shown, b);
     return heat_a != heat_b ? heat_a > heat_b : a < b;
 }
 
 /* The sampled instruction that follows FROM in the order of heat, or precedes it; the first if FROM is NULL.
  */
-static const struct instruction *next_in_heat(const struct sheet *sheet, const struct instruction *from,
-                                              bool backwards)
+static const struct instruction *next_in_heat(const struct listing_view *shown,
+                                              const struct instruction *from, bool backwards)
 {
     const struct instruction *best = NULL;
-    vec_for_each (instruction, &sheet->listing->instructions)
-        if (instruction != from && sheet_peak(sheet, instruction) > 0 &&
-            (!from || is_hotter(sheet, from, instruction) != backwards) &&
-            (!best || is_hotter(sheet, instruction, best) != backwards))
+    vec_for_each (instruction, &shown->listing->instructions)
+        if (instruction != from && listing_view_peak(shown, instruction) > 0 &&
+            (!from || is_hotter(shown, from, instruction) != backwards) &&
+            (!best || is_hotter(shown, instruction, best) != backwards))
             best = instruction;
     return best;
 }
 
 static void go_by_heat(struct browser *browser, const struct instruction *from, bool backwards)
 {
-    struct sheet sheet = code_sheet(browser);
-    const struct instruction *next = next_in_heat(&sheet, from, backwards);
+    struct listing_view shown = code_listing_view(browser);
+    const struct instruction *next = next_in_heat(&shown, from, backwards);
     if (!next)
-        next = next_in_heat(&sheet, NULL, backwards);
+        next = next_in_heat(&shown, NULL, backwards);
     if (next)
         select_instruction(browser, next);
     else
@@ -100,7 +101,7 @@ static struct bookmark mark(const struct code_view *code)
 
 static void restore(struct browser *browser, struct bookmark bookmark)
 {
-    struct cursor *cursor = &browser->code.cursor;
+    struct list_cursor *cursor = &browser->code.cursor;
     if (!load(browser, bookmark.function))
         return;
     select_instruction(browser, listing_find(browser->code.listing, bookmark.offset));
@@ -114,7 +115,7 @@ static void follow(struct browser *browser)
     if (instruction->jump_target) {
         select_instruction(browser, instruction->jump_target);
     } else if (instruction->callee.function) {
-        struct place place = profile_behind_stub(browser->lister->profile, instruction->callee);
+        struct function_offset place = profile_behind_stub(browser->lister->profile, instruction->callee);
         if (!load(browser, place.function))
             return;
         select_instruction(browser, listing_find(browser->code.listing, place.offset));

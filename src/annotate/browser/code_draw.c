@@ -17,8 +17,8 @@ enum {
     HEAD = 16,
 };
 
-struct layout {
-    struct sheet sheet;
+struct code_layout {
+    struct listing_view shown;
     double peak; /* the percentage of the hottest instruction */
     int lanes;   /* 0 if no arrows are drawn */
     int label_width;
@@ -29,15 +29,15 @@ struct gutter {
     uint8_t plain[MAX_GUTTER], bright[MAX_GUTTER];
 };
 
-static struct layout make_layout(const struct browser *browser)
+static struct code_layout make_layout(const struct browser *browser)
 {
     const struct listing *listing = browser->code.listing;
     const struct arrows *arrows = &browser->code.arrows;
-    struct layout layout = {code_sheet(browser)};
+    struct code_layout layout = {code_listing_view(browser)};
     size_t jumps = 0;
     uint32_t last_line = 0;
     vec_for_each (instruction, &listing->instructions) {
-        double percent = sheet_peak(&layout.sheet, instruction);
+        double percent = listing_view_peak(&layout.shown, instruction);
         layout.peak = MAX(layout.peak, percent);
         jumps += instruction->jump_target != NULL;
     }
@@ -99,32 +99,33 @@ static void draw_gutter(struct pen *pen, const struct gutter *gutter, int lanes)
     }
 }
 
-static void draw_numbers(struct pen *pen, const struct layout *layout, const struct row *row,
+static void draw_numbers(struct pen *pen, const struct code_layout *layout, const struct row *row,
                          struct text *text)
 {
-    const struct sheet *sheet = &layout->sheet;
+    const struct listing_view *shown = &layout->shown;
     const struct instruction *instruction = row->instruction;
-    double peak = row->source ? 0 : sheet_peak(sheet, instruction);
-    vec_for_each (column, &sheet->table->columns) {
-        pen_advance(pen, 0, peak > 0 ? 1 : 1 + sheet->measure_width);
+    double peak = row->source ? 0 : listing_view_peak(shown, instruction);
+    vec_for_each (column, &shown->table->columns) {
+        pen_advance(pen, 0, peak > 0 ? 1 : 1 + shown->measure_width);
         if (peak > 0) {
-            sheet_write_measure(sheet, column, instruction, text);
-            pen_flush(pen, heat_style(sheet_percent(sheet, column, instruction) / layout->peak), text);
+            listing_view_write_measure(shown, column, instruction, text);
+            pen_flush(pen, heat_style(listing_view_percent(shown, column, instruction) / layout->peak), text);
         }
     }
     pen_advance(pen, 0, 1);
     pen_bar(pen, peak > 0 ? peak / layout->peak : 0, BAR_WIDTH);
-    for (size_t i = 0; i < sheet->flow.count; i++) {
+    for (size_t i = 0; i < shown->columns.count; i++) {
         if (row->source)
-            text_fill(text, ' ', sheet->flow.items[i].width);
+            text_fill(text, ' ', shown->columns.items[i].width);
         else
-            flow_write(instruction, sheet->flow.items[i].figure, sheet->flow.items[i].width, text);
+            branch_column_write(instruction, shown->columns.items[i].figure, shown->columns.items[i].width,
+                                text);
         text_add_char(text, ' ');
     }
     pen_flush(pen, STYLE_PLAIN, text);
 }
 
-static void draw_label(struct pen *pen, struct browser *browser, const struct layout *layout,
+static void draw_label(struct pen *pen, struct browser *browser, const struct code_layout *layout,
                        const struct row *row)
 {
     const struct instruction *instruction = row->instruction;
@@ -143,7 +144,7 @@ static void draw_label(struct pen *pen, struct browser *browser, const struct la
     pen_advance(pen, end, 0);
 }
 
-static void draw_instruction(struct pen *pen, struct browser *browser, const struct layout *layout,
+static void draw_instruction(struct pen *pen, struct browser *browser, const struct code_layout *layout,
                              const struct instruction *instruction)
 {
     static const char *const ascii[] = {[DIRECTION_NONE] = "  ",
@@ -153,7 +154,7 @@ static void draw_instruction(struct pen *pen, struct browser *browser, const str
                                         [DIRECTION_BACK] = "< "};
     struct text *text = &browser->scratch;
     if (browser->raw_code) {
-        write_code(instruction, layout->sheet.listing->code_width, text);
+        write_code(instruction, layout->shown.listing->code_width, text);
         pen_flush(pen, STYLE_DIM, text);
     }
     enum direction direction = instruction_direction(instruction);
@@ -175,7 +176,7 @@ static void draw_instruction(struct pen *pen, struct browser *browser, const str
     }
 }
 
-static void draw_row(struct browser *browser, const struct layout *layout, size_t index)
+static void draw_row(struct browser *browser, const struct code_layout *layout, size_t index)
 {
     const struct code_view *code = &browser->code;
     const struct row *row = code->rows.items[index];
@@ -194,27 +195,27 @@ static void draw_row(struct browser *browser, const struct layout *layout, size_
         draw_instruction(&pen, browser, layout, row->instruction);
 }
 
-static void draw_heading(struct browser *browser, const struct sheet *sheet)
+static void draw_heading(struct browser *browser, const struct listing_view *shown)
 {
-    const struct function *function = sheet->listing->function;
+    const struct function *function = shown->listing->function;
     struct text *text = &browser->scratch;
     struct pen pen = pen_start(browser->terminal, 0, STYLE_BAR);
     text_add_char(text, ' ');
     text_add_symbol(text, function->symbol);
     text_add_string(text, "  ");
     text_add_name(text, image_short_name(function_image(function)), 0);
-    struct measure share = {.global = true, .by_hits = sheet->measure.by_hits};
+    struct measure share = {.global = true, .by_hits = shown->measure.by_hits};
     text_printf(text, "  %.2f%% of ",
-                measure_percent(share, sheet->table->columns.items, function, function->hits));
-    text_add_name(text, sheet->table->name, 0);
-    text_printf(text, "  [percent: %s]", measure_description(sheet->measure));
+                measure_percent(share, shown->table->columns.items, function, function->hits));
+    text_add_name(text, shown->table->name, 0);
+    text_printf(text, "  [percent: %s]", measure_description(shown->measure));
     pen_flush(&pen, STYLE_BAR, text);
 
     pen = pen_start(browser->terminal, 1, STYLE_PLAIN);
-    text_add_name(text, measure_title(sheet->measure), sheet->measure_width + 1);
-    text_fill(text, ' ', (sheet->measure_width + 1) * ((int)sheet->table->columns.count - 1) + BAR_WIDTH + 1);
-    for (size_t i = 0; i < sheet->flow.count; i++)
-        text_printf(text, "%*s ", sheet->flow.items[i].width, sheet->flow.items[i].title);
+    text_add_name(text, measure_title(shown->measure), shown->measure_width + 1);
+    text_fill(text, ' ', (shown->measure_width + 1) * ((int)shown->table->columns.count - 1) + BAR_WIDTH + 1);
+    for (size_t i = 0; i < shown->columns.count; i++)
+        text_printf(text, "%*s ", shown->columns.items[i].width, shown->columns.items[i].title);
     pen_flush(&pen, STYLE_STRONG, text);
 }
 
@@ -239,10 +240,10 @@ static void draw_status(struct browser *browser, int row)
 void code_draw(struct browser *browser)
 {
     struct code_view *code = &browser->code;
-    struct layout layout = make_layout(browser);
+    struct code_layout layout = make_layout(browser);
     size_t height = browser_body_height(browser);
     cursor_reveal(&code->cursor, code->rows.count, height);
-    draw_heading(browser, &layout.sheet);
+    draw_heading(browser, &layout.shown);
     draw_status(browser, HEADING_ROWS + (int)height);
     for (size_t i = code->cursor.top; i < MIN(code->cursor.top + height, code->rows.count); i++)
         draw_row(browser, &layout, i);

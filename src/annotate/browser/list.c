@@ -7,17 +7,17 @@ enum {
 };
 
 /* Where the columns start. */
-struct layout {
+struct list_layout {
     struct measure measure;
     int measure_width;
     int image, function;
     double peak; /* the share of the hottest function */
 };
 
-static struct layout make_layout(const struct browser *browser)
+static struct list_layout make_layout(const struct browser *browser)
 {
     const struct table *table = browser->table;
-    struct layout layout = {.measure = browser->measure};
+    struct list_layout layout = {.measure = browser->measure};
     layout.measure.global = true;
     layout.measure_width = measure_width(layout.measure, table);
     size_t image_width = strlen("Program");
@@ -32,7 +32,7 @@ static struct layout make_layout(const struct browser *browser)
     return layout;
 }
 
-static void draw_function(struct browser *browser, const struct layout *layout, size_t index)
+static void draw_function(struct browser *browser, const struct list_layout *layout, size_t index)
 {
     const struct function *function = browser->table->functions.items[index];
     struct text *text = &browser->scratch;
@@ -58,7 +58,7 @@ void list_draw(struct browser *browser)
     const struct table *table = browser->table;
     struct terminal *terminal = browser->terminal;
     struct text *text = &browser->scratch;
-    struct layout layout = make_layout(browser);
+    struct list_layout layout = make_layout(browser);
     size_t height = browser_body_height(browser), count = table->functions.count;
     cursor_reveal(&browser->list, count, height);
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "annotate/arrows.h"
-#include "annotate/browser/screen.h"
-#include "annotate/sheet.h"
+#include "annotate/listing_view.h"
+#include "tui/terminal.h"
 
 enum {
     HEADING_ROWS = 2, /* the title and the names of the columns */
@@ -29,7 +29,7 @@ struct code_view {
     struct listing *listing; /* NULL while the list of functions is shown */
     struct arrows arrows;
     VEC(const struct row *) rows; /* those that are not hidden */
-    struct cursor cursor;
+    struct list_cursor cursor;
     int sideways; /* columns that the code is scrolled by */
 };
 
@@ -38,7 +38,7 @@ struct browser {
     struct lister *lister;
     const struct tables *tables;
     const struct table *table;
-    struct cursor list; /* in the table's functions */
+    struct list_cursor list; /* in the table's functions */
     struct code_view code;
     VEC(struct bookmark) trail;
 
@@ -64,7 +64,7 @@ static inline size_t browser_body_height(const struct browser *browser)
  * Moves CURSOR to the next of COUNT rows that MATCHES the pattern, going round at the end. If there is none,
  * says so.
  */
-void browser_search(struct browser *browser, struct cursor *cursor, size_t count,
+void browser_search(struct browser *browser, struct list_cursor *cursor, size_t count,
                     bool (*matches)(const struct browser *browser, size_t index, const char *pattern));
 
 /* The list of functions. The key handler gets only keys that are not common to both views. */
@@ -82,7 +82,8 @@ static inline const struct instruction *code_selected(const struct code_view *co
     return code->rows.items[code->cursor.index]->instruction;
 }
 
-static inline struct sheet code_sheet(const struct browser *browser)
+static inline struct listing_view code_listing_view(const struct browser *browser)
 {
-    return sheet_make(browser->lister->profile, browser->table, browser->code.listing, browser->measure);
+    return listing_view_make(browser->lister->profile, browser->table, browser->code.listing,
+                             browser->measure);
 }

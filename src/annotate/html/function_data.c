@@ -1,7 +1,7 @@
 #include "annotate/html/function_data.h"
 
 #include "annotate/arrows.h"
-#include "annotate/sheet.h"
+#include "annotate/listing_view.h"
 #include "annotate/source.h"
 #include "base/json.h"
 
@@ -16,11 +16,11 @@ struct used_line {
     uint32_t line;
 };
 
-struct writer {
+struct data_writer {
     struct text *out;
     struct lister *lister;
     const struct listing *listing;
-    struct flow_columns flow;
+    struct branch_columns columns;
     VEC(const char *) files;
     VEC(struct used_line) lines;
     VEC(const struct inlining *) inlinings;
@@ -68,7 +68,7 @@ void json_add_hits(struct text *out, const struct hits *hits)
     text_add_char(out, '}');
 }
 
-static uint32_t file_index(struct writer *writer, const char *path)
+static uint32_t file_index(struct data_writer *writer, const char *path)
 {
     size_t index = 0;
     while (index < writer->files.count && strcmp(writer->files.items[index], path) != 0)
@@ -78,7 +78,7 @@ static uint32_t file_index(struct writer *writer, const char *path)
     return (uint32_t)index;
 }
 
-static void add_place(struct text *out, struct place place)
+static void add_place(struct text *out, struct function_offset place)
 {
     add_literal(out, "[");
     add_number(out, place.function->index);
@@ -86,7 +86,7 @@ static void add_place(struct text *out, struct place place)
     text_add_char(out, ']');
 }
 
-static void add_link(const struct writer *writer, const struct instruction *instruction)
+static void add_link(const struct data_writer *writer, const struct instruction *instruction)
 {
     if (instruction->jump_target)
         add_number(writer->out, (uint64_t)(instruction->jump_target - writer->listing->instructions.items));
@@ -96,7 +96,7 @@ static void add_link(const struct writer *writer, const struct instruction *inst
         add_literal(writer->out, "null");
 }
 
-static void add_origin(struct writer *writer, const struct instruction *instruction)
+static void add_origin(struct data_writer *writer, const struct instruction *instruction)
 {
     struct used_line used = {0, instruction->line};
     if (instruction->line) {
@@ -112,7 +112,7 @@ static void add_origin(struct writer *writer, const struct instruction *instruct
 }
 
 /* An array, for size; decodeInstruction() in page.js names its items. */
-static void add_instruction(struct writer *writer, const struct instruction *instruction, bool raw_code)
+static void add_instruction(struct data_writer *writer, const struct instruction *instruction, bool raw_code)
 {
     struct text *out = writer->out, *scratch = &writer->lister->scratch;
     add_literal(out, "[");
@@ -126,8 +126,8 @@ static void add_instruction(struct writer *writer, const struct instruction *ins
     add_origin(writer, instruction);
     text_add_char(out, ',');
     json_add_hits(out, instruction->site->hits);
-    for (size_t i = 0; i < writer->flow.count; i++) {
-        flow_write(instruction, writer->flow.items[i].figure, 0, scratch);
+    for (size_t i = 0; i < writer->columns.count; i++) {
+        branch_column_write(instruction, writer->columns.items[i].figure, 0, scratch);
         add_text(out, scratch);
     }
     if (raw_code) {
@@ -137,7 +137,7 @@ static void add_instruction(struct writer *writer, const struct instruction *ins
     text_add_char(out, ']');
 }
 
-static void add_arrows(const struct writer *writer)
+static void add_arrows(const struct data_writer *writer)
 {
     struct arrows arrows;
     arrows_lay_out(&arrows, writer->listing, MAX_LANES);
@@ -150,7 +150,7 @@ static void add_arrows(const struct writer *writer)
     arrows_free(&arrows);
 }
 
-static void add_inlinings(const struct writer *writer)
+static void add_inlinings(const struct data_writer *writer)
 {
     struct text *scratch = &writer->lister->scratch;
     vec_for_each (inlining, &writer->inlinings) {
@@ -172,7 +172,8 @@ static int compare_lines(const void *left, const void *right)
 }
 
 /* Adds the lines of one file that are near those from USED on, and returns where the next file's start. */
-static const struct used_line *add_source_lines(const struct writer *writer, const struct used_line *used)
+static const struct used_line *add_source_lines(const struct data_writer *writer,
+                                                const struct used_line *used)
 {
     struct lister *lister = writer->lister;
     const struct used_line *end = writer->lines.items + writer->lines.count;
@@ -196,7 +197,7 @@ static const struct used_line *add_source_lines(const struct writer *writer, con
     return used;
 }
 
-static void add_sources(struct writer *writer, bool full_paths)
+static void add_sources(struct data_writer *writer, bool full_paths)
 {
     vec_sort(&writer->lines, compare_lines);
     const struct used_line *used = writer->lines.items;
@@ -212,14 +213,14 @@ static void add_sources(struct writer *writer, bool full_paths)
 void json_add_listing(struct text *out, struct lister *lister, const struct listing *listing,
                       const struct view_options *options)
 {
-    struct writer writer = {out, lister, listing, flow_columns(lister->profile, listing)};
+    struct data_writer writer = {out, lister, listing, branch_columns(lister->profile, listing)};
     lister->scratch.size = 0;
     text_add_string(out, "{\"address\":\"");
     text_add_hex(out, listing->address, 0);
     text_add_string(out, "\",\"figures\":[");
-    for (size_t i = 0; i < writer.flow.count; i++) {
+    for (size_t i = 0; i < writer.columns.count; i++) {
         separate(out);
-        json_add_string(out, writer.flow.items[i].title);
+        json_add_string(out, writer.columns.items[i].title);
     }
     text_add_string(out, "],\"instructions\":[");
     vec_for_each (instruction, &listing->instructions)

@@ -1,7 +1,7 @@
 /* One function as the JSON that page.js reads. */
 #pragma once
 
-#include "annotate/sheet.h"
+#include "annotate/listing_view.h"
 
 /* Appends {"EVENT": [SAMPLES, PERIOD], ...}. */
 void json_add_hits(struct text *out, const struct hits *hits);

@@ -64,11 +64,14 @@ static void add_index(struct text *out, const struct lister *lister, const struc
     }
     text_add_string(out, "],\"notes\":[");
     size_t count;
-    const char *const *notes = notes_list(lister->notes, &count);
+    const struct warning **warnings = warnings_sorted(lister->warnings, &count);
     for (size_t i = 0; i < count; i++) {
+        CLEANUP(text_free) struct text text = {0};
+        warning_text(warnings[i], &text);
         text_add_string(out, i ? "," : "");
-        json_add_string(out, notes[i]);
+        json_add_string(out, text_string(&text));
     }
+    free(warnings);
     text_printf(out, "],\"functions\":{%s}}</script>\n", functions);
 }
 

@@ -1,12 +1,12 @@
 /* The web page: one file with the data, the style and the script that shows it. */
 #pragma once
 
-#include "annotate/sheet.h"
+#include "annotate/listing_view.h"
 #include "base/output.h"
 
 /*
  * Writes the page, with TITLE as its name, and returns how many functions have their code in it. The page
- * repeats the lister's notes, since its reader will not have seen them.
+ * repeats the lister's warnings, since its reader will not have seen them.
  */
 size_t html_write(struct lister *lister, const struct tables *tables, const struct view_options *options,
                   const char *title, struct output *output);

@@ -1,6 +1,6 @@
 /* The instructions that ran between the branches of a sample's branch stack. */
+#include "decode/branch_stack/branch_stack.h"
 #include "script/writers.h"
-#include "trace/branch_stack/branch_stack.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -15,16 +15,16 @@ enum {
 };
 
 /* The positions that the last label stands for. Like perf, this does not tell one file's from another's. */
-struct label {
+struct last_label {
     uint64_t start, size;
 };
 
 /* The listing of one sample. */
-struct listing {
+struct branch_listing {
     const struct line *line;
     struct text *out;
     field_set fields;
-    struct label label;
+    struct last_label label;
     unsigned label_count;
     uint64_t cycles; /* so far */
 };
@@ -37,18 +37,18 @@ struct span_end {
 
 /* What precedes the text of a span in the cache, where it is as if no label came before it. */
 struct span_summary {
-    uint64_t position;  /* of the first instruction */
-    struct label label; /* the last in the text, or empty */
+    uint64_t position;       /* of the first instruction */
+    struct last_label label; /* the last in the text, or empty */
     struct span_end end;
     bool simple; /* it has no label but at its start, and ends where it should */
 };
 
-static bool label_covers(struct label label, uint64_t position)
+static bool label_covers(struct last_label label, uint64_t position)
 {
     return position - label.start < label.size;
 }
 
-static void add_label(struct listing *listing, const struct mapping *mapping, uint64_t address)
+static void add_label(struct branch_listing *listing, const struct mapping *mapping, uint64_t address)
 {
     if (!mapping || label_covers(listing->label, mapping_position(mapping, address)))
         return;
@@ -66,13 +66,13 @@ static void add_label(struct listing *listing, const struct mapping *mapping, ui
     if (listing->fields & FIELD(SRCLINE))
         place_add_srcline(out, listing->line->printer->plan, "\t", &place);
     text_add_char(out, '\n');
-    listing->label = (struct label){place.symbol->start, place.symbol->size};
+    listing->label = (struct last_label){place.symbol->start, place.symbol->size};
     listing->label_count++;
 }
 
 /* Begins the line of an instruction, which is invalid if CODE is empty. Returns the width of its text. */
-static size_t add_code(const struct listing *listing, const struct span_cursor *cursor, uint64_t address,
-                       struct bytes code)
+static size_t add_code(const struct branch_listing *listing, const struct span_cursor *cursor,
+                       uint64_t address, struct bytes code)
 {
     const struct line *line = listing->line;
     struct text *out = listing->out;
@@ -93,14 +93,15 @@ static size_t add_code(const struct listing *listing, const struct span_cursor *
     return out->size - start;
 }
 
-static void add_source_code(const struct listing *listing, const struct mapping *mapping, uint64_t address)
+static void add_source_code(const struct branch_listing *listing, const struct mapping *mapping,
+                            uint64_t address)
 {
     if (listing->fields & FIELD(SRCCODE))
         line_add_source_code(listing->line, &(struct place){address, mapping}, listing->out);
 }
 
-static void add_instruction(const struct listing *listing, const struct span_cursor *cursor, uint64_t address,
-                            struct bytes code)
+static void add_instruction(const struct branch_listing *listing, const struct span_cursor *cursor,
+                            uint64_t address, struct bytes code)
 {
     add_code(listing, cursor, address, code);
     if (listing->fields & FIELD(BRSTACKINSNLEN)) {
@@ -110,7 +111,8 @@ static void add_instruction(const struct listing *listing, const struct span_cur
     text_add_char(listing->out, '\n');
 }
 
-static void begin_branch(const struct listing *listing, const struct span_cursor *cursor, struct bytes code)
+static void begin_branch(const struct branch_listing *listing, const struct span_cursor *cursor,
+                         struct bytes code)
 {
     struct text *out = listing->out;
     text_fill(out, ' ', BRANCH_COLUMN_WIDTH - (ptrdiff_t)add_code(listing, cursor, cursor->last, code));
@@ -163,7 +165,8 @@ static ALWAYS_INLINE char *put_ipc(char *next, unsigned instructions, unsigned c
     return put_string(next, " IPC");
 }
 
-static void add_outcome(struct listing *listing, const struct branch_entry *entry, unsigned instructions)
+static void add_outcome(struct branch_listing *listing, const struct branch_entry *entry,
+                        unsigned instructions)
 {
     char *next = text_reserve(listing->out, OUTCOME_MAX_SIZE);
     static const struct {
@@ -189,7 +192,8 @@ static void add_outcome(struct listing *listing, const struct branch_entry *entr
     listing->out->size = (size_t)(next - listing->out->data);
 }
 
-static void finish_branch(struct listing *listing, const struct branch_span *span, unsigned instructions)
+static void finish_branch(struct branch_listing *listing, const struct branch_span *span,
+                          unsigned instructions)
 {
     const struct line *line = listing->line;
     if (listing->fields & FIELD(BRCNTR))
@@ -200,7 +204,7 @@ static void finish_branch(struct listing *listing, const struct branch_span *spa
 }
 
 /* If no instruction starts at the branch, perf goes on to the end of the bytes that it fetched. */
-static void add_overrun(struct listing *listing, struct span_cursor *cursor)
+static void add_overrun(struct branch_listing *listing, struct span_cursor *cursor)
 {
     uint64_t end = cursor->last + FETCHED_PAST_BRANCH;
     while (cursor->address < end) {
@@ -218,7 +222,7 @@ static void add_overrun(struct listing *listing, struct span_cursor *cursor)
 }
 
 /* The code up to a recorded branch. */
-static struct span_end add_way_to_branch(struct listing *listing, struct span_cursor *cursor)
+static struct span_end add_way_to_branch(struct branch_listing *listing, struct span_cursor *cursor)
 {
     uint16_t count = 0;
     for (const struct block *block; (block = span_cursor_next(cursor));) {
@@ -247,7 +251,7 @@ static struct span_end add_way_to_branch(struct listing *listing, struct span_cu
 }
 
 /* The code up to the sample. The stack may lag behind it, and then an unconditional branch is in the way. */
-static void add_way_to_sample(struct listing *listing, struct span_cursor *cursor)
+static void add_way_to_sample(struct branch_listing *listing, struct span_cursor *cursor)
 {
     const struct sample *sample = listing->line->sample;
     uint64_t filter = sample->event->attr.branch_sample_type;
@@ -270,7 +274,7 @@ static void add_way_to_sample(struct listing *listing, struct span_cursor *curso
         add_instruction(listing, cursor, cursor->address, (struct bytes){0});
 }
 
-static void explain_fault(const struct listing *listing, const struct branch_span *span,
+static void explain_fault(const struct branch_listing *listing, const struct branch_span *span,
                           enum span_fault fault)
 {
     static const char *const causes[] = {
@@ -285,8 +289,8 @@ static void explain_fault(const struct listing *listing, const struct branch_spa
         return;
     if (!printer->plan->settings->verbose) {
         if (!(printer->noted_faults & 1U << fault))
-            notes_add(printer->plan->notes,
-                      "some blocks of branch stacks are left out because %s; -v lists them", causes[fault]);
+            warnings_add(printer->plan->warnings, WARNING_LEFT_OUT, "-v lists them",
+                         "some blocks of branch stacks are left out because %s", causes[fault]);
         printer->noted_faults |= 1U << fault;
     } else if (fault == SPAN_CROSSES) {
         fprintf(stderr, "\tblock %" PRIx64 "-%" PRIx64 " transfers between kernel and user\n", start, last);
@@ -301,7 +305,7 @@ static void explain_fault(const struct listing *listing, const struct branch_spa
     }
 }
 
-static bool open_span(const struct listing *listing, const struct branch_span *span,
+static bool open_span(const struct branch_listing *listing, const struct branch_span *span,
                       struct span_cursor *cursor)
 {
     const struct line *line = listing->line;
@@ -312,7 +316,7 @@ static bool open_span(const struct listing *listing, const struct branch_span *s
 }
 
 /* If the way to the sample cannot be shown, its own instruction still is. */
-static void add_sampled_instruction(struct listing *listing)
+static void add_sampled_instruction(struct branch_listing *listing)
 {
     const struct line *line = listing->line;
     uint64_t ip = line->sample->ip;
@@ -326,7 +330,7 @@ static void add_sampled_instruction(struct listing *listing)
     add_source_code(listing, cursor.mapping, ip);
 }
 
-static NOINLINE struct span_end render_span(struct listing *listing, const struct branch_span *span)
+static NOINLINE struct span_end render_span(struct branch_listing *listing, const struct branch_span *span)
 {
     const struct task *task = listing->line->task;
     struct span_cursor cursor;
@@ -355,7 +359,7 @@ static NOINLINE const struct cached_text *cache_span(const struct line *line, co
                                                      struct text *scratch)
 {
     const struct mapping *mapping = task_mapping(line->task, span->cpumode, span->start);
-    struct listing listing = {line, scratch, line->layout->fields};
+    struct branch_listing listing = {line, scratch, line->layout->fields};
     struct span_summary summary = {mapping ? mapping_position(mapping, span->start) : 0};
     size_t start = scratch->size;
     text_add(scratch, &summary, sizeof(summary));
@@ -375,7 +379,7 @@ static NOINLINE const struct cached_text *cache_span(const struct line *line, co
     return entry;
 }
 
-static struct span_end add_cached_span(struct listing *listing, const struct branch_span *span)
+static struct span_end add_cached_span(struct branch_listing *listing, const struct branch_span *span)
 {
     struct text_key key = span_key(listing->line, span);
     const struct cached_text *entry = text_cache_find(&listing->line->printer->cache, &key);
@@ -400,7 +404,7 @@ void write_branch_code(const struct line *line, struct text *out)
     const struct plan *plan = line->printer->plan;
     if (!line->sample->branch_count)
         return;
-    struct listing listing = {line, out, line->layout->fields};
+    struct branch_listing listing = {line, out, line->layout->fields};
     bool repeatable = !(listing.fields & FIELD(SRCCODE)) && !plan->settings->verbose;
     text_add_char(out, '\n');
     struct branch_walk walk = branch_walk_start(plan->machine, line->sample, plan->settings->max_blocks);

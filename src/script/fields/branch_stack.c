@@ -1,5 +1,5 @@
 /* The entries of a branch stack as addresses or symbols, and their counters. */
-#include "trace/branch_stack/branch_stack.h"
+#include "decode/branch_stack/branch_stack.h"
 #include "perfdata/features.h"
 #include "script/records/names.h"
 #include "script/writers.h"

@@ -13,7 +13,7 @@ struct folder {
 };
 
 /* Its tree's roots are events, and their children the names of threads. */
-struct worker {
+struct folded_worker {
     struct folder *folder;
     struct printer *printer;
     struct call_tree tree;
@@ -22,7 +22,7 @@ struct worker {
 
 static void *create_worker(void *context)
 {
-    struct worker *worker = xcalloc(1, sizeof(*worker));
+    struct folded_worker *worker = xcalloc(1, sizeof(*worker));
     worker->folder = context;
     worker->printer = printer_create(worker->folder->plan);
     return worker;
@@ -30,7 +30,7 @@ static void *create_worker(void *context)
 
 static void merge_and_destroy_worker(void *state)
 {
-    struct worker *worker = state;
+    struct folded_worker *worker = state;
     struct call_tree *total = &worker->folder->tree;
     struct call_node **merged = xcalloc(worker->tree.nodes.count + 1, sizeof(*merged)); /* by ID */
     vec_for_each (slot, &worker->tree.nodes) {
@@ -56,7 +56,7 @@ static void add_label(void *tree, UNUSED const struct line *line, const struct f
 static void fold_sample(void *state, UNUSED const struct record *record, const struct sample *sample,
                         const struct task *task, UNUSED struct text *out)
 {
-    struct worker *worker = state;
+    struct folded_worker *worker = state;
     struct line line = printer_line(worker->printer, sample, task);
     if (!line_is_shown(&line))
         return;

@@ -47,12 +47,14 @@ struct error *format_check(const char *name, const struct script_settings *setti
 {
     const struct format *format = find_format(name);
     if (!format)
-        return error_new("there is no format '%s'; choose jsonl, folded or perfetto", name);
+        return error_advise(error_new(ERROR_USAGE, "there is no format '%s'", name),
+                            "choose jsonl, folded or perfetto");
     const char *option = text_option(settings);
     if (option)
-        return error_new("--format %s cannot be used with %s", name, option);
+        return error_new(ERROR_USAGE, "--format %s cannot be used with %s", name, option);
     if (format->is_binary && isatty(STDOUT_FILENO))
-        return error_new("--format %s is binary; redirect it to a file, as in '> trace.pftrace'", name);
+        return error_advise(error_new(ERROR_USAGE, "--format %s is binary", name),
+                            "redirect it to a file, as in '> trace.pftrace'");
     return NULL;
 }
 

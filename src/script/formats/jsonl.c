@@ -1,11 +1,11 @@
 /* One JSON object a line. Every member is written with the comma before it, as "type" always comes first. */
 #include "base/json.h"
 #include "debuginfo/source.h"
+#include "decode/branch_stack/branch_stack.h"
 #include "script/formats/frame_walk.h"
 #include "script/formats/writers.h"
 #include "script/other_lines.h"
 #include "script/writers.h"
-#include "trace/branch_stack/branch_stack.h"
 
 #include <ctype.h>
 
@@ -19,7 +19,7 @@ enum {
      FIELD(IP) | FIELD(ADDR) | FIELD(SYM) | FIELD(SYMOFF) | FIELD(DSO) | FIELD(SRCLINE) | FIELD(INSN) |      \
      FIELD(DISASM))
 
-struct worker {
+struct jsonl_worker {
     struct printer *printer;
     struct text scratch;
     struct text head; /* the members that the last sample began with, and what they were made from */
@@ -203,7 +203,7 @@ static void add_registers(struct text *out, const char *key, const struct line *
     close_object(out, start);
 }
 
-static void render_instruction(struct worker *worker, const struct line *line, struct text *out)
+static void render_instruction(struct jsonl_worker *worker, const struct line *line, struct text *out)
 {
     const struct sample *sample = line->sample;
     field_set fields = line->layout->fields;
@@ -227,7 +227,7 @@ static void render_instruction(struct worker *worker, const struct line *line, s
     }
 }
 
-static void add_instruction(struct worker *worker, const struct line *line, struct text *out)
+static void add_instruction(struct jsonl_worker *worker, const struct line *line, struct text *out)
 {
     const struct sample *sample = line->sample;
     struct text_key key = line_key(line, TEXT_INSTRUCTION, sample->cpumode, sample->ip);
@@ -265,8 +265,8 @@ static bool layout_has_writer(const struct layout *layout, field_writer *writer)
     return false;
 }
 
-static void add_text_field(struct worker *worker, const struct line *line, const struct text_field *field,
-                           struct text *out)
+static void add_text_field(struct jsonl_worker *worker, const struct line *line,
+                           const struct text_field *field, struct text *out)
 {
     worker->scratch.size = 0;
     field->writer(line, &worker->scratch);
@@ -281,7 +281,7 @@ static void add_text_field(struct worker *worker, const struct line *line, const
     }
 }
 
-static void add_values(struct worker *worker, const struct line *line, struct text *out)
+static void add_values(struct jsonl_worker *worker, const struct line *line, struct text *out)
 {
     const struct sample *sample = line->sample;
     field_set fields = line->layout->fields;
@@ -337,7 +337,7 @@ static void render_head(const struct line *line, struct text *out)
 }
 
 /* Consecutive samples of a trace begin alike. */
-static void add_head(struct worker *worker, const struct line *line, struct text *out)
+static void add_head(struct jsonl_worker *worker, const struct line *line, struct text *out)
 {
     const struct sample *sample = line->sample, *last = &worker->head_sample;
     if (sample->time != last->time || line->task != worker->head_task || sample->event != last->event ||
@@ -354,7 +354,7 @@ static void add_head(struct worker *worker, const struct line *line, struct text
 static void print_sample(void *state, UNUSED const struct record *record, const struct sample *sample,
                          const struct task *task, struct text *out)
 {
-    struct worker *worker = state;
+    struct jsonl_worker *worker = state;
     struct line line = printer_line(worker->printer, sample, task);
     if (!line_is_shown(&line))
         return;
@@ -383,8 +383,8 @@ static void print_gap(UNUSED void *state, const struct flow_item *item, struct t
     add_integer(out, "cpu", item->cpu);
     add_time(out, item->time);
     add_address(out, "ip", item->event->from);
-    add_count(out, "code", item->event->code);
-    add_string(out, "message", item->event->message);
+    add_count(out, "code", gap_perf_code(item->event->reason));
+    add_string(out, "message", gap_perf_message(item->event->reason));
     text_add_string(out, "}\n");
 }
 
@@ -397,20 +397,20 @@ static bool admit(void *plan, const struct record *record)
 static void take_record(void *state, const struct record *record, const struct sample *identity,
                         const struct task *task, struct text *out)
 {
-    const struct worker *worker = state;
+    const struct jsonl_worker *worker = state;
     write_record(worker->printer, record, identity, task, out);
 }
 
 static void *create_worker(void *plan)
 {
-    struct worker *worker = xcalloc(1, sizeof(*worker));
+    struct jsonl_worker *worker = xcalloc(1, sizeof(*worker));
     worker->printer = printer_create(plan);
     return worker;
 }
 
 static void destroy_worker(void *state)
 {
-    struct worker *worker = state;
+    struct jsonl_worker *worker = state;
     printer_destroy(worker->printer);
     text_free(&worker->scratch);
     text_free(&worker->head);

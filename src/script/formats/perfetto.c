@@ -10,7 +10,7 @@ enum {
     MAX_WAITING = 1 << 16
 };
 
-struct change {
+struct path_change {
     const struct call_node *path; /* NULL ends all slices */
     uint64_t instructions;        /* run since the track's time */
 };
@@ -20,12 +20,12 @@ struct track {
     const struct task *task;      /* as last announced */
     const struct call_node *open; /* the slices that have been written and not ended */
     struct call_node *latest;     /* the path after all waiting changes */
-    VEC(struct change) waiting;
+    VEC(struct path_change) waiting;
     uint64_t time, instructions;
     bool stopped; /* nothing is known to have run from the last instruction to the next time */
 };
 
-struct timeline {
+struct perfetto_writer {
     struct call_tree tree;
     struct packet_writer writer;
     struct hashmap tracks_by_thread;
@@ -39,7 +39,7 @@ static uint64_t track_key(const struct task *task, int32_t cpu)
     return task && task->tid > 0 ? (uint64_t)task->tid : UINT64_C(1) << 32 | (uint32_t)cpu;
 }
 
-static void announce(struct timeline *timeline, struct track *track, const struct task *task,
+static void announce(struct perfetto_writer *timeline, struct track *track, const struct task *task,
                      struct text *out)
 {
     bool is_new = !track->task, renamed = is_new || strcmp(track->task->comm, task->comm) != 0;
@@ -53,7 +53,7 @@ static void announce(struct timeline *timeline, struct track *track, const struc
     }
 }
 
-static struct track *track_of(struct timeline *timeline, const struct task *task, int32_t cpu,
+static struct track *track_of(struct perfetto_writer *timeline, const struct task *task, int32_t cpu,
                               struct text *out)
 {
     uint64_t key = track_key(task, cpu);
@@ -82,7 +82,7 @@ static uint32_t depth_of(const struct call_node *node)
 }
 
 /* Ends and begins slices until those of PATH are open. Roots are not slices. */
-static void write_change(struct timeline *timeline, struct track *track, const struct call_node *path,
+static void write_change(struct perfetto_writer *timeline, struct track *track, const struct call_node *path,
                          uint64_t time, struct text *out)
 {
     const struct call_node *from = track->open, *to = path;
@@ -102,7 +102,8 @@ static void write_change(struct timeline *timeline, struct track *track, const s
 }
 
 /* Writes the waiting changes as if their instructions took SPAN nanoseconds. */
-static void write_waiting(struct timeline *timeline, struct track *track, uint64_t span, struct text *out)
+static void write_waiting(struct perfetto_writer *timeline, struct track *track, uint64_t span,
+                          struct text *out)
 {
     double pace = track->instructions ? (double)span / (double)track->instructions : 0;
     vec_for_each (change, &track->waiting) {
@@ -116,7 +117,7 @@ static void write_waiting(struct timeline *timeline, struct track *track, uint64
 }
 
 /* Where the trace does not tell, an instruction takes a nanosecond. */
-static void advance(struct timeline *timeline, struct track *track, uint64_t time, struct text *out)
+static void advance(struct perfetto_writer *timeline, struct track *track, uint64_t time, struct text *out)
 {
     if (time > track->time) {
         uint64_t span = time - track->time;
@@ -130,11 +131,12 @@ static void advance(struct timeline *timeline, struct track *track, uint64_t tim
 static void change_to(struct track *track, struct call_node *path)
 {
     if (path != track->latest)
-        vec_push(&track->waiting, (struct change){path, track->instructions});
+        vec_push(&track->waiting, (struct path_change){path, track->instructions});
     track->latest = path;
 }
 
-static struct track *existing_track(const struct timeline *timeline, const struct task *task, int32_t cpu)
+static struct track *existing_track(const struct perfetto_writer *timeline, const struct task *task,
+                                    int32_t cpu)
 {
     return hashmap_get(&timeline->tracks_by_thread, track_key(task, cpu));
 }
@@ -142,7 +144,7 @@ static struct track *existing_track(const struct timeline *timeline, const struc
 static void on_executed(void *context, const struct flow_item *item, struct call_node *path, uint64_t count,
                         struct text *out)
 {
-    struct timeline *timeline = context;
+    struct perfetto_writer *timeline = context;
     struct track *track = path ? track_of(timeline, item->task, item->cpu, out)
                                : existing_track(timeline, item->task, item->cpu);
     if (!track)
@@ -155,7 +157,7 @@ static void on_executed(void *context, const struct flow_item *item, struct call
 
 static void on_paused(void *context, const struct task *task, int32_t cpu, uint64_t time, struct text *out)
 {
-    struct timeline *timeline = context;
+    struct perfetto_writer *timeline = context;
     struct track *track = existing_track(timeline, task, cpu);
     if (!track || track->stopped)
         return;
@@ -168,12 +170,12 @@ static void on_paused(void *context, const struct task *task, int32_t cpu, uint6
 
 static void on_gap(void *context, const struct flow_item *item, struct text *out)
 {
-    struct timeline *timeline = context;
+    struct perfetto_writer *timeline = context;
     struct call_tree *tree = &timeline->tree;
     struct track *track = track_of(timeline, item->task, item->cpu, out);
     track->stopped = true;
     advance(timeline, track, item->time, out);
-    char *name = xasprintf("[gap] %s", item->event->message);
+    char *name = xasprintf("[gap] %s", gap_perf_message(item->event->reason));
     struct call_node *root = call_tree_child(tree, NULL, call_tree_label(tree, ""));
     change_to(track, call_tree_child(tree, root, call_tree_label(tree, name)));
     free(name);
@@ -182,10 +184,13 @@ static void on_gap(void *context, const struct flow_item *item, struct text *out
 struct error *write_perfetto(const struct plan *plan, struct pipeline *pipeline, struct output *output)
 {
     if (!pipeline_source(pipeline))
-        return error_new("%s: --format perfetto draws the calls of an instruction trace, and none is being "
-                         "decoded; for samples use --format folded",
-                         recording_name(plan->recording));
-    struct timeline timeline = {0};
+        return error_advise(
+            error_new(
+                ERROR_USAGE,
+                "%s: --format perfetto draws the calls of an instruction trace, and none is being decoded",
+                recording_name(plan->recording)),
+            "for samples use --format folded");
+    struct perfetto_writer timeline = {0};
     struct path_listener listener = {&timeline, on_executed, on_paused, on_gap};
     struct error *error = trace_paths_run(plan, pipeline, &timeline.tree, &listener, output);
     CLEANUP(text_free) struct text out = {0};

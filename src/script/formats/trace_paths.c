@@ -1,6 +1,6 @@
 #include "script/formats/trace_paths.h"
 
-#include "trace/call_stack.h"
+#include "flow/call_stack.h"
 
 enum {
     /* Deeper callers are left out: the folded stacks of a recursion grow with the square of its depth. */
@@ -21,14 +21,14 @@ struct level {
 };
 
 /* Names for a struct call_stack. */
-struct thread {
+struct thread_path {
     const struct task *task;
     VEC(struct level) callers; /* the root, then the function that made each open call */
     struct level current;      /* the function that ran last, under the last caller; or no node */
     bool jumped; /* its last block ended in an indirect jump, or a return that matched no call */
 };
 
-struct follower {
+struct path_follower {
     const struct plan *plan;
     struct call_tree *tree;
     const struct path_listener *listener;
@@ -37,7 +37,7 @@ struct follower {
     VEC(struct block_facts) facts; /* by the ID of the block */
 };
 
-static const struct block_facts *facts_of(struct follower *follower, const struct block *block)
+static const struct block_facts *facts_of(struct path_follower *follower, const struct block *block)
 {
     while (follower->facts.count <= block_id(block))
         vec_push(&follower->facts, (struct block_facts){0});
@@ -55,7 +55,7 @@ static const struct block_facts *facts_of(struct follower *follower, const struc
 }
 
 /* A new name moves the open calls under a new root. */
-static void change_task(struct follower *follower, struct thread *thread, const struct task *task)
+static void change_task(struct path_follower *follower, struct thread_path *thread, const struct task *task)
 {
     thread->task = task;
     if (!thread->callers.count)
@@ -71,7 +71,7 @@ static void change_task(struct follower *follower, struct thread *thread, const 
 }
 
 /* Brings the callers in line with STACK, which has grown by at most one call. */
-static void follow_stack(struct thread *thread, const struct call_stack *stack)
+static void follow_stack(struct thread_path *thread, const struct call_stack *stack)
 {
     size_t depth = MIN(stack->frames.count, MAX_DEPTH) + 1;
     if (depth == thread->callers.count)
@@ -87,7 +87,7 @@ static void follow_stack(struct thread *thread, const struct call_stack *stack)
 }
 
 /* An exception or longjmp lands inside a caller, and the calls that it has open will never return. */
-static void unwind_to(struct thread *thread, struct call_stack *stack, const struct label *function)
+static void unwind_to(struct thread_path *thread, struct call_stack *stack, const struct label *function)
 {
     if (stack->frames.count > MAX_DEPTH)
         return;
@@ -100,8 +100,8 @@ static void unwind_to(struct thread *thread, struct call_stack *stack, const str
     }
 }
 
-static void enter_function(struct follower *follower, struct thread *thread, struct call_stack *stack,
-                           const struct block_facts *facts)
+static void enter_function(struct path_follower *follower, struct thread_path *thread,
+                           struct call_stack *stack, const struct block_facts *facts)
 {
     if (thread->jumped && facts->is_inside)
         unwind_to(thread, stack, facts->function);
@@ -110,9 +110,10 @@ static void enter_function(struct follower *follower, struct thread *thread, str
                                      caller->in_graph || facts->opens_graph};
 }
 
-static struct thread *thread_of(struct follower *follower, struct call_stack *stack, const struct task *task)
+static struct thread_path *thread_of(struct path_follower *follower, struct call_stack *stack,
+                                     const struct task *task)
 {
-    struct thread *thread = hashmap_get(&follower->threads, (uintptr_t)stack);
+    struct thread_path *thread = hashmap_get(&follower->threads, (uintptr_t)stack);
     if (!thread)
         hashmap_put(&follower->threads, (uintptr_t)stack, thread = xcalloc(1, sizeof(*thread)));
     if (thread->task != task)
@@ -129,11 +130,11 @@ static bool passes(const struct filter *filter, const struct task *task, int32_t
 
 static void follow_run(void *state, const struct run *run, struct text *out)
 {
-    struct follower *follower = state;
+    struct path_follower *follower = state;
     const struct path_listener *listener = follower->listener;
     const struct flow_item *item = run->item;
     struct call_stack *stack = call_stacks_enter(&follower->stacks, item);
-    struct thread *thread = thread_of(follower, stack, item->task);
+    struct thread_path *thread = thread_of(follower, stack, item->task);
     bool shown = passes(follower->plan->filter, item->task, item->cpu, item->time);
     struct call_node *path = NULL;
     uint64_t count = 0;
@@ -166,10 +167,10 @@ static void follow_run(void *state, const struct run *run, struct text *out)
 static void follow_branch(void *state, UNUSED const struct record *record, const struct sample *sample,
                           const struct task *task, struct text *out)
 {
-    struct follower *follower = state;
+    struct path_follower *follower = state;
     const struct path_listener *listener = follower->listener;
     struct call_stack *stack = call_stacks_get(&follower->stacks, task->tid, sample->cpu);
-    struct thread *thread = thread_of(follower, stack, task);
+    struct thread_path *thread = thread_of(follower, stack, task);
     call_stack_branch(stack, sample->flags, sample->ip, sample->addr, sample->instruction.size);
     follow_stack(thread, stack);
     if (listener->paused && sample->flags & BRANCH_FLAG_TRACE_END)
@@ -178,7 +179,7 @@ static void follow_branch(void *state, UNUSED const struct record *record, const
 
 static void follow_error(void *state, const struct flow_item *item, struct text *out)
 {
-    const struct follower *follower = state;
+    const struct path_follower *follower = state;
     if (follower->listener->gap && passes(follower->plan->filter, item->task, item->cpu, item->time))
         follower->listener->gap(follower->listener->context, item, out);
 }
@@ -192,7 +193,7 @@ static bool is_exec(UNUSED void *context, const struct record *record)
 static void follow_exec(void *state, UNUSED const struct record *record, const struct sample *identity,
                         const struct task *task, UNUSED struct text *out)
 {
-    struct follower *follower = state;
+    struct path_follower *follower = state;
     call_stacks_get(&follower->stacks, task->tid, identity->cpu)->frames.count = 0;
 }
 
@@ -205,9 +206,10 @@ struct error *trace_paths_run(const struct plan *plan, struct pipeline *pipeline
                               const struct path_listener *listener, struct output *output)
 {
     if (plan->switch_on || plan->switch_off)
-        return error_new(
-            "--switch-on and --switch-off cannot be used with this format of a trace; use --time");
-    struct follower follower = {plan, tree, listener};
+        return error_advise(
+            error_new(ERROR_USAGE, "--switch-on and --switch-off cannot be used with this format of a trace"),
+            "use --time");
+    struct path_follower follower = {plan, tree, listener};
     struct consumer consumer = {
         .context = &follower,
         .ordered = true,
@@ -220,7 +222,7 @@ struct error *trace_paths_run(const struct plan *plan, struct pipeline *pipeline
     };
     struct error *error = pipeline_run(pipeline, &consumer, output);
     for (size_t i = 0; i < follower.threads.capacity; i++) {
-        struct thread *thread = follower.threads.slots[i].value;
+        struct thread_path *thread = follower.threads.slots[i].value;
         if (thread)
             vec_free(&thread->callers);
         free(thread);

@@ -14,7 +14,7 @@ struct path_listener {
                      struct text *out);
     /* Tracing of the thread stopped, as for a system call. */
     void (*paused)(void *context, const struct task *task, int32_t cpu, uint64_t time, struct text *out);
-    /* ITEM is a FLOW_ERROR. */
+    /* ITEM is a FLOW_GAP. */
     void (*gap)(void *context, const struct flow_item *item, struct text *out);
 };
 

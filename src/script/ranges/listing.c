@@ -8,7 +8,7 @@ enum {
 };
 
 /* A block, and how its addresses are shown. */
-struct layout {
+struct range_layout {
     const struct block *block;
     uint64_t bias; /* added to an address at run time */
     int address_width;
@@ -24,10 +24,10 @@ static bool is_64_bit(const struct block *block)
     return block->isa == ISA_A64 || block->isa == ISA_X86_64;
 }
 
-static struct layout layout_of(const struct range_options *options, const struct block *block)
+static struct range_layout layout_of(const struct range_options *options, const struct block *block)
 {
     const struct mapping *mapping = block->mapping;
-    struct layout layout = {.block = block, .address_width = 8};
+    struct range_layout layout = {.block = block, .address_width = 8};
     uint64_t in_file;
     if (options->as_script && !mapping->kernel &&
         image_elf_address(mapping->image, mapping_position(mapping, block->address), &in_file))
@@ -42,7 +42,7 @@ static struct layout layout_of(const struct range_options *options, const struct
 /* Appends " <symbol+0xoffset>" for ADDRESS as it is shown, or nothing. */
 static void add_target(void *context, uint64_t address, struct text *out)
 {
-    const struct layout *layout = context;
+    const struct range_layout *layout = context;
     const struct mapping *mapping = layout->block->mapping;
     uint64_t offset;
     address -= layout->bias;
@@ -60,7 +60,7 @@ static void add_target(void *context, uint64_t address, struct text *out)
     text_add_char(out, '>');
 }
 
-static void add_label(struct layout *layout, uint64_t address, struct text *out)
+static void add_label(struct range_layout *layout, uint64_t address, struct text *out)
 {
     const struct block *block = layout->block;
     text_add_char(out, '\t');
@@ -83,7 +83,7 @@ static bool starts_symbol(const struct block *block, uint64_t address)
     return mapping_symbol(block->mapping, address, &offset) && !offset;
 }
 
-static void add_encoding(enum range_listing style, enum isa isa, struct bytes code, struct text *out)
+static void add_encoding(enum range_style style, enum isa isa, struct bytes code, struct text *out)
 {
     bool llvm = style == LISTING_LLVM;
     size_t unit = llvm ? 1 : isa_alignment(isa);
@@ -98,7 +98,7 @@ static void add_encoding(enum range_listing style, enum isa isa, struct bytes co
     text_add_char(out, '\t');
 }
 
-static void add_instructions(struct lister *lister, struct layout *layout, struct text *out)
+static void add_instructions(struct range_lister *lister, struct range_layout *layout, struct text *out)
 {
     const struct block *block = layout->block;
     struct target_namer namer = {add_target, layout};
@@ -155,14 +155,14 @@ static void add_source(struct image *image, const struct source_line *source, st
         text_add_string(out, "<source not found>");
 }
 
-const struct listing *lister_make(struct lister *lister, const struct block *block)
+const struct range_listing *lister_make(struct range_lister *lister, const struct block *block)
 {
     const struct mapping *mapping = block->mapping;
     struct text *out = &lister->scratch;
-    struct listing head = {0};
+    struct range_listing head = {0};
     out->size = 0;
     if (lister->options->listing != LISTING_NONE) {
-        struct layout layout = layout_of(lister->options, block);
+        struct range_layout layout = layout_of(lister->options, block);
         head.starts_symbol = starts_symbol(block, block->address);
         add_label(&layout, block->address, out);
         head.code_start = (uint32_t)out->size;
@@ -180,7 +180,7 @@ const struct listing *lister_make(struct lister *lister, const struct block *blo
     }
     head.size = (uint32_t)out->size;
 
-    struct listing *listing = arena_alloc(&lister->arena, sizeof(head) + out->size);
+    struct range_listing *listing = arena_alloc(&lister->arena, sizeof(head) + out->size);
     *listing = head;
     memcpy(listing->text, out->data, out->size);
     block_set_cached(block, listing);

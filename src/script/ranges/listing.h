@@ -5,7 +5,7 @@
 #include "script/ranges/ranges.h"
 
 /* Four pieces of text, one after another in `text`. */
-struct listing {
+struct range_listing {
     uint32_t code_start;   /* after the label of the first instruction */
     uint32_t place_start;  /* after the instructions; the symbol of the last one follows */
     uint32_t source_start; /* after that symbol; the source line follows, or else the file with the code */
@@ -16,17 +16,17 @@ struct listing {
 };
 
 /* Set the first two fields, and zero the rest. */
-struct lister {
+struct range_lister {
     const struct range_options *options;
     struct disassembler *disassembler;
     struct text scratch;
     struct arena arena; /* holds the listings */
 };
 
-const struct listing *lister_make(struct lister *lister, const struct block *block);
+const struct range_listing *lister_make(struct range_lister *lister, const struct block *block);
 
-static inline const struct listing *listing_of(struct lister *lister, const struct block *block)
+static inline const struct range_listing *listing_of(struct range_lister *lister, const struct block *block)
 {
-    const struct listing *listing = block_cached(block);
+    const struct range_listing *listing = block_cached(block);
     return LIKELY(listing) ? listing : lister_make(lister, block);
 }

@@ -6,9 +6,9 @@
 static struct error *choose_listing(const char *program, struct range_options *options)
 {
     if (!strstr(basename(program), "objdump"))
-        return error_new(SCRIPT ": -d takes objdump or llvm-objdump, not '%s'; it chooses the style of the "
-                                "listing, and no program is started",
-                         program);
+        return error_advise(
+            error_new(ERROR_USAGE, SCRIPT ": -d takes objdump or llvm-objdump, not '%s'", program),
+            "it chooses the style of the listing, and no program is started");
     options->listing = strstr(basename(program), "llvm") ? LISTING_LLVM : LISTING_OBJDUMP;
     return NULL;
 }
@@ -36,9 +36,12 @@ struct error *range_options_from_script(const char *script, size_t count, char *
     const char *name = basename(script);
     name += strncasecmp(name, "python:", 7) ? 0 : 7;
     if (strcmp(name, SCRIPT) != 0)
-        return error_new("cannot run the script '%s': retread has no Python or Perl, and only " SCRIPT
-                         " is built in; use perf for it, or read --format=jsonl from your own program",
-                         script);
+        return error_advise(
+            error_new(ERROR_USAGE,
+                      "cannot run the script '%s': retread has no Python or Perl, and only " SCRIPT
+                      " is built in",
+                      script),
+            "use perf for it, or read --format=jsonl from your own program");
     options->as_script = true;
     options->listing = LISTING_NONE;
     struct error *error = NULL;
@@ -51,9 +54,9 @@ struct error *range_options_from_script(const char *script, size_t count, char *
         else if (take_value(count, arguments, &i, 'd', "--objdump", &value))
             error = value ? choose_listing(value, options) : NULL;
         else if (strcmp(argument, "--") != 0)
-            error = error_new(SCRIPT " takes -d OBJDUMP, -k VMLINUX and -v, not '%s'", argument);
+            error = error_new(ERROR_USAGE, SCRIPT " takes -d OBJDUMP, -k VMLINUX and -v, not '%s'", argument);
         if (!value)
-            error = error_new(SCRIPT ": %s needs a value", argument);
+            error = error_new(ERROR_USAGE, SCRIPT ": %s needs a value", argument);
     }
     return error;
 }

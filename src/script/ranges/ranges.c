@@ -1,8 +1,8 @@
 #include "script/ranges/ranges.h"
 
 #include "base/hashmap.h"
+#include "flow/sampler.h"
 #include "script/ranges/listing.h"
-#include "trace/sampler.h"
 
 #include <inttypes.h>
 
@@ -11,29 +11,29 @@ enum {
 };
 
 /* One CPU, or one thread if the CPU is not known. A range may span runs, with those of others in between. */
-struct track {
+struct range_track {
     VEC(step_t) open;      /* the steps of a range that has not ended yet */
     struct flow_item item; /* of the last run */
     bool seen;
 };
 
-struct view {
+struct range_view {
     const struct range_options *options;
     struct pipeline *pipeline;
-    struct lister lister;
+    struct range_lister lister;
     struct event event; /* of the samples that filters judge */
     struct hashmap by_key;
-    VEC(struct track *) tracks;
+    VEC(struct range_track *) tracks;
     struct text head;           /* the first columns of the line after a range */
     struct flow_item head_item; /* what they were made from */
     const struct image *last_image;
     struct source_line last_source;
 };
 
-static struct track *track_of(struct view *view, const struct flow_item *item)
+static struct range_track *track_of(struct range_view *view, const struct flow_item *item)
 {
     uint64_t key = item->cpu >= 0 ? (uint32_t)item->cpu : ~(uint64_t)(uint32_t)item->task->tid;
-    struct track *track = hashmap_get(&view->by_key, key);
+    struct range_track *track = hashmap_get(&view->by_key, key);
     if (!track) {
         track = xcalloc(1, sizeof(*track));
         hashmap_put(&view->by_key, key, track);
@@ -42,7 +42,7 @@ static struct track *track_of(struct view *view, const struct flow_item *item)
     return track;
 }
 
-static void make_head(struct view *view, const struct flow_item *item)
+static void make_head(struct range_view *view, const struct flow_item *item)
 {
     struct text *head = &view->head;
     head->size = 0;
@@ -62,7 +62,8 @@ static void make_head(struct view *view, const struct flow_item *item)
 }
 
 /* The script leaves out a source line, or a file without any, that is the same as for the range before. */
-static bool repeats_source(struct view *view, const struct listing *listing, const struct image *image)
+static bool repeats_source(struct range_view *view, const struct range_listing *listing,
+                           const struct image *image)
 {
     const struct source_line *now = &listing->source, *before = &view->last_source;
     bool same =
@@ -73,7 +74,7 @@ static bool repeats_source(struct view *view, const struct listing *listing, con
 }
 
 /* Applies the filters to the range that ends with LAST and goes on at TARGET, and prints what -v adds. */
-static bool announce(struct view *view, const struct flow_item *item, const struct block *last,
+static bool announce(struct range_view *view, const struct flow_item *item, const struct block *last,
                      uint64_t target, struct text *out)
 {
     const struct range_options *options = view->options;
@@ -90,13 +91,13 @@ static bool announce(struct view *view, const struct flow_item *item, const stru
     return true;
 }
 
-static void print_range(struct view *view, const struct flow_item *item, const step_t *steps, size_t count,
-                        uint64_t target, struct text *out)
+static void print_range(struct range_view *view, const struct flow_item *item, const step_t *steps,
+                        size_t count, uint64_t target, struct text *out)
 {
     const struct block *last = step_block(steps[count - 1]);
     if ((view->options->keep || view->options->verbose) && !announce(view, item, last, target, out))
         return;
-    const struct listing *listing = NULL;
+    const struct range_listing *listing = NULL;
     for (size_t i = 0; i < count; i++) {
         listing = listing_of(&view->lister, step_block(steps[i]));
         size_t start = i && !listing->starts_symbol ? listing->code_start : 0;
@@ -112,14 +113,14 @@ static void print_range(struct view *view, const struct flow_item *item, const s
     text_add_char(out, '\n');
 }
 
-static void close_track(struct view *view, struct track *track, uint64_t target, struct text *out)
+static void close_track(struct range_view *view, struct range_track *track, uint64_t target, struct text *out)
 {
     if (track->open.count)
         print_range(view, &track->item, track->open.items, track->open.count, target, out);
     track->open.count = 0;
 }
 
-static void keep_open(struct track *track, const step_t *steps, size_t count)
+static void keep_open(struct range_track *track, const step_t *steps, size_t count)
 {
     vec_reserve(&track->open, count);
     memcpy(track->open.items + track->open.count, steps, count * sizeof(*steps));
@@ -127,7 +128,8 @@ static void keep_open(struct track *track, const step_t *steps, size_t count)
 }
 
 /* Ends TRACK's range unless RUN continues it, and marks a break in the trace as the script does. */
-static void enter_run(struct view *view, struct track *track, const struct run *run, struct text *out)
+static void enter_run(struct range_view *view, struct range_track *track, const struct run *run,
+                      struct text *out)
 {
     const struct flow_item *item = run->item;
     const struct block *first = step_block(run->steps[0]);
@@ -147,8 +149,8 @@ static void enter_run(struct view *view, struct track *track, const struct run *
 
 static void print_run(void *context, const struct run *run, struct text *out)
 {
-    struct view *view = context;
-    struct track *track = track_of(view, run->item);
+    struct range_view *view = context;
+    struct range_track *track = track_of(view, run->item);
     enter_run(view, track, run, out);
     size_t first = 0;
     for (size_t i = 0; i < run->count; i++) {
@@ -169,18 +171,18 @@ static void print_run(void *context, const struct run *run, struct text *out)
 
 static bool is_crowded(void *context)
 {
-    const struct view *view = context;
+    const struct range_view *view = context;
     return view->lister.arena.reserved > MAX_LISTING_BYTES;
 }
 
 static void forget_listings(void *context)
 {
-    struct view *view = context;
+    struct range_view *view = context;
     block_cache_forget(pipeline_blocks(view->pipeline));
     arena_free(&view->lister.arena);
 }
 
-static void free_view(struct view *view)
+static void free_view(struct range_view *view)
 {
     forget_listings(view);
     vec_for_each (track, &view->tracks) {
@@ -195,16 +197,17 @@ static void free_view(struct view *view)
 }
 
 struct error *ranges_print(const struct range_options *options, struct pipeline *pipeline,
-                           struct notes *notes, struct output *output)
+                           struct warnings *warnings, struct output *output)
 {
     const struct trace_source *source = pipeline_source(pipeline);
     if (!source)
-        return error_new("the recording holds no trace, so it has no ranges to show; record with "
-                         "perf record -e cs_etm// or -e intel_pt//, or with retread capture");
-    struct view view = {
+        return error_advise(
+            error_new(ERROR_USAGE, "the recording holds no trace, so it has no ranges to show"),
+            "record with perf record -e cs_etm// or -e intel_pt//, or with retread capture");
+    struct range_view view = {
         .options = options,
         .pipeline = pipeline,
-        .lister = {.options = options, .disassembler = disassembler_create(options->syntax, notes)},
+        .lister = {.options = options, .disassembler = disassembler_create(options->syntax, warnings)},
         .event = {.name = "branches",
                   .attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | source->sample_type},
     };

@@ -5,14 +5,14 @@
 #include "pipeline/pipeline.h"
 
 /* How instructions are listed. */
-enum range_listing {
+enum range_style {
     LISTING_NONE,    /* only the line that follows each range */
     LISTING_OBJDUMP, /* the encoding in words, as GNU objdump shows it */
     LISTING_LLVM,    /* the encoding in bytes, as llvm-objdump shows it */
 };
 
 struct range_options {
-    enum range_listing listing;
+    enum range_style listing;
     enum disasm_syntax syntax;
     bool as_script;      /* arm-cs-trace-disasm.py's heading and last line, and addresses as in the files */
     bool verbose;        /* the script's -v */
@@ -28,4 +28,4 @@ MUST_USE struct error *range_options_from_script(const char *script, size_t coun
 
 /* Runs PIPELINE, which must have been created with `wants_runs` and with no samples asked of the trace. */
 MUST_USE struct error *ranges_print(const struct range_options *options, struct pipeline *pipeline,
-                                    struct notes *notes, struct output *output);
+                                    struct warnings *warnings, struct output *output);

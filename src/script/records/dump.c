@@ -1,6 +1,6 @@
 /* -D: the bytes of each record, and what they mean. */
+#include "flow/source.h"
 #include "script/records/parts.h"
-#include "trace/source.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
  */
 #include "script/trace/run_worker.h"
 
+#include "flow/sampler.h"
 #include "script/writers.h"
-#include "trace/sampler.h"
 
 enum {
     HEAD_CHUNKS = 2,
@@ -12,7 +12,7 @@ enum {
     INDENT_PER_CALL = 4,
 };
 
-enum part {
+enum branch_part {
     /* For the branch that ends the block. */
     PART_START,  /* up to the indentation, or without that up to the target */
     PART_SOURCE, /* between the indentation and the target */
@@ -136,12 +136,12 @@ static NOINLINE void print_as_sample(struct run_worker *worker, const struct run
     line_write(&line, line.layout->body, out);
 }
 
-static ALWAYS_INLINE size_t part_size(const struct branch_text *text, enum part part)
+static ALWAYS_INLINE size_t part_size(const struct branch_text *text, enum branch_part part)
 {
     return text->starts[part + 1] - text->starts[part];
 }
 
-static ALWAYS_INLINE char *copy_part(char *next, const struct branch_text *text, enum part part,
+static ALWAYS_INLINE char *copy_part(char *next, const struct branch_text *text, enum branch_part part,
                                      size_t chunks)
 {
     return copy_text(next, text->text + text->starts[part], part_size(text, part), chunks);
@@ -167,7 +167,7 @@ static ALWAYS_INLINE char *add_indented(struct run_worker *worker, const struct 
 {
     bool calls = from->flags & BRANCH_FLAG_CALL, returns = from->flags & BRANCH_FLAG_RETURN;
     const struct branch_text *named = calls ? to : from;
-    enum part name = calls ? PART_ENTERED_FUNCTION : PART_LEFT_FUNCTION;
+    enum branch_part name = calls ? PART_ENTERED_FUNCTION : PART_LEFT_FUNCTION;
     /* A return has left the stack already, but lines up with its call. */
     size_t indent = calls || returns ? INDENT_PER_CALL * ((size_t)depth + returns) : 0,
            length = indent + part_size(named, name);

@@ -1,6 +1,6 @@
 #include "script/trace/run_worker.h"
 
-#include "trace/sampler.h"
+#include "flow/sampler.h"
 
 enum {
     /* The text of a million instructions. A trace that runs more is rendered again after each million. */

@@ -1,7 +1,7 @@
 #include "script/trace/synth.h"
 
 #include "base/reader.h"
-#include "trace/pt/synth_format.h"
+#include "decode/pt/synth_format.h"
 
 #include <inttypes.h>
 

@@ -1,0 +1,155 @@
+#include "decode/bts/decoder.h"
+
+#include "base/reader.h"
+
+enum {
+    /* Longer than any straight-line code, so that a damaged record costs little. */
+    LONGEST_STRAIGHT_CODE = 1 << 20,
+    SYSTEM_CALL = BRANCH_FLAG_BRANCH | BRANCH_FLAG_CALL | BRANCH_FLAG_SYSCALL,
+    INTERRUPT = BRANCH_FLAG_BRANCH | BRANCH_FLAG_CALL | BRANCH_FLAG_ASYNC | BRANCH_FLAG_INTERRUPT,
+};
+
+static const struct gap_reason no_code = {GAP_NO_CODE, "the code that ran there was not found"};
+static const struct gap_reason mismatch = {
+    GAP_MISMATCH, "the code between two branches is not what ran, or a branch went unrecorded"};
+
+struct bts_record bts_record_at(const uint8_t *start)
+{
+    struct reader reader = reader_make(start, BTS_RECORD_SIZE, HOST_IS_BIG_ENDIAN);
+    struct bts_record record;
+    record.from = read_u64(&reader);
+    record.to = read_u64(&reader);
+    record.flags = read_u64(&reader);
+    return record;
+}
+
+struct itrace bts_itrace(const struct trace_setup *setup)
+{
+    struct itrace itrace = itrace_or_default(setup->itrace);
+    if (itrace.instructions && itrace.period_unit != PERIOD_INSTRUCTIONS && itrace.period) {
+        warnings_add(setup->warnings, WARNING_OPTION,
+                     "give a period in instructions, such as --itrace=i1000i",
+                     "a BTS trace has no time, so no instructions are sampled by it");
+        itrace.instructions = false;
+    }
+    itrace.cycles = itrace.transactions = false;
+    return itrace;
+}
+
+static bool in_kernel(const struct bts_decoder *decoder, uint64_t address)
+{
+    return machine_is_kernel_address(decoder->setup->machine, address);
+}
+
+static const struct block *block_at(const struct bts_decoder *decoder, uint64_t address)
+{
+    uint8_t cpumode = in_kernel(decoder, address) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    const struct mapping *mapping = task_mapping(decoder->place.task, cpumode, address);
+    if (!mapping)
+        return NULL;
+    enum isa isa = mapping_isa(mapping, address) == ISA_X86_32 ? ISA_X86_32 : ISA_X86_64;
+    return block_find(decoder->setup->blocks, mapping, address, isa);
+}
+
+static void add_event(const struct bts_decoder *decoder, enum flow_kind kind, uint32_t flags,
+                      const struct flow_event *event, struct flow_batch *batch)
+{
+    struct flow_item item = decoder->place;
+    item.kind = (uint8_t)kind;
+    item.flags = (uint16_t)flags;
+    flow_add_event(batch, item, event);
+}
+
+static void add_gap(const struct bts_decoder *decoder, const struct gap_reason *reason, uint64_t ip,
+                    struct flow_batch *batch)
+{
+    add_event(decoder, FLOW_GAP, 0, &(struct flow_event){.from = ip, .reason = reason}, batch);
+}
+
+/*
+ * Adds steps for the code from the last branch's target up to END, which is not included. Returns NULL, or
+ * what is wrong after taking them back.
+ */
+static const struct gap_reason *add_straight_steps(const struct bts_decoder *decoder, uint64_t end,
+                                                   struct flow_batch *batch)
+{
+    size_t first = batch->steps.count;
+    const struct gap_reason *error = end - decoder->ip > LONGEST_STRAIGHT_CODE ? &mismatch : NULL;
+    for (uint64_t ip = decoder->ip; !error && ip < end;) {
+        const struct block *block = block_at(decoder, ip);
+        unsigned count = 0;
+        while (block && count < block->count && ip < end)
+            ip += block_lengths(block)[count++];
+        if (!block)
+            error = &no_code;
+        else if (ip > end || (count == block->count && block->exit > EXIT_FALL))
+            error = &mismatch;
+        else
+            vec_push(&batch->steps, (step_t)block_prefix(decoder->setup->blocks, block, count));
+    }
+    if (error)
+        batch->steps.count = first;
+    return error;
+}
+
+static void add_periodic_samples(struct bts_decoder *decoder, size_t first_step, struct flow_batch *batch)
+{
+    for (size_t i = first_step; i < batch->steps.count; i++) {
+        const struct block *block = step_block(batch->steps.items[i]);
+        for (unsigned count = 1; count <= block->count; count++) {
+            if (++decoder->since_sample < decoder->itrace->period)
+                continue;
+            const struct block *sampled = block_prefix(decoder->setup->blocks, block, count);
+            struct flow_event event = {block_last_address(sampled), .period = decoder->since_sample,
+                                       .block = sampled};
+            add_event(decoder, FLOW_INSTRUCTION, block_branch_flags(sampled), &event, batch);
+            decoder->since_sample = 0;
+        }
+    }
+}
+
+/* Adds the run that ends with BRANCH, or just before it if that is an interrupt. */
+static void add_run(struct bts_decoder *decoder, const struct flow_event *branch, bool ran,
+                    struct flow_batch *batch)
+{
+    struct flow_item item = decoder->place;
+    size_t first = batch->steps.count;
+    /* The branch into or out of code that is not traced has no record. */
+    bool continuous = decoder->ip && in_kernel(decoder, decoder->ip) == in_kernel(decoder, branch->from);
+    const struct gap_reason *error = continuous ? add_straight_steps(decoder, branch->from, batch) : NULL;
+    if (error)
+        add_gap(decoder, error, decoder->ip, batch);
+    if (ran)
+        vec_push(&batch->steps, (step_t)branch->block | STEP_TAKEN | STEP_QUIET);
+    if (decoder->itrace->instructions && !itrace_every_instruction(decoder->itrace))
+        add_periodic_samples(decoder, first, batch);
+    item.kind = FLOW_RUN;
+    item.run = (struct flow_run){(uint32_t)first, (uint32_t)(batch->steps.count - first),
+                                 ran ? branch->to : branch->from};
+    vec_push(&batch->items, item);
+}
+
+void bts_decode(struct bts_decoder *decoder, struct bts_record record, struct flow_batch *batch)
+{
+    if (!record.from && !record.to)
+        return;
+    struct flow_event branch = {.from = record.from, .to = record.to};
+    uint32_t flags = BRANCH_FLAG_BRANCH | (record.from ? BRANCH_FLAG_TRACE_END : BRANCH_FLAG_TRACE_BEGIN);
+    const struct block *block = record.from ? block_at(decoder, record.from) : NULL;
+    if (block)
+        block = block_prefix(decoder->setup->blocks, block, 1);
+    if (record.from && record.to) {
+        branch.block = block;
+        flags = block ? block_branch_flags(block) : 0;
+        if (!block)
+            add_gap(decoder, &no_code, record.from, batch);
+        else if (flags != SYSTEM_CALL && in_kernel(decoder, record.to) && !in_kernel(decoder, record.from))
+            flags = INTERRUPT;
+    }
+    if (block && (decoder->itrace->instructions || decoder->setup->wants_runs)) {
+        struct flow_event exit = {record.from, record.to, .block = block};
+        add_run(decoder, &exit, block->kind != INSN_OTHER && flags != INTERRUPT, batch);
+    }
+    add_event(decoder, FLOW_BRANCH, flags, &branch, batch);
+    decoder->ip = record.to;
+}

@@ -1,0 +1,28 @@
+/* Turns BTS records (Intel SDM 18.4.9) into branches, and the instructions between them. */
+#pragma once
+
+#include "flow/source.h"
+
+enum {
+    BTS_RECORD_SIZE = 24, /* from, to and flags */
+    BTS_PREDICTED = 1 << 4,
+};
+
+struct bts_record {
+    uint64_t from, to, flags;
+};
+
+struct bts_record bts_record_at(const uint8_t *start);
+
+/* What was asked for, without the samples that BTS cannot give. */
+struct itrace bts_itrace(const struct trace_setup *setup);
+
+struct bts_decoder {
+    const struct trace_setup *setup;
+    const struct itrace *itrace;
+    struct flow_item place; /* thread, CPU and order of the items to come */
+    uint64_t ip;            /* where the last branch went, or 0 */
+    uint64_t since_sample;  /* instructions */
+};
+
+void bts_decode(struct bts_decoder *decoder, struct bts_record record, struct flow_batch *batch);

@@ -1,0 +1,65 @@
+/*
+ * Turns the elements of one CPU or thread into the flow.
+ *
+ * perf's branch samples have habits of their own: every indirect jump is a return, an exception replaces the
+ * branch before it, and a branch into unreadable code seems to go to where that code came back. They are kept
+ * where perf could have made the same output. Call stacks, counts and all else get the flow as it was.
+ */
+#pragma once
+
+#include "decode/coresight/element.h"
+#include "decode/coresight/trace.h"
+
+/* A branch that is known to have happened, but not yet where to. */
+struct open_branch {
+    uint64_t from;
+    const struct block *block; /* that ends with the instruction at `from`, or NULL */
+    uint16_t flags;
+    bool due;
+};
+
+/* What a decoder is lent while it fills one batch. */
+struct workspace {
+    struct flow_batch *batch;
+    struct waypoint_cache *waypoints;
+    uint32_t *epoch; /* as in struct flow_item */
+};
+
+/* A field that is added here belongs in builder_describe() too. */
+struct builder {
+    struct cs_trace *trace;
+    struct workspace work; /* set by the caller */
+    struct element range;  /* the last one, held back until it is known how it ended */
+    bool has_range;
+    const struct block *released; /* its last block, if its steps are in the flow already */
+    uint64_t run_time;            /* of the last range put in a run */
+    bool redirected;              /* an exception or its return has set the flags of the branch */
+    struct open_branch branch;    /* out of `range`, or out of nothing */
+    struct flow_item late_item;   /* a branch that perf prints after the instructions that it leads to */
+    struct flow_event late_event;
+    bool has_late;
+    bool in_gap;           /* an error has been reported, and no instruction since */
+    uint8_t gap_cause;     /* of that error */
+    uint64_t since_sample; /* instructions since the last periodic sample */
+    uint64_t period;       /* between those; 0 if none are made */
+    bool like_perf;        /* keep perf's habits */
+    bool branches_late;    /* and its order of instruction and branch samples */
+    bool shows_errors;     /* perf has no error lines, so they are kept out of output that it could make */
+};
+
+/* True if perf's habits are kept for SETUP. */
+bool builder_is_like_perf(const struct trace_setup *setup);
+
+/* The number of instructions between periodic samples, or 0 if none are made. */
+uint64_t builder_period(const struct trace_setup *setup);
+
+void builder_init(struct builder *builder, struct cs_trace *trace);
+void builder_add(struct builder *builder, const struct element *element);
+
+/* Adds the steps of the held range now, so that they come before those of another CPU. */
+void builder_release(struct builder *builder);
+
+/* Adds what was held back, at the end of the trace. */
+void builder_finish(struct builder *builder);
+
+void builder_describe(const struct builder *builder, struct text *out);

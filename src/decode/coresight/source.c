@@ -1,0 +1,186 @@
+#include "decode/coresight/source.h"
+
+#include "base/pool.h"
+#include "decode/branch_stack/branch_stack.h"
+#include "decode/coresight/reader.h"
+#include "decode/coresight/stream.h"
+#include "decode/coresight/waypoints.h"
+#include "perfdata/features.h"
+
+enum {
+    OPTION_TIMESTAMPS = 1 << 28, /* in attr.config */
+};
+
+struct coresight_source {
+    struct trace_source base;
+    struct cs_trace trace;
+    struct fragment_table fragments;
+    struct hashmap exits;              /* from a thread's ID to the ordinal of its first EXIT record */
+    VEC(struct flow_reader *) readers; /* one for each of the base's streams */
+};
+
+static struct coresight_source *from_base(const struct trace_source *base)
+{
+    return CONTAINER_OF(base, struct coresight_source, base);
+}
+
+static void observe_trace_id(struct cs_trace *trace, const struct record *record)
+{
+    struct sample who;
+    if (sample_parse_identity(record, &who) &&
+        !config_announce(&trace->config, who.cpu, record_aux_output_hw_id(record)))
+        warnings_add(trace->setup.warnings, WARNING_UNSUPPORTED,
+                     "those of the header are used, which may put trace on the wrong CPU",
+                     "%s: its trace IDs are in a newer format than retread knows",
+                     recording_name(trace->setup.recording));
+}
+
+static void observe(struct trace_source *base, const struct record *record)
+{
+    struct coresight_source *source = from_base(base);
+    if (source->trace.timed && record_changes_tasks(record))
+        timeline_add(&source->trace.ordinals, record->time, record->ordinal);
+    if (record->type == PERF_RECORD_AUX || record->type == PERF_RECORD_AUXTRACE)
+        fragments_observe(&source->fragments, record);
+    if (record->type == PERF_RECORD_AUX && record->time)
+        source->trace.last_aux_time = record->time;
+    else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
+        observe_trace_id(&source->trace, record);
+    else if (record->type == PERF_RECORD_TIME_CONV)
+        source->trace.conversion = record_time_conv(record);
+    else if (record->type == PERF_RECORD_EXIT)
+        hashmap_put(&source->exits, (uint32_t)record_task(record).tid, (void *)(uintptr_t)record->ordinal);
+}
+
+/* perf decodes a thread's buffer when the thread ends, and all others when the recording does. */
+static uint64_t place_among_records(const struct coresight_source *source, const struct fragment_queue *queue)
+{
+    if (source->trace.timed)
+        return 0;
+    uintptr_t exit = queue->cpu == -1 ? (uintptr_t)hashmap_get(&source->exits, (uint32_t)queue->tid) : 0;
+    return exit ? exit : UINT64_MAX;
+}
+
+/* False if the filters will drop all that QUEUE holds. Frames may hold the trace of any CPU. */
+static bool is_wanted(const struct cs_trace *trace, const struct fragment_queue *queue)
+{
+    const struct trace_setup *setup = &trace->setup;
+    if (!setup->wants_stream || trace->config.snapshot)
+        return true;
+    if (queue->cpu == -1)
+        return setup->wants_stream(setup->context, -1, queue->tid);
+    vec_for_each (fragment, &queue->fragments)
+        if (!fragment->raw)
+            return true;
+    return setup->wants_stream(setup->context, queue->cpu, -1);
+}
+
+static struct error *prepare(struct trace_source *base)
+{
+    struct coresight_source *source = from_base(base);
+    struct cs_trace *trace = &source->trace;
+    const char *name = recording_name(trace->setup.recording);
+    fragments_arrange(&source->fragments);
+    if (source->fragments.unmatched)
+        warnings_add(trace->setup.warnings, WARNING_LOST_DATA, NULL,
+                     "%s: the trace that %zu AUX records announce is not in the file", name,
+                     source->fragments.unmatched);
+    const char *arch = recording_features(trace->setup.recording)->arch;
+    trace->narrow_kernel = arch && !strncmp(arch, "armv", 4) && !trace->config.snapshot;
+    vec_for_each (queue, &source->fragments.queues)
+        trace->stream_count += is_wanted(trace, queue);
+    vec_for_each (queue, &source->fragments.queues) {
+        if (!is_wanted(trace, queue))
+            continue;
+        vec_push(&source->readers, flow_reader_create(trace, queue));
+        vec_push(&base->streams, (struct trace_stream){.timeless_before = place_among_records(source, queue),
+                                                       .size = queue->size});
+    }
+    trace->shows_trace_time = trace->timed && (trace->config.kernel_clock || trace->setup.itrace.trace_time);
+    if (trace->timed && !trace->shows_trace_time)
+        warnings_add(trace->setup.warnings, WARNING_TIME, "if they are, add T to --itrace",
+                     "%s: the trace's timestamps put it in order, but are not known to be the kernel's, so "
+                     "all of it is shown with one time",
+                     name);
+    return NULL;
+}
+
+static bool fill(struct trace_source *base, size_t stream, struct flow_batch *batch)
+{
+    return flow_reader_fill(from_base(base)->readers.items[stream], batch,
+                            &base->streams.items[stream].decoded);
+}
+
+static void dump(const struct trace_source *base, const struct record *record, struct text *out)
+{
+    const struct coresight_source *source = from_base(base);
+    if (record->type == PERF_RECORD_AUXTRACE_INFO) {
+        config_dump(record, out);
+        return;
+    }
+    vec_for_each (queue, &source->fragments.queues)
+        vec_for_each (fragment, &queue->fragments)
+            if (fragment->container == record->offset)
+                fragment_dump(&source->trace.config, fragment, out);
+}
+
+static void destroy(struct trace_source *base)
+{
+    struct coresight_source *source = from_base(base);
+    vec_for_each (reader, &source->readers)
+        flow_reader_destroy(*reader);
+    vec_free(&source->readers);
+    vec_free(&base->streams);
+    free(source->trace.waypoints);
+    hashmap_free(&source->exits);
+    fragments_free(&source->fragments);
+    hashmap_free(&source->trace.tasks);
+    timeline_free(&source->trace.ordinals);
+    arena_free(&source->trace.arena);
+    config_free(&source->trace.config);
+    free(source);
+}
+
+static struct error *find_traced_event(struct coresight_source *source)
+{
+    struct cs_trace *trace = &source->trace;
+    for (size_t i = 0; i < recording_event_count(trace->setup.recording); i++) {
+        const struct event *event = recording_event(trace->setup.recording, i);
+        if (event->attr.type == trace->config.pmu_type) {
+            trace->timed = event->attr.config & OPTION_TIMESTAMPS && !trace->setup.itrace.timeless;
+            source->base.traced_event = event;
+            source->base.sample_type =
+                (event->attr.sample_type & PERF_SAMPLE_CPU) | (trace->timed ? PERF_SAMPLE_TIME : 0);
+            return NULL;
+        }
+    }
+    return error_new(ERROR_DAMAGED,
+                     "it has a CoreSight header but no cs_etm event, so the trace cannot be decoded");
+}
+
+struct error *coresight_source_create(const struct trace_setup *setup, const struct record *info,
+                                      struct trace_source **result)
+{
+    static const struct trace_source_ops ops = {
+        .observe = observe, .prepare = prepare, .fill = fill, .dump = dump, .destroy = destroy};
+    struct coresight_source *source = xcalloc(1, sizeof(*source));
+    source->base.ops = &ops;
+    source->trace.setup = *setup;
+    /* Unless told otherwise, perf shows every branch of a CoreSight trace. */
+    if (!setup->itrace.given)
+        source->base.itrace = source->trace.setup.itrace = (struct itrace){.given = true, .branches = true};
+    source->base.branch_entry_flags = BRANCH_PREDICTED;
+    unsigned threads = setup->pool ? pool_size(setup->pool) : 1;
+    source->trace.waypoints = xcalloc(threads, sizeof(*source->trace.waypoints));
+    for (unsigned i = 0; i < threads; i++)
+        source->trace.waypoints[i].blocks = setup->blocks;
+    struct error *error = config_parse(info, &source->trace.config);
+    if (!error)
+        error = find_traced_event(source);
+    if (error) {
+        destroy(&source->base);
+        return error_wrap(error, "%s", recording_name(setup->recording));
+    }
+    *result = &source->base;
+    return NULL;
+}

@@ -1,0 +1,256 @@
+/* Turns the moments of the flow into runs and events. */
+#include "decode/pt/decoder.h"
+
+enum {
+    /* Runs are units of work for rendering threads, so they must not grow without end. */
+    LONGEST_RUN = 512,
+    BEFORE_SAMPLES = PT_ON_SAMPLE - 1,
+    /* Flags of one instruction, rather than of the state that it runs in. */
+    SINGULAR_FLAGS = BRANCH_FLAG_TRACE_END | BRANCH_FLAG_INTR_TOGGLE,
+};
+
+struct flow_item pt_item(const struct pt_decoder *decoder, enum flow_kind kind, uint32_t flags)
+{
+    const struct pt_context *context = &decoder->state.context;
+    return (struct flow_item){
+        .order = context->order,
+        .time = context->time,
+        .task = context->task,
+        .cpu = decoder->queue->cpu,
+        .epoch = decoder->state.epoch,
+        .flags = (uint16_t)flags,
+        .kind = (uint8_t)kind,
+    };
+}
+
+/* The flag for interrupts being off, as they were before any change that FLAGS tells of. */
+static uint32_t interrupt_flag(const struct pt_decoder *decoder, uint32_t flags)
+{
+    bool was_on = decoder->state.mode.interruptible != !!(flags & BRANCH_FLAG_INTR_TOGGLE);
+    return decoder->trace->config.has_interrupt_flag && !was_on ? BRANCH_FLAG_INTR_DISABLE : 0;
+}
+
+static uint32_t run_flags(const struct pt_decoder *decoder, uint32_t flags)
+{
+    return flags | interrupt_flag(decoder, flags) | (decoder->state.in_transaction ? BRANCH_FLAG_IN_TX : 0U);
+}
+
+static void open_run(struct pt_decoder *decoder, uint32_t flags)
+{
+    struct flow_item item = pt_item(decoder, FLOW_RUN, run_flags(decoder, flags));
+    item.run.first = (uint32_t)decoder->batch->steps.count;
+    vec_push(&decoder->batch->items, item);
+    decoder->run_open = true;
+}
+
+static bool wants_steps(const struct pt_decoder *decoder)
+{
+    return decoder->trace->plan.steps && decoder->state.context.visible;
+}
+
+void pt_commit_steps(struct pt_decoder *decoder, size_t count, uint64_t next_address)
+{
+    if (!wants_steps(decoder))
+        return;
+    if (!decoder->run_open)
+        open_run(decoder, 0);
+    struct flow_run *run = &vec_last(&decoder->batch->items)->run;
+    decoder->batch->steps.count += count;
+    run->count += (uint32_t)count;
+    run->next_address = next_address;
+    decoder->run_open = run->count < LONGEST_RUN;
+}
+
+static void add_step(struct pt_decoder *decoder, const struct pt_moment *moment)
+{
+    if (!wants_steps(decoder))
+        return;
+    bool taken = moment->happenings & PT_ON_BRANCH, singular = moment->flags & SINGULAR_FLAGS;
+    step_t bits = !taken ? 0 : decoder->trace->plan.branch_events ? STEP_TAKEN | STEP_QUIET : STEP_TAKEN;
+    if (singular)
+        open_run(decoder, moment->flags);
+    vec_reserve(&decoder->batch->steps, 1);
+    decoder->batch->steps.items[decoder->batch->steps.count] = (step_t)moment->block | bits;
+    pt_commit_steps(decoder, 1, taken ? moment->to : block_end(moment->block));
+    decoder->run_open &= !singular;
+}
+
+static void add_event(struct pt_decoder *decoder, enum flow_kind kind, uint32_t flags,
+                      const struct flow_event *event)
+{
+    flow_add_event(decoder->batch, pt_item(decoder, kind, flags), event);
+    decoder->run_open = false;
+}
+
+/* The flow has caught up with the packets, so the time that they have told is now the flow's. */
+static void catch_up(struct pt_decoder *decoder)
+{
+    decoder->state.reached_time = decoder->state.clock.now;
+    decoder->state.reached_mark = decoder->state.clock_mark;
+    decoder->counts.reached_cycles = decoder->counts.cycles.total;
+}
+
+/* Says whether the count of cycles is that of MOMENT. */
+static bool settle_cycles(struct pt_decoder *decoder, const struct pt_moment *moment)
+{
+    struct pt_counts *counts = &decoder->counts;
+    bool fresh = counts->cycles.fresh && !moment->ahead;
+    if (fresh) {
+        counts->exact_cycles = counts->cycles.total;
+        counts->cycles.fresh = false;
+    }
+    return fresh || !counts->cycles.exact || decoder->trace->source.itrace.approximate_ipc;
+}
+
+static void add_samples(struct pt_decoder *decoder, const struct pt_moment *moment, uint32_t flags,
+                        bool has_ipc)
+{
+    const struct pt_trace *trace = decoder->trace;
+    struct flow_event event = {.from = moment->from, .to = moment->to, .block = moment->block};
+    if (moment->happenings & BEFORE_SAMPLES)
+        pt_add_synth(decoder, moment, flags, BEFORE_SAMPLES);
+    if (moment->happenings & PT_ON_SAMPLE)
+        pt_add_periodic_samples(decoder, event, flags, has_ipc);
+    if (moment->block && !moment->partial)
+        add_step(decoder, moment);
+    if (moment->happenings & PT_ON_TRANSACTION)
+        add_event(decoder, FLOW_TRANSACTION, flags, &event);
+    if (moment->happenings & PT_ON_PTWRITE)
+        pt_add_synth(decoder, moment, flags, PT_ON_PTWRITE);
+    if ((moment->happenings & PT_ON_BRANCH) && (!moment->block || trace->plan.branch_events)) {
+        /* perf shows the start of the trace with the instruction that ended it before. */
+        if (!moment->from && decoder->state.last_flags)
+            event.block = decoder->ending;
+        if (has_ipc && branch_passes(itrace_branch_filter(&trace->source.itrace), flags))
+            pt_take_ipc(decoder, &decoder->counts.branch_mark, &event);
+        add_event(decoder, FLOW_BRANCH, flags, &event);
+    }
+}
+
+static uint32_t moment_flags(const struct pt_decoder *decoder, const struct pt_moment *moment)
+{
+    if (moment->block)
+        return run_flags(decoder, moment->flags) | block_branch_flags(moment->block);
+    return moment->flags | interrupt_flag(decoder, moment->flags);
+}
+
+/* Even a moment that shows nothing decides which stream is first when two have the same time. */
+static void mark_order(struct pt_decoder *decoder, uint64_t before)
+{
+    if (before != decoder->state.context.order && decoder->trace->source.streams.count > 1)
+        open_run(decoder, 0);
+}
+
+void pt_emit(struct pt_decoder *decoder, struct pt_moment moment)
+{
+    struct pt_state *state = &decoder->state;
+    if (!moment.ahead)
+        catch_up(decoder);
+    if ((moment.happenings & PT_ON_PSB) && state->clock.last_tsc)
+        state->reached_time = state->clock.last_tsc;
+    bool has_ipc = decoder->trace->plan.counts_cycles && settle_cycles(decoder, &moment);
+
+    uint64_t order = state->context.order;
+    if (decoder->trace->config.timed)
+        pt_context_advance(decoder, pt_moment_ticks(decoder, &moment));
+    mark_order(decoder, order);
+    if (state->reported_ratio != pt_clock_ratio(&state->clock) || !state->frequency_shown)
+        moment.happenings |= PT_ON_CBR;
+    state->frequency_shown = state->context.visible;
+    state->reported_ratio = pt_clock_ratio(&state->clock);
+
+    uint32_t flags = moment_flags(decoder, &moment);
+    if (state->context.visible)
+        add_samples(decoder, &moment, flags, has_ipc);
+    if (moment.happenings & PT_ON_EVENT)
+        decoder->payloads.event_data_count = 0;
+    if (moment.happenings & PT_ON_PEBS)
+        memset(decoder->payloads.pebs_present, 0, sizeof(decoder->payloads.pebs_present));
+    if ((moment.happenings & PT_ON_BRANCH) && state->context.phase != PT_PHASE_OFF) {
+        order = state->context.order;
+        pt_context_branch(decoder, flags, moment.to);
+        mark_order(decoder, order);
+    }
+}
+
+/* True if the last instruction of MOMENT's block is shown with another time or state than those before it. */
+static bool exit_differs(const struct pt_decoder *decoder, const struct pt_moment *moment)
+{
+    const struct pt_state *state = &decoder->state;
+    if (moment->flags & SINGULAR_FLAGS)
+        return true;
+    return decoder->trace->config.timed && !moment->ahead &&
+           (state->clock.now > state->context.ticks || moment->block->exit == EXIT_OTHER ||
+            (moment->block->mapping->kernel && moment->block->indirect &&
+             !machine_is_kernel_address(decoder->trace->setup->machine, moment->to)));
+}
+
+void pt_execute(struct pt_decoder *decoder, struct pt_moment moment)
+{
+    struct pt_state *state = &decoder->state;
+    const struct pt_plan *plan = &decoder->trace->plan;
+    if (plan->every_instruction && moment.block->count > 1 && exit_differs(decoder, &moment)) {
+        const struct block *body = block_split(decoder->trace->setup->blocks, moment.block, &moment.block);
+        /* The interrupt flag has already been changed, but the body ran before that. */
+        bool toggles = moment.flags & BRANCH_FLAG_INTR_TOGGLE;
+        state->mode.interruptible ^= toggles;
+        state->instructions += body->count;
+        pt_emit(decoder, (struct pt_moment){.from = block_last_address(body), .block = body, .ahead = true});
+        state->mode.interruptible ^= toggles;
+    }
+    if (!plan->period)
+        state->instructions += moment.block->count;
+    else if (pt_count_periodically(decoder, moment.block))
+        moment.happenings |= PT_ON_SAMPLE;
+    state->last_flags = (uint16_t)block_branch_flags(moment.block);
+
+    if (moment.happenings || plan->every_instruction) {
+        pt_emit(decoder, moment);
+        return;
+    }
+    /* No sample is made here, so a new time shows only from the next one on. */
+    if (!moment.ahead) {
+        catch_up(decoder);
+        decoder->counts.cycles.fresh = false;
+    }
+    add_step(decoder, &moment);
+}
+
+static void add_gap(struct pt_decoder *decoder, enum pt_gap gap, bool hidden)
+{
+    struct flow_event event = {
+        .from = decoder->state.ip,
+        .reason = &pt_gaps[gap],
+        .hidden = hidden || (gap == PT_GAP_OVERFLOW && decoder->trace->source.itrace.hide_overflows),
+    };
+    add_event(decoder, FLOW_GAP, 0, &event);
+}
+
+void pt_add_hidden_gap(struct pt_decoder *decoder, enum pt_gap gap)
+{
+    add_gap(decoder, gap, true);
+}
+
+void pt_fail(struct pt_decoder *decoder, enum pt_gap gap, enum pt_sync resume)
+{
+    struct pt_state *state = &decoder->state;
+    const struct pt_config *config = &decoder->trace->config;
+    catch_up(decoder);
+    decoder->counts.exact_cycles = decoder->counts.cycles.total;
+    if (state->context.phase != PT_PHASE_OFF &&
+        machine_is_kernel_address(decoder->trace->setup->machine, state->ip))
+        pt_context_settle_switch(decoder, PT_PHASE_OFF);
+    if (config->timed && state->context.started) {
+        state->context.ticks = pt_estimated_ticks(decoder);
+        state->context.time = tsc_to_time(&config->scale, state->context.ticks);
+    }
+    add_gap(decoder, gap, !state->context.started);
+    /* Without branch tracing there is no flow to lose. */
+    state->sync = (uint8_t)(resume == PT_SEEKING_IP && !config->traces_branches ? PT_SYNCED : resume);
+    state->tnt = PT_TNT_EMPTY;
+    state->unbound = 0;
+    state->overflowed = false;
+    state->mode.guest = state->next_mode.guest;
+    decoder->payloads.event_data_count = 0;
+    pt_jump(decoder, state->ip);
+}

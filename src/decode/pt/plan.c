@@ -1,0 +1,96 @@
+#include "decode/pt/plan.h"
+
+#include "flow/sampler.h"
+
+#include <elf.h>
+
+static void add_synth_event(struct pt_trace *trace, enum pt_synth kind, const char *name, bool wanted)
+{
+    if (!wanted)
+        return;
+    struct event *event = arena_zalloc(&trace->arena, sizeof(*event));
+    event->attr = synthetic_attr(&trace->source, &trace->source.itrace);
+    event->attr.type = PERF_TYPE_SYNTH;
+    event->attr.config = kind;
+    event->attr.sample_type |= PERF_SAMPLE_RAW;
+    event->name = name;
+    trace->synth_events[kind] = event;
+    vec_push(&trace->source.synth_events, event);
+}
+
+static void add_events(struct pt_trace *trace)
+{
+    const struct itrace *itrace = &trace->source.itrace;
+    const struct pt_config *config = &trace->config;
+    add_synth_event(trace, PT_SYNTH_PTWRITE, "ptwrite", itrace->ptwrites);
+    add_synth_event(trace, PT_SYNTH_CBR, "cbr", itrace->power);
+    add_synth_event(trace, PT_SYNTH_PSB, "psb", itrace->power);
+    add_synth_event(trace, PT_SYNTH_MWAIT, "mwait", itrace->power && config->traces_power);
+    add_synth_event(trace, PT_SYNTH_PWRE, "pwre", itrace->power && config->traces_power);
+    add_synth_event(trace, PT_SYNTH_EXSTOP, "exstop", itrace->power && config->traces_power);
+    add_synth_event(trace, PT_SYNTH_PWRX, "pwrx", itrace->power && config->traces_power);
+    add_synth_event(trace, PT_SYNTH_EVENT, "evt", itrace->interrupts && config->traces_events);
+    add_synth_event(trace, PT_SYNTH_IFLAG, "iflag", itrace->interrupts && config->has_interrupt_flag);
+
+    const struct recording *recording = trace->setup->recording;
+    for (size_t i = 0; itrace->pebs && !trace->pebs_event && i < recording_event_count(recording); i++)
+        if (recording_event(recording, i)->attr.aux_output)
+            trace->pebs_event = recording_event(recording, i);
+}
+
+static void choose_period(struct pt_trace *trace)
+{
+    const struct itrace *itrace = &trace->source.itrace;
+    struct pt_plan *plan = &trace->plan;
+    if (!itrace->instructions && !itrace->cycles)
+        return;
+    uint64_t period = itrace->period;
+    if (itrace->period_unit == PERIOD_NANOSECONDS)
+        period = tsc_ticks_in(&trace->config.scale, period);
+    plan->period_in_ticks = period && itrace->period_unit != PERIOD_INSTRUCTIONS;
+    plan->period = plan->period_in_ticks ? UINT64_C(1) << (63 - __builtin_clzll(period)) : MAX(period, 1);
+    plan->every_instruction = itrace_every_instruction(itrace) && !plan->counts_cycles && !plan->ip_only;
+    if (plan->every_instruction)
+        plan->period = 0;
+}
+
+static uint64_t kernel_function(const struct pt_trace *trace, const char *name, bool global)
+{
+    for (size_t i = 0; i < image_store_count(trace->setup->images); i++) {
+        struct image *image = image_store_at(trace->setup->images, i);
+        const struct symbol *symbol = NULL;
+        while (image_kind(image) == IMAGE_KERNEL && (symbol = image_symbol_named(image, name, symbol)))
+            if (!global || symbol->binding == STB_GLOBAL)
+                return symbol->start;
+    }
+    return 0;
+}
+
+static void find_context_switch(struct pt_trace *trace)
+{
+    const struct pt_config *config = &trace->config;
+    bool tracepoint = config->switch_records == PT_SWITCH_TRACEPOINT;
+    if (!config->per_cpu || !config->timed || !config->traces_kernel || config->sampled ||
+        (!tracepoint && config->switch_records != PT_SWITCH_CPU_WIDE))
+        return;
+    trace->plan.switch_address = kernel_function(trace, "__switch_to", true);
+    trace->plan.switch_record_address =
+        kernel_function(trace, tracepoint ? "perf_trace_sched_switch" : "__perf_event_task_sched_out", false);
+}
+
+void pt_make_plan(struct pt_trace *trace)
+{
+    const struct trace_setup *setup = trace->setup;
+    const struct itrace *itrace = &trace->source.itrace;
+    struct pt_plan *plan = &trace->plan;
+    /* Without TNT packets the code cannot be followed. */
+    plan->ip_only = MAX(itrace->quick, trace->config.traces_branches && !trace->config.traces_tnt ? 1U : 0U);
+    plan->counts_cycles = setup->wants_ipc || itrace->cycles;
+    plan->branch_events = setup->wants_ipc;
+    choose_period(trace);
+    plan->steps = plan->every_instruction || setup->wants_runs || itrace->branches ||
+                  sampler_needs_stacks(itrace, setup->wants_call_depth);
+    trace->source.samples_are_events = !plan->every_instruction;
+    find_context_switch(trace);
+    add_events(trace);
+}

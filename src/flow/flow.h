@@ -1,0 +1,119 @@
+/* The one currency of all trace sources: runs of executed blocks, and events between them. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "code/links.h"
+#include "flow/gap.h"
+
+/* One execution of a block: its address, with these bits. */
+typedef uintptr_t step_t;
+
+enum {
+    STEP_TAKEN = 1, /* the last instruction branched */
+    STEP_QUIET = 2, /* the source reports this step's branch as an event, or not at all */
+};
+
+static inline const struct block *step_block(step_t step)
+{
+    return (const struct block *)(step & ~(step_t)7);
+}
+
+enum flow_kind {
+    FLOW_RUN,         /* blocks executed one after another */
+    FLOW_BRANCH,      /* a change of flow that no step stands for: trace begin and end, an exception */
+    FLOW_INSTRUCTION, /* a periodic instruction sample; not made if every instruction is one */
+    FLOW_CYCLES,      /* a periodic sample of cycles */
+    FLOW_TRANSACTION, /* a transaction begins, commits or aborts */
+    FLOW_SYNTH,       /* a sample of an event that the source defines */
+    FLOW_GAP,         /* a gap in the flow */
+};
+
+struct flow_run {
+    uint32_t first, count; /* steps, in the batch's array; none if the item only marks a time */
+    uint64_t next_address; /* where the flow went after the last step, or 0 */
+};
+
+struct flow_event {
+    uint64_t from, to;
+    uint64_t period;
+    const struct block *block; /* its last instruction is shown with the event; or NULL */
+    union {
+        const struct sample *sample;     /* FLOW_SYNTH: event, raw data and whatever else it has */
+        const struct gap_reason *reason; /* FLOW_GAP */
+    };
+    uint64_t instruction_count, cycle_count; /* since the last event of the kind that had them */
+    bool hidden; /* FLOW_GAP: counted in the summary, but perf prints no line for it */
+};
+
+struct flow_item {
+    uint64_t order; /* streams and records are merged by this time */
+    uint64_t time;  /* the time to show */
+    const struct task *task;
+    int32_t cpu;
+    uint32_t epoch; /* changes where the stream is discontinuous, which empties the call stack */
+    uint16_t flags; /* enum branch_flag: all of an event's; for a run, the state that holds throughout */
+    uint8_t kind;   /* enum flow_kind */
+    union {
+        struct flow_run run;
+        const struct flow_event *event;
+    };
+};
+
+/* Consecutive items of one stream. A zeroed one is empty. */
+struct flow_batch {
+    VEC(struct flow_item) items;
+    VEC(step_t) steps;
+    struct arena arena; /* events and what they point to */
+};
+
+enum {
+    RUN_MOST_STEPS = 256,
+};
+
+/* Some or all of a FLOW_RUN item, as consumers see it. */
+struct run {
+    const struct flow_item *item; /* thread, CPU, time and next address */
+    const step_t *steps;
+    size_t count; /* from 1 to RUN_MOST_STEPS */
+    /* Only if call stacks are kept: run_find_branches() of calls and returns, and by step their depths. */
+    const uint8_t *calls;
+    size_t call_count;
+    const uint32_t *depths;
+};
+
+/* Where the flow went after the step at INDEX, or 0. */
+static inline uint64_t run_target(const struct run *run, size_t index)
+{
+    return index + 1 < run->count ? step_block(run->steps[index + 1])->address : run->item->run.next_address;
+}
+
+/* True if STEP stands for a branch sample. */
+static inline bool step_is_branch(step_t step)
+{
+    return (step & (STEP_TAKEN | STEP_QUIET)) == STEP_TAKEN;
+}
+
+/*
+ * Lists the indexes of the steps that stand for a branch, or with CALLS_ONLY for one that is no plain jump,
+ * and returns their number. The processor has nothing to mispredict here.
+ */
+static ALWAYS_INLINE size_t run_find_branches(const struct run *run, bool calls_only,
+                                              uint8_t indexes[static RUN_MOST_STEPS])
+{
+    const step_t *steps = run->steps;
+    size_t count = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0, end = run->count; i < end; i++) {
+        step_t step = steps[i];
+        size_t wanted = !calls_only || step_block(step)->kind > INSN_JUMP;
+        indexes[count] = (uint8_t)i;
+        count += wanted & step & ~(step / STEP_QUIET);
+    }
+    return count;
+}
+
+/* Appends ITEM with a copy of EVENT. */
+void flow_add_event(struct flow_batch *batch, struct flow_item item, const struct flow_event *event);
+void flow_batch_clear(struct flow_batch *batch);
+void flow_batch_free(struct flow_batch *batch);

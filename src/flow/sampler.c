@@ -1,0 +1,305 @@
+#include "flow/sampler.h"
+
+#include "flow/call_stack.h"
+#include "flow/skip.h"
+
+enum {
+    /* How many branches the kernel may take between a sample's moment and its time stamp. */
+    SAMPLE_SKID_BRANCHES = 1024,
+};
+
+struct sampler {
+    struct sampler_setup setup;
+    const struct itrace *itrace;
+    bool every_instruction;
+    bool keeps_stacks;
+    uint32_t branch_filter;
+    struct skip skip;
+    struct call_stacks stacks;
+    VEC(uint64_t) callchain;
+    VEC(struct branch_entry) branches;
+    uint8_t calls[RUN_MOST_STEPS];
+    uint32_t depths[RUN_MOST_STEPS];
+};
+
+bool sampler_needs_stacks(const struct itrace *itrace, bool wants_call_depth)
+{
+    return wants_call_depth || itrace->callchain || itrace->add_callchain || itrace->last_branches ||
+           itrace->add_last_branches;
+}
+
+bool sampler_needs_order(const struct itrace *itrace, bool wants_call_depth)
+{
+    return itrace->skip || sampler_needs_stacks(itrace, wants_call_depth);
+}
+
+struct sampler *sampler_create(const struct sampler_setup *setup)
+{
+    const struct itrace *itrace = &setup->source->itrace;
+    struct sampler *sampler = xmalloc(sizeof(*sampler));
+    *sampler = (struct sampler){
+        .setup = *setup,
+        .itrace = itrace,
+        .every_instruction = itrace_every_instruction(itrace) && !setup->source->samples_are_events,
+        .keeps_stacks = sampler_needs_stacks(itrace, setup->wants_call_depth),
+        .branch_filter = itrace_branch_filter(itrace),
+        .skip = {itrace->skip},
+    };
+    if (itrace->last_branches || itrace->add_last_branches)
+        sampler->stacks.ring_size =
+            itrace->last_branch_size + (itrace->add_last_branches ? SAMPLE_SKID_BRANCHES : 0U);
+    return sampler;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    call_stacks_free(&sampler->stacks);
+    skip_free(&sampler->skip);
+    vec_free(&sampler->callchain);
+    vec_free(&sampler->branches);
+    free(sampler);
+}
+
+struct sample flow_sample(const struct machine *machine, const struct event *event,
+                          const struct flow_item *item, uint64_t ip, uint64_t addr)
+{
+    uint8_t cpumode =
+        machine_is_kernel_address(machine, ip ? ip : addr) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    return (struct sample){
+        .event = event,
+        .pid = item->task->pid,
+        .tid = item->task->tid,
+        .cpu = item->cpu,
+        .misc = cpumode,
+        .cpumode = cpumode,
+        .time = item->time,
+        .ip = ip,
+        .addr = addr,
+        .period = 1,
+        .flags = item->flags,
+    };
+}
+
+static bool in_kernel(const struct sampler *sampler, uint64_t address)
+{
+    return machine_is_kernel_address(sampler->setup.machine, address);
+}
+
+/* Sets SAMPLE's call chain to FIRST, if it is not NULL, and the return addresses of DEPTH frames. */
+static void set_callchain(struct sampler *sampler, struct sample *sample, const uint64_t *first,
+                          const struct call_stack *stack, size_t depth)
+{
+    size_t limit = sampler->itrace->callchain_size + 1;
+    uint64_t context = 0;
+    sampler->callchain.count = 0;
+    for (; first || depth; first = NULL) {
+        uint64_t address = first ? *first : stack->frames.items[--depth].return_address;
+        uint64_t wanted =
+            in_kernel(sampler, address) ? (uint64_t)PERF_CONTEXT_KERNEL : (uint64_t)PERF_CONTEXT_USER;
+        if (sampler->callchain.count + (wanted != context) >= limit)
+            break;
+        if (wanted != context)
+            vec_push(&sampler->callchain, wanted);
+        context = wanted;
+        vec_push(&sampler->callchain, address);
+    }
+    sample->callchain = sampler->callchain.items;
+    sample->callchain_count = sampler->callchain.count;
+}
+
+/* Sets SAMPLE's branch stack to the branches from AGE back. */
+static void set_branches(struct sampler *sampler, struct sample *sample, const struct call_stack *stack,
+                         size_t age)
+{
+    sampler->branches.count = 0;
+    vec_reserve(&sampler->branches, sampler->itrace->last_branch_size);
+    for (const struct branch_entry *entry; sampler->branches.count < sampler->itrace->last_branch_size &&
+                                           (entry = call_stack_past_branch(stack, age++));)
+        vec_push(&sampler->branches,
+                 (struct branch_entry){entry->from, entry->to,
+                                       entry->flags | sampler->setup.source->branch_entry_flags});
+    sample->branches = sampler->branches.items;
+    sample->branch_count = sampler->branches.count;
+}
+
+/* How many of the latest branches came after a sample at IP, on the way to recording it. */
+static size_t branches_after(const struct sampler *sampler, const struct call_stack *stack, uint64_t ip)
+{
+    bool kernel_sample = in_kernel(sampler, ip);
+    size_t age = 0;
+    for (const struct branch_entry *entry, *later = NULL; (entry = call_stack_past_branch(stack, age));
+         later = entry, age++) {
+        if (entry->to && !in_kernel(sampler, entry->to))
+            break;
+        if (kernel_sample &&
+            (!in_kernel(sampler, entry->from) || (later && entry->to <= ip && ip <= later->from)))
+            break;
+    }
+    return age;
+}
+
+void sampler_amend(struct sampler *sampler, struct sample *sample)
+{
+    if (!sampler->keeps_stacks)
+        return;
+    const struct call_stack *stack = call_stacks_get(&sampler->stacks, sample->tid, sample->cpu);
+    size_t depth = stack->frames.count;
+    sample->call_depth = (uint32_t)depth;
+    if (sampler->itrace->add_callchain && !sample->callchain) {
+        /* The kernel's frames above the sample's address are those of the interrupt that took it. */
+        while (depth && in_kernel(sampler, stack->frames.items[depth - 1].return_address) &&
+               stack->frames.items[depth - 1].return_address != sample->ip)
+            depth--;
+        set_callchain(sampler, sample, depth ? NULL : &sample->ip, stack, depth);
+    }
+    if (sampler->itrace->add_last_branches && !sample->branches)
+        set_branches(sampler, sample, stack, branches_after(sampler, stack, sample->ip));
+}
+
+static bool skip(struct sampler *sampler, const struct sample *sample, const struct flow_item *item)
+{
+    struct sample frequency;
+    if (skip_release(&sampler->skip, sample, &frequency))
+        sampler->setup.emit(sampler->setup.context, &frequency, item->task);
+    return skip_drops(&sampler->skip, sample);
+}
+
+static void emit(struct sampler *sampler, struct sample *sample, const struct flow_item *item,
+                 const struct call_stack *stack)
+{
+    if (UNLIKELY(skip_is_active(&sampler->skip)) && skip(sampler, sample, item))
+        return;
+    if (stack) {
+        uint64_t wanted = sample->event->attr.sample_type;
+        sample->call_depth = (uint32_t)stack->frames.count;
+        if (sampler->itrace->callchain && (wanted & PERF_SAMPLE_CALLCHAIN))
+            set_callchain(sampler, sample, &sample->ip, stack, stack->frames.count);
+        if (sampler->itrace->last_branches && (wanted & PERF_SAMPLE_BRANCH_STACK) && !sample->branch_count)
+            set_branches(sampler, sample, stack, 0);
+    }
+    sampler->setup.emit(sampler->setup.context, sample, item->task);
+}
+
+static void set_instruction(struct sample *sample, const struct block *block)
+{
+    sample->instruction = block_last_instruction(block);
+    sample->isa = block->isa;
+}
+
+struct sample flow_branch_sample(const struct machine *machine, const struct event *event,
+                                 const struct flow_item *item, const struct block *block, uint64_t target)
+{
+    struct sample sample = flow_sample(machine, event, item, block_last_address(block), target);
+    sample.flags |= block_branch_flags(block);
+    set_instruction(&sample, block);
+    return sample;
+}
+
+static void emit_instructions(struct sampler *sampler, const struct run *run, size_t index,
+                              const struct call_stack *stack)
+{
+    const struct block *block = step_block(run->steps[index]);
+    struct sample sample = flow_sample(sampler->setup.machine, sampler->setup.events->instructions, run->item,
+                                       block->address, 0);
+    sample.isa = block->isa;
+    sample.instruction.data = block_code(block);
+    for (unsigned i = 0; i < block->count; i++) {
+        sample.instruction.size = block_lengths(block)[i];
+        if (i + 1 == block->count) {
+            sample.flags |= block_branch_flags(block);
+            sample.addr = run->steps[index] & STEP_TAKEN ? run_target(run, index) : 0;
+        }
+        emit(sampler, &sample, run->item, stack);
+        sample.ip += sample.instruction.size;
+        sample.instruction.data += sample.instruction.size;
+    }
+}
+
+void sampler_run(struct sampler *sampler, const struct run *run)
+{
+    const struct event *branches = sampler->setup.events->branches;
+    struct call_stack *stack = sampler->keeps_stacks ? call_stacks_enter(&sampler->stacks, run->item) : NULL;
+    for (size_t i = 0; i < run->count; i++) {
+        if (sampler->every_instruction)
+            emit_instructions(sampler, run, i, stack);
+        if (!step_is_branch(run->steps[i]))
+            continue;
+        if (stack)
+            call_stack_step(stack, run, i);
+        const struct block *block = step_block(run->steps[i]);
+        uint32_t flags = block_branch_flags(block) | run->item->flags;
+        if (branches && branch_passes(sampler->branch_filter, flags)) {
+            struct sample sample =
+                flow_branch_sample(sampler->setup.machine, branches, run->item, block, run_target(run, i));
+            emit(sampler, &sample, run->item, stack);
+        }
+    }
+}
+
+void sampler_follow(struct sampler *sampler, struct run *run)
+{
+    if (!sampler->keeps_stacks)
+        return;
+    struct call_stack *stack = call_stacks_enter(&sampler->stacks, run->item);
+    run->calls = sampler->calls;
+    run->call_count = run_find_branches(run, true, sampler->calls);
+    run->depths = sampler->depths;
+    if (!stack->ring) {
+        call_stack_follow(stack, run, sampler->depths);
+        return;
+    }
+    for (size_t i = 0; i < run->count; i++) {
+        call_stack_step(stack, run, i);
+        sampler->depths[i] = (uint32_t)stack->frames.count;
+    }
+}
+
+static const struct event *event_of(const struct sampler *sampler, const struct flow_item *item)
+{
+    const struct synthetic_events *events = sampler->setup.events;
+    switch (item->kind) {
+    case FLOW_BRANCH:
+        return branch_passes(sampler->branch_filter, item->flags) ? events->branches : NULL;
+    case FLOW_INSTRUCTION:
+        return events->instructions;
+    case FLOW_CYCLES:
+        return events->cycles;
+    case FLOW_TRANSACTION:
+        return events->transactions;
+    default:
+        return NULL;
+    }
+}
+
+void sampler_event(struct sampler *sampler, const struct flow_item *item)
+{
+    const struct flow_event *event = item->event;
+    struct call_stack *stack = NULL;
+    if (sampler->keeps_stacks && item->kind == FLOW_BRANCH) {
+        stack = call_stacks_enter(&sampler->stacks, item);
+        call_stack_event(stack, item);
+    } else if (sampler->keeps_stacks) {
+        stack = call_stacks_get(&sampler->stacks, item->task->tid, item->cpu);
+    }
+
+    struct sample sample;
+    if (item->kind == FLOW_SYNTH) {
+        sample = *event->sample;
+    } else {
+        sample = flow_sample(sampler->setup.machine, event_of(sampler, item), item, event->from, event->to);
+        sample.period = MAX(event->period, 1);
+        sample.instruction_count = event->instruction_count;
+        sample.cycle_count = event->cycle_count;
+    }
+    if (event->block)
+        set_instruction(&sample, event->block);
+    if (sample.event)
+        emit(sampler, &sample, item, stack);
+}
+
+bool sampler_shows_error(const struct sampler *sampler, const struct flow_item *item)
+{
+    return sampler->itrace->errors && (!item->event->hidden || sampler->itrace->every_error);
+}

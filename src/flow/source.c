@@ -1,0 +1,35 @@
+#include "flow/source.h"
+
+#include "perfdata/records.h"
+
+bool record_changes_tasks(const struct record *record)
+{
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+    case PERF_RECORD_COMM:
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+    case PERF_RECORD_KSYMBOL:
+    case PERF_RECORD_BPF_EVENT:
+    case PERF_RECORD_TEXT_POKE:
+        return true;
+    default:
+        return false;
+    }
+}
+
+void trace_add_lost_data(const struct trace_setup *setup, const struct record *aux,
+                         const struct gap_reason *reason, bool hidden, struct flow_batch *batch)
+{
+    struct sample identity;
+    if (!(record_aux(aux).flags & PERF_AUX_FLAG_TRUNCATED) || !sample_parse_identity(aux, &identity))
+        return;
+    struct flow_item item = {
+        .kind = FLOW_GAP,
+        .time = identity.time,
+        .cpu = identity.cpu,
+        .task = machine_task(setup->machine, identity.pid, identity.tid, aux->ordinal),
+    };
+    flow_add_event(batch, item, &(struct flow_event){.reason = reason, .hidden = hidden});
+}
