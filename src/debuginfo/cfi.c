@@ -1,8 +1,7 @@
-/* DWARF 5, section 6.4, and for .eh_frame the Linux Standard Base, section 10.6. */
+/* DWARF 5, section 6.4.2. */
 #include "debuginfo/cfi.h"
 
-#include "arch/bits.h"
-#include "debuginfo/numbers.h"
+#include "base/dwarf_numbers.h"
 
 #include <dwarf.h>
 
@@ -10,100 +9,14 @@ enum {
     MAX_REMEMBERED = 8
 };
 
-/* A common information entry. */
-struct common {
-    uint64_t offset; /* in the section, or all ones before it is read */
-    uint64_t code_step, data_step, return_column;
-    uint8_t pointer_encoding;
-    bool has_augmentation, is_signal_frame;
-    struct reader instructions;
-};
-
-/* A frame description entry. */
-struct description {
-    struct common common;
-    uint64_t start, size;
-    struct reader instructions;
-};
-
-static uint64_t offset_of(const struct cfi *cfi, const struct reader *reader)
-{
-    return (uintptr_t)reader->next - (uintptr_t)cfi->section.data;
-}
-
-static uint64_t read_pointer(const struct cfi *cfi, struct reader *reader, unsigned encoding)
-{
-    uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? cfi->address + offset_of(cfi, reader) : 0;
-    unsigned format = encoding & 7, size = format == DW_EH_PE_absptr ? cfi->address_size : 1U << (format - 1);
-    bool is_signed = encoding & DW_EH_PE_signed;
-    uint64_t value = format == DW_EH_PE_uleb128 ? read_leb128(reader, is_signed) : read_sized(reader, size);
-    if (is_signed && format != DW_EH_PE_uleb128 && (size == 2 || size == 4))
-        value = sign_extend(value, size * 8);
-    return cfi->address_size == 4 ? (uint32_t)(base + value) : base + value;
-}
-
-static void read_augmentation(const struct cfi *cfi, struct reader data, const char *letters,
-                              struct common *common)
-{
-    for (; *letters; letters++) {
-        if (*letters == 'R')
-            common->pointer_encoding = read_u8(&data);
-        else if (*letters == 'P')
-            read_pointer(cfi, &data, read_u8(&data));
-        else if (*letters == 'L')
-            read_u8(&data);
-        else if (*letters == 'S')
-            common->is_signal_frame = true;
-    }
-}
-
-static bool read_common(const struct cfi *cfi, uint64_t offset, struct common *common)
-{
-    struct reader section = reader_at(cfi->section, offset, cfi->swap);
-    uint8_t offset_size;
-    struct reader body = read_contribution(&section, &offset_size);
-    read_sized(&body, cfi->is_eh_frame ? 4 : offset_size);
-    unsigned version = read_u8(&body);
-    const char *letters = read_string(&body);
-    read_bytes(&body, version >= 4 ? 2 : 0); /* the sizes of an address and a segment */
-    *common = (struct common){.has_augmentation = letters[0] == 'z'};
-    common->code_step = read_uleb(&body);
-    common->data_step = read_sleb(&body);
-    common->return_column = version == 1 ? read_u8(&body) : read_uleb(&body);
-    read_augmentation(cfi, read_part(&body, common->has_augmentation ? read_uleb(&body) : 0), letters,
-                      common);
-    common->instructions = body;
-    common->offset = body.failed ? UINT64_MAX : offset;
-    return !body.failed && common->return_column < ARCH_MAX_DWARF_REGISTERS;
-}
-
-/* Steps over an entry; false if it is not a description. Its common entry is read unless it is there. */
-static bool read_description(const struct cfi *cfi, struct reader *section, struct description *description)
-{
-    uint8_t offset_size;
-    struct reader body = read_contribution(section, &offset_size);
-    uint64_t here = offset_of(cfi, &body), link = read_sized(&body, cfi->is_eh_frame ? 4 : offset_size);
-    if (body.failed || link == (cfi->is_eh_frame ? 0 : UINT64_MAX >> (64 - 8 * offset_size)))
-        return false;
-    struct common *common = &description->common;
-    uint64_t common_offset = cfi->is_eh_frame ? here - link : link;
-    if (common_offset >= cfi->section.size ||
-        (common->offset != common_offset && !read_common(cfi, common_offset, common)))
-        return false;
-    description->start = read_pointer(cfi, &body, common->pointer_encoding);
-    description->size = read_pointer(cfi, &body, common->pointer_encoding & 0xfU);
-    read_bytes(&body, common->has_augmentation ? read_uleb(&body) : 0);
-    description->instructions = body;
-    return !body.failed;
-}
-
 /* .eh_frame_hdr would save this scan, but .debug_frame and static programs have none. */
 void cfi_index(struct cfi *cfi, uint64_t lowest_code)
 {
-    struct description description = {.common.offset = UINT64_MAX};
-    for (struct reader section = reader_at(cfi->section, 0, cfi->swap); reader_left(&section);) {
-        uint64_t offset = offset_of(cfi, &section);
-        if (read_description(cfi, &section, &description) && description.start >= lowest_code &&
+    struct cfi_description description = CFI_NOTHING_READ;
+    for (struct reader section = reader_at(cfi->section.bytes, 0, cfi->section.swap);
+         reader_left(&section);) {
+        uint64_t offset = cfi->section.bytes.size - reader_left(&section);
+        if (cfi_read_description(&cfi->section, &section, &description) && description.start >= lowest_code &&
             offset < NO_OWNER)
             address_ranges_add(&cfi->entries, description.start, description.start + description.size,
                                (uint32_t)offset);
@@ -113,7 +26,7 @@ void cfi_index(struct cfi *cfi, uint64_t lowest_code)
 
 struct interpreter {
     const struct cfi *cfi;
-    const struct common *common;
+    const struct cfi_common *common;
     uint64_t location;
     struct frame_rule *rule;
     struct frame_rule initial;
@@ -194,7 +107,7 @@ static bool run_extended_instruction(struct interpreter *run, struct reader *rea
     case DW_CFA_nop:
         return true;
     case DW_CFA_set_loc:
-        run->location = read_pointer(run->cfi, reader, run->common->pointer_encoding);
+        run->location = cfi_read_pointer(&run->cfi->section, reader, run->common->pointer_encoding);
         return true;
     case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
         run->location += read_sized(reader, 1U << (opcode - DW_CFA_advance_loc1)) * run->common->code_step;
@@ -258,9 +171,9 @@ static bool run_until(struct interpreter *run, struct reader reader, uint64_t ad
 bool cfi_find(const struct cfi *cfi, uint64_t address, struct frame_rule *rule)
 {
     uint32_t offset = address_ranges_find(&cfi->entries, address);
-    struct reader section = reader_at(cfi->section, offset, cfi->swap);
-    struct description description = {.common.offset = UINT64_MAX};
-    if (offset == NO_OWNER || !read_description(cfi, &section, &description))
+    struct reader section = reader_at(cfi->section.bytes, offset, cfi->section.swap);
+    struct cfi_description description = CFI_NOTHING_READ;
+    if (offset == NO_OWNER || !cfi_read_description(&cfi->section, &section, &description))
         return false;
     *rule = (struct frame_rule){
         .address.kind = RULE_UNDEFINED,

@@ -3,14 +3,11 @@
 
 #include "debuginfo/address_ranges.h"
 #include "debuginfo/frame_rule.h"
+#include "image/cfi_entries.h"
 
 /* Immutable once indexed. A zeroed one is empty. */
 struct cfi {
-    struct bytes section;
-    uint64_t address; /* of the section */
-    uint8_t address_size;
-    bool swap;
-    bool is_eh_frame;
+    struct cfi_section section;
     struct address_ranges entries; /* owned by the offset of their description */
 };
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "base/dwarf_numbers.h"
 #include "base/hashmap.h"
 #include "debuginfo/address_ranges.h"
-#include "debuginfo/numbers.h"
 #include "debuginfo/sections.h"
 
 #include <dwarf.h>

@@ -2,8 +2,8 @@
 #include "debuginfo/exidx.h"
 
 #include "arch/bits.h"
+#include "base/dwarf_numbers.h"
 #include "base/search.h"
-#include "debuginfo/numbers.h"
 
 enum {
     SP = 13,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "debuginfo/numbers.h"
+#include "base/dwarf_numbers.h"
 
 struct frame_state {
     const struct arch *arch; /* of the process */

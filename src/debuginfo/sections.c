@@ -1,6 +1,6 @@
 #include "debuginfo/sections.h"
 
-#include "debuginfo/numbers.h"
+#include "base/dwarf_numbers.h"
 #include "image/elf_symbols.h"
 
 #include <stdio.h>

@@ -16,25 +16,14 @@ struct unwind_tables {
     struct cfi debug_frame;
 };
 
-static void index_section(struct cfi *cfi, const struct elf_file *elf, struct bytes section)
-{
-    cfi->section = section;
-    cfi->address_size = elf->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-    cfi->swap = elf_file_is_swapped(elf);
-    cfi_index(cfi, cfi->is_eh_frame ? 0 : lowest_code_address(elf));
-}
-
 static void *tables_create(struct image *image)
 {
     struct unwind_tables *tables = xcalloc(1, sizeof(*tables));
     pthread_mutex_init(&tables->lock, NULL);
     const struct image_file *file = image_code_file(image);
     elf_file_open(&tables->code, file ? file->contents : (struct bytes){0});
-    const struct elf_section *section = elf_file_section(&tables->code, ".eh_frame");
-    if (section) {
-        tables->eh_frame = (struct cfi){.is_eh_frame = true, .address = section->header.sh_addr};
-        index_section(&tables->eh_frame, &tables->code, elf_file_bytes(&tables->code, section));
-    }
+    tables->eh_frame.section = cfi_eh_frame(&tables->code);
+    cfi_index(&tables->eh_frame, 0);
     return tables;
 }
 
@@ -60,7 +49,8 @@ static void load_debug_frame(struct unwind_tables *tables, struct image *image)
         tables->debug_frame_data = debug_section_load(&debug, "frame", "");
         elf_file_close(&debug);
     }
-    index_section(&tables->debug_frame, &tables->code, tables->debug_frame_data.bytes);
+    tables->debug_frame.section = cfi_section_in(&tables->code, tables->debug_frame_data.bytes);
+    cfi_index(&tables->debug_frame, lowest_code_address(&tables->code));
 }
 
 bool unwind_tables_find(struct image *image, uint64_t position, struct frame_rule *rule)

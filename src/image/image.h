@@ -87,6 +87,12 @@ bool image_is_stripped(struct image *image);
 /* The symbol that holds POSITION, or NULL. */
 const struct symbol *image_symbol_at(struct image *image, uint64_t position);
 
+/*
+ * The same, or else the function that .eh_frame shows there, which has SYMBOL_NAMELESS and is called by the
+ * file and its ELF address, like "gzip+0x4290". perf knows no such functions, and image_symbols() has none.
+ */
+const struct symbol *image_function_at(struct image *image, uint64_t position);
+
 /* All symbols, in order of position. */
 const struct symbol *image_symbols(struct image *image, size_t *count);
 
@@ -140,6 +146,7 @@ struct warnings *image_warnings(const struct image *image);
 
 /* Data that other modules keep for each image. */
 enum image_slot {
+    IMAGE_SLOT_NAMELESS,
     IMAGE_SLOT_DEBUGINFO,
     IMAGE_SLOT_UNWIND,
     IMAGE_SLOT_COUNT,

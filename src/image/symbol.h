@@ -12,6 +12,8 @@ enum symbol_flag {
     SYMBOL_THUMB = 1 << 3,    /* its ELF value had the Thumb bit */
     SYMBOL_IFUNC = 1 << 4,    /* it or an alias is the resolver of an indirect function */
     SYMBOL_DATA = 1 << 5,     /* a marker of data among Arm code */
+    SYMBOL_UNSIZED = 1 << 6,  /* it had no size, and was made to run up to the next */
+    SYMBOL_NAMELESS = 1 << 7, /* known only from .eh_frame, and called like "gzip+0x4290" */
 };
 
 struct symbol {

@@ -139,6 +139,8 @@ void symbol_table_settle(struct symbol_table *table)
             __builtin_prefetch(symbol[LOOK_AHEAD].raw_name);
             __builtin_prefetch(symbol[LOOK_AHEAD + 1].raw_name);
         }
+        if (!symbol->size)
+            symbol->flags |= SYMBOL_UNSIZED;
         if (!symbol->size && i + 1 < count)
             symbol->size = symbol[1].start - symbol->start;
         else if (!symbol->size)

@@ -75,6 +75,9 @@ const struct mapping *task_mapping(const struct task *task, uint8_t cpumode, uin
 /* The symbol that holds ADDRESS and the distance from its start, or NULL. */
 const struct symbol *mapping_symbol(const struct mapping *mapping, uint64_t address, uint64_t *offset);
 
+/* The same, but also the nameless functions of stripped programs: see image_function_at(). */
+const struct symbol *mapping_function(const struct mapping *mapping, uint64_t address, uint64_t *offset);
+
 /* The name that perf prints in the dso field. */
 const char *mapping_name(const struct mapping *mapping);
 

@@ -14,13 +14,23 @@ const struct mapping *task_mapping(const struct task *task, uint8_t cpumode, uin
     return mapping;
 }
 
-const struct symbol *mapping_symbol(const struct mapping *mapping, uint64_t address, uint64_t *offset)
+static const struct symbol *with_offset(const struct symbol *symbol, uint64_t position, uint64_t *offset)
 {
-    uint64_t position = mapping_position(mapping, address);
-    const struct symbol *symbol = image_symbol_at(mapping->image, position);
     if (symbol && offset)
         *offset = position - symbol->start;
     return symbol;
+}
+
+const struct symbol *mapping_symbol(const struct mapping *mapping, uint64_t address, uint64_t *offset)
+{
+    uint64_t position = mapping_position(mapping, address);
+    return with_offset(image_symbol_at(mapping->image, position), position, offset);
+}
+
+const struct symbol *mapping_function(const struct mapping *mapping, uint64_t address, uint64_t *offset)
+{
+    uint64_t position = mapping_position(mapping, address);
+    return with_offset(image_function_at(mapping->image, position), position, offset);
 }
 
 const char *mapping_name(const struct mapping *mapping)
