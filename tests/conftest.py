@@ -1,13 +1,16 @@
-"""Fixtures for the tests that run the program."""
+"""Fixtures for the tests that run the program, and the rule that no comparison with perf goes missing."""
 
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
+pytest.register_assert_rewrite("support")
+
+from support.machine import BEYOND_SETUP  # noqa: E402
+from support.program import ROOT, Program  # noqa: E402
+from support.reference import AS_PERF, HOW_TO_GET, PERF, REQUIRED, Reference  # noqa: E402
 
 
 def pytest_configure():
@@ -17,35 +20,27 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
-class Program:
-    """Runs a program with an empty home directory, so that no cache or setting of the user's counts."""
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item, call):
+    """A test that passed without its comparison is skipped. Where perf is required, skips are failures."""
+    report = (yield).get_result()
+    fixtures = getattr(item, "funcargs", None) or {}
+    if call.when == "call" and report.passed and "reference" in fixtures and fixtures["reference"].missed:
+        # With one place for all, the summary gives them one line.
+        reason = f"passed its own assertions, but was not compared with perf 6.12: {HOW_TO_GET}"
+        report.outcome, report.longrepr = "skipped", (__file__, 1, f"Skipped: {reason}")
+    if REQUIRED and report.skipped and not hasattr(report, "wasxfail") and uses_perf(item):
+        reason = report.longrepr[2]
+        if not reason.endswith(BEYOND_SETUP):
+            report.outcome, report.longrepr = "failed", f"RETREAD_REQUIRE_PERF forbids this. {reason}"
 
-    def __init__(self, path, home):
-        self.path = Path(path)
-        self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "TZ": "UTC", "LC_ALL": "C"}
-        self.env |= {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
 
-    def run(self, *arguments, env=None, timeout=120, **options):
-        """Returns the finished process, with its output as text."""
-        options.setdefault("stdout", subprocess.PIPE)
-        done = subprocess.run(
-            [self.path, *map(str, arguments)],
-            stderr=subprocess.PIPE,
-            env=self.env | (env or {}),
-            timeout=timeout,
-            check=False,
-            encoding="utf-8",
-            errors="surrogateescape",
-            **options,
-        )
-        assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
-        return done
-
-    def __call__(self, *arguments, **options):
-        """Returns the standard output of a run that must succeed."""
-        done = self.run(*arguments, **options)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+def uses_perf(item):
+    """A fixture that gives each program in turn has perf's name as a parameter."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return bool(
+        {"perf", "reference"} & {*item.fixturenames, *filter(lambda p: isinstance(p, str), parameters)}
+    )
 
 
 @pytest.fixture(scope="session")
@@ -56,10 +51,36 @@ def retread(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def perf(tmp_path_factory):
-    """perf 6.12, the reference for output."""
-    cache = Path(os.environ.get("RETREAD_CACHE", Path.home() / ".cache/retread"))
-    path = Path(os.environ.get("RETREAD_PERF", cache / "perf"))
-    if not path.exists():
-        pytest.skip("needs perf 6.12: set RETREAD_PERF to its path")
-    return Program(path, tmp_path_factory.mktemp("home"))
+def as_perf(retread):
+    """retread where it has to print what perf prints."""
+    return Program(retread.path, retread.env["HOME"], AS_PERF)
+
+
+@pytest.fixture
+def link(retread, tmp_path):
+    """retread under the name perf."""
+    (tmp_path / "link").mkdir()
+    (tmp_path / "link/perf").symlink_to(retread.path)
+    return Program(tmp_path / "link/perf", tmp_path)
+
+
+@pytest.fixture(scope="session")
+def installed_perf(tmp_path_factory):
+    """perf 6.12 or None, for the two fixtures below alone."""
+    if not PERF.exists():
+        return None
+    program = Program(PERF, tmp_path_factory.mktemp("home"))
+    assert program("--version").startswith("perf version 6.12"), f"{PERF} is not perf 6.12: {HOW_TO_GET}"
+    return program
+
+
+@pytest.fixture(scope="session")
+def perf(installed_perf):
+    """perf 6.12 itself, to record or to check a generator. Comparisons go through `reference`."""
+    return installed_perf or pytest.skip(f"needs perf 6.12: {HOW_TO_GET}")
+
+
+@pytest.fixture
+def reference(as_perf, installed_perf):
+    """Runs retread and holds its output against perf's."""
+    return Reference(as_perf, installed_perf)

@@ -4,7 +4,7 @@ if not cmocka.found() or not libipt.found()
   subdir_done()
 endif
 
-support_sources = files('support/pt_model.c', 'support/random.c')
+support_sources = files('support/machine.c', 'support/pt_model.c', 'support/random.c')
 support = static_library('support', support_sources, dependencies: [core, cmocka, libipt],
   include_directories: '.', build_by_default: false)
 

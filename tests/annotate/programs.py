@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
+from support.machine import needs_capture
 from support.perfdata import CPU, IP, PERIOD, SOFTWARE, TID, TIME, Recording
 from support.toolchain import run_tool
 
@@ -150,8 +150,6 @@ def function(name, *lines):
 def capture(retread, program, *options):
     """Traces PROGRAM, and returns the recording and the address of each instruction that ran."""
     data, log = program.with_suffix(".trace"), program.with_suffix(".path")
-    done = retread.run("capture", "-q", "-o", data, "--path", log, *options, "--", program)
-    if done.returncode and re.search("ptrace|x86-64", done.stderr):
-        pytest.skip(f"needs to trace a program: {done.stderr}")
-    assert done.returncode == 0, done.stderr
+    needs_capture()
+    retread("capture", "-q", "-o", data, "--path", log, *options, "--", program)
     return data, [int(line.split()[1], 16) for line in log.read_text().splitlines()]

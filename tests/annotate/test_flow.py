@@ -60,9 +60,9 @@ def test_coresight_counts_equal_the_true_path(retread, tmp_path, target):
 
 
 @pytest.mark.parametrize("itrace", ["i1i", "i100i", "b"])
-def test_trace_agrees_with_perf(retread, perf, traced, itrace):
+def test_trace_agrees_with_perf(reference, traced, itrace):
     arguments = ("annotate", "--stdio", f"--itrace={itrace}", "-i", traced[0])
-    assert numbers(retread(*arguments)) == numbers(perf(*arguments)) != []
+    assert reference(*arguments, view=numbers)
 
 
 def test_periodic_samples_of_a_trace_are_not_counts(retread, traced):
@@ -146,13 +146,13 @@ def test_blocks_of_a_branch_stack(retread, tiny, tmp_path):
     assert top.lines[JNE].text.endswith("# -66.67% (p:50.00%), IPC 0.25, cycles 8, mispredicted 50.00%")
 
 
-def test_flow_comments_are_perfs(retread, perf, tiny, tmp_path):
-    def comments(program):
-        (top,) = parse(program("annotate", "--stdio", "-i", data))
+def test_flow_comments_are_perfs(reference, tiny, tmp_path):
+    def comments(output):
+        (top,) = parse(output)
         return [line.text.partition("#")[2].split(",")[0] for line in top.lines.values()]
 
     data = record_branches(tiny, tmp_path / "perf.data", timed=False)
-    assert comments(retread) == comments(perf)
+    assert any(reference("annotate", "--stdio", "-i", data, view=comments))
 
 
 def test_filtered_branch_stacks_give_no_blocks(retread, tiny, tmp_path):

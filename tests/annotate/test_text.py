@@ -6,6 +6,7 @@ import shutil
 import pytest
 from annotate.listings import by_name, numbers, parse
 from annotate.programs import PID, SOURCE, TARGETS, Program, assemble, function
+from support.machine import needs_perf_events
 from support.perfdata import CPU, IDENTIFIER, IP, PERIOD, TID, TIME, Recording
 from support.toolchain import run_tool
 
@@ -123,9 +124,9 @@ def test_events_outside_a_group_come_one_after_another(retread, two_events):
 
 @pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize("options", ["", "--group", "-n", "--percent-type global-period"])
-def test_several_events_agree_with_perf(retread, perf, two_events, grouped, options):
+def test_several_events_agree_with_perf(reference, two_events, grouped, options):
     arguments = ("annotate", "--stdio", "-i", two_events(grouped), *options.split())
-    assert numbers(retread(*arguments)) == numbers(perf(*arguments)) != []
+    assert reference(*arguments, view=numbers)
 
 
 @pytest.mark.parametrize(
@@ -141,19 +142,19 @@ def test_several_events_agree_with_perf(retread, perf, two_events, grouped, opti
         "-n",
     ],
 )
-def test_options_agree_with_perf(retread, perf, samples, options):
+def test_options_agree_with_perf(reference, samples, options):
     arguments = ("annotate", "--stdio", "-i", samples, *options.split())
-    assert numbers(retread(*arguments)) == numbers(perf(*arguments)) != []
+    assert reference(*arguments, view=numbers)
 
 
-def test_a_real_recording_agrees_with_perf(retread, perf, tmp_path):
+def test_a_real_recording_agrees_with_perf(reference, perf, tmp_path):
+    needs_perf_events(perf)
     (tmp_path / "spin.c").write_text("int main(void) { for (volatile long i = 0; i < 100000000; i++); }")
     run_tool("cc", "-O1", "-g", tmp_path / "spin.c", "-o", tmp_path / "spin")
     data = tmp_path / "perf.data"
-    if perf.run("record", "-e", "{cpu-clock,task-clock}:u", "-o", data, tmp_path / "spin").returncode:
-        pytest.skip("needs permission to use perf events")
+    perf("record", "-e", "{cpu-clock,task-clock}:u", "-o", data, tmp_path / "spin")
     arguments = ("annotate", "--stdio", "-i", data, "-d", "spin")
-    assert numbers(retread(*arguments)) == numbers(perf(*arguments)) != []
+    assert reference(*arguments, view=numbers)
 
 
 def test_filters(retread, primes, samples):
@@ -206,13 +207,14 @@ def test_source_lines_have_their_true_numbers(retread, samples):
     assert by_name(retread("annotate", "--stdio", "--no-source", "-i", samples))["sieve"].source == []
 
 
-def test_print_line(retread, perf, primes, samples):
-    def summary(program, *options):
-        return program("annotate", "--stdio", "-l", "-i", samples, "sieve", *options).split(" Percent |")[0]
+def test_print_line(retread, reference, primes, samples):
+    def summary(output):
+        return output.split(" Percent |")[0]
 
-    assert " primes.c:28\n" in summary(retread) and f" {primes.file}.c:28\n" in summary(retread, "-P")
+    arguments = ("annotate", "--stdio", "-l", "-i", samples, "sieve")
+    assert " primes.c:28\n" in reference(*arguments, view=summary)
+    assert f" {primes.file}.c:28\n" in summary(retread(*arguments, "-P"))
     assert " // primes.c:28\n" in retread("annotate", "--stdio", "-l", "-i", samples)
-    assert summary(retread) == summary(perf)
 
 
 def test_moved_source_and_programs(retread, tmp_path):

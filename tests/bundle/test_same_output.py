@@ -1,7 +1,6 @@
 """Every command prints the same from a bundle, which holds just the files that this takes."""
 
 import lzma
-import platform
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ from support.arm_programs import A64, MAIN, loop, recording_of, write_program
 from support.arm_programs import PID as ARM_PID
 from support.elf import CORE, PAGE, RELOCATABLE, TEXT, Symbol, debug_link, elf, functions, put
 from support.etm import frames, write_snapshot
+from support.machine import needs_capture
 from support.names import ID, KERNEL_TEXT, MODULE_TEXT, OTHER_ID, PID, Sampled, cache_entry, jit_load, jitdump
 from support.toolchain import run_tool
 
@@ -156,9 +156,9 @@ def test_snapshot(journey):
     assert "Decoded    14 instructions" in journey.compare(snapshot, ["script --insn-trace", "check"])
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs to capture an x86-64 program")
 @pytest.mark.parametrize("debug", ["inside", "linked", "split", "dwz"])
 def test_captured_program_with_its_source(journey, debug):
+    needs_capture()
     machine, flags = journey.machine, ["-gsplit-dwarf"] * (debug == "split")
     put(machine / "prog.c", SOURCE)
     run_tool(
@@ -170,9 +170,7 @@ def test_captured_program_with_its_source(journey, debug):
     elif debug == "dwz":
         put(machine / "twin", (machine / "prog").read_bytes())
         run_tool("dwz", "-r", "-m", "common.dwz", "prog", "twin", cwd=machine)
-    done = journey.retread.run("capture", "-o", "perf.data", "--", "./prog", cwd=machine)
-    if done.returncode and "ptrace" in done.stderr:
-        pytest.skip("needs permission to use ptrace")
+    journey.retread("capture", "-o", "perf.data", "--", "./prog", cwd=machine)
     commands = [
         "script --insn-trace -F +srcline,+srccode --inline",
         "script --header-only",

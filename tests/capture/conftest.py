@@ -1,20 +1,20 @@
 """Builds the programs in programs/ and captures them."""
 
-import platform
-import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from support.machine import needs_capture, needs_fixed_addresses
+from support.toolchain import needs
 
 SOURCES = Path(__file__).parent / "programs"
 
 
 @pytest.fixture(scope="session")
 def programs(tmp_path_factory):
-    if platform.machine() != "x86_64" or not shutil.which("cc"):
-        pytest.skip("needs an x86-64 machine with a C compiler")
+    needs_capture()
+    needs("cc")
     directory = tmp_path_factory.mktemp("programs")
     builds = {
         "known": ["known.s", "-static", "-nostdlib"],
@@ -83,13 +83,13 @@ def capture(retread, programs, new_capture):
     made = {}
 
     def run(command, *options, status=0):
+        if "--no-aslr" in options:
+            needs_fixed_addresses()
         if (command, options) not in made:
             result, arguments = new_capture()
             result.done = retread.run(*arguments, *options, "--", *f"./{command}".split(), cwd=programs)
             made[command, options] = result
         result = made[command, options]
-        if "--no-aslr cannot" in result.done.stderr:
-            pytest.skip("needs permission to turn address randomisation off")
         assert result.done.returncode == status, result.done.stderr
         assert "gap" not in result.done.stderr
         return result

@@ -10,6 +10,7 @@ import signal
 import subprocess
 
 import pytest
+from support.machine import machine_lacks
 
 
 def count(result):
@@ -130,8 +131,10 @@ def test_refuses_a_32_bit_program(retread, programs, tmp_path):
     source = ".globl _start\n_start: mov $1, %eax; xor %ebx, %ebx; int $0x80\n"
     build = ["cc", "-m32", "-static", "-nostdlib", "-x", "assembler", "-", "-o", tmp_path / "old"]
     subprocess.run(build, input=source, text=True, check=True)
+    try:
+        subprocess.run([tmp_path / "old"], check=True)
+    except OSError:
+        machine_lacks("a kernel that runs 32-bit programs")
     done = retread.run("capture", "./old", cwd=tmp_path)
-    if "Exec format error" in done.stderr:
-        pytest.skip("this kernel runs no 32-bit programs")
     assert done.returncode == 1
     assert "cannot trace old: it is a 32-bit program" in done.stderr

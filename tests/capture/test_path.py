@@ -86,8 +86,7 @@ def test_the_vdso_is_found(capture, reader):
 
 
 @pytest.mark.parametrize("options", [(), ("--cpus=2", "--cycles"), ("--per-thread",), ("--no-time",)])
-def test_raw_instruction_trace_is_perfs(capture, retread, perf, options):
+def test_raw_instruction_trace_is_perfs(capture, reference, options):
     result = capture("static threads", *options)
-    ours, theirs = (result.script(each, "--insn-trace=raw").splitlines() for each in (retread, perf))
-    assert len(ours) == sum(map(len, result.path.values()))
-    assert next((pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]), None) is None
+    lines = result.script(reference, "--insn-trace=raw").splitlines()
+    assert len(lines) == sum(map(len, result.path.values()))

@@ -4,7 +4,7 @@ import pytest
 from support.arm_programs import A32, A32_SYMBOLS, write_program
 
 
-@pytest.fixture(params=["retread", "perf"])
+@pytest.fixture(params=["as_perf", "perf"])
 def tool(request):
     """Both programs in turn. That perf gives the expected value checks the encoder."""
     return request.getfixturevalue(request.param)

@@ -126,10 +126,10 @@ def test_periodic_samples(tool, program, path):
 
 
 @pytest.mark.parametrize("itrace", ["i1ib", "i2ib", "i3il4", "i1i", "b", "i5"])
-def test_samples_equal_those_of_perf(retread, perf, program, path, itrace):
+def test_samples_equal_those_of_perf(reference, program, path, itrace):
     trace = interrupted().to(ELSEWHERE).atoms("E").to(MAIN + 8).atoms("EE").on().context(MAIN).atoms("EE")
     options = [write(path, program, trace), f"--itrace={itrace}", *["-F", "+brstack"] * ("l" in itrace)]
-    assert lines(retread, *options) == lines(perf, *options) != []
+    assert reference("script", "-i", *options)
 
 
 def test_call_trace(retread, program, path):
@@ -229,7 +229,7 @@ def test_timeless_decoding_of_a_timed_trace(tool, program, path):
 
 
 @pytest.mark.parametrize("itrace", ["i1i", "b"])
-def test_estimated_times_equal_those_of_perf(retread, perf, program, path, itrace):
+def test_estimated_times_equal_those_of_perf(reference, program, path, itrace):
     data = recording_of(program, cpus=2, config=CONTEXT_IDS | TIMESTAMPS, kernel_clock=True)
     data.time_conversion(0, 1, 0)
     choose = random.Random(1)
@@ -241,7 +241,7 @@ def test_estimated_times_equal_those_of_perf(retread, perf, program, path, itrac
                 trace.timestamp(now := now + choose.randint(1, 20))
         data.trace(frames((0x10 + 2 * cpu, trace.timestamp(now + 1))), pid=PID, cpu=cpu)
     options = [data.write(path), f"--itrace={itrace}", "--ns"]
-    assert lines(retread, *options) == lines(perf, *options) != []
+    assert reference("script", "-i", *options)
 
 
 def test_filters(retread, program, path):

@@ -3,6 +3,7 @@
 import pytest
 from support.arm_programs import MAIN, PID, WORK, loop, recording_of, write_program
 from support.etm import CONTEXT_IDS, TIMESTAMPS, Etm4, EtmRecording, frames
+from support.machine import needs_capture
 from support.perfdata import KERNEL
 
 SCRIPT = "scripts/python/arm-cs-trace-disasm.py"
@@ -112,9 +113,8 @@ def test_a_range_stays_whole_while_another_cpu_runs(retread, program, path):
 
 def test_intel_pt(retread, path, tmp_path):
     truth = tmp_path / "path.txt"
-    done = retread.run("capture", "-q", "--limit", "3000", "-o", path, "--path", truth, "--", "/bin/true")
-    if not path.exists():
-        pytest.skip(f"cannot capture here: {done.stderr}")
+    needs_capture()
+    retread("capture", "-q", "--limit", "3000", "-o", path, "--path", truth, "--", "/bin/true")
     shown = retread("script", "-i", path, "--ranges").splitlines()
     listed = [int(line.split(":")[0], 16) for line in shown if ":\t" in line]
     assert listed == [int(line.split()[1], 16) for line in truth.read_text().splitlines()]

@@ -165,28 +165,30 @@ static struct tally compare(const struct subject *subject, bool verbose)
     return tally;
 }
 
-static bool llvm_is_installed(void)
+static void needs_tool(const char *prefix, const char *name)
 {
-    struct disassembler *disassembler = disassembler_create(SYNTAX_ATT, NULL);
-    CLEANUP(text_free) struct text text = {0};
-    disassemble(disassembler, ISA_A64, (struct bytes){(uint8_t[]){0x1f, 0x20, 0x03, 0xd5}, 4}, 0, NULL,
-                &text);
-    disassembler_destroy(disassembler);
-    return text_string(&text)[0] != '.';
+    char command[128];
+    snprintf(command, sizeof(command), "command -v %s%s >/dev/null", prefix, name);
+    if (system(command) != 0) {
+        print_message("needs %s%s\n", prefix, name);
+        skip();
+    }
 }
 
 static void agrees_with_objdump(void **state)
 {
     const struct subject *subject = *state;
     bool x86 = isa_is_x86(subject->isa);
-    struct tally tally = {0};
-    if (access(subject->path, R_OK) == 0 && (x86 || llvm_is_installed()))
-        tally = compare(subject, false);
-    if (!tally.total) {
-        print_message("needs %s, %sobjdump, lld and LLVM's library\n", subject->path,
-                      tool_prefix(subject->isa));
+    if (access(subject->path, R_OK) != 0) {
+        print_message("needs %s\n", subject->path);
         skip();
     }
+    needs_tool(tool_prefix(subject->isa), "objdump");
+    if (strstr(subject->path, ".a"))
+        needs_tool("", "ld.lld");
+    if (!x86)
+        needs_llvm();
+    struct tally tally = compare(subject, false);
     assert_true(tally.branches > tally.total / 100);
     assert_int_equal(tally.wrong_branches, 0);
     assert_true(tally.undecoded <= (x86 ? 0 : tally.total / 1000));

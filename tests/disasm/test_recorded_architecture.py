@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from support.machine import needs_llvm
 from support.perfdata import Recording
 
 BASE = 0x7000000
@@ -20,6 +21,7 @@ BASE = 0x7000000
     ],
 )
 def test_samples(retread, tmp_path, arch, triple, code, text):
+    needs_llvm()
     library = Path("/usr", triple, "lib/libc.so.6")
     if not library.exists():
         pytest.skip(f"needs {library}")
@@ -28,7 +30,5 @@ def test_samples(retread, tmp_path, arch, triple, code, text):
     data.event()
     data.mmap(1, BASE, len(contents), library)
     data.sample(ip=BASE + contents.index(bytes.fromhex(code), 0x40000), pid=1)
-    done = retread.run("script", "-i", data.write(tmp_path / "perf.data"), "-F", "ip,disasm")
-    if "LLVM's library was not found" in done.stderr:
-        pytest.skip("needs LLVM's library")
-    assert done.stdout.split()[1:] == text.split()
+    printed = retread("script", "-i", data.write(tmp_path / "perf.data"), "-F", "ip,disasm")
+    assert printed.split()[1:] == text.split()

@@ -14,9 +14,11 @@ static void name_target(UNUSED void *context, uint64_t address, struct text *out
     text_printf(out, " <main+0x%" PRIx64 ">", address - ADDRESS);
 }
 
-/* Disassembles all of HEX, and compares the instructions, joined by "; ". Skips if LLVM is absent. */
+/* Disassembles all of HEX, and compares the instructions, joined by "; ". Only x86 needs no LLVM. */
 static void expect(enum isa isa, enum disasm_syntax syntax, const char *hex, const char *expected)
 {
+    if (!isa_is_x86(isa))
+        needs_llvm();
     uint8_t code[64];
     size_t size = 0;
     for (char *end; *hex; hex = end)
@@ -29,16 +31,11 @@ static void expect(enum isa isa, enum disasm_syntax syntax, const char *hex, con
         done += disassemble(disassembler, isa, (struct bytes){code + done, size - done}, ADDRESS + done,
                             &(struct target_namer){name_target}, &text);
     }
-    bool warned = warnings_at(warnings, 0);
-    if (!warned)
-        assert_string_equal(text_string(&text), expected);
+    assert_null(warnings_at(warnings, 0));
+    assert_string_equal(text_string(&text), expected);
     text_free(&text);
     disassembler_destroy(disassembler);
     warnings_destroy(warnings);
-    if (warned) {
-        print_message("needs LLVM's library\n");
-        skip();
-    }
 }
 
 TEST(x86_in_both_syntaxes)
@@ -76,6 +73,7 @@ TEST(x86_in_smaller_modes)
 
 TEST(what_cannot_be_decoded_is_shown_as_bytes)
 {
+    needs_llvm(); /* which is asked about x86 bytes that Zydis does not know */
     expect(ISA_X86_64, SYNTAX_ATT, "06 90 e8", ".byte 0x06; nop; .byte 0xe8");
     expect(ISA_UNKNOWN, SYNTAX_ATT, "01 ff", ".byte 0x01; .byte 0xff");
     expect(ISA_A64, SYNTAX_ATT, "1f 20", ".byte 0x1f,0x20");

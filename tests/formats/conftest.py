@@ -4,6 +4,7 @@ import platform
 from pathlib import Path
 
 import pytest
+from support.machine import needs_capture
 from support.perfdata import CALLCHAIN, CONTEXT_USER, IDENTIFIER, IP, PERIOD, TID, TIME, Recording
 from support.toolchain import run_tool
 
@@ -22,13 +23,11 @@ def program(tmp_path):
 @pytest.fixture
 def trace(retread, program):
     """Captures the program with the given options."""
+    needs_capture()
 
     def capture(*options, command=(program,)):
         path = program.parent / "trace.data"
-        done = retread.run("capture", "-o", path, *options, "--", *command)
-        if done.returncode and "ptrace" in done.stderr:
-            pytest.skip("needs permission to use ptrace")
-        assert done.returncode == 0, done.stderr
+        retread("capture", "-o", path, *options, "--", *command)
         return path
 
     return capture

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.elf import CORE, PAGE, RELOCATABLE, Symbol, elf, functions, put
+from support.machine import machine_lacks
 from support.names import ID, KERNEL_TEXT, MODULE_TEXT, OTHER_ID, UNKNOWN, Sampled, cache_entry
 
 MOVED = KERNEL_TEXT + 0x2A000000
@@ -143,7 +144,7 @@ def live_text():
     with path.open() if os.access(path, os.R_OK) else open(os.devnull) as lines:
         start = next((int(line.split()[0], 16) for line in lines if line.endswith(" _text\n")), 0)
     if not start or os.uname().machine != "x86_64":
-        pytest.skip("needs to see the addresses of an x86-64 kernel in /proc/kallsyms")
+        machine_lacks("the addresses of an x86-64 kernel in /proc/kallsyms")
     return start
 
 

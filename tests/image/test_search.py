@@ -7,6 +7,7 @@ import select
 
 import pytest
 from support.elf import PAGE, TEXT, elf, functions, put, under
+from support.machine import machine_lacks
 from support.names import ID, OTHER_ID, PID, UNKNOWN, Sampled, cache_entry
 
 RIGHT = elf(functions("first", "right"), build_id=ID, code=b"\xc3" * PAGE)
@@ -131,7 +132,7 @@ def watch(path):
     libc, in_open = ctypes.CDLL(None), 0x20
     events = libc.inotify_init()
     if events < 0 or libc.inotify_add_watch(events, os.fsencode(path), in_open) < 0:
-        pytest.skip("needs inotify")
+        machine_lacks("inotify")
 
     def opened():
         return bool(select.select([events], [], [], 0)[0])

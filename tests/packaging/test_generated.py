@@ -13,7 +13,7 @@ import pytest
 @pytest.fixture(scope="module")
 def generated(retread):
     directory = retread.path.parent / "packaging"
-    if not (directory / "retread.1").exists():
+    if not (retread.path.parent / "build.ninja").exists():
         pytest.skip("needs a whole build: run scripts/build")
     return directory
 

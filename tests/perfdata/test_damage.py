@@ -140,8 +140,8 @@ def memory_cap(retread):
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 
-    starts = subprocess.run([retread.path, "--version"], preexec_fn=limit, capture_output=True, check=False)
-    return {"preexec_fn": limit} if starts.returncode == 0 else {}
+    program = retread.path.read_bytes()
+    return {} if b"__asan_init" in program or b"__tsan_init" in program else {"preexec_fn": limit}
 
 
 def zstd_bomb(start, blocks, window_log=17):

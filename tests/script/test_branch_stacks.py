@@ -168,7 +168,7 @@ def test_branch_counters(script, scene):
 @pytest.mark.parametrize(
     "fields", ["brstackinsn", "ip,brstackinsnlen,srcline,srccode", "brstacksym,dso,dsoff"]
 )
-def test_random_stacks_agree_with_perf(script, scene, perf, fields):
+def test_random_stacks_agree_with_perf(script, scene, fields):
     rng = random.Random(fields)
     data = scene.recording(("cycles", BRANCHES, ANY))
 

@@ -14,13 +14,6 @@ HERE = Path(__file__).parent
 
 
 @pytest.fixture
-def link(retread, tmp_path):
-    (tmp_path / "link").mkdir()
-    (tmp_path / "link/perf").symlink_to(retread.path)
-    return type(retread)(tmp_path / "link/perf", tmp_path)
-
-
-@pytest.fixture
 def branches(scene):
     data = scene.recording(("branches", p.IP | p.TID | p.TIME | p.ADDR, {"config": 4, "sample_period": 1}))
     data.sample(pid=7, time=1, ip=0x401001, addr=0x40100C)
@@ -135,5 +128,4 @@ def test_clients_write_the_same_profile(link, reference, profiled, tmp_path, too
 
     ours = profile(link.path, "ours")
     assert "inner" in ours and "aside" in ours
-    if reference:
-        assert ours == profile(reference.path, "theirs")
+    reference.expect(ours, lambda perf: profile(perf.path, "theirs"))

@@ -1,6 +1,7 @@
 """Recordings made by perf record on this machine."""
 
 import pytest
+from support.machine import needs_perf_events, needs_tracepoints
 
 
 @pytest.fixture(scope="module")
@@ -10,13 +11,13 @@ def program(build_workload):
 
 @pytest.fixture
 def record(perf, program, tmp_path):
+    needs_perf_events(perf)
+
     def run(*options, pipe=False):
         path = tmp_path / "perf.data"
         with path.open("w") as file:
             output = ["-o", "-" if pipe else path]
-            done = perf.run("record", *output, *options, "--", program, stdout=file if pipe else None)
-        if done.returncode:
-            pytest.skip("needs permission to use perf events")
+            perf("record", *output, *options, "--", program, stdout=file if pipe else None)
         return path
 
     return run
@@ -33,17 +34,16 @@ def record(perf, program, tmp_path):
         ("-e cpu-clock:u,page-faults:u -d -k mono", "+addr,+tod", False),
     ],
 )
-def test_like_perf(retread, perf, record, options, fields, pipe):
+def test_like_perf(reference, record, options, fields, pipe):
     arguments = ["script", "-i", record(*options.split(), pipe=pipe), "-F", fields, "--show-task-events"]
-    text = retread(*arguments)
-    assert " inner+0x" in text and text == perf(*arguments)
+    assert " inner+0x" in reference(*arguments)
 
 
 @pytest.mark.parametrize("options, pipe", [("", False), ("-g -z", False), ("-g", True)])
-def test_tracepoints(retread, perf, record, options, pipe):
+def test_tracepoints(reference, perf, record, options, pipe):
+    needs_tracepoints(perf)
     path = record("-e", "raw_syscalls:sys_enter,sched:sched_process_exit", *options.split(), pipe=pipe)
-    text = retread("script", "-i", path)
-    assert "raw_syscalls:sys_enter: NR 60 (0, " in text and text == perf("script", "-i", path)
+    assert "raw_syscalls:sys_enter: NR 60 (0, " in reference("script", "-i", path)
 
 
 def test_unwound_stacks_have_inline_frames(retread, record):

@@ -1,11 +1,10 @@
 """Runs retread script on an Intel trace, and holds it against itself on two threads and against perf."""
 
-import difflib
-import itertools
 import re
 
 import pytest
 from support.pt_programs import assemble
+from support.reference import expect_same
 
 SOURCE = """
 main:
@@ -52,11 +51,6 @@ def brief(text):
     return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
 
 
-def expect_same(other, ours, name):
-    difference = difflib.unified_diff(other.splitlines(), ours.splitlines(), name, "retread", lineterm="")
-    assert ours == other, "\n".join(itertools.islice(difference, 30))
-
-
 class Script:
     def __init__(self, retread, reference, path):
         self.retread, self.reference, self.path = retread, reference, path
@@ -66,13 +60,14 @@ class Script:
         """DATA is a recording, or the path of one."""
         path = data.write(self.path) if hasattr(data, "write") else data
         arguments = ["script", "-i", path, "--ns", *options]
-        done = self.retread.run(*arguments, "-j1", env=self.env)
+        program = self.reference.as_perf if like_perf else self.retread
+        done = program.run(*arguments, "-j1", env=self.env)
         assert done.returncode == 0, done.stderr
         self.warnings = done.stderr
-        again = self.retread.run(*arguments, "-j2", env=self.env)
+        again = program.run(*arguments, "-j2", env=self.env)
         expect_same(again.stdout + again.stderr, done.stdout + done.stderr, f"two threads {options}")
-        if like_perf and self.reference:
-            expect_same(self.reference(*arguments, env=self.env), done.stdout, f"perf {options}")
+        if like_perf:
+            self.reference.expect(done.stdout, lambda perf: perf(*arguments, env=self.env), arguments)
         return done.stdout
 
     def __call__(self, data, letters, *options, fields=PLACE, like_perf=True):
@@ -81,11 +76,7 @@ class Script:
 
 
 @pytest.fixture
-def script(request, retread, tmp_path):
-    try:
-        reference = request.getfixturevalue("perf")
-    except pytest.skip.Exception:
-        reference = None
+def script(retread, reference, tmp_path):
     return Script(retread, reference, tmp_path / "perf.data")
 
 
