@@ -1,0 +1,209 @@
+"""One small recording of each source of trace, with what really ran.
+
+A new source is a subclass of Source, listed in SOURCES.
+"""
+
+from collections import Counter
+from itertools import pairwise
+
+from support import arm_programs as arm
+from support import bts, etm, pt
+from support import perfdata as pd
+from support.machine import needs_llvm
+from support.pt_programs import PID, assemble, recording_of
+from support.pt_script import ROUND, SOURCE, outcomes_of, path_of
+
+UNMAPPED = 0x7000000
+
+
+class Source:
+    """A thread called prog runs a loop in main that calls work. A subclass says how, and records it."""
+
+    name: str
+    title: str  # in the report of check; None if the recording has samples and no whole trace
+    in_dump: str  # what only the dump of this source has
+    shown_by_default: str  # "calls", "branches" or "samples"
+
+    program: object  # the path of the file
+    functions: dict  # the name at each start address
+    path: list  # the address of each instruction that ran
+    branches: list  # (from, to) of each that was taken
+    first_mnemonic: str
+    # An indirect jump that goes to UNMAPPED, and the address at which that code comes back.
+    jump: int
+    comeback: int
+
+    def whole(self):
+        """The recording of `path`."""
+        raise NotImplementedError
+
+    def with_loss(self):
+        """The same, after which the kernel lost data once."""
+        raise NotImplementedError
+
+    def with_detour(self):
+        """A recording of `jump` and `comeback`."""
+        raise NotImplementedError
+
+    def needs_disassembler(self):
+        """Skips the test if this machine has none for the program."""
+
+    def place(self, address):
+        """The function and the offset in it."""
+        start = max(start for start in self.functions if start <= address)
+        return self.functions[start], address - start
+
+    @property
+    def stacks(self):
+        """For each instruction of `path`, the functions from main inward."""
+        stacks, stack = [], ()
+        for address in self.path:
+            name, _ = self.place(address)
+            stack = stack[: stack.index(name) + 1] if name in stack else (*stack, name)
+            stacks.append(stack)
+        return stacks
+
+    @property
+    def calls(self):
+        """(depth, callee) of each call; main's are at depth 1."""
+        return [(len(old), new[-1]) for old, new in pairwise(self.stacks) if len(new) > len(old)]
+
+    @property
+    def counts(self):
+        return Counter(self.path)
+
+
+class X86(Source):
+    first_mnemonic = "push"
+
+    def __init__(self, directory):
+        self.prog = prog = assemble(directory / "prog", SOURCE)
+        self.program = prog.path
+        self.functions = {prog.labels[name]: name for name in ("main", "work", "leaf")}
+        self.path = self.addresses(path_of(2))
+        self.branches = (bts.one_round(prog) * 2)[:-1]
+        self.jump, self.comeback = prog.after + 1, prog.again + 9
+        self.detour = [(self.jump, UNMAPPED), (UNMAPPED + 8, self.comeback)]
+
+    def addresses(self, places):
+        return [self.prog.labels[name] + int(offset, 16) for name, offset in (p.split("+") for p in places)]
+
+
+class IntelPt(X86):
+    name, title, in_dump, shown_by_default = "intel-pt", "Intel PT", "TIP.PGE 0x401000", "calls"
+
+    def whole(self):
+        trace = pt.Packets().sync(tsc=1000).begin(self.prog.main).tnt(outcomes_of(2)).end()
+        return recording_of(self.prog).add(trace)
+
+    def with_loss(self):
+        data = self.whole()
+        data.aux(0, 48, flags=1, pid=PID, time=5000)
+        return data
+
+    def with_detour(self):
+        trace = pt.Packets().sync(tsc=1000).begin(self.jump).tip(UNMAPPED).tip(self.comeback).end()
+        return recording_of(self.prog).add(trace)
+
+
+class BtsAux(X86):
+    name, title, in_dump, shown_by_default = "bts-aux", "Intel BTS", "401001 -> 40100f", "calls"
+
+    def between(self, first, branches, last):
+        return bts.BtsRecording(self.prog).add([(0, first), *branches, (last, 0)])
+
+    def whole(self):
+        return self.between(self.path[0], self.branches, self.path[-1])
+
+    def with_loss(self):
+        data = self.whole()
+        data.aux(0, 48, flags=1, pid=PID, time=5000)
+        return data
+
+    def with_detour(self):
+        return self.between(self.jump, self.detour, self.comeback)
+
+
+class X86Samples(X86):
+    """Samples tell nothing of what ran before their first branch."""
+
+    first_mnemonic = "call"
+
+    def __init__(self, directory):
+        super().__init__(directory)
+        self.path, self.branches = self.addresses(ROUND * 2), bts.one_round(self.prog) * 2
+
+    def record(self, branches):
+        raise NotImplementedError
+
+    def whole(self):
+        return self.record(self.branches)
+
+    def with_loss(self):
+        data = self.whole()
+        data.record("LOST", data.words([100, 5]), pid=PID, time=5000)
+        return data
+
+    def with_detour(self):
+        return self.record(self.detour)
+
+
+class BtsSamples(X86Samples):
+    name, title, in_dump, shown_by_default = "bts-samples", "Intel BTS", "addr: 0x40100f", "branches"
+
+    def record(self, branches):
+        return bts.sampled_branches(self.prog, branches)
+
+
+class BranchStacks(X86Samples):
+    """One sample, taken at the target of the last branch."""
+
+    name, title, in_dump, shown_by_default = "branch-stacks", None, "branch stack: nr:10", "samples"
+
+    def __init__(self, directory):
+        super().__init__(directory)
+        self.path.append(self.branches[-1][1])
+
+    def record(self, branches):
+        data = pd.Recording()
+        fields = pd.IP | pd.TID | pd.TIME | pd.PERIOD | pd.BRANCH_STACK
+        data.event("cycles", fields, branch_sample_type=pd.BRANCH_ANY)
+        data.feature("BRANCH_STACK")
+        bts.described(data, self.prog)
+        data.sample(pid=PID, time=1000, ip=branches[-1][1], branches=branches[::-1])
+        return data
+
+
+class CoreSight(Source):
+    name, title, in_dump, shown_by_default = "coresight", "Arm CoreSight", "I_ATOM_F", "branches"
+    first_mnemonic = "mov"
+    functions = {start: name for name, (start, _) in arm.A64_SYMBOLS.items()}
+    path = [arm.MAIN + offset for offset in arm.LOOP_PATH]
+    branches = [(source, target) for source, target in pairwise(path) if target != source + 4]
+    jump, comeback = arm.MAIN + 0x14, arm.MAIN + 8
+
+    def __init__(self, directory):
+        self.program = arm.write_program(directory / "prog")
+
+    def needs_disassembler(self):
+        needs_llvm()
+
+    def record(self, trace, flags=0):
+        data = etm.EtmRecording(config=etm.CONTEXT_IDS)
+        data.comm(arm.PID, "prog")
+        data.mmap(arm.PID, arm.BASE, 0x2000, self.program, inode=self.program.stat().st_ino)
+        data.trace(etm.frames((0x10, trace)), pid=arm.PID, flags=flags)
+        return data
+
+    def whole(self):
+        return self.record(arm.loop(tid=arm.PID))
+
+    def with_loss(self):
+        return self.record(arm.loop(tid=arm.PID), etm.TRUNCATED)
+
+    def with_detour(self):
+        trace = etm.Etm4().start(self.jump, tid=arm.PID).atoms("E").to(UNMAPPED).atoms("E")
+        return self.record(trace.to(self.comeback).atoms("EE"))
+
+
+SOURCES = [IntelPt, CoreSight, BtsAux, BtsSamples, BranchStacks]
