@@ -1,7 +1,6 @@
 #include "annotate/listing.h"
 
 #include "annotate/branch_columns.h"
-#include "annotate/relocations.h"
 #include "annotate/source.h"
 #include "base/search.h"
 
@@ -20,7 +19,7 @@ struct sweep {
     struct bytes code;
     VEC(const struct site *) sites; /* by offset */
     size_t next_site;
-    struct hashmap relocations;
+    struct function_relocations relocations;
     VEC(uint32_t) jumps;          /* for each instruction, the offset that it jumps to; UINT32_MAX if none */
     size_t address_end;           /* in the scratch text: where the address that was last named ends; or 0 */
     struct function_offset named; /* and the place that it has */
@@ -39,6 +38,7 @@ void lister_init(struct lister *lister, struct profile *profile, const struct li
 void lister_free(struct lister *lister)
 {
     disassembler_destroy(lister->disassembler);
+    relocation_cache_free(&lister->relocations);
     text_free(&lister->scratch);
 }
 
@@ -118,24 +118,24 @@ static const char *make_brief(struct sweep *sweep, const struct instruction *ins
  */
 static bool relocate(struct sweep *sweep, struct instruction *instruction, uint32_t first, uint64_t *target)
 {
-    uint64_t start = sweep->listing->address, distance;
+    uint64_t start = sweep->listing->address;
     uint32_t length = instruction->offset + instruction->length - first;
-    const struct relocation *relocation =
-        relocations_find(&sweep->relocations, first, length, *target - start, &distance);
-    if (!relocation || !sweep->address_end)
+    struct relocated_target relocated;
+    if (!sweep->address_end ||
+        !relocations_find(sweep->relocations, first, length, *target - start, &relocated))
         return true;
     cut_address(sweep);
-    distance = (uint32_t)distance; /* in 32-bit code the target has wrapped round */
-    if (relocation->nearby) {
-        *target = start + relocation->symbol_offset + distance;
+    uint64_t distance = (uint32_t)relocated.distance; /* in 32-bit code the target has wrapped round */
+    if (relocated.nearby) {
+        *target = start + relocated.symbol_offset + distance;
         add_address(sweep, *target);
         return true;
     }
-    text_add_name(&sweep->lister->scratch, relocation->name, 0);
+    text_add_name(&sweep->lister->scratch, relocated.name, 0);
     if (distance)
         text_printf(&sweep->lister->scratch, "+0x%" PRIx64, distance);
     else
-        instruction->callee = profile_find_sampled(sweep->lister->profile, relocation->name);
+        instruction->callee = profile_find_sampled(sweep->lister->profile, relocated.name);
     return false;
 }
 
@@ -315,14 +315,13 @@ struct listing *listing_create(struct lister *lister, const struct function *fun
     map_for_each (slot, &function->sites)
         vec_push(&sweep.sites, slot->value);
     vec_sort(&sweep.sites, compare_sites);
-    relocations_read(function, &sweep.relocations, &listing->arena);
+    sweep.relocations = relocations_of(&lister->relocations, function);
 
     for (uint32_t offset = 0; offset < sweep.code.size;)
         offset = add_instruction(&sweep, offset);
     link_jumps(&sweep);
     vec_free(&sweep.sites);
     vec_free(&sweep.jumps);
-    hashmap_free(&sweep.relocations);
 
     lbr_counts_add(listing);
     source_add_rows(lister, listing);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "annotate/profile.h"
+#include "annotate/relocations.h"
 #include "disasm/disasm.h"
 
 /* What the ranges of branch stacks say about one instruction. */
@@ -73,6 +74,7 @@ struct lister {
     struct listing_options options;
     struct warnings *warnings;
     struct disassembler *disassembler;
+    struct relocation_cache relocations;
     struct text scratch;
 };
 

@@ -2,81 +2,112 @@
 
 #include "image/elf_symbols.h"
 
-/* Where a function lies in its file. */
-struct extent {
-    size_t section;
-    uint64_t start, size; /* within the section */
+struct relocation {
+    const char *name;
+    uint64_t addend;
+    uint64_t symbol_value; /* its offset in its section */
+    bool nearby;           /* that is the section to which the relocation applies */
+    bool replaces;         /* the instruction's own displacement does not count */
 };
 
-static bool find_extent(const struct elf_file *elf, const struct function *function, struct extent *extent)
-{
-    struct bytes code = image_code(function_image(function), function->symbol->start);
-    for (size_t i = 0; code.size && i < elf->sections.count; i++) {
-        struct bytes section = elf_file_bytes(elf, &elf->sections.items[i]);
-        uint64_t start = (uintptr_t)code.data - (uintptr_t)section.data;
-        if (elf_section_is_code(&elf->sections.items[i]) && start < section.size) {
-            *extent = (struct extent){i, start, function->symbol->size};
-            return true;
-        }
-    }
-    return false;
-}
+struct relocated_section {
+    struct bytes code;
+    struct hashmap by_offset;
+};
 
-static void read_table(const struct elf_file *elf, const struct elf_section *table, struct extent extent,
-                       struct hashmap *by_offset, struct arena *arena)
+struct relocated_module {
+    VEC(struct relocated_section) sections;
+};
+
+static struct hashmap read_table(const struct elf_file *elf, const struct elf_section *table,
+                                 struct arena *arena)
 {
+    struct hashmap by_offset = {0};
     struct elf_symbols symbols = elf_symbols_open(elf, elf_file_section_at(elf, table->header.sh_link));
     Elf_Data *entries = elf_file_entries(elf, table);
     GElf_Rela entry;
     for (int i = 0; symbols.entries && entries && elf_relocation_get(table, entries, i, &entry); i++) {
-        if (entry.r_offset - extent.start >= extent.size || !GELF_R_SYM(entry.r_info))
-            continue;
         GElf_Sym symbol;
         const char *name = elf_symbols_get(&symbols, GELF_R_SYM(entry.r_info), &symbol);
-        if (!name)
+        if (!name || !GELF_R_SYM(entry.r_info))
             continue;
         const struct elf_section *section = elf_file_section_at(elf, symbol.st_shndx);
         bool thumb = elf->header.e_machine == EM_ARM && GELF_ST_TYPE(symbol.st_info) == STT_FUNC;
         const struct relocation relocation = {
             .name = arena_strdup(arena, *name || !section ? name : section->name),
             .addend = (uint64_t)entry.r_addend,
-            .symbol_offset = (symbol.st_value & ~(uint64_t)thumb) - extent.start,
-            .nearby = symbol.st_shndx == extent.section,
+            .symbol_value = symbol.st_value & ~(uint64_t)thumb,
+            .nearby = symbol.st_shndx == table->header.sh_info,
             /* Its assemblers fill in a branch and still leave the relocation, for the linker to shrink code.
              */
             .replaces = elf->header.e_machine == EM_RISCV,
         };
-        hashmap_put(by_offset, entry.r_offset - extent.start,
-                    arena_copy(arena, &relocation, sizeof(relocation)));
+        hashmap_put(&by_offset, entry.r_offset, arena_copy(arena, &relocation, sizeof(relocation)));
     }
+    return by_offset;
 }
 
-void relocations_read(const struct function *function, struct hashmap *by_offset, struct arena *arena)
+static struct relocated_module *read_module(struct bytes contents, struct arena *arena)
+{
+    struct relocated_module *module = arena_zalloc(arena, sizeof(*module));
+    CLEANUP(elf_file_close) struct elf_file elf;
+    elf_file_open(&elf, contents);
+    vec_for_each (table, &elf.sections) {
+        const struct elf_section *code = elf_file_section_at(&elf, table->header.sh_info);
+        if ((table->header.sh_type == SHT_RELA || table->header.sh_type == SHT_REL) && code &&
+            elf_section_is_code(code))
+            vec_push(&module->sections,
+                     (struct relocated_section){elf_file_bytes(&elf, code), read_table(&elf, table, arena)});
+    }
+    return module;
+}
+
+void relocation_cache_free(struct relocation_cache *cache)
+{
+    map_for_each (slot, &cache->modules) {
+        struct relocated_module *module = slot->value;
+        vec_for_each (section, &module->sections)
+            hashmap_free(&section->by_offset);
+        vec_free(&module->sections);
+    }
+    hashmap_free(&cache->modules);
+    arena_free(&cache->arena);
+}
+
+struct function_relocations relocations_of(struct relocation_cache *cache, const struct function *function)
 {
     struct image *image = function_image(function);
     const struct image_file *file = image_kind(image) == IMAGE_MODULE ? image_code_file(image) : NULL;
     if (!file)
-        return;
-    struct elf_file elf;
-    struct extent extent;
-    if (elf_file_open(&elf, file->contents) && find_extent(&elf, function, &extent))
-        vec_for_each (table, &elf.sections)
-            if ((table->header.sh_type == SHT_RELA || table->header.sh_type == SHT_REL) &&
-                table->header.sh_info == extent.section)
-                read_table(&elf, table, extent, by_offset, arena);
-    elf_file_close(&elf);
+        return (struct function_relocations){0};
+    struct relocated_module *module = hashmap_get(&cache->modules, image_index(image));
+    if (!module)
+        hashmap_put(&cache->modules, image_index(image), module = read_module(file->contents, &cache->arena));
+    /* Code that comes from a copy of the kernel's memory lies in none of the sections. */
+    struct bytes code = image_code(image, function->symbol->start);
+    vec_for_each (section, &module->sections) {
+        uint64_t start = (uintptr_t)code.data - (uintptr_t)section->code.data;
+        if (start < section->code.size)
+            return (struct function_relocations){&section->by_offset, start};
+    }
+    return (struct function_relocations){0};
 }
 
-const struct relocation *relocations_find(const struct hashmap *by_offset, uint32_t offset, uint32_t length,
-                                          uint64_t target, uint64_t *distance)
+bool relocations_find(struct function_relocations relocations, uint32_t offset, uint32_t length,
+                      uint64_t target, struct relocated_target *found)
 {
-    for (uint64_t place = offset; by_offset->count && place < (uint64_t)offset + length; place++) {
-        const struct relocation *relocation = hashmap_get(by_offset, place);
-        if (relocation) {
+    for (uint64_t place = offset; relocations.by_offset && place < (uint64_t)offset + length; place++) {
+        const struct relocation *relocation = hashmap_get(relocations.by_offset, relocations.start + place);
+        if (!relocation)
+            continue;
+        *found = (struct relocated_target){
+            .name = relocation->name,
             /* The loader adds symbol + addend - place to the displacement. */
-            *distance = relocation->addend + (relocation->replaces ? 0 : target - place);
-            return relocation;
-        }
+            .distance = relocation->addend + (relocation->replaces ? 0 : target - place),
+            .symbol_offset = relocation->symbol_value - relocations.start,
+            .nearby = relocation->nearby,
+        };
+        return true;
     }
-    return NULL;
+    return false;
 }
