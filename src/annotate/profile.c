@@ -28,7 +28,9 @@ struct function_offset profile_locate(struct profile *profile, const struct task
                                       const struct mapping *mapping, uint64_t address)
 {
     uint64_t offset = 0;
-    const struct symbol *symbol = mapping ? mapping_symbol(mapping, address, &offset) : NULL;
+    const struct symbol *symbol = !mapping              ? NULL
+                                  : profile->named_only ? mapping_symbol(mapping, address, &offset)
+                                                        : mapping_function(mapping, address, &offset);
     if (!symbol || offset > UINT32_MAX)
         return (struct function_offset){0};
     struct function *function = hashmap_get(&profile->by_symbol, (uintptr_t)symbol);
@@ -65,26 +67,36 @@ struct lbr_range *profile_lbr_range(struct profile *profile, struct function_off
     return lbr_range;
 }
 
+/* Of several functions with one name, the first in the profile stands for it. */
+static void list_as_sampled(struct profile *profile, struct function *function)
+{
+    const struct symbol *symbol = function->symbol;
+    if (symbol->flags & SYMBOL_PLT || symbol->binding == STB_LOCAL)
+        return;
+    const char *name = symbol->raw_name, *version = strchr(name, '@');
+    if (version)
+        name = arena_strndup(&profile->arena, name, (size_t)(version - name));
+    const struct function *rival = strmap_get(&profile->sampled_globals, name);
+    if (!rival || rival->index > function->index)
+        strmap_put(&profile->sampled_globals, name, function);
+}
+
 void profile_add_hits(struct profile *profile, struct function_offset place, struct hits amount)
 {
     hits_add(&profile->hits, amount, &profile->arena);
     if (!place.function)
         return;
+    if (!place.function->hits)
+        list_as_sampled(profile, place.function);
     hits_add(&place.function->hits, amount, &profile->arena);
     hits_add(&profile_site(profile, place)->hits, amount, &profile->arena);
 }
 
 struct function_offset profile_find_sampled(const struct profile *profile, const char *name)
 {
-    size_t length = strcspn(name, "@");
-    vec_for_each (function, &profile->functions) {
-        const struct symbol *symbol = (*function)->symbol;
-        if ((*function)->hits && !(symbol->flags & SYMBOL_PLT) && symbol->binding != STB_LOCAL &&
-            strncmp(symbol->raw_name, name, length) == 0 &&
-            (!symbol->raw_name[length] || symbol->raw_name[length] == '@'))
-            return (struct function_offset){*function};
-    }
-    return (struct function_offset){0};
+    CLEANUP(text_free) struct text bare = {0};
+    text_add(&bare, name, strcspn(name, "@"));
+    return (struct function_offset){strmap_get(&profile->sampled_globals, text_string(&bare))};
 }
 
 struct function_offset profile_behind_stub(const struct profile *profile, struct function_offset place)
@@ -105,6 +117,7 @@ void profile_free(struct profile *profile)
     vec_free(&profile->functions);
     vec_free(&profile->events);
     hashmap_free(&profile->by_symbol);
+    strmap_free(&profile->sampled_globals);
     arena_free(&profile->arena);
     *profile = (struct profile){0};
 }

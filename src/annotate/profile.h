@@ -53,13 +53,15 @@ struct profile {
     struct hits *hits;                /* of all samples, whether or not they are in a function */
     const struct event *traced;       /* if sites have exact counts: the event that they are samples of */
     bool has_branch_stacks, has_cycles;
+    bool named_only; /* like perf, know no functions but those that have a symbol */
     struct hashmap by_symbol;
+    struct strmap sampled_globals; /* by the linker's name, up to any "@" */
     struct arena arena;
 };
 
 /* A place in a function. */
 struct function_offset {
-    struct function *function; /* NULL if no symbol holds the address */
+    struct function *function; /* NULL if none holds the address */
     uint32_t offset;
 };
 

@@ -300,7 +300,7 @@ static struct error *annotate(const struct request *request, struct opened_input
     struct pipeline *pipeline;
     if ((error = pipeline_create(&options, &pipeline)))
         return error;
-    struct profile profile = {0};
+    struct profile profile = {.named_only = request->annotate.named_only};
     struct error *damage = count_recording(pipeline, &options, &filter, &profile);
     progress_finish(&progress);
     error = error_first(damage, show(request, &profile, input));
