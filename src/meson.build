@@ -7,6 +7,7 @@ sources = files(
   'annotate/html/function_data.c', 'annotate/html/html.c',
   'arch/arch.c', 'arch/arm.c', 'arch/insn.c', 'arch/powerpc.c', 'arch/riscv.c', 'arch/s390.c', 'arch/x86.c',
   'base/alloc.c', 'base/arena.c', 'base/decompress.c', 'base/error.c', 'base/file.c', 'base/hashmap.c',
+  'base/file_view.c', 'base/whole_file.c',
   'base/json.c', 'base/output.c', 'base/pool.c', 'base/text.c', 'base/warnings.c',
   'bundle/archive_writer.c', 'bundle/pack.c', 'bundle/private_directory.c', 'bundle/tar.c', 'bundle/unpack.c',
   'capture/build_ids.c', 'capture/capture.c', 'capture/emulate.c', 'capture/launch.c', 'capture/lbr_pmu.c',

@@ -4,10 +4,10 @@
 #include "annotate/html/html.h"
 #include "annotate/print.h"
 #include "arch/arch.h"
+#include "base/whole_file.h"
 #include "perfdata/features.h"
 
 #include <elf.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -45,7 +45,8 @@ static struct error *check_program(const struct recording *recording, const stru
     if ((name && *name) || !image_code_file(image) ||
         image_isa(image, function->symbol->start) != ISA_UNKNOWN)
         return NULL;
-    return error_wrap(unsupported_machine(image_code_file(image)->contents), "%s", image_long_name(image));
+    return error_wrap(unsupported_machine(file_view_get(image_code_file(image)->view, 0, sizeof(Elf32_Ehdr))),
+                      "%s", image_long_name(image));
 }
 
 static uint64_t count_samples(const struct hits *hits)
@@ -104,13 +105,13 @@ static bool is_binary_file(const char *path)
     return size > 0 && memchr(start, 0, (size_t)size);
 }
 
-static struct error *create_page(const char *path, struct output *page)
+static struct error *create_page(const char *path, struct whole_file *file)
 {
     if (is_binary_file(path))
         return error_advise(error_new(ERROR_USAGE, "%s exists and is not a web page", path),
                             "give --html another name");
-    *page = (struct output){open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path};
-    return page->fd < 0 ? error_errno(errno, "cannot create %s", path) : NULL;
+    int result = whole_file_create(file, path, 0666);
+    return result ? error_errno(-result, "cannot create %s", path) : NULL;
 }
 
 /* SELECTED has only the symbol that was asked for, if one was; the browser starts there but lists all. */
@@ -129,19 +130,24 @@ static struct error *browse_all(struct lister *lister, const struct tables *sele
 static struct error *write_tables(struct lister *lister, const struct tables *tables, const char *input,
                                   const struct annotate_options *options, struct output *output)
 {
+    CLEANUP(whole_file_close) struct whole_file file = {0};
     struct output page;
     if (options->view == VIEW_HTML && strcmp(options->html_path, "-") != 0) {
-        struct error *error = create_page(options->html_path, &page);
+        struct error *error = create_page(options->html_path, &file);
         if (error)
             return error;
+        page = (struct output){file.fd, options->html_path};
         output = &page;
     }
     enum print_layout layout = options->view == VIEW_STDIO ? LAYOUT_STDIO : LAYOUT_STDIO2;
     size_t shown = options->view == VIEW_HTML
                        ? html_write(lister, tables, &options->look, basename(input), output)
                        : print_tables(lister, tables, layout, &options->look, output);
-    if (output == &page && close(page.fd) != 0 && !page.failure)
-        page.failure = errno;
+    if (file.temporary && shown && !output->failure)
+        output->failure = -whole_file_finish(&file);
+    if (file.temporary && output->failure)
+        return error_advise(error_errno(output->failure, "cannot write %s", output->name),
+                            "it is left as it was");
     if (shown || output->failure)
         return output_error(output);
     return error_advise(error_new(ERROR_SYSTEM, "%s: the code of no function could be read", input),

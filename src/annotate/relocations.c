@@ -47,17 +47,17 @@ static struct hashmap read_table(const struct elf_file *elf, const struct elf_se
     return by_offset;
 }
 
-static struct relocated_module *read_module(struct bytes contents, struct arena *arena)
+static struct relocated_module *read_module(struct file_view *view, struct arena *arena)
 {
     struct relocated_module *module = arena_zalloc(arena, sizeof(*module));
     CLEANUP(elf_file_close) struct elf_file elf;
-    elf_file_open(&elf, contents);
+    elf_file_open(&elf, view);
     vec_for_each (table, &elf.sections) {
         const struct elf_section *code = elf_file_section_at(&elf, table->header.sh_info);
         if ((table->header.sh_type == SHT_RELA || table->header.sh_type == SHT_REL) && code &&
             elf_section_is_code(code))
             vec_push(&module->sections,
-                     (struct relocated_section){elf_file_bytes(&elf, code), read_table(&elf, table, arena)});
+                     (struct relocated_section){elf_file_locate(&elf, code), read_table(&elf, table, arena)});
     }
     return module;
 }
@@ -82,9 +82,9 @@ struct function_relocations relocations_of(struct relocation_cache *cache, const
         return (struct function_relocations){0};
     struct relocated_module *module = hashmap_get(&cache->modules, image_index(image));
     if (!module)
-        hashmap_put(&cache->modules, image_index(image), module = read_module(file->contents, &cache->arena));
+        hashmap_put(&cache->modules, image_index(image), module = read_module(file->view, &cache->arena));
     /* Code that comes from a copy of the kernel's memory lies in none of the sections. */
-    struct bytes code = image_code(image, function->symbol->start);
+    struct bytes code = image_code(image, function->symbol->start, 1);
     vec_for_each (section, &module->sections) {
         uint64_t start = (uintptr_t)code.data - (uintptr_t)section->code.data;
         if (start < section->code.size)

@@ -11,7 +11,8 @@
 
 /* Stands for "not a regular file", which has no errno of its own. */
 enum {
-    NOT_REGULAR = ENODEV
+    NOT_REGULAR = ENODEV,
+    READ_ATTEMPTS = 4,
 };
 
 static int check_regular(int stat_result, const struct stat *status)
@@ -41,7 +42,79 @@ int open_regular_file(const char *path)
 
 const char *open_failure_text(int result)
 {
+    if (result == -FILE_CHANGED)
+        return "It changed while it was being read";
     return result == -NOT_REGULAR ? "Not a regular file" : strerror(-result);
+}
+
+int compare_times(struct timespec a, struct timespec b)
+{
+    if (a.tv_sec != b.tv_sec)
+        return a.tv_sec > b.tv_sec ? 1 : -1;
+    return (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
+}
+
+int read_all_at(int fd, uint64_t offset, void *buffer, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return got ? -errno : -FILE_CHANGED;
+        done += (size_t)MAX(got, 0);
+    }
+    return 0;
+}
+
+/* True if the file starts with CONTENTS, as it does when a runtime has only added to its log. */
+static bool still_starts_with(int fd, const struct text *contents)
+{
+    char block[1 << 14];
+    for (size_t done = 0; done < contents->size; done += sizeof(block)) {
+        size_t size = MIN(sizeof(block), contents->size - done);
+        if (read_all_at(fd, done, block, size) || memcmp(block, contents->data + done, size) != 0)
+            return false;
+    }
+    return true;
+}
+
+static int read_once(int fd, struct text *contents)
+{
+    struct stat before, after;
+    int result = check_regular(fstat(fd, &before), &before);
+    if (result)
+        return result;
+    /* A file may be far larger than memory, which is no reason to end the program. */
+    size_t size = (size_t)before.st_size;
+    char *data = (uint64_t)before.st_size < SIZE_MAX / 4 ? malloc(size + 1) : NULL;
+    if (!data)
+        return -EFBIG;
+    *contents = (struct text){data, size, size + 1};
+    result = read_all_at(fd, 0, data, size);
+    bool touched = fstat(fd, &after) != 0 || after.st_size != before.st_size ||
+                   compare_times(after.st_ctim, before.st_ctim);
+    if (!result && touched && !still_starts_with(fd, contents))
+        result = -FILE_CHANGED;
+    if (result)
+        text_free(contents);
+    return result;
+}
+
+int read_descriptor(int fd, struct text *contents)
+{
+    int result = -FILE_CHANGED;
+    for (int i = 0; i < READ_ATTEMPTS && result == -FILE_CHANGED; i++)
+        result = read_once(fd, contents);
+    return result;
+}
+
+int read_file(const char *path, struct text *contents)
+{
+    int fd = open_regular_file(path);
+    if (fd < 0)
+        return fd;
+    int result = read_descriptor(fd, contents);
+    close(fd);
+    return result;
 }
 
 int map_descriptor(int fd, struct bytes *contents)

@@ -68,6 +68,12 @@ PRINTF_LIKE(2) void text_printf(struct text *text, const char *format, ...);
 __attribute__((format(printf, 2, 0))) void text_vprintf(struct text *text, const char *format,
                                                         va_list arguments);
 
+/* The contents, valid until the next change. */
+static inline struct bytes text_bytes(const struct text *text)
+{
+    return (struct bytes){(const uint8_t *)text->data, text->size};
+}
+
 /* The contents as a terminated string, valid until the next change. */
 const char *text_string(struct text *text);
 

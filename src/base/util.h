@@ -27,3 +27,11 @@ struct bytes {
     const uint8_t *data;
     size_t size;
 };
+
+/* What follows the first OFFSET bytes of WHOLE, up to LIMIT bytes. */
+static inline struct bytes bytes_from(struct bytes whole, uint64_t offset, uint64_t limit)
+{
+    if (offset >= whole.size)
+        return (struct bytes){0};
+    return (struct bytes){whole.data + offset, (size_t)MIN(whole.size - offset, limit)};
+}

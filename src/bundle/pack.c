@@ -30,18 +30,30 @@ static void protect_input(struct packer *packer, const char *path)
 {
     struct stat input, output;
     if (!packer->error && path && strcmp(packer->output, "-") != 0 && stat(packer->output, &output) == 0 &&
-        stat(path, &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+        stat(path, &input) == 0 && is_same_inode(&input, &output))
         packer->error =
             error_advise(error_new(ERROR_USAGE, "%s is an input", packer->output), "give -o another name");
 }
 
-static void add(struct packer *packer, const char *name, struct bytes contents)
+static void add(struct packer *packer, const char *name, const struct image_file *file)
 {
+    protect_input(packer, file->path);
     if (packer->error)
         return;
     char *path = xasprintf(BUNDLE_DIRECTORY "/%s", name);
-    archive_writer_add(packer->writer, path, contents, packer->modified);
+    int result = archive_writer_add(packer->writer, path, file->view, packer->modified);
+    if (result)
+        packer->error = error_advise(error_new(ERROR_SYSTEM, "cannot read %s: %s",
+                                               file->path ? file->path : name, open_failure_text(result)),
+                                     "no bundle was made");
     free(path);
+}
+
+static void add_bytes(struct packer *packer, const char *name, struct bytes contents)
+{
+    struct image_file file = {.view = file_view_of_bytes(contents)};
+    add(packer, name, &file);
+    file_view_close(file.view);
 }
 
 static void add_image_file(void *context, const char *name, const struct image_file *file)
@@ -50,19 +62,17 @@ static void add_image_file(void *context, const char *name, const struct image_f
     if (strmap_get(&packer->written, name))
         return;
     strmap_put(&packer->written, name, packer);
-    protect_input(packer, file->path);
-    add(packer, name, file->contents);
+    add(packer, name, file);
 }
 
 static struct error *add_file(struct packer *packer, const char *name, const char *path)
 {
-    struct bytes contents;
-    int result = map_file(path, &contents);
+    struct image_file file = {path};
+    int result = file_view_open(path, &file.view);
     if (result)
         return error_new(ERROR_SYSTEM, "cannot read %s: %s", path, open_failure_text(result));
-    protect_input(packer, path);
-    add(packer, name, contents);
-    unmap_file(&contents);
+    add(packer, name, &file);
+    file_view_close(file.view);
     return NULL;
 }
 
@@ -96,14 +106,14 @@ static struct error *add_recording(struct packer *packer, const struct pack_opti
     CLEANUP(text_free) struct text manifest = {0};
     text_printf(&manifest, BUNDLE_SIGNATURE "%d\n%s", BUNDLE_VERSION,
                 options->raw_memory ? BUNDLE_RAW_MEMORY : "");
-    add(packer, BUNDLE_MANIFEST, (struct bytes){(const uint8_t *)manifest.data, manifest.size});
+    add_bytes(packer, BUNDLE_MANIFEST, text_bytes(&manifest));
 
     const char *directory = recording_directory(options->pipeline.recording);
     if (directory)
         return add_directory(packer, directory);
     if (!options->origin.memory.data)
         return add_file(packer, BUNDLE_RECORDING, options->origin.path);
-    add(packer, BUNDLE_RECORDING, options->origin.memory);
+    add_bytes(packer, BUNDLE_RECORDING, options->origin.memory);
     return NULL;
 }
 

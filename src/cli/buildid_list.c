@@ -1,5 +1,5 @@
 /* retread buildid-list: the build IDs of the files that a recording names. */
-#include "base/file.h"
+#include "base/file_view.h"
 #include "base/hashmap.h"
 #include "base/output.h"
 #include "cli/commands.h"
@@ -70,11 +70,11 @@ static struct error *add_kernel_id(struct text *out)
 /* Returns false if PATH is not an ELF file. */
 static bool add_program_id(struct text *out, const char *path, struct error **error)
 {
-    CLEANUP(unmap_file) struct bytes contents = {0};
-    if (!path || map_file(path, &contents) != 0)
+    struct file_view *view;
+    if (!path || file_view_open(path, &view) != 0)
         return false;
     struct elf_file elf;
-    bool is_elf = elf_file_open(&elf, contents);
+    bool is_elf = elf_file_open(&elf, view);
     if (is_elf && !elf.build_id.size) {
         *error = error_advise(error_new(ERROR_USAGE, "%s has no build ID", path), "link it with --build-id");
     } else if (is_elf) {
@@ -82,6 +82,7 @@ static bool add_program_id(struct text *out, const char *path, struct error **er
         text_add_char(out, '\n');
     }
     elf_file_close(&elf);
+    file_view_close(view);
     return is_elf;
 }
 

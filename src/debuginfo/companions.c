@@ -29,7 +29,7 @@ static struct dwarf_file *open_companion(struct companions *companions, const ch
     free(path);
     if (!found)
         return NULL;
-    vec_push(&companions->files, dwarf_file_open(found->contents, suffix));
+    vec_push(&companions->files, dwarf_file_open(found->view, suffix));
     return *vec_last(&companions->files);
 }
 

@@ -1,5 +1,41 @@
 #include "debuginfo/dwarf_file.h"
 
+enum {
+    LONGEST_HEADER = 40, /* of a unit, with its length */
+    USUAL_ROOT_SIZE = 512,
+};
+
+struct reader section_part(const struct dwarf_file *file, enum dwarf_section section, uint64_t offset,
+                           uint64_t limit)
+{
+    struct reader part = section_reader(file, section, offset);
+    part.end = part.next + MIN(reader_left(&part), limit);
+    if (file->sections[section].unread &&
+        !file_view_load(file->elf.view, (struct bytes){part.next, reader_left(&part)}))
+        read_bytes(&part, UINT64_MAX);
+    return part;
+}
+
+/* The contribution at OFFSET, of which only the first bytes are sure to be loaded. */
+static struct reader locate_contribution(const struct dwarf_file *file, enum dwarf_section section,
+                                         uint64_t offset, uint8_t *offset_size)
+{
+    struct reader reader = section_part(file, section, offset, LONGEST_HEADER);
+    if (!reader.failed)
+        reader = section_reader(file, section, offset);
+    return read_contribution(&reader, offset_size);
+}
+
+struct reader section_contribution(const struct dwarf_file *file, enum dwarf_section section, uint64_t offset,
+                                   uint8_t *offset_size)
+{
+    struct reader body = locate_contribution(file, section, offset, offset_size);
+    if (body.failed)
+        return body;
+    return section_part(file, section, (uint64_t)(body.next - file->sections[section].bytes.data),
+                        reader_left(&body));
+}
+
 static uint64_t offset_in(const struct dwarf_file *file, const struct reader *reader)
 {
     return (uint64_t)(reader->next - file->sections[SECTION_INFO].bytes.data);
@@ -30,20 +66,23 @@ static bool read_cu_header(struct reader *body, struct dwarf_cu *cu)
     return type != DW_UT_type && type != DW_UT_split_type;
 }
 
-struct dwarf_file *dwarf_file_open(struct bytes contents, const char *suffix)
+struct dwarf_file *dwarf_file_open(struct file_view *view, const char *suffix)
 {
     static const char *const names[SECTION_COUNT] = {"info",        "abbrev", "line",   "str",     "line_str",
                                                      "str_offsets", "addr",   "ranges", "rnglists"};
     struct dwarf_file *file = xcalloc(1, sizeof(*file));
-    file->damaged = !elf_file_open(&file->elf, contents);
+    file->damaged = !elf_file_open(&file->elf, view);
     file->lowest_code = lowest_code_address(&file->elf);
     for (size_t i = 0; i < SECTION_COUNT; i++) {
-        file->sections[i] = debug_section_load(&file->elf, names[i], suffix);
+        bool in_parts = i == SECTION_INFO || i == SECTION_LINE || i == SECTION_STR;
+        file->sections[i] =
+            (in_parts ? debug_section_locate : debug_section_load)(&file->elf, names[i], suffix);
         file->damaged |= file->sections[i].damaged;
     }
-    for (struct reader reader = section_reader(file, SECTION_INFO, 0); reader_left(&reader);) {
-        struct dwarf_cu cu = {.offset = offset_in(file, &reader), .file = file, .linked_file = file};
-        struct reader body = read_contribution(&reader, &cu.encoding.offset_size);
+    for (uint64_t next = 0; next < file->sections[SECTION_INFO].bytes.size;) {
+        struct dwarf_cu cu = {.offset = next, .file = file, .linked_file = file};
+        struct reader body = locate_contribution(file, SECTION_INFO, next, &cu.encoding.offset_size);
+        next = body.failed ? UINT64_MAX : offset_in(file, &body) + reader_left(&body);
         bool is_padding = !body.failed && !reader_left(&body);
         if (!is_padding && read_cu_header(&body, &cu))
             vec_push(&file->cus, cu);
@@ -98,10 +137,10 @@ static const uint8_t *find_abbreviation(const struct dwarf_cu *cu, uint64_t want
     return found;
 }
 
-static struct reader entries_from(const struct dwarf_cu *cu, uint64_t offset)
+static struct reader entries_from(const struct dwarf_cu *cu, uint64_t offset, uint64_t limit)
 {
-    struct bytes section = {cu->file->sections[SECTION_INFO].bytes.data, cu->end};
-    return reader_at(section, offset, elf_file_is_swapped(&cu->file->elf));
+    return section_part(cu->file, SECTION_INFO, offset <= cu->end ? offset : UINT64_MAX,
+                        MIN(cu->end - offset, limit));
 }
 
 struct reader cu_entries(struct dwarf_cu *cu, uint64_t offset)
@@ -112,7 +151,7 @@ struct reader cu_entries(struct dwarf_cu *cu, uint64_t offset)
         for (uint64_t code; (found = next_abbreviation(&reader, &code));)
             hashmap_put(&cu->abbreviations, code, (void *)found);
     }
-    return entries_from(cu, offset);
+    return entries_from(cu, offset, UINT64_MAX);
 }
 
 /* AT_COUNT for one that is of no interest. */
@@ -172,8 +211,13 @@ static void take_if_present(uint64_t *base, struct value value)
 
 bool cu_read_root(struct dwarf_cu *cu, struct die *root)
 {
-    struct reader reader = entries_from(cu, cu->entries);
-    if (!die_read(cu, &reader, root)) {
+    struct reader reader = entries_from(cu, cu->entries, USUAL_ROOT_SIZE);
+    bool whole = die_read(cu, &reader, root);
+    if (!whole) {
+        reader = entries_from(cu, cu->entries, UINT64_MAX);
+        whole = die_read(cu, &reader, root);
+    }
+    if (!whole) {
         cu->file->damaged = true;
         return false;
     }

@@ -87,14 +87,23 @@ struct dwarf_file {
 };
 
 /* Reads the sections, whose names end with SUFFIX, and the headers of the units. */
-struct dwarf_file *dwarf_file_open(struct bytes contents, const char *suffix);
+struct dwarf_file *dwarf_file_open(struct file_view *view, const char *suffix);
 void dwarf_file_close(struct dwarf_file *file);
 
+/* A reader of up to LIMIT bytes from OFFSET on, which has failed if there is no such offset. */
+struct reader section_part(const struct dwarf_file *file, enum dwarf_section section, uint64_t offset,
+                           uint64_t limit);
+
+/* The same for all the rest. Not for SECTION_INFO, SECTION_LINE or SECTION_STR, which are read in parts. */
 static inline struct reader section_reader(const struct dwarf_file *file, enum dwarf_section section,
                                            uint64_t offset)
 {
     return reader_at(file->sections[section].bytes, offset, elf_file_is_swapped(&file->elf));
 }
+
+/* What read_contribution() gives at OFFSET. */
+struct reader section_contribution(const struct dwarf_file *file, enum dwarf_section section, uint64_t offset,
+                                   uint8_t *offset_size);
 
 /* Reads the first entry of CU, and takes the bases for other entries from it. False if it has none. */
 bool cu_read_root(struct dwarf_cu *cu, struct die *root);

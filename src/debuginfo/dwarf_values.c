@@ -66,9 +66,13 @@ static const char *string_at(const struct dwarf_file *file, enum dwarf_section s
 {
     if (!file)
         return NULL;
-    struct reader reader = section_reader(file, section, offset);
-    const char *string = read_string(&reader);
-    return reader.failed ? NULL : string;
+    for (uint64_t limit = 256;; limit *= 16) {
+        struct reader reader = section_part(file, section, offset, limit);
+        bool has_more = reader_left(&reader) == limit;
+        const char *string = read_string(&reader);
+        if (!reader.failed || !has_more)
+            return reader.failed ? NULL : string;
+    }
 }
 
 /* Item INDEX, of SIZE bytes, of the table at BASE; all ones if there is none. */

@@ -17,7 +17,7 @@ enum {
 
 static uint32_t word_at(const struct elf_file *elf, uint64_t address)
 {
-    struct reader reader = reader_at(elf_file_bytes_at(elf, address), 0, elf_file_is_swapped(elf));
+    struct reader reader = reader_at(elf_file_bytes_at(elf, address, 4), 0, elf_file_is_swapped(elf));
     return read_u32(&reader);
 }
 

@@ -233,8 +233,8 @@ void line_table_read(struct line_table *table, const struct dwarf_cu *cu, const 
         .compile_directory = value_string(cu, root->values[AT_COMP_DIR]),
         .encoding = cu->encoding,
     };
-    struct reader section = section_reader(cu->file, SECTION_LINE, root->values[AT_STMT_LIST].number);
-    struct reader body = read_contribution(&section, &program.encoding.offset_size);
+    struct reader body = section_contribution(cu->file, SECTION_LINE, root->values[AT_STMT_LIST].number,
+                                              &program.encoding.offset_size);
     bool has_header = read_header(&program, &body);
     if (has_header)
         run(&program, &body);

@@ -116,7 +116,7 @@ static void *debuginfo_create(struct image *image)
     const struct image_file *source = image_kind(image) == IMAGE_JIT ? NULL : image_debug_file(image);
     if (!source)
         return info;
-    info->file = dwarf_file_open(source->contents, "");
+    info->file = dwarf_file_open(source->view, "");
     companions_attach_supplement(&info->companions, info->file, source->path);
     size_t count = info->file->cus.count;
     info->cus = xcalloc(count + 1, sizeof(*info->cus));

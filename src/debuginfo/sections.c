@@ -142,6 +142,16 @@ struct section_data debug_section_load(const struct elf_file *elf, const char *n
     return data;
 }
 
+struct section_data debug_section_locate(const struct elf_file *elf, const char *name, const char *suffix)
+{
+    char full_name[64];
+    snprintf(full_name, sizeof(full_name), ".debug_%s%s", name, suffix);
+    const struct elf_section *section = elf_file_section(elf, full_name);
+    if (!section || section->header.sh_flags & SHF_COMPRESSED || elf->header.e_type == ET_REL)
+        return debug_section_load(elf, name, suffix);
+    return (struct section_data){elf_file_locate(elf, section), .unread = true};
+}
+
 uint64_t lowest_code_address(const struct elf_file *elf)
 {
     uint64_t lowest = UINT64_MAX;

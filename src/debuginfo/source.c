@@ -8,8 +8,9 @@
 
 struct source_file {
     char *path;
-    const struct image_file *file; /* NULL if it could not be read */
-    VEC(size_t) ends;              /* of each line, before its newline */
+    bool found;
+    struct bytes text;
+    VEC(size_t) ends; /* of each line, before its newline */
 };
 
 struct source_files {
@@ -41,8 +42,9 @@ static struct source_file *read_source(struct image *image, const char *path)
 {
     struct source_file *source = xcalloc(1, sizeof(*source));
     source->path = xstrdup(path);
-    source->file = image_related_file(image, path, (struct bytes){0});
-    struct bytes text = source->file ? source->file->contents : (struct bytes){0};
+    const struct image_file *file = image_related_file(image, path, (struct bytes){0});
+    struct bytes text = source->text = file_view_get(file ? file->view : NULL, 0, UINT64_MAX);
+    source->found = file && text.size == file_view_size(file->view);
     for (size_t start = 0; start < text.size; start = *vec_last(&source->ends) + 1) {
         const uint8_t *newline = memchr(text.data + start, '\n', text.size - start);
         vec_push(&source->ends, newline ? (size_t)(newline - text.data) : text.size);
@@ -60,7 +62,7 @@ const struct source_file *source_file_open(struct image *image, const char *path
         strmap_put(&files->by_path, source->path, source);
     }
     pthread_mutex_unlock(&files->lock);
-    return source->file ? source : NULL;
+    return source->found ? source : NULL;
 }
 
 bool source_file_line(const struct source_file *file, uint32_t number, struct bytes *text)
@@ -68,6 +70,6 @@ bool source_file_line(const struct source_file *file, uint32_t number, struct by
     if (!file || !number || number > file->ends.count)
         return false;
     size_t start = number == 1 ? 0 : file->ends.items[number - 2] + 1;
-    *text = (struct bytes){file->file->contents.data + start, file->ends.items[number - 1] - start};
+    *text = (struct bytes){file->text.data + start, file->ends.items[number - 1] - start};
     return true;
 }

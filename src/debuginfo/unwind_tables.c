@@ -21,7 +21,7 @@ static void *tables_create(struct image *image)
     struct unwind_tables *tables = xcalloc(1, sizeof(*tables));
     pthread_mutex_init(&tables->lock, NULL);
     const struct image_file *file = image_code_file(image);
-    elf_file_open(&tables->code, file ? file->contents : (struct bytes){0});
+    elf_file_open(&tables->code, file ? file->view : NULL);
     tables->eh_frame.section = cfi_eh_frame(&tables->code);
     cfi_index(&tables->eh_frame, 0);
     return tables;
@@ -44,7 +44,7 @@ static void load_debug_frame(struct unwind_tables *tables, struct image *image)
     const struct image_file *file = tables->debug_frame_data.bytes.size ? NULL : image_debug_file(image);
     if (file) {
         struct elf_file debug;
-        elf_file_open(&debug, file->contents);
+        elf_file_open(&debug, file->view);
         free(tables->debug_frame_data.buffer);
         tables->debug_frame_data = debug_section_load(&debug, "frame", "");
         elf_file_close(&debug);

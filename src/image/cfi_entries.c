@@ -92,7 +92,8 @@ static uint64_t follow_header(const struct elf_file *elf)
     for (int i = 0; gelf_getphdr(elf->handle, i, &segment); i++) {
         if (segment.p_type != PT_GNU_EH_FRAME)
             continue;
-        struct cfi_section header = cfi_section_in(elf, elf_file_bytes_at(elf, segment.p_vaddr));
+        struct cfi_section header =
+            cfi_section_in(elf, elf_file_bytes_at(elf, segment.p_vaddr, MIN(segment.p_filesz, 32)));
         header.address = segment.p_vaddr;
         struct reader reader = reader_at(header.bytes, 0, header.swap);
         const uint8_t *fields = read_bytes(&reader, 4); /* the version, then three encodings */
@@ -119,7 +120,7 @@ struct cfi_section cfi_eh_frame(const struct elf_file *elf)
     cfi.is_eh_frame = true;
     cfi.address = section ? section->header.sh_addr : follow_header(elf);
     if (!section && cfi.address) {
-        cfi.bytes = elf_file_bytes_at(elf, cfi.address);
+        cfi.bytes = elf_file_bytes_at(elf, cfi.address, UINT64_MAX);
         cfi.bytes = up_to_terminator(&cfi);
     }
     return cfi;

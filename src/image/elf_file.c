@@ -7,10 +7,39 @@ enum {
     SMALLEST_PAGE = 4096
 };
 
+/* libelf looks at the view's memory for itself, so each part is loaded before it is asked about. */
+static bool load(struct file_view *view, uint64_t offset, uint64_t size)
+{
+    return file_view_load(view, file_view_locate(view, offset, size));
+}
+
+/* These it reads as soon as it is given the file. START has the file's header. */
+static bool load_section_headers(struct file_view *view, struct bytes start)
+{
+    bool wide = start.data[EI_CLASS] == ELFCLASS64;
+    bool swap = (start.data[EI_DATA] == ELFDATA2MSB) != HOST_IS_BIG_ENDIAN;
+    struct reader header = reader_make(start.data, start.size, swap);
+    read_bytes(&header, wide ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff));
+    uint64_t offset = wide ? read_u64(&header) : read_u32(&header);
+    read_bytes(&header, offsetof(Elf32_Ehdr, e_shnum) - offsetof(Elf32_Ehdr, e_flags));
+    uint64_t count = read_u16(&header), size = wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
+    if (!count && offset) {
+        /* A count that does not fit the header is the size of the first section. */
+        struct bytes bytes = file_view_get(view, offset, size);
+        struct reader first = reader_make(bytes.data, bytes.size, swap);
+        read_bytes(&first, wide ? offsetof(Elf64_Shdr, sh_size) : offsetof(Elf32_Shdr, sh_size));
+        count = wide ? read_u64(&first) : read_u32(&first);
+    }
+    return load(view, offset, MIN(MAX(count, 1), UINT32_MAX) * size);
+}
+
 static void read_sections(struct elf_file *elf)
 {
     size_t count, names;
-    if (elf_getshdrnum(elf->handle, &count) != 0 || elf_getshdrstrndx(elf->handle, &names) != 0)
+    GElf_Shdr strings;
+    if (elf_getshdrnum(elf->handle, &count) != 0 || elf_getshdrstrndx(elf->handle, &names) != 0 ||
+        (gelf_getshdr(elf_getscn(elf->handle, names), &strings) &&
+         !load(elf->view, strings.sh_offset, strings.sh_size)))
         return;
     for (size_t i = 0; i < count; i++) {
         struct elf_section section = {0};
@@ -25,12 +54,29 @@ static void read_sections(struct elf_file *elf)
 static void read_segments(struct elf_file *elf)
 {
     size_t count;
-    if (elf_getphdrnum(elf->handle, &count) != 0)
+    if (elf_getphdrnum(elf->handle, &count) != 0 ||
+        !load(elf->view, elf->header.e_phoff, count * sizeof(Elf64_Phdr)))
         return;
     GElf_Phdr segment;
     for (size_t i = 0; i < count && gelf_getphdr(elf->handle, (int)i, &segment); i++)
         if (segment.p_type == PT_LOAD)
             vec_push(&elf->segments, segment);
+}
+
+static struct bytes read_build_id(const struct elf_file *elf)
+{
+    bool loaded = true;
+    vec_for_each (section, &elf->sections)
+        if (section->header.sh_type == SHT_NOTE)
+            loaded &= load(elf->view, section->header.sh_offset, section->header.sh_size);
+    GElf_Phdr segment;
+    for (int i = 0; elf->sections.count <= 1 && elf->segments.count && gelf_getphdr(elf->handle, i, &segment);
+         i++)
+        if (segment.p_type == PT_NOTE)
+            loaded &= load(elf->view, segment.p_offset, segment.p_filesz);
+    const void *id;
+    ssize_t size = loaded ? dwelf_elf_gnu_build_id(elf->handle, &id) : 0;
+    return size > 0 ? (struct bytes){id, (size_t)size} : (struct bytes){0};
 }
 
 static bool lacks_code(const struct elf_file *elf)
@@ -55,15 +101,18 @@ static void restore_offsets(struct elf_file *elf)
     }
 }
 
-bool elf_file_open(struct elf_file *elf, struct bytes contents)
+bool elf_file_open(struct elf_file *elf, struct file_view *view)
 {
-    *elf = (struct elf_file){.contents = contents};
-    if (contents.size < SELFMAG || memcmp(contents.data, ELFMAG, SELFMAG) != 0)
+    *elf = (struct elf_file){.view = view};
+    struct bytes start = file_view_get(view, 0, sizeof(Elf64_Ehdr)),
+                 contents = file_view_locate(view, 0, UINT64_MAX);
+    if (start.size < EI_NIDENT || memcmp(start.data, ELFMAG, SELFMAG) != 0 ||
+        !load_section_headers(view, start))
         return false;
     elf->handle = elf_memory((char *)contents.data, contents.size);
     if (!elf->handle || !gelf_getehdr(elf->handle, &elf->header)) {
         elf_end(elf->handle);
-        *elf = (struct elf_file){.contents = contents};
+        *elf = (struct elf_file){.view = view};
         return false;
     }
     read_sections(elf);
@@ -74,10 +123,7 @@ bool elf_file_open(struct elf_file *elf, struct bytes contents)
     if (elf->debug_only)
         restore_offsets(elf);
 
-    const void *id;
-    ssize_t id_size = dwelf_elf_gnu_build_id(elf->handle, &id);
-    if (id_size > 0)
-        elf->build_id = (struct bytes){id, (size_t)id_size};
+    elf->build_id = read_build_id(elf);
 
     /* The section holds a terminated name, padding, and a checksum. */
     struct bytes link = elf_file_bytes(elf, elf_file_section(elf, ".gnu_debuglink"));
@@ -96,6 +142,20 @@ void elf_file_close(struct elf_file *elf)
     vec_free(&elf->segments);
 }
 
+void elf_file_move(struct elf_file *elf, uint64_t base)
+{
+    vec_for_each (section, &elf->sections)
+        section->header.sh_offset += base - elf->base;
+    vec_for_each (segment, &elf->segments)
+        segment->p_offset += base - elf->base;
+    elf->base = base;
+}
+
+struct bytes elf_file_read(const struct elf_file *elf, uint64_t offset, uint64_t limit)
+{
+    return file_view_get(elf->view, offset - elf->base, limit);
+}
+
 const struct elf_section *elf_file_section(const struct elf_file *elf, const char *name)
 {
     vec_for_each (section, &elf->sections)
@@ -109,17 +169,36 @@ const struct elf_section *elf_file_section_at(const struct elf_file *elf, size_t
     return index && index < elf->sections.count ? &elf->sections.items[index] : NULL;
 }
 
-struct bytes elf_file_bytes(const struct elf_file *elf, const struct elf_section *section)
+struct bytes elf_file_locate(const struct elf_file *elf, const struct elf_section *section)
 {
     if (!section || section->header.sh_type == SHT_NOBITS)
         return (struct bytes){0};
-    return bytes_from(elf->contents, section->header.sh_offset, section->header.sh_size);
+    return file_view_locate(elf->view, section->header.sh_offset - elf->base, section->header.sh_size);
+}
+
+static struct bytes if_loaded(const struct elf_file *elf, struct bytes located)
+{
+    return file_view_load(elf->view, located) ? located : (struct bytes){0};
+}
+
+struct bytes elf_file_part(const struct elf_file *elf, const struct elf_section *section, uint64_t offset,
+                           uint64_t limit)
+{
+    return if_loaded(elf, bytes_from(elf_file_locate(elf, section), offset, limit));
+}
+
+struct bytes elf_file_bytes(const struct elf_file *elf, const struct elf_section *section)
+{
+    return if_loaded(elf, elf_file_locate(elf, section));
 }
 
 Elf_Data *elf_file_entries(const struct elf_file *elf, const struct elf_section *section)
 {
-    return section ? elf_getdata(elf_getscn(elf->handle, (size_t)(section - elf->sections.items)), NULL)
-                   : NULL;
+    /* Entries are of no use without the names or symbols that they refer to. */
+    if (!section || !file_view_load(elf->view, elf_file_locate(elf, section)) ||
+        !file_view_load(elf->view, elf_file_locate(elf, elf_file_section_at(elf, section->header.sh_link))))
+        return NULL;
+    return elf_getdata(elf_getscn(elf->handle, (size_t)(section - elf->sections.items)), NULL);
 }
 
 bool elf_file_has_dwarf(const struct elf_file *elf)
@@ -155,13 +234,23 @@ bool elf_file_address(const struct elf_file *elf, uint64_t offset, uint64_t *add
     return false;
 }
 
-struct bytes elf_file_bytes_at(const struct elf_file *elf, uint64_t address)
+static struct bytes locate_address(const struct elf_file *elf, uint64_t address)
 {
     const GElf_Phdr *segment = segment_at(elf, address);
     if (!segment || elf->debug_only)
         return (struct bytes){0};
-    return bytes_from(bytes_from(elf->contents, segment->p_offset, segment->p_filesz),
+    return bytes_from(file_view_locate(elf->view, segment->p_offset - elf->base, segment->p_filesz),
                       address - segment->p_vaddr, UINT64_MAX);
+}
+
+struct bytes elf_file_bytes_at(const struct elf_file *elf, uint64_t address, uint64_t limit)
+{
+    return if_loaded(elf, bytes_from(locate_address(elf, address), 0, limit));
+}
+
+size_t elf_file_size_at(const struct elf_file *elf, uint64_t address)
+{
+    return locate_address(elf, address).size;
 }
 
 bool elf_relocation_get(const struct elf_section *table, Elf_Data *entries, int index, GElf_Rela *entry)

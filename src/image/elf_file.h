@@ -1,6 +1,7 @@
 /* The headers of an ELF file of any class and byte order, read once through libelf. */
 #pragma once
 
+#include "base/file_view.h"
 #include "base/reader.h"
 #include "base/vec.h"
 
@@ -13,7 +14,8 @@ struct elf_section {
 
 struct elf_file {
     Elf *handle; /* NULL if the contents are not ELF. Not thread-safe; all else here is. */
-    struct bytes contents;
+    struct file_view *view;
+    uint64_t base; /* the offset that its first byte counts as: see elf_file_move() */
     GElf_Ehdr header;
     VEC(struct elf_section) sections; /* by index */
     VEC(GElf_Phdr) segments;          /* the loadable ones */
@@ -24,9 +26,17 @@ struct elf_file {
     bool cut_short;  /* its section headers lie past its end */
 };
 
-/* CONTENTS must outlive ELF. If they are not ELF, returns false and leaves ELF without sections. */
-bool elf_file_open(struct elf_file *elf, struct bytes contents);
+/* VIEW, which may be NULL, must outlive ELF. If it is not ELF, returns false and leaves ELF without sections.
+ */
+bool elf_file_open(struct elf_file *elf, struct file_view *view);
 void elf_file_close(struct elf_file *elf);
+
+/* Makes all offsets those in an archive that has ELF at BASE. */
+void elf_file_move(struct elf_file *elf, uint64_t base);
+
+/* Up to LIMIT bytes from OFFSET on. Like all bytes here they are read on first use, so ask for no more than
+ * is needed. */
+struct bytes elf_file_read(const struct elf_file *elf, uint64_t offset, uint64_t limit);
 
 /* The first section called NAME, unless it has no contents in this file; or NULL. */
 const struct elf_section *elf_file_section(const struct elf_file *elf, const char *name);
@@ -36,6 +46,13 @@ const struct elf_section *elf_file_section_at(const struct elf_file *elf, size_t
 
 /* The bytes of SECTION as the file has them; none if it is NULL or lies outside the file. */
 struct bytes elf_file_bytes(const struct elf_file *elf, const struct elf_section *section);
+
+/* Up to LIMIT of them, from OFFSET in the section on. */
+struct bytes elf_file_part(const struct elf_file *elf, const struct elf_section *section, uint64_t offset,
+                           uint64_t limit);
+
+/* Where elf_file_bytes() would put them, for file_view_load(). */
+struct bytes elf_file_locate(const struct elf_file *elf, const struct elf_section *section);
 
 /* The entries of SECTION for gelf_getsym() and its kin, or NULL. */
 Elf_Data *elf_file_entries(const struct elf_file *elf, const struct elf_section *section);
@@ -49,8 +66,11 @@ bool elf_file_has_dwarf(const struct elf_file *elf);
 bool elf_file_offset(const struct elf_file *elf, uint64_t address, uint64_t *offset);
 bool elf_file_address(const struct elf_file *elf, uint64_t offset, uint64_t *address);
 
-/* The bytes at a virtual address, up to the end of their segment. */
-struct bytes elf_file_bytes_at(const struct elf_file *elf, uint64_t address);
+/* Up to LIMIT bytes at a virtual address, as far as their segment goes. */
+struct bytes elf_file_bytes_at(const struct elf_file *elf, uint64_t address, uint64_t limit);
+
+/* How many there are, without reading them. */
+size_t elf_file_size_at(const struct elf_file *elf, uint64_t address);
 
 static inline bool elf_file_is_swapped(const struct elf_file *elf)
 {
@@ -60,12 +80,4 @@ static inline bool elf_file_is_swapped(const struct elf_file *elf)
 static inline bool elf_section_is_code(const struct elf_section *section)
 {
     return (section->header.sh_flags & SHF_ALLOC) && (section->header.sh_flags & SHF_EXECINSTR);
-}
-
-/* What follows the first OFFSET bytes of WHOLE, up to LIMIT bytes. */
-static inline struct bytes bytes_from(struct bytes whole, uint64_t offset, uint64_t limit)
-{
-    if (offset >= whole.size)
-        return (struct bytes){0};
-    return (struct bytes){whole.data + offset, (size_t)MIN(whole.size - offset, limit)};
 }

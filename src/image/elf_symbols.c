@@ -41,7 +41,7 @@ static bool is_marker(unsigned machine, const char *name)
 /* In the first ppc64 ABI a function's symbol points at a descriptor, which starts with its address. */
 static bool follow_descriptor(const struct elf_file *runtime, GElf_Sym *entry)
 {
-    struct bytes descriptor = elf_file_bytes_at(runtime, entry->st_value);
+    struct bytes descriptor = elf_file_bytes_at(runtime, entry->st_value, 8);
     struct reader reader = reader_make(descriptor.data, descriptor.size, elf_file_is_swapped(runtime));
     entry->st_value = read_u64(&reader);
     return !reader.failed;

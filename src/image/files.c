@@ -16,30 +16,34 @@ enum {
     LEAF_LIMIT = 48,        /* keeps the names in a bundle within the 100 bytes of a tar header */
 };
 
-static struct stored_file *stored_file_new(const char *path, struct bytes contents, bool mapped)
+struct stored_file *stored_file_new(const char *path, struct file_view *view)
 {
     struct stored_file *file = xcalloc(1, sizeof(*file));
-    file->file = (struct image_file){path ? xstrdup(path) : NULL, contents};
+    file->file = (struct image_file){path ? xstrdup(path) : NULL, view};
     file->origin = file->file.path;
-    file->mapped = mapped;
-    elf_file_open(&file->elf, contents);
+    elf_file_open(&file->elf, view);
     return file;
 }
 
 struct stored_file *stored_file_open(const char *path, int *failure)
 {
-    struct bytes contents;
-    int result = map_file(path, &contents);
+    struct file_view *view;
+    int result = file_view_open(path, &view);
     if (failure)
         *failure = result;
-    return result ? NULL : stored_file_new(path, contents, true);
+    return result ? NULL : stored_file_new(path, view);
+}
+
+struct stored_file *stored_file_open_whole(const char *path, int *failure)
+{
+    struct text contents = {0};
+    *failure = read_file(path, &contents);
+    return *failure ? NULL : stored_file_from_text(path, &contents);
 }
 
 struct stored_file *stored_file_from_text(const char *path, struct text *contents)
 {
-    struct bytes taken = {(const uint8_t *)contents->data, contents->size};
-    *contents = (struct text){0};
-    return stored_file_new(path, taken, false);
+    return stored_file_new(path, file_view_of_text(contents));
 }
 
 static int read_to_end(int fd, struct text *contents)
@@ -56,8 +60,8 @@ static int read_to_end(int fd, struct text *contents)
 
 struct stored_file *stored_file_read(const char *path, int *failure)
 {
-    struct stored_file *file = stored_file_open(path, failure);
-    if (file && file->file.contents.size)
+    struct stored_file *file = stored_file_open_whole(path, failure);
+    if (file && file_view_size(file->file.view))
         return file;
     stored_file_free(file);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -91,10 +95,7 @@ void stored_file_free(struct stored_file *file)
     if (!file)
         return;
     elf_file_close(&file->elf);
-    if (file->mapped)
-        unmap_file(&file->file.contents);
-    else
-        free((void *)file->file.contents.data);
+    file_view_close(file->file.view);
     free((char *)file->file.path);
     free(file->bundle_name);
     free(file);
@@ -122,6 +123,7 @@ const struct stored_file *image_keep(struct image *image, struct stored_file *fi
         return NULL;
     if (role)
         file->bundle_name = bundle_name(image->key, image->path, role);
+    file_view_report_to(file->file.view, image_warnings(image));
     file->next = image->files;
     image->files = file;
     return file;
@@ -159,9 +161,8 @@ static void remember(struct image *image, const char *role, const char *fact)
 static const char *recall(struct image *image, const char *role)
 {
     const struct stored_file *file = keep_bundled(image, role);
-    if (!file || !file->file.contents.size)
-        return NULL;
-    return arena_strndup(&image->arena, (const char *)file->file.contents.data, file->file.contents.size);
+    struct bytes fact = file ? stored_file_contents(file) : (struct bytes){0};
+    return fact.size ? arena_strndup(&image->arena, (const char *)fact.data, fact.size) : NULL;
 }
 
 void image_doubt(struct image *image, const char *role, const char *remedy, const char *cause)
@@ -204,8 +205,8 @@ const struct stored_file *image_runtime_file(struct image *image, int *failure)
     if (bundled || !may_search(image->store))
         return bundled;
     struct stored_file *file =
-        *image->store->root ? stored_file_open(rooted_path(image, image->path), failure) : NULL;
-    if (!file && *failure == -ENOENT && (file = stored_file_open(image->path, failure)) &&
+        *image->store->root ? stored_file_open_whole(rooted_path(image, image->path), failure) : NULL;
+    if (!file && *failure == -ENOENT && (file = stored_file_open_whole(image->path, failure)) &&
         recorded_on_another_host(image->store))
         image_doubt(
             image, "", NULL,
@@ -259,13 +260,15 @@ void image_visit_files(struct image *image, image_file_visitor *visit, void *con
 {
     /* Data addresses can lie in any file, such as a database. All that matters of it is that it was there. */
     static const char text[] = "This file was mapped only as data, and is left out.\n";
-    static const struct image_file placeholder = {.contents = {(const uint8_t *)text, sizeof(text) - 1}};
+    struct image_file placeholder = {
+        .view = file_view_of_bytes((struct bytes){(const uint8_t *)text, sizeof(text) - 1})};
     bool only_data = image_kind(image) == IMAGE_PROGRAM && !image->executable && !image->local &&
                      !is_jitdump_path(image->path);
     for (const struct stored_file *file = image->files; file; file = file->next)
         if (file->bundle_name)
             visit(context, file->bundle_name,
                   only_data && file == image->code_file && !file->elf.handle ? &placeholder : &file->file);
+    file_view_close(placeholder.view);
 }
 
 void image_keep_origin(struct image *image, const struct stored_file *file, const char *role)

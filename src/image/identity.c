@@ -21,7 +21,7 @@ struct build_id running_kernel_build_id(void)
     int failure;
     struct build_id id = {0};
     struct stored_file *file = stored_file_read("/sys/kernel/notes", &failure);
-    struct bytes contents = file ? file->file.contents : (struct bytes){0};
+    struct bytes contents = file ? stored_file_contents(file) : (struct bytes){0};
     for (struct reader notes = reader_make(contents.data, contents.size, false);
          !id.size && reader_left(&notes);) {
         uint64_t name_size = read_u32(&notes), size = read_u32(&notes), type = read_u32(&notes);

@@ -198,10 +198,10 @@ const struct symbol *image_symbol_named(struct image *image, const char *name, c
     return NULL;
 }
 
-struct bytes image_peek_code(struct image *image, uint64_t position)
+struct bytes image_peek_code(struct image *image, uint64_t position, size_t limit)
 {
     image_need(image, STAGE_CODE);
-    return image->class->code ? image->class->code(image, position) : (struct bytes){0};
+    return image->class->code ? image->class->code(image, position, limit) : (struct bytes){0};
 }
 
 const struct warning *image_code_problem(struct image *image)
@@ -227,9 +227,9 @@ void image_warn_of_missing_code(struct image *image)
                      image_long_name(image));
 }
 
-struct bytes image_code(struct image *image, uint64_t position)
+struct bytes image_code(struct image *image, uint64_t position, size_t limit)
 {
-    struct bytes code = image_peek_code(image, position);
+    struct bytes code = image_peek_code(image, position, limit);
     if (!code.size)
         image_warn_of_missing_code(image);
     return code;

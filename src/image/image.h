@@ -8,6 +8,7 @@
 #pragma once
 
 #include "arch/insn.h"
+#include "base/file_view.h"
 #include "base/warnings.h"
 #include "image/symbol.h"
 
@@ -102,8 +103,9 @@ const struct symbol *image_symbol_named(struct image *image, const char *name, c
 /* Why no file with symbols was found and how to supply one, or NULL. */
 const struct warning *image_symbol_problem(struct image *image);
 
-/* The bytes from POSITION on, as far as they are in one piece. If there are none, the warnings say why. */
-struct bytes image_code(struct image *image, uint64_t position);
+/* Up to LIMIT bytes from POSITION on, as far as they are in one piece. If there are none, the warnings say
+ * why. */
+struct bytes image_code(struct image *image, uint64_t position, size_t limit);
 
 /* Why image_code() has nothing at all to give and how to supply it, or NULL. */
 const struct warning *image_code_problem(struct image *image);
@@ -114,10 +116,10 @@ enum isa image_isa(struct image *image, uint64_t position);
 /* How many bytes from POSITION on are marked as data among Arm code, such as a literal pool; or 0. */
 uint64_t image_data_size(struct image *image, uint64_t position);
 
-/* A file on this machine, mapped read-only for as long as the store lives. */
+/* A file on this machine, which can be read for as long as the store lives. */
 struct image_file {
     const char *path; /* NULL if it exists only in memory, as this machine's vdso does */
-    struct bytes contents;
+    struct file_view *view;
 };
 
 /* The ELF file with the code and the unwinding tables, or NULL. */

@@ -131,7 +131,7 @@ struct jitdump jitdump_read(struct image *file)
                      open_failure_text(failure));
         return (struct jitdump){0};
     }
-    struct jitdump dump = jitdump_parse(stored->file.contents);
+    struct jitdump dump = jitdump_parse(stored_file_contents(stored));
     if (dump.fault)
         warnings_add(image_warnings(file), WARNING_DAMAGED_FILE, NULL,
                      "%s %s (at byte %zu), so JIT code from there on is missing", file->path, dump.fault,

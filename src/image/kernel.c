@@ -56,13 +56,13 @@ const struct stored_file *kernel_kcore(struct image_store *store)
     return kernel->kcore;
 }
 
-static struct bytes code_at(struct image *image, uint64_t position)
+static struct bytes code_at(struct image *image, uint64_t position, size_t limit)
 {
     const struct kernel *kernel = image->details;
     const struct stored_file *kcore = kernel_kcore(image->store);
     if (kcore)
-        return elf_file_bytes_at(&kcore->elf, position);
-    return image->code_file ? elf_file_bytes_at(&image->code_file->elf, position - kernel->relocation)
+        return elf_file_bytes_at(&kcore->elf, position, limit);
+    return image->code_file ? elf_file_bytes_at(&image->code_file->elf, position - kernel->relocation, limit)
                             : (struct bytes){0};
 }
 

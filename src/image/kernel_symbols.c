@@ -11,7 +11,7 @@
 
 static void parse(struct image *image, const struct stored_file *file, struct kallsyms *kallsyms)
 {
-    struct line_reader reader = line_reader_make(file->file.contents, &image->arena);
+    struct line_reader reader = line_reader_make(stored_file_contents(file), &image->arena);
     kallsyms_parse(&reader, kallsyms);
     line_report(&reader, image_warnings(image), file->origin, "ADDRESS TYPE NAME");
 }

@@ -64,7 +64,7 @@ static void load_code(struct image *image)
     image->code = recorded_bpf_code(image);
     const struct stored_file *kcore = image->code.size ? NULL : kernel_kcore(image->store);
     if (kcore)
-        image->code = elf_file_bytes_at(&kcore->elf, image->start);
+        image->code = elf_file_bytes_at(&kcore->elf, image->start, image->size + INSN_MAX_LENGTH);
     if (!image->code.size)
         image->code_problem =
             image_problem(image, "record as root with 'perf record --kcore'",
@@ -76,9 +76,9 @@ static void load_symbols(struct image *image)
     symbol_table_add(&image->symbols, image->start, image->size, image->name, STB_LOCAL, SYMBOL_FUNCTION);
 }
 
-struct bytes generated_code_at(struct image *image, uint64_t position)
+struct bytes generated_code_at(struct image *image, uint64_t position, size_t limit)
 {
-    return bytes_from(image->code, position - image->start, UINT64_MAX);
+    return bytes_from(image->code, position - image->start, limit);
 }
 
 const struct image_class ksymbol_class = {

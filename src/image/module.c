@@ -83,11 +83,11 @@ static void load_debug_data(struct image *image)
         find_debug_file(image);
 }
 
-static struct bytes code_at(struct image *image, uint64_t position)
+static struct bytes code_at(struct image *image, uint64_t position, size_t limit)
 {
     const struct stored_file *kcore = kernel_kcore(image->store);
     if (kcore)
-        return elf_file_bytes_at(&kcore->elf, image->start + position);
+        return elf_file_bytes_at(&kcore->elf, image->start + position, limit);
     const uint64_t *positions = image->details;
     for (size_t i = 0; positions && i < image->code_file->elf.sections.count; i++) {
         const struct elf_file *elf = &image->code_file->elf;
@@ -96,7 +96,7 @@ static struct bytes code_at(struct image *image, uint64_t position)
             continue;
         warnings_add(image_warnings(image), WARNING_MISSING_FILE, "record with 'perf record --kcore'",
                      "code from a module's file lacks the targets of calls out of it");
-        return bytes_from(elf_file_bytes(elf, section), position - positions[i], UINT64_MAX);
+        return elf_file_part(elf, section, position - positions[i], limit);
     }
     return (struct bytes){0};
 }

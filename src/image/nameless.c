@@ -24,7 +24,7 @@ static void *find_functions(struct image *image)
         uint64_t position;
         /* A linker may leave the entry of a function that it has dropped, with an address of zero. */
         if (!cfi_read_description(&cfi, &section, &entry) || !entry.start || !entry.size ||
-            entry.size > elf_file_bytes_at(elf, entry.start).size ||
+            entry.size > elf_file_size_at(elf, entry.start) ||
             !elf_file_offset(elf, entry.start, &position) || is_wholly_named(image, position, entry.size))
             continue;
         name.size = stem;

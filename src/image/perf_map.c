@@ -32,7 +32,7 @@ static void load_symbols(struct image *image)
             "cannot read %s: %s", image->path, open_failure_text(failure));
         return;
     }
-    struct line_reader reader = line_reader_make(image->symbol_file->file.contents, &image->arena);
+    struct line_reader reader = line_reader_make(stored_file_contents(image->symbol_file), &image->arena);
     perf_map_parse(&reader, &image->symbols);
     line_report(&reader, image_warnings(image), image->path, "START SIZE NAME");
 }

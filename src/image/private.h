@@ -18,7 +18,6 @@ struct stored_file {
     struct image_file file;
     struct elf_file elf;
     const char *origin; /* its path where the recording was first read, which a bundle does not change */
-    bool mapped;        /* else the contents were allocated */
     char *bundle_name;  /* NULL if it is derived from another file */
     struct stored_file *next;
 };
@@ -35,7 +34,7 @@ struct image_class {
     enum image_kind kind;
     void (*load[STAGE_FIRST_SLOT])(struct image *image);
     /* These are called once the code stage is loaded. */
-    struct bytes (*code)(struct image *image, uint64_t position);
+    struct bytes (*code)(struct image *image, uint64_t position, size_t limit);
     bool (*elf_address)(struct image *image, uint64_t position, uint64_t *address);
     bool (*elf_position)(struct image *image, uint64_t address, uint64_t *position);
     void (*destroy)(struct image *image);
@@ -122,9 +121,21 @@ const struct warning *image_problem(struct image *image, const char *remedy, con
 
 /* files.c */
 
-/* Maps the regular file at PATH. Returns NULL and, if FAILURE is not NULL, a result for open_failure_text().
+/* Opens the regular file at PATH. Returns NULL and, if FAILURE is not NULL, a result for open_failure_text().
  */
 struct stored_file *stored_file_open(const char *path, int *failure);
+
+/* The same for a file that is needed whole, and that a runtime may still be adding to. */
+struct stored_file *stored_file_open_whole(const char *path, int *failure);
+
+/* Takes over VIEW. PATH may be NULL. */
+struct stored_file *stored_file_new(const char *path, struct file_view *view);
+
+/* All of FILE; nothing if it cannot be read any more. */
+static inline struct bytes stored_file_contents(const struct stored_file *file)
+{
+    return file_view_get(file->file.view, 0, UINT64_MAX);
+}
 
 /* Reads PATH to its end, as files in /proc and pipes need. Only for paths that are not from a recording. */
 struct stored_file *stored_file_read(const char *path, int *failure);
@@ -226,4 +237,4 @@ uint64_t module_text_offset(struct image *module);
 /* ksymbol.c */
 
 /* The code function of the classes whose code is in the image's `code`, from address `start` on. */
-struct bytes generated_code_at(struct image *image, uint64_t position);
+struct bytes generated_code_at(struct image *image, uint64_t position, size_t limit);

@@ -59,10 +59,9 @@ static void load_symbols(struct image *image)
         import_plt_stubs(&image->symbols, import.runtime, import.flags, &image->arena);
 }
 
-static struct bytes code_at(struct image *image, uint64_t position)
+static struct bytes code_at(struct image *image, uint64_t position, size_t limit)
 {
-    return image->code_file ? bytes_from(image->code_file->file.contents, position, UINT64_MAX)
-                            : (struct bytes){0};
+    return image->code_file ? elf_file_read(&image->code_file->elf, position, limit) : (struct bytes){0};
 }
 
 static bool elf_address(struct image *image, uint64_t position, uint64_t *address)

@@ -55,7 +55,7 @@ static struct stored_file *open_unpacked(struct image *image, const char *path, 
     struct stored_file *file = stored_file_open(path, failure);
     if (!file || file->elf.handle || image_kind(image) != IMAGE_MODULE)
         return file;
-    struct stored_file *unpacked = stored_file_unpack(file->file.contents);
+    struct stored_file *unpacked = stored_file_unpack(stored_file_contents(file));
     if (!unpacked)
         return file;
     unpacked->origin = path;
@@ -69,7 +69,7 @@ struct stored_file *open_recorded(struct image *image, const char *path, const c
     struct stored_file *file = open_unpacked(image, path, &failure);
     if (!file)
         *cause = image_printf(image, "cannot read %s: %s", path, open_failure_text(failure));
-    else if (!file->file.contents.size)
+    else if (!file_view_size(file->file.view))
         *cause = image_printf(image, "%s is empty", path);
     else if (image->build_id.size && !file->elf.handle)
         *cause = image_printf(image, "%s is not an ELF file", path);
@@ -185,6 +185,18 @@ static void list_candidates(struct image *image, path_list *paths)
         vec_push(paths, rooted_path(image, image_printf(image, "/usr/lib/debug%s", path + 4)));
 }
 
+static bool has_checksum(struct file_view *view, uint32_t wanted)
+{
+    uint8_t block[1 << 15];
+    uLong checksum = 0;
+    for (size_t done = 0, size; (size = MIN(sizeof(block), file_view_size(view) - done)); done += size) {
+        if (file_view_copy(view, done, block, size))
+            return false;
+        checksum = crc32_z(checksum, block, size);
+    }
+    return checksum == wanted;
+}
+
 /* True if FILE was made from the same build as the code, by its build ID or else the debug link's checksum.
  */
 static bool belongs(struct image *image, const struct stored_file *file, const char *role)
@@ -193,7 +205,7 @@ static bool belongs(struct image *image, const struct stored_file *file, const c
         return is_recorded_id(best_id(image), file->elf.build_id);
     const struct elf_file *code = image->code_file ? &image->code_file->elf : NULL;
     if (code && code->debug_link)
-        return crc32_z(0, file->file.contents.data, file->file.contents.size) == code->debug_link_crc;
+        return has_checksum(file->file.view, code->debug_link_crc);
     image_doubt(image, role, NULL,
                 image_printf(image, "no build ID shows that %s belongs to %s, so names from it may be wrong",
                              file->origin, image->path));
@@ -225,7 +237,8 @@ static const struct stored_file *find_useful(struct image *image, file_test *use
     for (size_t i = 0; !found && i < paths.count; i++) {
         struct stored_file *file = paths.items[i] ? open_unpacked(image, paths.items[i], NULL) : NULL;
         /* perf's cache mostly holds copies of the code file. */
-        if (code && file && file->file.contents.size == code->file.contents.size && best_id(image).size) {
+        if (code && file && file_view_size(file->file.view) == file_view_size(code->file.view) &&
+            best_id(image).size) {
             stored_file_free(file);
             found = code;
         } else {

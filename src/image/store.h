@@ -26,7 +26,7 @@ struct build_id running_kernel_build_id(void);
 bool image_kernel_covers(struct image *kernel, uint64_t address);
 
 /* Like image_code(), but leaves no note. Thread-safe. */
-struct bytes image_peek_code(struct image *image, uint64_t position);
+struct bytes image_peek_code(struct image *image, uint64_t position, size_t limit);
 
 /* Leaves the note that image_code() would. Thread-safe. */
 void image_warn_of_missing_code(struct image *image);

@@ -67,7 +67,7 @@ size_t mapping_read(const struct mapping *mapping, uint64_t address, uint8_t *bu
         size = MIN(size, (size_t)(mapping->end - address) + (x86 ? INSN_MAX_LENGTH - 1 : 0));
 
     uint64_t position = mapping_position(mapping, address);
-    struct bytes code = image_peek_code(mapping->image, position);
+    struct bytes code = image_peek_code(mapping->image, position, size);
     size_t count = MIN(code.size, size);
     if (count)
         memcpy(buffer, code.data, count);

@@ -18,12 +18,12 @@ static void add_names(struct filter *filter, struct strmap *set, struct bytes li
 
 static struct error *add_names_from_file(struct filter *filter, struct strmap *set, const char *path)
 {
-    CLEANUP(unmap_file) struct bytes contents = {0};
-    int result = map_file(path, &contents);
+    CLEANUP(text_free) struct text contents = {0};
+    int result = read_file(path, &contents);
     if (result < 0)
         return error_new(ERROR_SYSTEM, "cannot read the list of names in %s: %s", path,
                          open_failure_text(result));
-    add_names(filter, set, contents, '\n');
+    add_names(filter, set, text_bytes(&contents), '\n');
     return NULL;
 }
 

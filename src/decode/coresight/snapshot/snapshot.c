@@ -1,6 +1,7 @@
 #include "decode/coresight/snapshot/snapshot.h"
 
 #include "base/file.h"
+#include "base/file_view.h"
 #include "decode/coresight/fragments.h"
 #include "decode/coresight/frames.h"
 #include "decode/coresight/snapshot/description.h"
@@ -58,22 +59,24 @@ static const char *locate(struct conversion *conversion, const char *path)
 static struct error *load_ini(void *context, const char *path, struct arena *arena,
                               const struct ini_section **file)
 {
-    struct bytes contents;
-    int result = map_file(locate(context, path), &contents);
-    if (result)
-        return error_new(ERROR_SYSTEM, "%s", open_failure_text(result));
-    struct error *error = ini_parse(contents, arena, file);
-    unmap_file(&contents);
+    struct file_view *view;
+    int result = file_view_open(locate(context, path), &view);
+    struct bytes contents = file_view_get(view, 0, INI_MAX_SIZE + 1);
+    if (!contents.size && file_view_size(view))
+        result = -FILE_CHANGED;
+    struct error *error =
+        result ? error_new(ERROR_SYSTEM, "%s", open_failure_text(result)) : ini_parse(contents, arena, file);
+    file_view_close(view);
     return error;
 }
 
 /* Makes DUMP's path absolute and its length what its file holds, which is 0 if that cannot be read. */
 static void measure_dump(struct conversion *conversion, struct memory_dump *dump)
 {
-    struct bytes contents = {0};
+    struct file_view *view;
     dump->path = locate(conversion, dump->path);
-    int result = map_file(dump->path, &contents);
-    uint64_t available = result ? 0 : contents.size - MIN(contents.size, dump->offset);
+    int result = file_view_open(dump->path, &view);
+    uint64_t available = file_view_locate(view, dump->offset, UINT64_MAX).size;
     if (result)
         warnings_add(conversion->warnings, WARNING_MISSING_FILE, "code in it is not shown",
                      "cannot read the memory dump %s: %s", dump->path, open_failure_text(result));
@@ -81,7 +84,7 @@ static void measure_dump(struct conversion *conversion, struct memory_dump *dump
         warnings_add(conversion->warnings, WARNING_DAMAGED_FILE, NULL,
                      "the memory dump %s is shorter than the snapshot says", dump->path);
     dump->length = MIN(dump->length ? MIN(dump->length, available) : available, UINT64_MAX - dump->address);
-    unmap_file(&contents);
+    file_view_close(view);
 }
 
 static bool same_dump(const struct memory_dump *a, const struct memory_dump *b)
@@ -148,8 +151,8 @@ static struct error *read_buffer(struct conversion *conversion, const struct sna
     char *rest = arena_strdup(&conversion->snapshot.arena, buffer->files);
     for (const char *path; (path = strsep(&rest, ","));) {
         path += strspn(path, " \t");
-        struct bytes contents = {0};
-        int result = path[0] ? map_file(locate(conversion, path), &contents) : 0;
+        CLEANUP(text_free) struct text contents = {0};
+        int result = path[0] ? read_file(locate(conversion, path), &contents) : 0;
         if (result)
             return error_new(ERROR_SYSTEM, "cannot read its trace buffer %s: %s", path,
                              open_failure_text(result));
@@ -157,7 +160,6 @@ static struct error *read_buffer(struct conversion *conversion, const struct sna
         size_t kept = buffer->format == BUFFER_DSTREAM ? DSTREAM_BLOCK - DSTREAM_TRAILER : contents.size;
         for (size_t offset = 0; offset < contents.size; offset += block)
             text_add(trace, contents.data + offset, MIN(kept, contents.size - offset));
-        unmap_file(&contents);
     }
     if (buffer->format == BUFFER_DSTREAM) {
         struct text port = *trace;
