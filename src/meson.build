@@ -45,7 +45,7 @@ sources = files(
   'image/kernel_symbols.c', 'image/ksymbol.c', 'image/line_reader.c', 'image/module.c', 'image/perf_map.c',
   'image/plt.c', 'image/program.c', 'image/search.c', 'image/store.c', 'image/symbol.c',
   'image/symbol_table.c', 'image/vmlinux.c',
-  'machine/jit.c', 'machine/kernel.c', 'machine/machine.c', 'machine/mapping.c', 'machine/space.c',
+  'machine/generated.c', 'machine/jit.c', 'machine/kernel.c', 'machine/machine.c', 'machine/mapping.c', 'machine/space.c',
   'machine/threads.c',
   'perfdata/delivery.c', 'perfdata/event_name.c', 'perfdata/events.c', 'perfdata/features.c',
   'perfdata/file_header.c', 'perfdata/input.c', 'perfdata/layout.c', 'perfdata/order.c',

@@ -63,11 +63,11 @@ void unwinder_destroy(struct unwinder *unwinder)
 static enum method choose_method(struct image *image, uint64_t position, struct frame_rule *rule)
 {
     enum image_kind kind = image_kind(image);
-    if (kind == IMAGE_PERF_MAP || kind == IMAGE_JIT)
+    if (kind == IMAGE_PERF_MAP)
         return METHOD_FRAME_POINTER;
     if (kind == IMAGE_ANONYMOUS)
         return METHOD_NONE;
-    if (image_code_file(image))
+    if (kind == IMAGE_JIT || image_code_file(image))
         return unwind_tables_find(image, position, rule) ? METHOD_TABLE : METHOD_FRAME_POINTER;
     warnings_add(image_warnings(image), WARNING_MISSING_FILE, "supply it with --symfs",
                  "%s: call chains end where they reach it, because unwinding needs the file",

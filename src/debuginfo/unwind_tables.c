@@ -3,6 +3,7 @@
 #include "debuginfo/cfi.h"
 #include "debuginfo/exidx.h"
 #include "debuginfo/sections.h"
+#include "image/jitdump.h"
 
 #include <pthread.h>
 
@@ -53,8 +54,21 @@ static void load_debug_frame(struct unwind_tables *tables, struct image *image)
     cfi_index(&tables->debug_frame, lowest_code_address(&tables->code));
 }
 
+/* The table of one generated function is small, and the caller remembers each rule. */
+static bool find_in_jitdump(const struct image *image, uint64_t position, struct frame_rule *rule)
+{
+    uint64_t base;
+    struct cfi cfi = {jitdump_eh_frame(image, &base)};
+    cfi_index(&cfi, 0);
+    bool found = cfi_find(&cfi, base + position, rule);
+    address_ranges_free(&cfi.entries);
+    return found;
+}
+
 bool unwind_tables_find(struct image *image, uint64_t position, struct frame_rule *rule)
 {
+    if (image_kind(image) == IMAGE_JIT)
+        return find_in_jitdump(image, position, rule);
     struct unwind_tables *tables = image_slot(image, IMAGE_SLOT_UNWIND, tables_create, tables_destroy);
     uint64_t address;
     if (!image_elf_address(image, position, &address))

@@ -1,4 +1,5 @@
 #include "arch/arch.h"
+#include "image/perf_map.h"
 #include "image/private.h"
 
 enum {
@@ -178,7 +179,8 @@ bool image_is_stripped(struct image *image)
 const struct symbol *image_symbol_at(struct image *image, uint64_t position)
 {
     image_need(image, STAGE_SYMBOLS);
-    return symbol_table_find(&image->symbols, position);
+    const struct symbol *symbol = symbol_table_find(&image->symbols, position);
+    return LIKELY(symbol) ? symbol : perf_map_inherited_symbol(image, position);
 }
 
 const struct symbol *image_symbols(struct image *image, size_t *count)

@@ -1,6 +1,7 @@
 /* The format is specified in tools/perf/Documentation/jitdump-specification.txt of the Linux sources. */
 #include "image/jitdump.h"
 
+#include "base/dwarf_numbers.h"
 #include "base/file.h"
 #include "image/private.h"
 
@@ -14,6 +15,8 @@ enum {
     CODE_LOAD = 0,
     CODE_MOVE = 1,
     CODE_DEBUG_INFO = 2,
+    CODE_UNWINDING_INFO = 4,
+    EH_FRAME_HEADER_VERSION = 1,
 };
 
 struct jitdump_parser {
@@ -21,6 +24,8 @@ struct jitdump_parser {
     struct hashmap by_index; /* one more than the place in `loads` */
     struct bytes lines;      /* for the next load at line_address */
     uint64_t line_address;
+    struct bytes eh_frame; /* for the next load */
+    uint32_t eh_frame_gap;
 };
 
 static void add_load(struct jitdump_parser *parser, const struct jit_load *load)
@@ -33,23 +38,28 @@ static void add_load(struct jitdump_parser *parser, const struct jit_load *load)
 
 static void read_load(struct jitdump_parser *parser, struct reader *body, uint64_t time)
 {
-    read_bytes(body, 16); /* pid, tid and vma */
-    struct jit_load load = {.time = time, .address = read_u64(body)};
+    struct jit_load load = {.time = time,
+                            .pid = read_u32(body),
+                            .eh_frame = parser->eh_frame,
+                            .eh_frame_gap = parser->eh_frame_gap};
+    read_bytes(body, 12); /* tid and vma */
+    load.address = read_u64(body);
     uint64_t size = read_u64(body);
     load.index = read_u64(body);
     load.name = read_string(body);
     load.code = (struct bytes){read_bytes(body, size), (size_t)size};
-    load.line_address = load.address;
+    load.first_address = load.address;
     if (parser->line_address == load.address)
         load.lines = parser->lines;
-    parser->lines = (struct bytes){0};
+    parser->lines = parser->eh_frame = (struct bytes){0};
     if (!body->failed)
         add_load(parser, &load);
 }
 
 static void read_move(struct jitdump_parser *parser, struct reader *body, uint64_t time)
 {
-    read_bytes(body, 24); /* pid, tid, vma and the old address */
+    uint32_t pid = read_u32(body);
+    read_bytes(body, 20); /* tid, vma and the old address */
     uint64_t address = read_u64(body);
     read_u64(body); /* the size, which does not change */
     uintptr_t place = (uintptr_t)hashmap_get(&parser->by_index, read_u64(body));
@@ -57,8 +67,25 @@ static void read_move(struct jitdump_parser *parser, struct reader *body, uint64
         return;
     struct jit_load load = parser->dump.loads.items[place - 1];
     load.time = time;
+    load.pid = pid;
     load.address = address;
     add_load(parser, &load);
+}
+
+/*
+ * The specification puts .eh_frame_hdr first, but perf and the runtimes put it last. Its first byte tells: a
+ * table starts with a length, which is a multiple of four.
+ */
+static void read_unwinding(struct jitdump_parser *parser, struct reader *body)
+{
+    uint64_t size = read_u64(body), header_size = read_u64(body);
+    read_u64(body); /* how much of it the process has in memory */
+    struct bytes data = {read_bytes(body, size), (size_t)size};
+    parser->eh_frame = (struct bytes){0};
+    if (!data.data || header_size >= size)
+        return;
+    parser->eh_frame_gap = data.data[0] == EH_FRAME_HEADER_VERSION ? (uint32_t)header_size : 0;
+    parser->eh_frame = bytes_from(data, parser->eh_frame_gap, size - header_size);
 }
 
 static const char *read_record(struct jitdump_parser *parser, struct reader *file)
@@ -78,6 +105,10 @@ static const char *read_record(struct jitdump_parser *parser, struct reader *fil
         parser->line_address = read_u64(&body);
         read_u64(&body); /* the number of entries, which fill the record but for its padding */
         parser->lines = (struct bytes){body.next, reader_left(&body)};
+    } else if (type == CODE_UNWINDING_INFO) {
+        /* Damage here costs no more than the stacks through one function. */
+        read_unwinding(parser, &body);
+        return NULL;
     }
     return body.failed ? "has a record that is too short" : NULL;
 }
@@ -89,7 +120,9 @@ static const char *read_header(struct jitdump *dump, struct reader *file)
     if (magic != MAGIC && !dump->swapped)
         return "is not a jitdump file";
     uint32_t version = read_u32(file), size = read_u32(file);
-    read_bytes(file, 8); /* the ELF machine and padding */
+    uint32_t machine = read_u32(file);
+    dump->address_size = machine == EM_386 || machine == EM_ARM || machine == EM_PPC ? 4 : 8;
+    read_u32(file); /* padding */
     dump->pid = read_u32(file);
     read_u64(file); /* the time of creation */
     dump->tsc_times = read_u64(file) & FLAG_TSC_TIMES;
@@ -148,6 +181,7 @@ struct jit_line {
 /* The details of an image of JIT code. */
 struct jit_function {
     struct jit_load load;
+    uint8_t address_size;
     bool swapped;
     VEC(struct jit_line) lines;
 };
@@ -162,8 +196,9 @@ struct image *jitdump_image(struct image *file, const struct jitdump *dump, cons
     image->start = load->address;
     image->size = load->code.size;
     image->code = load->code;
-    image->details = arena_copy(&file->store->arena, &(struct jit_function){*load, dump->swapped},
-                                sizeof(struct jit_function));
+    image->details =
+        arena_copy(&file->store->arena, &(struct jit_function){*load, dump->address_size, dump->swapped},
+                   sizeof(struct jit_function));
     return image;
 }
 
@@ -180,7 +215,7 @@ static void load_lines(struct image *image)
     struct reader entries =
         reader_make(function->load.lines.data, function->load.lines.size, function->swapped);
     for (const char *previous = "";;) {
-        struct jit_line entry = {.offset = read_u64(&entries) - function->load.line_address};
+        struct jit_line entry = {.offset = read_u64(&entries) - function->load.first_address};
         entry.line = read_u32(&entries);
         read_u32(&entries); /* the column */
         entry.file = read_string(&entries);
@@ -206,6 +241,43 @@ bool image_jit_line(struct image *image, uint64_t position, const char **file, u
         *line = best->line;
     }
     return best != NULL;
+}
+
+struct cfi_section jitdump_eh_frame(const struct image *image, uint64_t *address)
+{
+    const struct jit_function *function = image->details;
+    const struct jit_load *load = &function->load;
+    /* The table counts as lying after the code, at the next multiple of eight bytes from its start. */
+    struct cfi_section cfi = {
+        .bytes = load->eh_frame,
+        .address = load->first_address + (load->code.size + 7) / 8 * 8 + load->eh_frame_gap,
+        .address_size = function->address_size,
+        .swap = function->swapped,
+        .is_eh_frame = true,
+    };
+    /* A sole entry of the code's size is the code's, even from a runtime that reckons that place otherwise.
+     */
+    struct cfi_description entry = CFI_NOTHING_READ;
+    uint64_t start = load->first_address;
+    size_t count = 0;
+    for (struct reader section = reader_at(cfi.bytes, 0, cfi.swap); reader_left(&section);)
+        if (cfi_read_description(&cfi, &section, &entry))
+            start = !count++ && entry.size == load->code.size ? entry.start : load->first_address;
+    *address = start - image->start;
+    return cfi;
+}
+
+void jitdump_note_trace(struct image_store *store, uint32_t type)
+{
+    store->trace_type = type;
+}
+
+/* perf record refuses to change the clock for these two kinds of trace. For Intel PT it sets the variable. */
+const char *jitdump_clock_remedy(const struct image_store *store)
+{
+    if (store->trace_type == AUXTRACE_INTEL_PT)
+        return "have the runtime log TSC times (JITDUMP_USE_ARCH_TIMESTAMP=1), the only clock of Intel PT";
+    return store->trace_type == AUXTRACE_CORESIGHT ? NULL : "record with 'perf record -k mono'";
 }
 
 static void destroy(struct image *image)

@@ -80,6 +80,7 @@ struct image_store {
     const char *root;  /* --symfs, or "" */
     const char *cache; /* perf's build-id cache, or NULL */
     const struct features *features;
+    uint32_t trace_type;      /* enum auxtrace_type, or 0 */
     struct timespec recorded; /* when the recording was last written; zero if that is not known */
 
     VEC(struct image *) images;

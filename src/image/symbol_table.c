@@ -174,33 +174,115 @@ static void free_index(struct symbol_table *table)
     free(table->buckets);
 }
 
-void symbol_table_index(struct symbol_table *table)
+/* Makes the rest of the index from `starts`. */
+static void index_starts(struct symbol_table *table)
 {
-    size_t count = table->symbols.count;
-    if (!count)
-        return;
-    symbol_table_sort(table);
-    free_index(table);
     const struct symbol *symbols = table->symbols.items;
-    uint64_t span = symbols[count - 1].start - symbols[0].start;
+    const uint64_t *starts = table->starts;
+    size_t count = table->symbols.count;
+    uint64_t span = starts[count - 1] - starts[0];
     for (table->shift = 0; span >> table->shift > count;)
         table->shift++;
     table->bucket_count = (size_t)(span >> table->shift) + 1;
-    table->starts = xreallocarray(NULL, count, sizeof(*table->starts));
     table->enclosing = xreallocarray(NULL, count, sizeof(*table->enclosing));
     table->buckets = xcalloc(table->bucket_count + 1, sizeof(*table->buckets));
 
     for (uint32_t i = 0; i < count; i++) {
-        uint64_t start = symbols[i].start;
         uint32_t outer = i;
-        while (outer && !holds(&symbols[outer - 1], start))
+        while (outer && !holds(&symbols[outer - 1], starts[i]))
             outer = table->enclosing[outer - 1];
-        table->starts[i] = start;
         table->enclosing[i] = outer;
-        table->buckets[((start - symbols[0].start) >> table->shift) + 1]++;
+        table->buckets[((starts[i] - starts[0]) >> table->shift) + 1]++;
     }
     for (size_t i = 1; i <= table->bucket_count; i++)
         table->buckets[i] += table->buckets[i - 1];
+}
+
+void symbol_table_index(struct symbol_table *table)
+{
+    size_t count = table->symbols.count;
+    if (!count || table->is_log)
+        return;
+    symbol_table_sort(table);
+    free_index(table);
+    table->starts = xreallocarray(NULL, count, sizeof(*table->starts));
+    for (size_t i = 0; i < count; i++)
+        table->starts[i] = table->symbols.items[i].start;
+    index_starts(table);
+}
+
+/* A heap of the indexes of symbols, with the highest first. */
+typedef VEC(uint32_t) index_heap;
+
+static void heap_add(index_heap *heap, uint32_t index)
+{
+    vec_reserve(heap, 1);
+    size_t hole = heap->count++;
+    for (; hole && heap->items[(hole - 1) / 2] < index; hole = (hole - 1) / 2)
+        heap->items[hole] = heap->items[(hole - 1) / 2];
+    heap->items[hole] = index;
+}
+
+static void heap_drop_first(index_heap *heap)
+{
+    uint32_t *items = heap->items, last = items[--heap->count];
+    size_t hole = 0;
+    for (size_t child; (child = 2 * hole + 1) < heap->count; hole = child) {
+        child += child + 1 < heap->count && items[child + 1] > items[child];
+        if (items[child] < last)
+            break;
+        items[hole] = items[child];
+    }
+    items[hole] = last;
+}
+
+/*
+ * Files each symbol under the first position at which no later one hides it. Of those that hold a position,
+ * the latest then comes last: an older one cannot first show between that one's start and the position.
+ */
+void symbol_table_index_log(struct symbol_table *table)
+{
+    size_t count = table->symbols.count, next = 0;
+    if (!count)
+        return;
+    struct symbol *lines = table->symbols.items;
+    uint32_t *order = radix_sort(lines, count);
+    bool *shown = xcalloc(count, sizeof(*shown));
+    *table = (struct symbol_table){.starts = xreallocarray(NULL, count, sizeof(uint64_t)), .is_log = true};
+    vec_reserve(&table->symbols, count);
+    index_heap open = {0}; /* those that have started; some may have ended too */
+    for (uint64_t position = 0; next < count || open.count;) {
+        if (!open.count)
+            position = lines[order[next]].start;
+        while (next < count && lines[order[next]].start == position)
+            heap_add(&open, order[next++]);
+        uint32_t latest = open.items[0];
+        if (!holds(&lines[latest], position)) {
+            heap_drop_first(&open);
+            continue;
+        }
+        if (!shown[latest]) {
+            shown[latest] = true;
+            table->starts[table->symbols.count] = position;
+            vec_push(&table->symbols, lines[latest]);
+        }
+        if (position == UINT64_MAX)
+            break;
+        position = lines[latest].start + MAX(lines[latest].size, 1);
+        if (next < count)
+            position = MIN(position, lines[order[next]].start);
+    }
+    vec_free(&open);
+    free(shown);
+    free(order);
+    free(lines);
+    index_starts(table);
+}
+
+bool symbol_table_reaches(const struct symbol_table *table, uint64_t start, uint64_t end)
+{
+    size_t before = partition_point(i, table->symbols.count, table->starts[i] < start);
+    return symbol_table_find(table, start) || (before < table->symbols.count && table->starts[before] < end);
 }
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t position)

@@ -13,6 +13,7 @@ struct symbol_table {
     uint32_t *buckets;   /* how many symbols start before each stretch of 2^shift positions */
     size_t bucket_count;
     unsigned shift;
+    bool is_log;
 };
 
 /* NAME is not copied. */
@@ -35,7 +36,17 @@ void symbol_table_settle(struct symbol_table *table);
 /* Sorts and makes the table ready for lookups. Call it again after adding symbols. */
 void symbol_table_index(struct symbol_table *table);
 
-/* Of the symbols that hold POSITION, the one that starts last; among equals, the one added last. */
+/*
+ * Makes the table ready as a log, in which each symbol hides those before it as far as it reaches. Those that
+ * are wholly hidden are dropped, and the others are ordered by where they first show. None can be added.
+ */
+void symbol_table_index_log(struct symbol_table *table);
+
+/* True if a symbol holds any position from START up to END. */
+bool symbol_table_reaches(const struct symbol_table *table, uint64_t start, uint64_t end);
+
+/* Of the symbols that hold POSITION, the one that starts last; among equals or in a log, the one added last.
+ */
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t position);
 
 void symbol_table_free(struct symbol_table *table);

@@ -1,15 +1,26 @@
 /* Maps the code in jitdump files at the times when it was loaded. */
 #include "machine/state.h"
 
+#include <time.h>
+
+static const char *clock_remedy(const struct machine *machine, const struct jitdump *dump,
+                                const struct record *record)
+{
+    if (!dump->tsc_times)
+        return jitdump_clock_remedy(machine->images);
+    return record->time ? "run without JITDUMP_USE_ARCH_TIMESTAMP, and record with 'perf record -k mono'"
+                        : "record with 'perf record -T'";
+}
+
 /* Turns the times of DUMP into the recording's. If they cannot be compared, all its code is there at once. */
 static void convert_times(struct machine *machine, struct jitdump *dump, struct image *file,
                           const struct record *record)
 {
     const struct event *event = record->event ? record->event : recording_event(machine->recording, 0);
-    bool comparable =
-        record->time && (dump->tsc_times ? machine->time_conversion.multiplier : event->attr.use_clockid);
+    bool monotonic = event->attr.use_clockid && event->attr.clockid == CLOCK_MONOTONIC;
+    bool comparable = record->time && (dump->tsc_times ? machine->time_conversion.multiplier : monotonic);
     if (!comparable && dump->loads.count)
-        warnings_add(machine->warnings, WARNING_TIME, "record with 'perf record -k mono'",
+        warnings_add(machine->warnings, WARNING_TIME, clock_remedy(machine, dump, record),
                      "the times in %s are not on the recording's clock, so where code was replaced its last "
                      "version is shown",
                      image_name(file));
@@ -39,8 +50,13 @@ void jit_open(struct machine *machine, struct process *process, struct image *fi
 static void load_code(struct machine *machine, struct jit_queue *queue, const struct jit_load *load)
 {
     struct image *image = jitdump_image(queue->file, &queue->dump, load);
-    process_map(machine, queue->process, image, load->address, load->code.size, load->address);
-    vec_last(&queue->process->versions)->jit_time = load->time;
+    /* A forked child may go on writing to its parent's file. */
+    struct process *process = load->pid != queue->dump.pid ? process_find(machine, (int32_t)load->pid) : NULL;
+    if (!process || process->jit_file != queue->file)
+        process = queue->process;
+    process_map(machine, process, image, load->address, load->code.size, load->address);
+    vec_last(&process->versions)->jit_time = load->time;
+    process->has_jit_code = true;
 }
 
 void jit_advance(struct machine *machine, uint64_t time)
@@ -60,15 +76,4 @@ void jit_advance(struct machine *machine, uint64_t time)
         }
     }
     machine->jit_queues.count = kept;
-}
-
-bool jit_occupies(const struct process *process, const struct mmap_record *mmap)
-{
-    const struct space *space = process->jit_file ? process_space(process) : NULL;
-    for (const struct mapping *mapping = space_next(space, mmap->start);
-         mapping && (mapping->start <= mmap->start || mapping->start - mmap->start < mmap->length);
-         mapping = space_next(space, mapping->end))
-        if (image_kind(mapping->image) == IMAGE_JIT)
-            return true;
-    return false;
 }

@@ -3,12 +3,6 @@
 #include "image/store.h"
 #include "machine/state.h"
 
-#include <sys/mman.h>
-
-enum {
-    RECORDED_MAP_HUGETLB = 0x40000 /* the same on every architecture that is supported */
-};
-
 struct machine *machine_create(struct recording *recording, struct image_store *images,
                                struct warnings *warnings)
 {
@@ -45,37 +39,17 @@ void machine_destroy(struct machine *machine)
     free(machine);
 }
 
-static bool starts_with(const char *string, const char *prefix)
-{
-    return strncmp(string, prefix, strlen(prefix)) == 0;
-}
-
-static bool is_anonymous(const struct mmap_record *mmap)
-{
-    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage",
-                                           "/SYSV",  "[stack",    "[heap]"};
-    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-        if (starts_with(mmap->path, prefixes[i]))
-            return true;
-    return mmap->flags & RECORDED_MAP_HUGETLB;
-}
-
 static void apply_user_mmap(struct machine *machine, const struct record *record,
                             const struct mmap_record *mmap)
 {
     const struct thread_version *thread = thread_now(machine, mmap->pid, mmap->tid);
+    if (generated_apply_mmap(machine, thread, mmap))
+        return;
     struct process *process = thread->process;
     struct image_store *store = machine->images;
     struct image *image;
     uint64_t offset = mmap->offset;
-    if (is_anonymous(mmap)) {
-        /* Runtimes change the protection of their code, and each change is recorded as a new mapping. */
-        if (jit_occupies(process, mmap))
-            return;
-        image = mmap->protection & PROT_EXEC ? image_store_perf_map(store, thread->pid)
-                                             : image_store_anonymous(store, mmap->path);
-        offset = mmap->start;
-    } else if (strcmp(mmap->path, "[vdso]") == 0) {
+    if (strcmp(mmap->path, "[vdso]") == 0) {
         image = image_store_vdso(store, mmap);
         offset = 0;
     } else {
@@ -120,6 +94,8 @@ static void apply_change(struct machine *machine, const struct record *record)
     case PERF_RECORD_COMM: {
         struct comm_record comm = record_comm(record);
         thread_set_comm(machine, comm.pid, comm.tid, comm.name);
+        if (comm.exec)
+            generated_exec(thread_now(machine, comm.pid, comm.tid)->process);
         break;
     }
     case PERF_RECORD_FORK: {
@@ -149,6 +125,9 @@ static void apply_change(struct machine *machine, const struct record *record)
     }
     case PERF_RECORD_HEADER_BUILD_ID:
         image_store_update_build_ids(machine->images);
+        break;
+    case PERF_RECORD_AUXTRACE_INFO:
+        jitdump_note_trace(machine->images, record_auxtrace_info(record).type);
         break;
     case PERF_RECORD_TIME_CONV:
         machine->time_conversion = record_time_conv(record);

@@ -18,7 +18,11 @@ struct space_version {
 
 struct process {
     VEC(struct space_version) versions;
-    struct image *jit_file; /* the jitdump file that it has mapped, or NULL */
+    struct image *jit_file; /* the jitdump file that it, or its parent, has mapped; or NULL */
+
+    /* These two start afresh with each program. */
+    const struct space *code_areas; /* where it may generate code, without the functions of jitdump files */
+    bool has_jit_code;              /* some such functions are mapped */
 };
 
 struct thread_version {
@@ -74,6 +78,9 @@ struct machine {
 /* The current version of a thread, which is made if it is new. Valid until the next change to a thread. */
 struct thread_version *thread_now(struct machine *machine, int32_t pid, int32_t tid);
 
+/* The process that has this PID now, or NULL. */
+struct process *process_find(const struct machine *machine, int32_t pid);
+
 void thread_set_comm(struct machine *machine, int32_t pid, int32_t tid, const char *comm);
 void thread_fork(struct machine *machine, const struct task_record *fork, bool copy_maps);
 void thread_exit(struct machine *machine, int32_t tid);
@@ -81,6 +88,10 @@ void threads_free(struct machine *machine);
 
 const struct space *process_space(const struct process *process);
 void process_set_space(struct machine *machine, struct process *process, const struct space *space);
+
+/* SPACE with MAPPING in place of whatever lay in its range. */
+const struct space *machine_space_with(struct machine *machine, const struct space *space,
+                                       struct mapping mapping);
 
 /* Maps IMAGE, from position OFFSET, at the LENGTH addresses from START. */
 void process_map(struct machine *machine, struct process *process, struct image *image, uint64_t start,
@@ -101,5 +112,15 @@ void jit_open(struct machine *machine, struct process *process, struct image *fi
 /* Maps the code that was loaded by TIME. */
 void jit_advance(struct machine *machine, uint64_t time);
 
-/* True if a jitdump file has described some of the code in the range that MMAP maps. */
-bool jit_occupies(const struct process *process, const struct mmap_record *mmap);
+/* generated.c */
+
+/* If MMAP maps memory in which a runtime may put code, takes it in for THREAD and returns true. */
+bool generated_apply_mmap(struct machine *machine, const struct thread_version *thread,
+                          const struct mmap_record *mmap);
+
+/* Gives CHILD, which has got a copy of PARENT's maps, the generated code among them. */
+void generated_fork(struct machine *machine, const struct process *parent,
+                    const struct thread_version *child);
+
+/* Tells that PROCESS runs another program. */
+void generated_exec(struct process *process);

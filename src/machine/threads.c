@@ -71,6 +71,12 @@ struct thread_version *thread_now(struct machine *machine, int32_t pid, int32_t 
     return add_version(machine, tid, version);
 }
 
+struct process *process_find(const struct machine *machine, int32_t pid)
+{
+    const struct thread *thread = find_thread(machine, pid);
+    return thread && vec_last(&thread->versions)->pid == pid ? vec_last(&thread->versions)->process : NULL;
+}
+
 void thread_set_comm(struct machine *machine, int32_t pid, int32_t tid, const char *comm)
 {
     struct thread_version version = *thread_now(machine, pid, tid);
@@ -87,8 +93,10 @@ void thread_fork(struct machine *machine, const struct task_record *fork, bool c
         parent = *start_thread(machine, fork->parent_pid, fork->parent_tid);
     struct thread_version *child = start_thread(machine, fork->pid, fork->tid);
     child->comm = parent.comm;
-    if (copy_maps && fork->pid != parent.pid && !process_space(child->process))
+    if (copy_maps && fork->pid != parent.pid && !process_space(child->process)) {
         process_set_space(machine, child->process, process_space(parent.process));
+        generated_fork(machine, parent.process, child);
+    }
 }
 
 void thread_exit(struct machine *machine, int32_t tid)
@@ -112,15 +120,18 @@ void process_set_space(struct machine *machine, struct process *process, const s
         vec_push(&process->versions, (struct space_version){machine->ordinal, space, UINT64_MAX});
 }
 
+const struct space *machine_space_with(struct machine *machine, const struct space *space,
+                                       struct mapping mapping)
+{
+    return space_map(&machine->spaces, space, &(struct full_mapping){mapping, .isa = (uint8_t)machine->isa});
+}
+
 void process_map(struct machine *machine, struct process *process, struct image *image, uint64_t start,
                  uint64_t length, uint64_t offset)
 {
-    struct full_mapping mapping = {
-        .mapping = {start, start + MIN(length, UINT64_MAX - start), offset, image,
-                    process == &machine->kernel},
-        .isa = (uint8_t)machine->isa,
-    };
-    process_set_space(machine, process, space_map(&machine->spaces, process_space(process), &mapping));
+    struct mapping mapping = {start, start + MIN(length, UINT64_MAX - start), offset, image,
+                              process == &machine->kernel};
+    process_set_space(machine, process, machine_space_with(machine, process_space(process), mapping));
 }
 
 void threads_free(struct machine *machine)

@@ -65,8 +65,20 @@ def jitdump(*records, pid=PID, flags=0):
     return header + b"".join(struct.pack("<IIQ", kind, 16 + len(b), time) + b for kind, time, b in records)
 
 
-def jit_load(time, index, name, address, code=b"\x90" * 16):
-    head = struct.pack("<II4Q", PID, PID, address, address, len(code), index)
+def jit_unwinding(code_size, instructions, misplaced=0, header_first=False):
+    """An x86-64 table for the next load. On entry the return address is on top of the stack."""
+    common = struct.pack("<II", 20, 0) + b"\1zR\0" + bytes.fromhex("01 78 10 01 1b 0c0708 9001 0000")
+    header = bytes.fromhex("011b033b").ljust(20, b"\0")
+    distance = (code_size + 7) // 8 * 8 + len(header) * header_first + len(common) + 8
+    body = struct.pack("<IiIB", len(common) + 4, misplaced - distance, code_size, 0) + instructions
+    body += bytes(-len(body) % 4)
+    table = common + struct.pack("<I", len(body)) + body
+    data = header + table if header_first else table + header
+    return 4, 0, struct.pack("<3Q", len(data), len(header), 0) + data
+
+
+def jit_load(time, index, name, address, code=b"\x90" * 16, pid=PID):
+    head = struct.pack("<II4Q", pid, pid, address, address, len(code), index)
     return 0, time, head + name.encode() + b"\0" + code
 
 
