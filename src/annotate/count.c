@@ -4,7 +4,7 @@
 
 /* How often one block ran. */
 struct block_count {
-    const struct block *block; /* NULL if it never did */
+    step_t step; /* the first time; 0 if it never did */
     const struct task *task;
     uint64_t steps[2]; /* by whether its branch was taken */
 };
@@ -82,41 +82,30 @@ static void count_sample(void *worker, const struct record *record, const struct
         count_branch_stack(counter, sample, task);
 }
 
-static NOINLINE void meet_block(struct profile_counter *counter, const struct block *block,
-                                const struct task *task)
-{
-    if (block_id(block) >= counter->blocks.count) {
-        size_t extra = block_id(block) + 1 - counter->blocks.count;
-        vec_reserve(&counter->blocks, extra);
-        memset(counter->blocks.items + counter->blocks.count, 0, extra * sizeof(*counter->blocks.items));
-        counter->blocks.count += extra;
-    }
-    counter->blocks.items[block_id(block)] = (struct block_count){block, task};
-}
-
 static void count_run(void *worker, const struct run *run, UNUSED struct text *out)
 {
     struct profile_counter *counter = worker;
     if (!filter_passes_cpu(counter->filter, run->item->cpu))
         return;
     for (const step_t *step = run->steps, *end = step + run->count; step < end; step++) {
-        const struct block *block = step_block(*step);
-        if (UNLIKELY(block_id(block) >= counter->blocks.count ||
-                     !counter->blocks.items[block_id(block)].block))
-            meet_block(counter, block, run->item->task);
-        counter->blocks.items[block_id(block)].steps[*step & STEP_TAKEN]++;
+        uint32_t id = block_id(step_block(*step));
+        vec_reach(&counter->blocks, id);
+        struct block_count *count = &counter->blocks.items[id];
+        if (UNLIKELY(!count->step))
+            *count = (struct block_count){*step, run->item->task};
+        count->steps[*step & STEP_TAKEN]++;
     }
 }
 
 /* Gives each instruction of a block the block's count, as samples of EVENT too. */
 static void spread_block(struct profile *profile, const struct block_count *count, uint32_t event)
 {
-    const struct block *block = count->block;
-    uint64_t executed = count->steps[0] + count->steps[1], address = block->address;
+    const struct block *block = step_block(count->step);
+    uint64_t executed = count->steps[0] + count->steps[1], address = step_address(count->step);
     struct function_offset place = {0};
     for (unsigned i = 0; i < block->count; i++) {
         if (!place.function || place.offset >= place.function->symbol->size)
-            place = profile_locate(profile, count->task, block->mapping, address);
+            place = profile_locate(profile, count->task, step_mapping(count->step), address);
         profile_add_hits(profile, place,
                          (struct hits){.samples = executed, .period = executed, .event = event});
         if (place.function) {
@@ -167,7 +156,8 @@ struct error *count_recording(struct pipeline *pipeline, const struct pipeline_o
 
     if (profile->traced)
         vec_for_each (count, &counter.blocks)
-            if (count->block && filter_passes_address(filter, count->block->mapping, count->block->address))
+            if (count->step &&
+                filter_passes_address(filter, step_mapping(count->step), step_address(count->step)))
                 spread_block(profile, count, profile->traced->index);
     vec_free(&counter.blocks);
     return error;

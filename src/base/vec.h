@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define VEC(type)                                                                                            \
     struct {                                                                                                 \
@@ -26,6 +27,17 @@
         vec_reserve(vec, 1);                                                                                 \
         (vec)->items[(vec)->count] = (__VA_ARGS__);                                                          \
         (vec)->count++;                                                                                      \
+    } while (0)
+
+/* Adds zeroed items until INDEX is that of one. */
+#define vec_reach(vec, index)                                                                                \
+    do {                                                                                                     \
+        if (UNLIKELY((index) >= (vec)->count)) {                                                             \
+            size_t extra_ = (index) + 1 - (vec)->count;                                                      \
+            vec_reserve(vec, extra_);                                                                        \
+            memset((vec)->items + (vec)->count, 0, extra_ * sizeof(*(vec)->items));                          \
+            (vec)->count += extra_;                                                                          \
+        }                                                                                                    \
     } while (0)
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])

@@ -7,6 +7,12 @@ enum {
     DEEPEST_STACK = 1024,
 };
 
+enum block_naming {
+    BLOCK_NOT_SEEN,
+    BLOCK_NAMED,
+    BLOCK_UNNAMED,
+};
+
 struct surveyor {
     const struct survey_options *options;
     struct survey *survey;
@@ -15,12 +21,12 @@ struct surveyor {
     const struct task *last_task;
     struct strmap causes; /* one more than the index of each, by its text */
     struct text scratch;
+    VEC(uint8_t) namings; /* enum block_naming, by the ID of the block */
 };
 
 static struct image_use *use_of(struct survey *survey, struct image *image)
 {
-    while (survey->images.count <= image_index(image))
-        vec_push(&survey->images, (struct image_use){0});
+    vec_reach(&survey->images, image_index(image));
     struct image_use *use = &survey->images.items[image_index(image)];
     use->image = image;
     return use;
@@ -134,13 +140,13 @@ static void see_sample(void *worker, const struct record *record, const struct s
         touch_kernel(surveyor);
 }
 
-/* Returns the symbol at its start. */
-static const struct symbol *touch_block(struct surveyor *surveyor, const struct block *block)
+static enum block_naming touch_block(struct surveyor *surveyor, step_t step)
 {
-    if (block->mapping->kernel)
+    const struct mapping *mapping = step_mapping(step);
+    if (mapping->kernel)
         touch_kernel(surveyor);
-    touch(surveyor, block->mapping, block_last_address(block));
-    return touch(surveyor, block->mapping, block->address);
+    touch(surveyor, mapping, step_last_address(step));
+    return touch(surveyor, mapping, step_address(step)) ? BLOCK_NAMED : BLOCK_UNNAMED;
 }
 
 static void see_run(void *worker, const struct run *run, struct text *out UNUSED)
@@ -150,13 +156,13 @@ static void see_run(void *worker, const struct run *run, struct text *out UNUSED
         see_activity(surveyor, run->item->task, run->item->time);
     for (size_t i = 0; i < run->count; i++) {
         const struct block *block = step_block(run->steps[i]);
-        if (UNLIKELY(!block_cached(block))) {
-            const struct symbol *symbol = touch_block(surveyor, block);
-            block_set_cached(block, symbol ? (const void *)symbol : surveyor);
-        }
-        struct image_use *use = &surveyor->survey->images.items[image_index(block->mapping->image)];
+        vec_reach(&surveyor->namings, block_id(block));
+        uint8_t *naming = &surveyor->namings.items[block_id(block)];
+        if (UNLIKELY(*naming == BLOCK_NOT_SEEN))
+            *naming = (uint8_t)touch_block(surveyor, run->steps[i]);
+        struct image_use *use = &surveyor->survey->images.items[image_index(block->segment->image)];
         use->instructions += block->count;
-        use->unnamed_instructions += block_cached(block) == surveyor ? block->count : 0;
+        use->unnamed_instructions += *naming == BLOCK_UNNAMED ? block->count : 0;
         surveyor->survey->instructions += block->count;
     }
 }
@@ -270,6 +276,7 @@ struct error *survey_run(const struct survey_options *options, struct survey *su
     error = pipeline_run(pipeline, &consumer, NULL);
     strmap_free(&surveyor.causes);
     text_free(&surveyor.scratch);
+    vec_free(&surveyor.namings);
     unwinder_destroy(surveyor.unwinder);
     pipeline_destroy(pipeline);
     return error;

@@ -4,7 +4,8 @@
 #include "base/hashmap.h"
 #include "base/pool.h"
 #include "base/vec.h"
-#include "code/links.h"
+#include "code/step.h"
+#include "machine/space.h"
 
 #include <string.h>
 
@@ -30,11 +31,16 @@ struct block_cache {
     uint32_t count; /* of blocks */
     struct block_slot *slots;
     size_t capacity;
+
+    struct hashmap segments; /* by a hash of their contents, or the next free number */
+    struct hashmap placed;   /* from a mapping to the index of its placement */
+    struct placement *placements;
+    VEC(const struct mapping *) placed_segments; /* by the same index */
 };
 
 /* What identifies a block. */
 struct key {
-    const struct mapping *mapping;
+    const struct mapping *segment;
     uint64_t address;
     uint8_t isa;
     uint8_t count; /* of a prefix, or EVERY_INSTRUCTION */
@@ -63,6 +69,9 @@ struct block_cache *block_cache_create(void)
 {
     struct block_cache *cache = xcalloc(1, sizeof(*cache));
     lock_init(&cache->lock);
+    /* It must never move, as threads read it without the lock. Only the pages that get used cost memory. */
+    cache->placements = xcalloc(1 << STEP_PLACEMENT_BITS, sizeof(*cache->placements));
+    vec_push(&cache->placed_segments, NULL);
     cache->capacity = 1 << 12;
     cache->slots = allocate_slots(cache->capacity);
     return cache;
@@ -77,6 +86,10 @@ void block_cache_destroy(struct block_cache *cache)
         free(*page);
     vec_free(&cache->pages);
     free(cache->slots);
+    hashmap_free(&cache->segments);
+    hashmap_free(&cache->placed);
+    free(cache->placements);
+    vec_free(&cache->placed_segments);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
 }
@@ -84,14 +97,14 @@ void block_cache_destroy(struct block_cache *cache)
 /* Neighbours in the code are looked up one after another, so they get neighbouring slots. */
 static uint32_t hash_key(struct key key)
 {
-    uint64_t neighbourhood = key.address / NEIGHBOURHOOD + (uintptr_t)key.mapping * 65599 + key.count;
+    uint64_t neighbourhood = key.address / NEIGHBOURHOOD + (uintptr_t)key.segment * 65599 + key.count;
     return (uint32_t)(hash_u64(neighbourhood) + key.address % NEIGHBOURHOOD / BYTES_PER_SLOT) % (1U << 28) |
            (uint32_t)key.address << 28;
 }
 
 static bool has_key(const struct block *block, struct key key)
 {
-    return block->address == key.address && block->mapping == key.mapping && block->isa == key.isa &&
+    return block->start == key.address && block->segment == key.segment && block->isa == key.isa &&
            key.count == (block->whole ? block->count : EVERY_INSTRUCTION);
 }
 
@@ -146,13 +159,27 @@ static enum block_exit exit_of(const struct insn *last, uint64_t end)
     }
 }
 
+static bool holds(const struct mapping *segment, uint64_t address)
+{
+    return address >= segment->start && address < segment->end;
+}
+
+static bool may_wrap(struct key key, const struct insn *last)
+{
+    return last->kind != INSN_OTHER && !last->indirect && key.isa != ISA_X86_64 && key.isa != ISA_A64 &&
+           !holds(key.segment, last->target);
+}
+
 /* The lock must be held. */
 static struct block *create_block(struct block_cache *cache, struct key key, const struct draft *draft,
                                   const struct block *whole)
 {
     if (cache->count % PAGE_BLOCKS == 0) {
         struct block_page *page = xmalloc_huge(1);
-        page->first_id = cache->count;
+        if (cache->pages.count == MOST_BLOCK_PAGES || (uint64_t)(uintptr_t)page >> (64 - STEP_BLOCK_SHIFT))
+            out_of_memory();
+        page->number = (uint32_t)cache->pages.count;
+        page->placements = cache->placements;
         vec_push(&cache->pages, page);
     }
     uint8_t *data = arena_alloc(&cache->arena, draft->count + draft->size);
@@ -161,7 +188,7 @@ static struct block *create_block(struct block_cache *cache, struct key key, con
     struct block *block = block_at(cache, cache->count++);
     memset(links_of_block(block), 0, sizeof(block_links));
     *block = (struct block){
-        .address = key.address,
+        .start = key.address,
         .size = draft->size,
         .count = draft->count,
         .isa = key.isa,
@@ -170,21 +197,21 @@ static struct block *create_block(struct block_cache *cache, struct key key, con
         .conditional = draft->last.conditional,
         .indirect = draft->last.indirect,
         .far = draft->last.far,
+        .target_may_wrap = may_wrap(key, &draft->last),
+        .moves_stack = draft->last.kind > INSN_JUMP || draft->last.indirect,
         .target = draft->last.target,
-        .mapping = key.mapping,
+        .segment = key.segment,
         .data = data,
         .whole = whole,
     };
     return block;
 }
 
-static const struct block *look_up(struct block_cache *cache, struct key key)
+/* The lock must be held. */
+static const struct block *look_up(const struct block_cache *cache, struct key key)
 {
-    pthread_mutex_lock(&cache->lock);
     uint32_t id_plus_one = find_slot(cache, key)->id_plus_one;
-    const struct block *block = id_plus_one ? block_at(cache, id_plus_one - 1) : NULL;
-    pthread_mutex_unlock(&cache->lock);
-    return block;
+    return id_plus_one ? block_at(cache, id_plus_one - 1) : NULL;
 }
 
 /* Adds DRAFT under KEY, unless another thread was quicker. */
@@ -202,34 +229,103 @@ static const struct block *add(struct block_cache *cache, struct key key, const 
     return block;
 }
 
-const struct block *block_find(struct block_cache *cache, const struct mapping *mapping, uint64_t address,
-                               enum isa isa)
+/* Decodes the block for KEY as it runs at an address that is BIAS higher. NULL if there is no code. */
+static const struct block *decode(struct block_cache *cache, struct key key, uint64_t bias)
 {
-    struct key key = {mapping, address, (uint8_t)isa, EVERY_INSTRUCTION};
-    const struct block *block = look_up(cache, key);
-    if (block)
-        return block;
-
+    const struct mapping *segment = key.segment;
+    uint64_t address = key.address;
     uint8_t lengths[BLOCK_MAX_INSTRUCTIONS], code[LONGEST_CODE];
     struct draft draft = {.lengths = lengths, .code = code};
-    size_t available = mapping_read(mapping, address, code, FIRST_READ);
+    size_t available = mapping_read(segment, address, code, FIRST_READ);
     bool more = available == FIRST_READ;
     while (draft.last.kind == INSN_OTHER && draft.count < BLOCK_MAX_INSTRUCTIONS &&
-           address + draft.size < mapping->end) {
+           address + draft.size < segment->end) {
         if (more && available - draft.size < INSN_MAX_LENGTH) {
-            size_t longer = mapping_read(mapping, address, code, sizeof(code));
+            size_t longer = mapping_read(segment, address, code, sizeof(code));
             available = MAX(available, longer);
             more = false;
         }
         struct insn insn;
-        if (!insn_decode(isa, (struct bytes){code + draft.size, available - draft.size}, address + draft.size,
-                         &insn))
+        if (!insn_decode(key.isa, (struct bytes){code + draft.size, available - draft.size},
+                         address + bias + draft.size, &insn))
             break;
         draft.last = insn;
         lengths[draft.count++] = insn.length;
         draft.size += insn.length;
     }
+    draft.last.target -= bias;
     return draft.count ? add(cache, key, &draft, NULL) : NULL;
+}
+
+/* The one segment for all mappings of MAPPING's part of its file. The lock must be held. */
+static const struct mapping *segment_of(struct block_cache *cache, const struct mapping *mapping)
+{
+    struct full_mapping wanted = *full_mapping(mapping);
+    wanted.mapping.start = mapping->offset;
+    wanted.mapping.end = mapping_position(mapping, mapping->end);
+    uint64_t key = hash_u64((uintptr_t)mapping->image + hash_u64(wanted.mapping.start)) + wanted.mapping.end;
+    for (const struct mapping *known; (known = hashmap_get(&cache->segments, key)); key++)
+        if (known->image == mapping->image && known->start == wanted.mapping.start &&
+            known->end == wanted.mapping.end)
+            return known;
+    struct full_mapping *segment = arena_copy(&cache->arena, &wanted, sizeof(wanted));
+    hashmap_put(&cache->segments, key, &segment->mapping);
+    return &segment->mapping;
+}
+
+/* The index of MAPPING's placement. The lock must be held. */
+static size_t place(struct block_cache *cache, const struct mapping *mapping)
+{
+    enum image_kind kind = image_kind(mapping->image);
+    if ((kind != IMAGE_PROGRAM && kind != IMAGE_VDSO) || mapping->kernel || full_mapping(mapping)->patch ||
+        mapping_position(mapping, mapping->end) < mapping->offset)
+        return 0;
+    uintptr_t known = (uintptr_t)hashmap_get(&cache->placed, (uintptr_t)mapping);
+    size_t index = cache->placed_segments.count;
+    /* Once the placements are used up, further mappings get blocks of their own. */
+    if (known || index == 1 << STEP_PLACEMENT_BITS)
+        return known;
+    vec_push(&cache->placed_segments, segment_of(cache, mapping));
+    cache->placements[index] = (struct placement){mapping, mapping->start - mapping->offset};
+    hashmap_put(&cache->placed, (uintptr_t)mapping, (void *)index);
+    return index;
+}
+
+step_t step_find(struct block_cache *cache, const struct mapping *mapping, uint64_t address, enum isa isa)
+{
+    pthread_mutex_lock(&cache->lock);
+    size_t index = place(cache, mapping);
+    uint64_t bias = cache->placements[index].bias;
+    struct key key = {index ? cache->placed_segments.items[index] : mapping, address - bias, (uint8_t)isa,
+                      EVERY_INSTRUCTION};
+    const struct block *block = look_up(cache, key);
+    pthread_mutex_unlock(&cache->lock);
+    if (!block)
+        block = decode(cache, key, bias);
+    return block ? step_make(block, index << STEP_FLAG_BITS) : 0;
+}
+
+step_t step_successor(struct block_cache *cache, step_t origin, size_t link)
+{
+    const struct block *from = step_block(origin);
+    struct key key = {from->segment, link == LINK_TAKEN ? from->target : from->start + from->size, from->isa,
+                      EVERY_INSTRUCTION};
+    if (!holds(key.segment, key.address))
+        return 0;
+    pthread_mutex_lock(&cache->lock);
+    const struct block *block = look_up(cache, key);
+    pthread_mutex_unlock(&cache->lock);
+    if (!block)
+        block = decode(cache, key, step_placement(origin)->bias);
+    return block ? step_beside(origin, block) : 0;
+}
+
+uint64_t step_decode_target(step_t step)
+{
+    struct insn insn = {0};
+    insn_decode(step_block(step)->isa, block_last_instruction(step_block(step)), step_last_address(step),
+                &insn);
+    return insn.target;
 }
 
 const struct block *block_prefix(struct block_cache *cache, const struct block *block, unsigned count)
@@ -240,7 +336,7 @@ const struct block *block_prefix(struct block_cache *cache, const struct block *
         .count = (uint8_t)count, .lengths = block_lengths(block), .code = block_code(block)};
     for (unsigned i = 0; i < count; i++)
         draft.size += draft.lengths[i];
-    struct key key = {block->mapping, block->address, block->isa, draft.count};
+    struct key key = {block->segment, block->start, block->isa, draft.count};
     return add(cache, key, &draft, block->whole ? block->whole : block);
 }
 
@@ -264,24 +360,16 @@ const struct block *block_split(struct block_cache *cache, const struct block *b
                                       .far = block->far},
                              .lengths = &block_lengths(block)[block->count - 1],
                              .code = code.data};
-        struct key key = {block->mapping, block->address, block->isa};
+        struct key key = {block->segment, block->start, block->isa};
         pthread_mutex_lock(&cache->lock);
         body = create_block(cache, key, &rest, whole);
-        key.address = block_last_address(block);
+        key.address += rest.size;
         block_set_link(body, LINK_NEXT, create_block(cache, key, &tail, whole));
         pthread_mutex_unlock(&cache->lock);
         atomic_store_explicit(&((struct block *)block)->body, body, memory_order_release);
     }
     *last = block_link(body, LINK_NEXT);
     return body;
-}
-
-void block_cache_forget(struct block_cache *cache)
-{
-    pthread_mutex_lock(&cache->lock);
-    for (uint32_t id = 0; id < cache->count; id++)
-        block_set_cached(block_at(cache, id), NULL);
-    pthread_mutex_unlock(&cache->lock);
 }
 
 uint32_t block_branch_flags(const struct block *block)

@@ -1,4 +1,7 @@
-/* The block cache: straight-line runs of instructions, decoded once and linked to their successors. */
+/*
+ * The block cache: straight-line runs of instructions, decoded once and linked to their successors. Blocks
+ * belong to a file and an offset, so all processes share them; code/step.h puts them at an address.
+ */
 #pragma once
 
 #include "arch/insn.h"
@@ -24,30 +27,26 @@ enum block_exit {
 
 /* Instructions up to and including the next branch; fewer at the size limit or the end of readable code. */
 struct block {
-    _Atomic(const void *) cached; /* free for the pipeline's consumer */
-    uint64_t address;
-    uint16_t size; /* in bytes */
-    uint8_t count; /* instructions; at least one */
-    uint8_t isa;   /* enum isa */
-    uint8_t kind;  /* enum insn_kind of the last instruction */
-    uint8_t exit;  /* enum block_exit */
+    _Alignas(64) uint64_t start; /* in the segment */
+    uint16_t size;               /* in bytes */
+    uint8_t count;               /* instructions; at least one */
+    uint8_t isa;                 /* enum isa */
+    uint8_t kind;                /* enum insn_kind of the last instruction */
+    uint8_t exit;                /* enum block_exit */
     bool conditional : 1, indirect : 1, far : 1;
-    uint64_t target; /* of the last instruction, if it is a direct branch */
-    const struct mapping *mapping;
+    bool target_may_wrap : 1;    /* it lies outside the segment, and addresses have fewer than 64 bits */
+    bool moves_stack;            /* it ends in any branch but a direct jump, which may open or close a call */
+    _Atomic(uintptr_t) function; /* see code/function.h */
+    uint64_t target;             /* of the last instruction, if it is a direct branch; counted like `start` */
+    /*
+     * The mapped part of the file, as if it lay at its own offset. Code that only ever has one address, such
+     * as the kernel's, has its real mapping here.
+     */
+    const struct mapping *segment;
     const uint8_t *data;                /* the length of each instruction, then the code */
     const struct block *whole;          /* the block that this one was cut from, or NULL */
     _Atomic(const struct block *) body; /* see block_split() */
 };
-
-static inline const void *block_cached(const struct block *block)
-{
-    return atomic_load_explicit(&block->cached, memory_order_acquire);
-}
-
-static inline void block_set_cached(const struct block *block, const void *data)
-{
-    atomic_store_explicit(&((struct block *)block)->cached, data, memory_order_release);
-}
 
 static inline const uint8_t *block_lengths(const struct block *block)
 {
@@ -57,16 +56,6 @@ static inline const uint8_t *block_lengths(const struct block *block)
 static inline const uint8_t *block_code(const struct block *block)
 {
     return block->data + block->count;
-}
-
-static inline uint64_t block_end(const struct block *block)
-{
-    return block->address + block->size;
-}
-
-static inline uint64_t block_last_address(const struct block *block)
-{
-    return block_end(block) - block->data[block->count - 1];
 }
 
 static inline struct bytes block_last_instruction(const struct block *block)
@@ -81,19 +70,12 @@ struct block_cache;
 struct block_cache *block_cache_create(void);
 void block_cache_destroy(struct block_cache *cache);
 
-/* The block that starts at ADDRESS in MAPPING, or NULL if no instruction can be read and decoded there. */
-const struct block *block_find(struct block_cache *cache, const struct mapping *mapping, uint64_t address,
-                               enum isa isa);
-
 /* The first COUNT instructions of BLOCK as a block of their own, for a flow that leaves BLOCK early. */
 const struct block *block_prefix(struct block_cache *cache, const struct block *block, unsigned count);
 
 /* Cuts BLOCK, of two instructions or more, into its last one and the body before that. */
 const struct block *block_split(struct block_cache *cache, const struct block *block,
                                 const struct block **last);
-
-/* Empties the `cached` slot of every block. No other thread may be using those slots. */
-void block_cache_forget(struct block_cache *cache);
 
 /* The enum branch_flag bits for a branch taken by BLOCK's last instruction. */
 uint32_t block_branch_flags(const struct block *block);

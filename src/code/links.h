@@ -16,20 +16,22 @@ enum {
 /* From the top down: the address of a block's links, its count of instructions, and its exit. Or 0. */
 typedef uint64_t block_ref;
 
-/* The blocks after a block and at its target, if in the same mapping; set by whoever first goes there. */
+/* The blocks after a block and at its target, if in the same segment; set by whoever first goes there. */
 typedef _Atomic(block_ref) block_links[2];
 
 enum {
     REF_EXIT_BITS = 3,
     REF_COUNT_BITS = 6,
     PAGE_BLOCKS = (HUGE_PAGE / (sizeof(struct block) + sizeof(block_links)) - 1) / 4 * 4,
+    MOST_BLOCK_PAGES = UINT32_MAX / PAGE_BLOCKS,
 };
 
 /* Aligned to HUGE_PAGE, so that each of a block and its links can be found from the other's address. */
 struct block_page {
     block_links links[PAGE_BLOCKS];
     struct block blocks[PAGE_BLOCKS];
-    uint32_t first_id;
+    uint32_t number;
+    const struct placement *placements; /* those of the cache */
 };
 
 _Static_assert(sizeof(struct block_page) <= HUGE_PAGE, "a page fits its allocation");
@@ -44,7 +46,7 @@ static inline struct block_page *block_page(const void *member)
 /* Counts from zero, so that users can keep their own data in an array. */
 static inline uint32_t block_id(const struct block *block)
 {
-    return block_page(block)->first_id + (uint32_t)(block - block_page(block)->blocks);
+    return block_page(block)->number * PAGE_BLOCKS + (uint32_t)(block - block_page(block)->blocks);
 }
 
 static inline _Atomic(block_ref) *links_of_block(const struct block *block)

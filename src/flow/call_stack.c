@@ -90,8 +90,9 @@ void call_stack_step(struct call_stack *stack, const struct run *run, size_t ind
     if (!step_is_branch(run->steps[index]))
         return;
     const struct block *block = step_block(run->steps[index]);
-    call_stack_branch(stack, block_branch_flags(block) | run->item->flags, block_last_address(block),
-                      run_target(run, index), block_last_instruction(block).size);
+    call_stack_branch(stack, block_branch_flags(block) | run->item->flags,
+                      step_last_address(run->steps[index]), run_target(run, index),
+                      block_last_instruction(block).size);
 }
 
 /*
@@ -109,10 +110,10 @@ static size_t follow_ordinary(struct call_stack *stack, const struct run *run, s
         size_t index = run->calls[next];
         const struct block *block = step_block(run->steps[index]);
         uint64_t target = run_target(run, index);
-        frames[depth] = (struct call_frame){block_end(block), target};
+        frames[depth] = (struct call_frame){step_end(run->steps[index]), target};
         size_t calls = block->kind == INSN_CALL, returns = block->kind == INSN_RETURN;
-        calls &= (size_t)(target != 0) & (target != block_end(block));
-        returns &= (size_t)(target == frames[depth - 1].return_address) & (block->address != 0);
+        calls &= (size_t)(target != 0) & (target != step_end(run->steps[index]));
+        returns &= (size_t)(target == frames[depth - 1].return_address);
         if (UNLIKELY(calls == returns))
             break;
         depth += calls - returns;

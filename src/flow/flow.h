@@ -3,21 +3,8 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
-#include "code/links.h"
+#include "code/step.h"
 #include "flow/gap.h"
-
-/* One execution of a block: its address, with these bits. */
-typedef uintptr_t step_t;
-
-enum {
-    STEP_TAKEN = 1, /* the last instruction branched */
-    STEP_QUIET = 2, /* the source reports this step's branch as an event, or not at all */
-};
-
-static inline const struct block *step_block(step_t step)
-{
-    return (const struct block *)(step & ~(step_t)7);
-}
 
 enum flow_kind {
     FLOW_RUN,         /* blocks executed one after another */
@@ -85,13 +72,7 @@ struct run {
 /* Where the flow went after the step at INDEX, or 0. */
 static inline uint64_t run_target(const struct run *run, size_t index)
 {
-    return index + 1 < run->count ? step_block(run->steps[index + 1])->address : run->item->run.next_address;
-}
-
-/* True if STEP stands for a branch sample. */
-static inline bool step_is_branch(step_t step)
-{
-    return (step & (STEP_TAKEN | STEP_QUIET)) == STEP_TAKEN;
+    return index + 1 < run->count ? step_address(run->steps[index + 1]) : run->item->run.next_address;
 }
 
 /*

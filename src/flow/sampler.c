@@ -189,9 +189,10 @@ static void set_instruction(struct sample *sample, const struct block *block)
 }
 
 struct sample flow_branch_sample(const struct machine *machine, const struct event *event,
-                                 const struct flow_item *item, const struct block *block, uint64_t target)
+                                 const struct flow_item *item, step_t step, uint64_t target)
 {
-    struct sample sample = flow_sample(machine, event, item, block_last_address(block), target);
+    const struct block *block = step_block(step);
+    struct sample sample = flow_sample(machine, event, item, step_last_address(step), target);
     sample.flags |= block_branch_flags(block);
     set_instruction(&sample, block);
     return sample;
@@ -202,7 +203,7 @@ static void emit_instructions(struct sampler *sampler, const struct run *run, si
 {
     const struct block *block = step_block(run->steps[index]);
     struct sample sample = flow_sample(sampler->setup.machine, sampler->setup.events->instructions, run->item,
-                                       block->address, 0);
+                                       step_address(run->steps[index]), 0);
     sample.isa = block->isa;
     sample.instruction.data = block_code(block);
     for (unsigned i = 0; i < block->count; i++) {
@@ -231,8 +232,8 @@ void sampler_run(struct sampler *sampler, const struct run *run)
         const struct block *block = step_block(run->steps[i]);
         uint32_t flags = block_branch_flags(block) | run->item->flags;
         if (branches && branch_passes(sampler->branch_filter, flags)) {
-            struct sample sample =
-                flow_branch_sample(sampler->setup.machine, branches, run->item, block, run_target(run, i));
+            struct sample sample = flow_branch_sample(sampler->setup.machine, branches, run->item,
+                                                      run->steps[i], run_target(run, i));
             emit(sampler, &sample, run->item, stack);
         }
     }

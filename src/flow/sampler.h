@@ -37,9 +37,9 @@ void sampler_amend(struct sampler *sampler, struct sample *sample);
 struct sample flow_sample(const struct machine *machine, const struct event *event,
                           const struct flow_item *item, uint64_t ip, uint64_t addr);
 
-/* The sample for the branch at the end of BLOCK, which is a step of ITEM. */
+/* The sample for the branch at the end of STEP, which is one of ITEM. */
 struct sample flow_branch_sample(const struct machine *machine, const struct event *event,
-                                 const struct flow_item *item, const struct block *block, uint64_t target);
+                                 const struct flow_item *item, step_t step, uint64_t target);
 
 /* True if a FLOW_GAP item is among those that were asked for. */
 bool sampler_shows_error(const struct sampler *sampler, const struct flow_item *item);

@@ -71,7 +71,7 @@ static void deliver_run(struct worker *worker, const struct flow_item *item, con
         left -= run.count;
         if (left) {
             slice = *item;
-            slice.run.next_address = step_block(*steps)->address;
+            slice.run.next_address = step_address(*steps);
             run.item = &slice;
         }
         if (worker->consumer->run) {

@@ -62,7 +62,7 @@ static void write_recording(int fd, const char *code, const struct model_run *ru
     };
     writer_add_event(writer, &attr, "intel_pt//", &(uint64_t){1}, 1);
     put_feature_string(writer_feature(writer, FEATURE_ARCH), "x86_64");
-    /* The kind of trace, then the words that trace/pt/config.c lists. */
+    /* The kind of trace, then the words that decode/pt/config.c lists. */
     const uint64_t info[] = {
         AUXTRACE_INTEL_PT, PMU_TYPE,      0, 1,   0, true, TSC, NO_RETURN_COMPRESSION, 0, false, false, MTC,
         15 * MTC_PERIOD,   MODEL_CRYSTAL, 1, CYC, 10};
@@ -87,7 +87,7 @@ static void on_run(void *worker, const struct run *run, UNUSED struct text *out)
     for (size_t i = 0; i < run->count; i++) {
         const struct block *block = step_block(run->steps[i]);
         struct model_step step = {
-            .ip = block->address,
+            .ip = step_address(run->steps[i]),
             .bits = block->isa == ISA_X86_64   ? 64
                     : block->isa == ISA_X86_32 ? 32
                                                : 16,

@@ -71,8 +71,8 @@ enum span_fault branch_span_open(const struct branch_span *span, struct block_ca
     uint8_t byte;
     if (!mapping_read(mapping, span->start, &byte, 1))
         return SPAN_UNREADABLE;
-    *cursor =
-        (struct span_cursor){blocks, mapping, mapping_isa(mapping, span->start), span->start, span->last};
+    *cursor = (struct span_cursor){blocks, mapping, mapping_isa(mapping, span->start), .address = span->start,
+                                   span->last};
     return SPAN_SOUND;
 }
 
@@ -80,7 +80,9 @@ const struct block *span_cursor_next(struct span_cursor *cursor)
 {
     if (cursor->arrived || cursor->address > cursor->last || cursor->address >= cursor->mapping->end)
         return NULL;
-    const struct block *block = block_find(cursor->blocks, cursor->mapping, cursor->address, cursor->isa);
+    const struct block *block =
+        step_block(step_find(cursor->blocks, cursor->mapping, cursor->address, cursor->isa));
+    cursor->block_address = cursor->address;
     if (!block)
         return NULL;
     unsigned count = 0;

@@ -1,7 +1,7 @@
 /* The code that ran between the entries of a sample's branch stack (LBR, AMD BRS, Arm BRBE), as blocks. */
 #pragma once
 
-#include "code/block.h"
+#include "code/step.h"
 
 /* The bits of branch_entry.flags, after struct perf_branch_entry. */
 enum {
@@ -65,7 +65,8 @@ struct span_cursor {
     struct block_cache *blocks;
     const struct mapping *mapping;
     enum isa isa;
-    uint64_t address; /* of the next block; after the last, where decoding ended */
+    uint64_t block_address; /* of the block that was given last */
+    uint64_t address;       /* of the next block; after the last, where decoding ended */
     uint64_t last;
     bool arrived; /* an instruction started at `last`; if not, the code is not what ran */
 };

@@ -41,14 +41,14 @@ static bool in_kernel(const struct bts_decoder *decoder, uint64_t address)
     return machine_is_kernel_address(decoder->setup->machine, address);
 }
 
-static const struct block *block_at(const struct bts_decoder *decoder, uint64_t address)
+static step_t step_at(const struct bts_decoder *decoder, uint64_t address)
 {
     uint8_t cpumode = in_kernel(decoder, address) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     const struct mapping *mapping = task_mapping(decoder->place.task, cpumode, address);
     if (!mapping)
-        return NULL;
+        return 0;
     enum isa isa = mapping_isa(mapping, address) == ISA_X86_32 ? ISA_X86_32 : ISA_X86_64;
-    return block_find(decoder->setup->blocks, mapping, address, isa);
+    return step_find(decoder->setup->blocks, mapping, address, isa);
 }
 
 static void add_event(const struct bts_decoder *decoder, enum flow_kind kind, uint32_t flags,
@@ -76,7 +76,8 @@ static const struct gap_reason *add_straight_steps(const struct bts_decoder *dec
     size_t first = batch->steps.count;
     const struct gap_reason *error = end - decoder->ip > LONGEST_STRAIGHT_CODE ? &mismatch : NULL;
     for (uint64_t ip = decoder->ip; !error && ip < end;) {
-        const struct block *block = block_at(decoder, ip);
+        step_t step = step_at(decoder, ip);
+        const struct block *block = step_block(step);
         unsigned count = 0;
         while (block && count < block->count && ip < end)
             ip += block_lengths(block)[count++];
@@ -85,7 +86,7 @@ static const struct gap_reason *add_straight_steps(const struct bts_decoder *dec
         else if (ip > end || (count == block->count && block->exit > EXIT_FALL))
             error = &mismatch;
         else
-            vec_push(&batch->steps, (step_t)block_prefix(decoder->setup->blocks, block, count));
+            vec_push(&batch->steps, step_prefix(decoder->setup->blocks, step, count));
     }
     if (error)
         batch->steps.count = first;
@@ -99,17 +100,18 @@ static void add_periodic_samples(struct bts_decoder *decoder, size_t first_step,
         for (unsigned count = 1; count <= block->count; count++) {
             if (++decoder->since_sample < decoder->itrace->period)
                 continue;
-            const struct block *sampled = block_prefix(decoder->setup->blocks, block, count);
-            struct flow_event event = {block_last_address(sampled), .period = decoder->since_sample,
-                                       .block = sampled};
-            add_event(decoder, FLOW_INSTRUCTION, block_branch_flags(sampled), &event, batch);
+            step_t sampled = step_prefix(decoder->setup->blocks, batch->steps.items[i], count);
+            struct flow_event event = {step_last_address(sampled), .period = decoder->since_sample,
+                                       .block = step_block(sampled)};
+            add_event(decoder, FLOW_INSTRUCTION, block_branch_flags(event.block), &event, batch);
             decoder->since_sample = 0;
         }
     }
 }
 
-/* Adds the run that ends with BRANCH, or just before it if that is an interrupt. */
-static void add_run(struct bts_decoder *decoder, const struct flow_event *branch, bool ran,
+/* Adds the run that ends with BRANCH, whose instruction is RAN; or with 0 just before it, for an interrupt.
+ */
+static void add_run(struct bts_decoder *decoder, const struct bts_record *branch, step_t ran,
                     struct flow_batch *batch)
 {
     struct flow_item item = decoder->place;
@@ -120,7 +122,7 @@ static void add_run(struct bts_decoder *decoder, const struct flow_event *branch
     if (error)
         add_gap(decoder, error, decoder->ip, batch);
     if (ran)
-        vec_push(&batch->steps, (step_t)branch->block | STEP_TAKEN | STEP_QUIET);
+        vec_push(&batch->steps, ran | STEP_TAKEN | STEP_QUIET);
     if (decoder->itrace->instructions && !itrace_every_instruction(decoder->itrace))
         add_periodic_samples(decoder, first, batch);
     item.kind = FLOW_RUN;
@@ -135,9 +137,10 @@ void bts_decode(struct bts_decoder *decoder, struct bts_record record, struct fl
         return;
     struct flow_event branch = {.from = record.from, .to = record.to};
     uint32_t flags = BRANCH_FLAG_BRANCH | (record.from ? BRANCH_FLAG_TRACE_END : BRANCH_FLAG_TRACE_BEGIN);
-    const struct block *block = record.from ? block_at(decoder, record.from) : NULL;
-    if (block)
-        block = block_prefix(decoder->setup->blocks, block, 1);
+    step_t step = record.from ? step_at(decoder, record.from) : 0;
+    if (step)
+        step = step_prefix(decoder->setup->blocks, step, 1);
+    const struct block *block = step_block(step);
     if (record.from && record.to) {
         branch.block = block;
         flags = block ? block_branch_flags(block) : 0;
@@ -146,10 +149,8 @@ void bts_decode(struct bts_decoder *decoder, struct bts_record record, struct fl
         else if (flags != SYSTEM_CALL && in_kernel(decoder, record.to) && !in_kernel(decoder, record.from))
             flags = INTERRUPT;
     }
-    if (block && (decoder->itrace->instructions || decoder->setup->wants_runs)) {
-        struct flow_event exit = {record.from, record.to, .block = block};
-        add_run(decoder, &exit, block->kind != INSN_OTHER && flags != INTERRUPT, batch);
-    }
+    if (block && (decoder->itrace->instructions || decoder->setup->wants_runs))
+        add_run(decoder, &record, block->kind != INSN_OTHER && flags != INTERRUPT ? step : 0, batch);
     add_event(decoder, FLOW_BRANCH, flags, &branch, batch);
     decoder->ip = record.to;
 }

@@ -65,32 +65,30 @@ static bool same_place(const struct builder *builder, const struct element *a, c
            (a->time == b->time || !builder->trace->shows_trace_time);
 }
 
-/* The block at ADDRESS in RANGE, cut to at most LIMIT instructions; or NULL. */
-static const struct block *find_block(struct builder *builder, const struct element *range, uint64_t address,
-                                      uint32_t limit)
+/* The step at ADDRESS in RANGE, cut to at most LIMIT instructions; or 0. */
+static step_t find_step(struct builder *builder, const struct element *range, uint64_t address,
+                        uint32_t limit)
 {
     const struct cs_trace *trace = builder->trace;
     const struct mapping *mapping = cs_mapping(trace, range->task, address);
     const struct waypoint *waypoint =
         waypoint_find(builder->work.waypoints, mapping, address, range->isa, false);
-    return waypoint && waypoint->count > limit ? block_prefix(trace->setup.blocks, waypoint->block, limit)
-           : waypoint                          ? waypoint->block
-                                               : NULL;
+    return waypoint ? step_prefix(trace->setup.blocks, waypoint->step, limit) : 0;
 }
 
-static void add_sample(struct builder *builder, const struct block *block, uint64_t period)
+static void add_sample(struct builder *builder, step_t step, uint64_t period)
 {
-    flow_add_event(builder->work.batch, item_at(builder, &builder->range, FLOW_INSTRUCTION, 0),
-                   &(struct flow_event){.from = block_last_address(block), .period = period, .block = block});
+    flow_add_event(
+        builder->work.batch, item_at(builder, &builder->range, FLOW_INSTRUCTION, 0),
+        &(struct flow_event){.from = step_last_address(step), .period = period, .block = step_block(step)});
 }
 
-static void add_periodic_samples(struct builder *builder, const struct block *block)
+static void add_periodic_samples(struct builder *builder, step_t step)
 {
-    uint64_t due = builder->period - builder->since_sample;
-    for (; due <= block->count; due += builder->period)
-        add_sample(builder, block_prefix(builder->trace->setup.blocks, block, (unsigned)due),
-                   builder->period);
-    builder->since_sample = builder->period - (due - block->count);
+    uint64_t due = builder->period - builder->since_sample, count = step_block(step)->count;
+    for (; due <= count; due += builder->period)
+        add_sample(builder, step_prefix(builder->trace->setup.blocks, step, (unsigned)due), builder->period);
+    builder->since_sample = builder->period - (due - count);
 }
 
 static NOINLINE void begin_run(struct builder *builder, size_t first)
@@ -116,21 +114,21 @@ static ALWAYS_INLINE void extend_run(struct builder *builder, size_t first, uint
     builder->run_time = range->time;
 }
 
-/* Adds the steps of the held range, and returns the last block; NULL if there is none. */
-static const struct block *add_steps(struct builder *builder)
+/* Adds the steps of the held range, and returns the last; 0 if there is none. */
+static step_t add_steps(struct builder *builder)
 {
     const struct element *range = &builder->range;
-    const struct block *last = NULL;
+    step_t last = 0;
     uint64_t address = range->start;
-    for (uint32_t left = range->count; left; left -= last->count) {
-        const struct block *block = range->block ? range->block : find_block(builder, range, address, left);
-        if (UNLIKELY(!block))
+    for (uint32_t left = range->count; left; left -= step_block(last)->count) {
+        step_t step = range->step ? range->step : find_step(builder, range, address, left);
+        if (UNLIKELY(!step))
             break;
         if (builder->period)
-            add_periodic_samples(builder, block);
-        vec_push(&builder->work.batch->steps, (step_t)block);
-        address = block_end(block);
-        last = block;
+            add_periodic_samples(builder, step);
+        vec_push(&builder->work.batch->steps, step);
+        address += step_block(step)->size;
+        last = step;
     }
     return last;
 }
@@ -149,10 +147,11 @@ static void close_range(struct builder *builder, const struct element *next, uin
     const struct element *range = &builder->range;
     struct open_branch *branch = &builder->branch;
     size_t first = builder->work.batch->steps.count;
-    const struct block *block = builder->released ? builder->released : add_steps(builder);
+    step_t step = builder->released ? builder->released : add_steps(builder);
+    const struct block *block = step_block(step);
     bool has_steps = !builder->released;
     builder->has_range = false;
-    builder->released = NULL;
+    builder->released = 0;
     if (UNLIKELY(!block)) {
         branch->due = false;
         return;
@@ -161,7 +160,7 @@ static void close_range(struct builder *builder, const struct element *next, uin
     bool taken = range->taken || (builder->redirected && branch->flags == SYSTEM_CALL);
     if (!builder->like_perf && !builder->redirected)
         branch->flags = !taken ? 0 : own_flags ? own_flags : range->flags;
-    branch->from = block_last_address(block);
+    branch->from = step_last_address(step);
     branch->block = block;
 
     bool plain = has_steps && taken && to && !stops && branch->flags == own_flags &&
@@ -173,7 +172,7 @@ static void close_range(struct builder *builder, const struct element *next, uin
     branch->due &= !plain;
     /* Where the trace stops, perf empties its branch stack into one more sample. */
     if (stops && builder->period && builder->trace->setup.itrace.last_branches) {
-        add_sample(builder, block, builder->since_sample);
+        add_sample(builder, step, builder->since_sample);
         builder->since_sample = 0;
     }
 }
@@ -231,14 +230,14 @@ static bool can_join(const struct builder *builder, const struct element *next)
 static ALWAYS_INLINE bool leave_plainly(struct builder *builder, const struct element *next)
 {
     const struct element *range = &builder->range;
-    if (!builder->has_range || !range->block || !range->flags || builder->redirected || builder->released ||
+    if (!builder->has_range || !range->step || !range->flags || builder->redirected || builder->released ||
         builder->period || builder->branches_late)
         return false;
     if (builder->like_perf && range->taken &&
-        (range->flags != block_branch_flags(range->block) || !same_place(builder, range, next)))
+        (range->flags != block_branch_flags(step_block(range->step)) || !same_place(builder, range, next)))
         return false;
     size_t first = builder->work.batch->steps.count;
-    vec_push(&builder->work.batch->steps, (step_t)range->block | (range->taken ? STEP_TAKEN : 0));
+    vec_push(&builder->work.batch->steps, range->step | (range->taken ? STEP_TAKEN : 0));
     extend_run(builder, first, range->taken || next->start == range->end ? next->start : 0);
     return true;
 }
@@ -249,7 +248,7 @@ static ALWAYS_INLINE void add_range(struct builder *builder, const struct elemen
     if (LIKELY(leave_plainly(builder, next))) {
         *range = *next;
     } else if (can_join(builder, next)) {
-        range->block = NULL;
+        range->step = 0;
         range->end = next->end;
         range->count += next->count;
         range->flags = next->flags;
@@ -343,7 +342,7 @@ void builder_describe(const struct builder *builder, struct text *out)
 {
     const struct open_branch *branch = &builder->branch;
     element_describe(&builder->range, out);
-    DESCRIBE(out, builder->has_range, (uintptr_t)builder->released, builder->redirected, branch->from,
+    DESCRIBE(out, builder->has_range, builder->released, builder->redirected, branch->from,
              (uintptr_t)branch->block, branch->flags, branch->due, builder->has_late, builder->in_gap,
              builder->in_gap ? builder->gap_cause : 0, builder->since_sample);
     const struct flow_item *item = &builder->late_item;

@@ -31,11 +31,11 @@ struct builder {
     struct workspace work; /* set by the caller */
     struct element range;  /* the last one, held back until it is known how it ended */
     bool has_range;
-    const struct block *released; /* its last block, if its steps are in the flow already */
-    uint64_t run_time;            /* of the last range put in a run */
-    bool redirected;              /* an exception or its return has set the flags of the branch */
-    struct open_branch branch;    /* out of `range`, or out of nothing */
-    struct flow_item late_item;   /* a branch that perf prints after the instructions that it leads to */
+    step_t released;            /* its last step, if its steps are in the flow already */
+    uint64_t run_time;          /* of the last range put in a run */
+    bool redirected;            /* an exception or its return has set the flags of the branch */
+    struct open_branch branch;  /* out of `range`, or out of nothing */
+    struct flow_item late_item; /* a branch that perf prints after the instructions that it leads to */
     struct flow_event late_event;
     bool has_late;
     bool in_gap;           /* an error has been reported, and no instruction since */

@@ -1,7 +1,7 @@
 /* What OpenCSD reports about one CPU or thread, reduced to what the flow is made from. */
 #pragma once
 
-#include "code/block.h"
+#include "code/step.h"
 #include "decode/coresight/state.h"
 
 enum element_kind {
@@ -30,8 +30,8 @@ struct element {
     uint64_t end;   /* just after a range */
     uint64_t time;  /* by the trace's clock; 0 without timestamps */
     const struct task *task;
-    const struct block *block; /* the whole of a range, if that is one block and known; else NULL */
-    uint32_t count;            /* instructions in a range */
+    step_t step;    /* the whole of a range, if that is one block and known; else 0 */
+    uint32_t count; /* instructions in a range */
     int32_t cpu;
     uint16_t flags; /* enum branch_flag, as perf has them for a range's last instruction or an exception */
     uint8_t kind;   /* enum element_kind */
@@ -54,7 +54,7 @@ static inline uint16_t range_flags(bool links, bool indirect, bool conditional)
 
 static inline void element_describe(const struct element *element, struct text *out)
 {
-    DESCRIBE(out, element->start, element->end, element->time, (uintptr_t)element->task,
-             (uintptr_t)element->block, element->count, (uint32_t)element->cpu, element->flags, element->kind,
-             element->isa, element->cause, element->taken, element->is_call, element->unsorted);
+    DESCRIBE(out, element->start, element->end, element->time, (uintptr_t)element->task, element->step,
+             element->count, (uint32_t)element->cpu, element->flags, element->kind, element->isa,
+             element->cause, element->taken, element->is_call, element->unsorted);
 }

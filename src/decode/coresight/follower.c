@@ -92,7 +92,7 @@ static inline struct element begin_range(const struct follower *follower)
 
 static inline void extend(struct follower *follower, struct element *range, const struct waypoint *waypoint)
 {
-    range->block = range->count ? NULL : waypoint->block;
+    range->step = range->count ? 0 : waypoint->step;
     range->count += waypoint->count;
     range->end = follower->address = waypoint->end;
 }
@@ -164,8 +164,8 @@ static const struct waypoint *run_until(struct follower *follower, struct elemen
         return NULL;
     }
     for (size_t i = 0; i < waypoint->count && range->end < end; i++, range->count++)
-        range->end += block_lengths(waypoint->block)[i];
-    range->block = NULL;
+        range->end += block_lengths(step_block(waypoint->step))[i];
+    range->step = 0;
     follower->address = range->end;
     return waypoint;
 }

@@ -37,9 +37,9 @@ static bool is_marker(enum isa isa, struct bytes code, bool waits_traced)
 static void describe_branch(struct waypoint *waypoint, bool in_it_block)
 {
     struct insn insn;
-    const struct block *block = waypoint->block;
+    const struct block *block = step_block(waypoint->step);
     if (block->kind == INSN_OTHER || block->kind == INSN_SYSCALL ||
-        !insn_decode(block->isa, block_last_instruction(block), block_last_address(block), &insn))
+        !insn_decode(block->isa, block_last_instruction(block), step_last_address(waypoint->step), &insn))
         return;
     waypoint->kind = insn.indirect ? WAYPOINT_INDIRECT : WAYPOINT_DIRECT;
     waypoint->target = insn.target;
@@ -53,9 +53,10 @@ const struct waypoint *waypoint_make(struct waypoint_cache *cache, struct waypoi
                                      const struct mapping *mapping, uint64_t address, enum isa isa,
                                      bool waits_traced)
 {
-    const struct block *block = mapping ? block_find(cache->blocks, mapping, address, isa) : NULL;
-    if (!block)
+    step_t step = mapping ? step_find(cache->blocks, mapping, address, isa) : 0;
+    if (!step)
         return NULL;
+    const struct block *block = step_block(step);
     *slot = (struct waypoint){
         .address = address, .mapping = mapping, .isa = (uint8_t)isa, .waits_traced = waits_traced};
     struct bytes code = {block_code(block), 0};
@@ -67,8 +68,8 @@ const struct waypoint *waypoint_make(struct waypoint_cache *cache, struct waypoi
         else if (isa == ISA_T32 && insn_it_block_size(code))
             conditional_until = slot->count + insn_it_block_size(code);
     }
-    slot->block = block_prefix(cache->blocks, block, slot->count);
-    slot->end = block_end(slot->block);
+    slot->step = step_prefix(cache->blocks, step, slot->count);
+    slot->end = step_end(slot->step);
     describe_branch(slot, slot->count <= conditional_until);
     return slot;
 }

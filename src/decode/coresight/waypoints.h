@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "code/block.h"
+#include "code/step.h"
 
 enum waypoint_end {
     WAYPOINT_GOES_ON, /* the block ends for another reason, and there is no atom */
@@ -17,7 +17,7 @@ struct waypoint {
     uint64_t address, end;
     uint64_t target; /* of a direct branch */
     const struct mapping *mapping;
-    const struct block *block;
+    step_t step;
     uint16_t flags; /* enum branch_flag, as in struct element */
     uint8_t count;  /* instructions */
     uint8_t kind;   /* enum waypoint_end */

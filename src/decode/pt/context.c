@@ -35,12 +35,13 @@ uint64_t pt_moment_ticks(const struct pt_decoder *decoder, const struct pt_momen
     const struct pt_context *context = &decoder->state.context;
     const struct machine *machine = decoder->trace->setup->machine;
     if (moment->to && context->started) {
-        bool from_outside = moment->block ? moment->block->mapping->kernel
-                                          : !moment->from || machine_is_kernel_address(machine, moment->from);
+        bool from_outside = moment->step ? step_block(moment->step)->segment->kernel
+                                         : !moment->from || machine_is_kernel_address(machine, moment->from);
         if (from_outside && !machine_is_kernel_address(machine, moment->to))
             return pt_estimated_ticks(decoder);
         if (context->phase == PT_PHASE_UNKNOWN && context->announced_tid == -1 &&
-            reaches_switch(decoder, moment->flags | (moment->block ? block_branch_flags(moment->block) : 0),
+            reaches_switch(decoder,
+                           moment->flags | (moment->step ? block_branch_flags(step_block(moment->step)) : 0),
                            moment->to))
             return pt_estimated_ticks(decoder);
     }

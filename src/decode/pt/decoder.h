@@ -46,10 +46,10 @@ struct pt_moment {
     uint32_t happenings;
     uint32_t flags; /* enum branch_flag, beyond those that the block implies */
     uint64_t from, to;
-    const struct block *block; /* if set, it ran, and its last instruction is at `from` */
-    bool partial;              /* the block goes on, and becomes a step at a later moment */
-    bool exact_ip;             /* a FUP packet gave `from` */
-    bool ahead;                /* the latest packet is still to be reached, so the time it came with is too */
+    step_t step;   /* if set, its block ran, and its last instruction is at `from` */
+    bool partial;  /* the block goes on, and becomes a step at a later moment */
+    bool exact_ip; /* a FUP packet gave `from` */
+    bool ahead;    /* the latest packet is still to be reached, so the time it came with is too */
 };
 
 /* The processor's mode. Packets announce a change before the branch that makes it. */
@@ -147,7 +147,8 @@ struct pt_lookup {
         uint64_t address;
         const struct space *space;
         block_ref block;
-        size_t isa;
+        uint32_t isa;
+        uint32_t place; /* as step_place() gives it */
     } entries[PT_LOOKUP_SIZE];
 };
 
@@ -156,12 +157,24 @@ static inline struct pt_lookup_entry *pt_lookup_entry(struct pt_lookup *lookup, 
     return &lookup->entries[(address ^ address >> 12) % PT_LOOKUP_SIZE];
 }
 
-/* The block that ADDRESS led to before, or 0. */
-static inline block_ref pt_lookup_find(struct pt_lookup *lookup, const struct space *space, size_t isa,
-                                       uint64_t address)
+/* Where ADDRESS led to before, or NULL. */
+static inline const struct pt_lookup_entry *
+pt_lookup_find(struct pt_lookup *lookup, const struct space *space, uint32_t isa, uint64_t address)
 {
     const struct pt_lookup_entry *entry = pt_lookup_entry(lookup, address);
-    return entry->address == address && entry->space == space && entry->isa == isa ? entry->block : 0;
+    return entry->address == address && entry->space == space && entry->isa == isa && entry->block ? entry
+                                                                                                   : NULL;
+}
+
+/* A step that ends in a call, in the form that the fast path needs. */
+struct pt_call {
+    block_ref block;
+    step_t place;
+};
+
+static inline step_t pt_call_step(struct pt_call call)
+{
+    return step_make(ref_block(call.block), call.place);
 }
 
 struct pt_decoder {
@@ -174,11 +187,11 @@ struct pt_decoder {
     struct pt_payloads payloads;
 
     /* The calls that a compressed return can match (Intel SDM 33.4.2.2), and how many predate the task. */
-    VEC(block_ref) calls;
+    VEC(struct pt_call) calls;
     size_t stale_calls;
 
-    const struct block *block;  /* at state.ip, if it is known */
-    const struct block *origin; /* if not: the block whose link should lead there, or NULL */
+    step_t step;   /* at state.ip, if it is known */
+    step_t origin; /* if not: the step whose link should lead there, or 0 */
     size_t origin_link;
     const struct block *ending; /* whose branch turned tracing off, until it is on again; or NULL */
     const struct image *missing_image;
@@ -268,8 +281,8 @@ void pt_change_mode(struct pt_decoder *decoder, struct pt_moment *moment);
 /* Continues the flow at an address that no link leads to. */
 void pt_jump(struct pt_decoder *decoder, uint64_t ip);
 
-/* Sets a link of ORIGIN, a block in the current maps, if that can and may be done. Says whether it did. */
-bool pt_make_link(struct pt_decoder *decoder, const struct block *origin, size_t link);
+/* Sets a link of ORIGIN, a step in the current maps, if that can and may be done. Says whether it did. */
+bool pt_make_link(struct pt_decoder *decoder, step_t origin, size_t link);
 
 /* Each follows the code as far as a packet says, and reports an error if the two disagree. */
 void pt_walk_tnt_bit(struct pt_decoder *decoder);
@@ -342,8 +355,8 @@ void pt_context_settle_switch(struct pt_decoder *decoder, enum pt_switch_phase p
 /* How many instructions can run from here with no need of pt_count_periodically(). */
 uint64_t pt_instructions_before_sample(struct pt_decoder *decoder);
 
-/* Counts BLOCK's instructions, and reports the samples within it. True if its last instruction is one. */
-bool pt_count_periodically(struct pt_decoder *decoder, const struct block *block);
+/* Counts STEP's instructions, and reports the samples within it. True if its last instruction is one. */
+bool pt_count_periodically(struct pt_decoder *decoder, step_t step);
 
 /* Counts the instruction at an error. If it is a sample, that sample is lost. */
 void pt_count_unshown(struct pt_decoder *decoder);

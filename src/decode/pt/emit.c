@@ -70,8 +70,8 @@ static void add_step(struct pt_decoder *decoder, const struct pt_moment *moment)
     if (singular)
         open_run(decoder, moment->flags);
     vec_reserve(&decoder->batch->steps, 1);
-    decoder->batch->steps.items[decoder->batch->steps.count] = (step_t)moment->block | bits;
-    pt_commit_steps(decoder, 1, taken ? moment->to : block_end(moment->block));
+    decoder->batch->steps.items[decoder->batch->steps.count] = moment->step | bits;
+    pt_commit_steps(decoder, 1, taken ? moment->to : step_end(moment->step));
     decoder->run_open &= !singular;
 }
 
@@ -106,18 +106,18 @@ static void add_samples(struct pt_decoder *decoder, const struct pt_moment *mome
                         bool has_ipc)
 {
     const struct pt_trace *trace = decoder->trace;
-    struct flow_event event = {.from = moment->from, .to = moment->to, .block = moment->block};
+    struct flow_event event = {.from = moment->from, .to = moment->to, .block = step_block(moment->step)};
     if (moment->happenings & BEFORE_SAMPLES)
         pt_add_synth(decoder, moment, flags, BEFORE_SAMPLES);
     if (moment->happenings & PT_ON_SAMPLE)
         pt_add_periodic_samples(decoder, event, flags, has_ipc);
-    if (moment->block && !moment->partial)
+    if (moment->step && !moment->partial)
         add_step(decoder, moment);
     if (moment->happenings & PT_ON_TRANSACTION)
         add_event(decoder, FLOW_TRANSACTION, flags, &event);
     if (moment->happenings & PT_ON_PTWRITE)
         pt_add_synth(decoder, moment, flags, PT_ON_PTWRITE);
-    if ((moment->happenings & PT_ON_BRANCH) && (!moment->block || trace->plan.branch_events)) {
+    if ((moment->happenings & PT_ON_BRANCH) && (!moment->step || trace->plan.branch_events)) {
         /* perf shows the start of the trace with the instruction that ended it before. */
         if (!moment->from && decoder->state.last_flags)
             event.block = decoder->ending;
@@ -129,8 +129,8 @@ static void add_samples(struct pt_decoder *decoder, const struct pt_moment *mome
 
 static uint32_t moment_flags(const struct pt_decoder *decoder, const struct pt_moment *moment)
 {
-    if (moment->block)
-        return run_flags(decoder, moment->flags) | block_branch_flags(moment->block);
+    if (moment->step)
+        return run_flags(decoder, moment->flags) | block_branch_flags(step_block(moment->step));
     return moment->flags | interrupt_flag(decoder, moment->flags);
 }
 
@@ -177,11 +177,12 @@ void pt_emit(struct pt_decoder *decoder, struct pt_moment moment)
 static bool exit_differs(const struct pt_decoder *decoder, const struct pt_moment *moment)
 {
     const struct pt_state *state = &decoder->state;
+    const struct block *block = step_block(moment->step);
     if (moment->flags & SINGULAR_FLAGS)
         return true;
     return decoder->trace->config.timed && !moment->ahead &&
-           (state->clock.now > state->context.ticks || moment->block->exit == EXIT_OTHER ||
-            (moment->block->mapping->kernel && moment->block->indirect &&
+           (state->clock.now > state->context.ticks || block->exit == EXIT_OTHER ||
+            (block->segment->kernel && block->indirect &&
              !machine_is_kernel_address(decoder->trace->setup->machine, moment->to)));
 }
 
@@ -189,20 +190,23 @@ void pt_execute(struct pt_decoder *decoder, struct pt_moment moment)
 {
     struct pt_state *state = &decoder->state;
     const struct pt_plan *plan = &decoder->trace->plan;
-    if (plan->every_instruction && moment.block->count > 1 && exit_differs(decoder, &moment)) {
-        const struct block *body = block_split(decoder->trace->setup->blocks, moment.block, &moment.block);
+    if (plan->every_instruction && step_block(moment.step)->count > 1 && exit_differs(decoder, &moment)) {
+        const struct block *last;
+        step_t body = step_beside(moment.step,
+                                  block_split(decoder->trace->setup->blocks, step_block(moment.step), &last));
+        moment.step = step_beside(body, last);
         /* The interrupt flag has already been changed, but the body ran before that. */
         bool toggles = moment.flags & BRANCH_FLAG_INTR_TOGGLE;
         state->mode.interruptible ^= toggles;
-        state->instructions += body->count;
-        pt_emit(decoder, (struct pt_moment){.from = block_last_address(body), .block = body, .ahead = true});
+        state->instructions += step_block(body)->count;
+        pt_emit(decoder, (struct pt_moment){.from = step_last_address(body), .step = body, .ahead = true});
         state->mode.interruptible ^= toggles;
     }
     if (!plan->period)
-        state->instructions += moment.block->count;
-    else if (pt_count_periodically(decoder, moment.block))
+        state->instructions += step_block(moment.step)->count;
+    else if (pt_count_periodically(decoder, moment.step))
         moment.happenings |= PT_ON_SAMPLE;
-    state->last_flags = (uint16_t)block_branch_flags(moment.block);
+    state->last_flags = (uint16_t)block_branch_flags(step_block(moment.step));
 
     if (moment.happenings || plan->every_instruction) {
         pt_emit(decoder, moment);

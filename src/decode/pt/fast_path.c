@@ -14,21 +14,22 @@ enum {
 
 struct fast_path {
     block_ref block;
+    step_t place; /* of that block */
     uint64_t tnt, last_ip;
     int64_t budget; /* instructions */
     const uint8_t *next, *end;
     step_t *step;
-    block_ref *call, *call_floor; /* the top of the stack, and where its stale part ends */
+    struct pt_call *call, *call_floor; /* the top of the stack, and where its stale part ends */
     struct pt_decoder *decoder;
     const struct space *space;
-    size_t isa;
+    uint32_t isa;
     bool compresses_returns;
 };
 
 static bool may_run(const struct pt_decoder *decoder)
 {
     const struct pt_state *state = &decoder->state;
-    return decoder->block && state->reached_time == state->clock.now &&
+    return decoder->step && state->reached_time == state->clock.now &&
            state->reached_mark == state->clock_mark &&
            (state->context.ticks >= state->reached_time || !decoder->trace->config.timed) &&
            state->sync == PT_SYNCED && state->context.sought && !decoder->trace->plan.counts_cycles &&
@@ -38,11 +39,12 @@ static bool may_run(const struct pt_decoder *decoder)
 }
 
 /* Where a link of ORIGIN leads, or 0. */
-static ALWAYS_INLINE block_ref follow(const struct fast_path *fast, block_ref origin, size_t link)
+static ALWAYS_INLINE block_ref follow(const struct fast_path *fast, block_ref origin, step_t place,
+                                      size_t link)
 {
     block_ref successor = ref_link(origin, link);
     if (__builtin_expect_with_probability(!successor, 0, 0.9999) &&
-        pt_make_link(fast->decoder, ref_block(origin), link))
+        pt_make_link(fast->decoder, step_make(ref_block(origin), place), link))
         return ref_link(origin, link);
     return successor;
 }
@@ -53,7 +55,7 @@ static ALWAYS_INLINE bool advance(struct fast_path *fast, step_t taken, block_re
     if (UNLIKELY(!successor || fast->budget < ref_count(fast->block)))
         return false;
     fast->budget -= ref_count(fast->block);
-    *fast->step++ = (step_t)ref_block(fast->block) + taken;
+    *fast->step++ = step_make(ref_block(fast->block), fast->place) + taken;
     fast->block = successor;
     return true;
 }
@@ -62,8 +64,8 @@ static ALWAYS_INLINE bool advance(struct fast_path *fast, step_t taken, block_re
 static ALWAYS_INLINE bool pass_direct(struct fast_path *fast, enum block_exit exit)
 {
     size_t link = exit != EXIT_FALL;
-    *fast->call = fast->block;
-    if (!advance(fast, link, follow(fast, fast->block, link)))
+    *fast->call = (struct pt_call){fast->block, fast->place};
+    if (!advance(fast, link, follow(fast, fast->block, fast->place, link)))
         return false;
     fast->call += exit == EXIT_CALL;
     return true;
@@ -75,7 +77,7 @@ static ALWAYS_INLINE bool use_tnt(struct fast_path *fast)
         enum block_exit exit = ref_exit(fast->block);
         size_t taken = fast->tnt >> 63;
         if (LIKELY(exit == EXIT_CONDITIONAL)) {
-            if (!advance(fast, taken, follow(fast, fast->block, taken)))
+            if (!advance(fast, taken, follow(fast, fast->block, fast->place, taken)))
                 return false;
         } else if (exit <= EXIT_CALL) {
             if (!pass_direct(fast, exit))
@@ -84,9 +86,9 @@ static ALWAYS_INLINE bool use_tnt(struct fast_path *fast)
         } else {
             if (UNLIKELY(exit != EXIT_RETURN || !taken || fast->call == fast->call_floor ||
                          !fast->compresses_returns) ||
-                !advance(fast, taken, follow(fast, fast->call[-1], LINK_NEXT)))
+                !advance(fast, taken, follow(fast, fast->call[-1].block, fast->call[-1].place, LINK_NEXT)))
                 return false;
-            fast->call--;
+            fast->place = (--fast->call)->place;
         }
         fast->tnt <<= 1;
     }
@@ -101,18 +103,20 @@ static ALWAYS_INLINE bool use_tip(struct fast_path *fast)
     uint64_t payload;
     memcpy(&payload, fast->next + 1, sizeof(payload));
     uint64_t target = pt_expand_ip(form, le64toh(payload), fast->last_ip);
-    block_ref successor = pt_lookup_find(fast->decoder->lookup, fast->space, fast->isa, target);
+    const struct pt_lookup_entry *known =
+        pt_lookup_find(fast->decoder->lookup, fast->space, fast->isa, target);
 
     enum block_exit exit;
     while ((exit = ref_exit(fast->block)) >= EXIT_FALL && exit <= EXIT_CALL)
         if (!pass_direct(fast, exit))
             return false;
-    *fast->call = fast->block;
+    *fast->call = (struct pt_call){fast->block, fast->place};
     bool can_pop = fast->call != fast->call_floor;
-    if (UNLIKELY(exit == EXIT_CONDITIONAL || exit == EXIT_OTHER ||
+    if (UNLIKELY(!known || exit == EXIT_CONDITIONAL || exit == EXIT_OTHER ||
                  (fast->decoder->stale_calls && exit == EXIT_RETURN && !can_pop)) ||
-        !advance(fast, STEP_TAKEN, successor))
+        !advance(fast, STEP_TAKEN, known->block))
         return false;
+    fast->place = known->place;
     fast->call += (exit == EXIT_INDIRECT_CALL) - (exit == EXIT_RETURN && can_pop);
     fast->last_ip = target;
     fast->next += size;
@@ -146,8 +150,10 @@ NOINLINE void pt_decode_fast(struct pt_decoder *decoder)
     vec_reserve(&decoder->batch->steps, INSTRUCTIONS_AT_ONCE);
     vec_reserve(&decoder->calls, INSTRUCTIONS_AT_ONCE + 1);
     step_t *first = decoder->batch->steps.items + decoder->batch->steps.count;
+    const struct block *block = step_block(decoder->step);
     struct fast_path fast = {
-        .block = block_to_ref(decoder->block),
+        .block = block_to_ref(block),
+        .place = step_place(decoder->step),
         .tnt = state->tnt,
         .last_ip = state->last_ip,
         .budget = budget,
@@ -157,8 +163,8 @@ NOINLINE void pt_decode_fast(struct pt_decoder *decoder)
         .call = decoder->calls.items + decoder->calls.count,
         .call_floor = decoder->calls.items + decoder->stale_calls,
         .decoder = decoder,
-        .space = decoder->block->mapping->kernel ? state->context.task->kernel : state->context.task->user,
-        .isa = decoder->block->isa,
+        .space = block->segment->kernel ? state->context.task->kernel : state->context.task->user,
+        .isa = block->isa,
         .compresses_returns = decoder->trace->config.compresses_returns,
     };
     use_packets(&fast);
@@ -169,11 +175,11 @@ NOINLINE void pt_decode_fast(struct pt_decoder *decoder)
     state->cursor.next = fast.next;
     if (fast.step == first)
         return;
-    decoder->block = ref_block(fast.block);
+    decoder->step = step_make(ref_block(fast.block), fast.place);
     decoder->calls.count = (size_t)(fast.call - decoder->calls.items);
     state->last_ip = fast.last_ip;
     state->instructions += (uint64_t)(budget - fast.budget);
-    state->ip = decoder->block->address;
+    state->ip = step_address(decoder->step);
     state->last_flags = (uint16_t)block_branch_flags(step_block(fast.step[-1]));
     pt_commit_steps(decoder, (size_t)(fast.step - first), state->ip);
 }

@@ -45,8 +45,9 @@ static void begin_period(struct pt_decoder *decoder)
     counts->period_start = MAX(start, counts->period_start + period);
 }
 
-bool pt_count_periodically(struct pt_decoder *decoder, const struct block *block)
+bool pt_count_periodically(struct pt_decoder *decoder, step_t step)
 {
+    const struct block *block = step_block(step);
     for (unsigned done = 0;;) {
         uint64_t distance = distance_to_sample(decoder);
         if (distance > block->count - done) {
@@ -58,9 +59,9 @@ bool pt_count_periodically(struct pt_decoder *decoder, const struct block *block
         begin_period(decoder);
         if (done == block->count)
             return true;
-        const struct block *sampled = block_prefix(decoder->trace->setup->blocks, block, done);
-        pt_emit(decoder, (struct pt_moment){PT_ON_SAMPLE, .from = block_last_address(sampled),
-                                            .block = sampled, .ahead = true, .partial = true});
+        step_t sampled = step_prefix(decoder->trace->setup->blocks, step, done);
+        pt_emit(decoder, (struct pt_moment){PT_ON_SAMPLE, .from = step_last_address(sampled), .step = sampled,
+                                            .ahead = true, .partial = true});
     }
 }
 

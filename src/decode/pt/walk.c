@@ -25,13 +25,13 @@ static const char ptwrite_signature[16] = "\x0f\x0bperf,ptwrite  ";
 void pt_jump(struct pt_decoder *decoder, uint64_t ip)
 {
     decoder->state.ip = ip;
-    decoder->block = decoder->origin = NULL;
+    decoder->step = decoder->origin = 0;
 }
 
-static void follow_link(struct pt_decoder *decoder, const struct block *origin, size_t link)
+static void follow_link(struct pt_decoder *decoder, step_t origin, size_t link)
 {
-    decoder->state.ip = link == LINK_TAKEN ? origin->target : block_end(origin);
-    decoder->block = block_link(origin, link);
+    decoder->state.ip = link == LINK_TAKEN ? step_target(origin) : step_end(origin);
+    decoder->step = step_link(origin, link);
     decoder->origin = origin;
     decoder->origin_link = link;
 }
@@ -107,8 +107,9 @@ static size_t direct_link(const struct block *block)
 static bool emulates_ptwrite(const struct block *block)
 {
     uint8_t after[sizeof(ptwrite_signature)];
-    return block->exit == EXIT_JUMP && block->target == block_end(block) + sizeof(after) &&
-           mapping_read(block->mapping, block_end(block), after, sizeof(after)) == sizeof(after) &&
+    uint64_t end = block->start + block->size;
+    return block->exit == EXIT_JUMP && block->target == end + sizeof(after) &&
+           mapping_read(block->segment, end, after, sizeof(after)) == sizeof(after) &&
            memcmp(after, ptwrite_signature, sizeof(after)) == 0;
 }
 
@@ -116,9 +117,11 @@ static bool emulates_ptwrite(const struct block *block)
  * The fast path follows links blindly, so there are none where more must be done. A link that needs no packet
  * is made only once the way from there on is known to need one: hence no endless loop is ever linked.
  */
-static bool link_if_allowed(const struct block *origin, size_t link, const struct block *block)
+static bool link_if_allowed(step_t from, size_t link, step_t to)
 {
-    if (origin->mapping != block->mapping || origin->isa != block->isa)
+    const struct block *origin = step_block(from), *block = step_block(to);
+    if (step_place(from) != step_place(to) || origin->segment != block->segment ||
+        origin->isa != block->isa || (origin->target_may_wrap && link == LINK_TAKEN))
         return false;
     if (needs_no_packet(origin) && link == direct_link(origin) &&
         ((needs_no_packet(block) && !block_link(block, direct_link(block))) || emulates_ptwrite(origin)))
@@ -141,101 +144,103 @@ static const struct mapping *mapping_at(const struct pt_decoder *decoder, uint64
                         address);
 }
 
-bool pt_make_link(struct pt_decoder *decoder, const struct block *origin, size_t link)
+bool pt_make_link(struct pt_decoder *decoder, step_t origin, size_t link)
 {
-    const struct mapping *mapping = origin->mapping;
-    uint64_t address = link == LINK_TAKEN ? origin->target : block_end(origin);
-    if (address < mapping->start || address >= mapping->end || is_watched(decoder, address) ||
-        (mapping->kernel && mapping_at(decoder, address) != mapping))
+    const struct mapping *segment = step_block(origin)->segment;
+    uint64_t address = link == LINK_TAKEN ? step_target(origin) : step_end(origin);
+    if (is_watched(decoder, address) || (segment->kernel && mapping_at(decoder, address) != segment))
         return false;
-    const struct block *block = block_find(decoder->trace->setup->blocks, mapping, address, origin->isa);
-    return block && link_if_allowed(origin, link, block);
+    step_t successor = step_successor(decoder->trace->setup->blocks, origin, link);
+    return successor && link_if_allowed(origin, link, successor);
 }
 
-/* The block at the current address, or NULL. Sets *MAPPING if it had to look. */
-static const struct block *find_block(struct pt_decoder *decoder, const struct mapping **mapping)
+/* The step at the current address, or 0. Sets *MAPPING if it had to look. */
+static step_t find_step(struct pt_decoder *decoder, const struct mapping **mapping)
 {
     const struct pt_state *state = &decoder->state;
     *mapping = NULL;
-    if (decoder->block || state->mode.guest)
-        return decoder->block;
+    if (decoder->step || state->mode.guest)
+        return decoder->step;
     const struct space *space =
         in_kernel(decoder, state->ip) ? state->context.task->kernel : state->context.task->user;
-    block_ref recent = pt_lookup_find(decoder->lookup, space, state->mode.isa, state->ip);
-    const struct block *block = recent ? ref_block(recent) : NULL;
-    if (!block) {
+    const struct pt_lookup_entry *recent = pt_lookup_find(decoder->lookup, space, state->mode.isa, state->ip);
+    step_t step = recent ? step_make(ref_block(recent->block), recent->place) : 0;
+    if (!step) {
         *mapping = mapping_at(decoder, state->ip);
         if (!*mapping)
-            return NULL;
+            return 0;
         enum isa isa = state->mode.isa;
         if (isa == ISA_UNKNOWN)
             isa = mapping_isa(*mapping, state->ip) == ISA_X86_32 ? ISA_X86_32 : ISA_X86_64;
-        block = block_find(decoder->trace->setup->blocks, *mapping, state->ip, isa);
-        if (!block || is_watched(decoder, state->ip))
-            return block;
-        *pt_lookup_entry(decoder->lookup, state->ip) =
-            (struct pt_lookup_entry){state->ip, space, block_to_ref(block), isa};
+        step = step_find(decoder->trace->setup->blocks, *mapping, state->ip, isa);
+        if (!step || is_watched(decoder, state->ip))
+            return step;
+        *pt_lookup_entry(decoder->lookup, state->ip) = (struct pt_lookup_entry){
+            state->ip, space, block_to_ref(step_block(step)), isa, (uint32_t)step_place(step)};
     }
     if (decoder->origin)
-        link_if_allowed(decoder->origin, decoder->origin_link, block);
-    return decoder->block = block;
+        link_if_allowed(decoder->origin, decoder->origin_link, step);
+    return decoder->step = step;
 }
 
-/* BLOCK as far as ADDRESS, if one of its instructions starts there. */
-static const struct block *cut_at(struct pt_decoder *decoder, const struct block *block, uint64_t address)
+/* STEP as far as ADDRESS, if one of its instructions starts there. */
+static step_t cut_at(struct pt_decoder *decoder, step_t step, uint64_t address)
 {
-    uint64_t end = block->address;
+    const struct block *block = step_block(step);
+    uint64_t end = step_address(step);
     for (unsigned count = 1; count < block->count && end < address; count++) {
         end += block_lengths(block)[count - 1];
         if (end == address)
-            return block_prefix(decoder->trace->setup->blocks, block, count);
+            return step_prefix(decoder->trace->setup->blocks, step, count);
     }
-    return block;
+    return step;
 }
 
-static void push_call(struct pt_decoder *decoder, const struct block *block)
+static void push_call(struct pt_decoder *decoder, step_t step)
 {
     if (decoder->calls.count >= MOST_CALLS)
         decoder->calls.count = decoder->stale_calls = 0;
-    vec_push(&decoder->calls, block_to_ref(block));
+    vec_push(&decoder->calls, (struct pt_call){block_to_ref(step_block(step)), step_place(step)});
 }
 
-/* The call that a return matches, or NULL. *STALE says if the maps have changed since. */
-static const struct block *pop_call(struct pt_decoder *decoder, bool *stale)
+/* The call that a return matches, or 0. *STALE says if the maps have changed since. */
+static step_t pop_call(struct pt_decoder *decoder, bool *stale)
 {
     if (!decoder->calls.count)
-        return NULL;
+        return 0;
     size_t top = --decoder->calls.count;
     *stale = top < decoder->stale_calls;
     decoder->stale_calls = MIN(decoder->stale_calls, top);
-    return ref_block(decoder->calls.items[top]);
+    return pt_call_step(decoder->calls.items[top]);
 }
 
-static void track_calls(struct pt_decoder *decoder, const struct block *block)
+static void track_calls(struct pt_decoder *decoder, step_t step)
 {
+    enum block_exit exit = step_block(step)->exit;
     bool stale;
-    if (block->exit == EXIT_INDIRECT_CALL || block->exit == EXIT_CALL)
-        push_call(decoder, block);
-    else if (block->exit == EXIT_RETURN)
+    if (exit == EXIT_INDIRECT_CALL || exit == EXIT_CALL)
+        push_call(decoder, step);
+    else if (exit == EXIT_RETURN)
         pop_call(decoder, &stale);
 }
 
-static struct pt_moment leaving(const struct block *block, bool taken, uint64_t target)
+static struct pt_moment leaving(step_t step, bool taken, uint64_t target)
 {
     return (struct pt_moment){
         .happenings = taken ? PT_ON_BRANCH : 0,
-        .from = block_last_address(block),
+        .from = step_last_address(step),
         .to = taken ? target : 0,
-        .block = block,
+        .step = step,
     };
 }
 
-/* Reports BLOCK up to its last instruction, and there an error. */
-static void fail_at_exit(struct pt_decoder *decoder, const struct block *block, enum pt_gap gap, uint64_t ip)
+/* Reports STEP up to its last instruction, and there an error. */
+static void fail_at_exit(struct pt_decoder *decoder, step_t step, enum pt_gap gap, uint64_t ip)
 {
+    const struct block *block = step_block(step);
     if (block->count > 1) {
         const struct block *last, *body = block_split(decoder->trace->setup->blocks, block, &last);
-        struct pt_moment moment = leaving(body, false, 0);
+        struct pt_moment moment = leaving(step_beside(step, body), false, 0);
         moment.ahead = true;
         pt_execute(decoder, moment);
     }
@@ -245,9 +250,9 @@ static void fail_at_exit(struct pt_decoder *decoder, const struct block *block, 
     pt_fail(decoder, gap, PT_SEEKING_IP);
 }
 
-static void mismatch(struct pt_decoder *decoder, const struct block *block)
+static void mismatch(struct pt_decoder *decoder, step_t step)
 {
-    fail_at_exit(decoder, block, PT_GAP_MISMATCH, block_last_address(block));
+    fail_at_exit(decoder, step, PT_GAP_MISMATCH, step_last_address(step));
 }
 
 static bool is_endless(struct loop_check *check, uint64_t target)
@@ -293,46 +298,49 @@ static void emit_emulated_ptwrite(struct pt_decoder *decoder)
 }
 
 /*
- * Runs the blocks that need no packet. Returns the first that needs one, none of which has run yet; or NULL
- * at the goal, or after an error.
+ * Runs the blocks that need no packet. Returns the first that needs one, none of which has run yet; or 0 at
+ * the goal, or after an error.
  */
-static const struct block *walk(struct pt_decoder *decoder, struct goal goal)
+static step_t walk(struct pt_decoder *decoder, struct goal goal)
 {
     struct loop_check check = {0};
     while (!goal.address || decoder->state.ip != goal.address) {
         const struct mapping *mapping;
-        const struct block *block = find_block(decoder, &mapping);
-        if (!block) {
+        step_t step = find_step(decoder, &mapping);
+        if (!step) {
             report_unreadable(decoder, mapping);
-            return NULL;
+            return 0;
         }
-        if (goal.address - block->address < block->size)
-            block = cut_at(decoder, block, goal.address);
-        bool leaves_filter = goal.ends_trace && block->exit != EXIT_FALL && needs_no_packet(block) &&
-                             filters_exclude(decoder, block->target);
-        if (!needs_no_packet(block) || leaves_filter)
-            return block;
+        if (goal.address - decoder->state.ip < step_block(step)->size)
+            step = cut_at(decoder, step, goal.address);
+        const struct block *block = step_block(step);
+        if (!needs_no_packet(block))
+            return step;
+        bool branches = block->exit != EXIT_FALL;
+        uint64_t target = step_target(step);
+        if (goal.ends_trace && branches && filters_exclude(decoder, target))
+            return step;
         if (block->exit == EXIT_CALL)
-            push_call(decoder, block);
-        if (block->exit != EXIT_FALL && is_endless(&check, block->target)) {
-            fail_at_exit(decoder, block, PT_GAP_LOOP, block->target);
-            return NULL;
+            push_call(decoder, step);
+        if (branches && is_endless(&check, target)) {
+            fail_at_exit(decoder, step, PT_GAP_LOOP, target);
+            return 0;
         }
-        struct pt_moment moment = leaving(block, block->exit != EXIT_FALL, block->target);
+        struct pt_moment moment = leaving(step, branches, target);
         moment.ahead = true;
-        follow_link(decoder, block, direct_link(block));
+        follow_link(decoder, step, direct_link(block));
         pt_execute(decoder, moment);
         if (goal.for_tnt && emulates_ptwrite(block))
             emit_emulated_ptwrite(decoder);
     }
-    return NULL;
+    return 0;
 }
 
-/* Runs BLOCK, whose branch went to TARGET as a TIP or TIP.PGD packet says. */
-static void take_tip(struct pt_decoder *decoder, const struct block *block, uint64_t target, bool ends_trace)
+/* Runs STEP, whose branch went to TARGET as a TIP or TIP.PGD packet says. */
+static void take_tip(struct pt_decoder *decoder, step_t step, uint64_t target, bool ends_trace)
 {
-    struct pt_moment moment = leaving(block, true, target);
-    track_calls(decoder, block);
+    struct pt_moment moment = leaving(step, true, target);
+    track_calls(decoder, step);
     if (ends_trace)
         moment.flags |= BRANCH_FLAG_TRACE_END;
     pt_jump(decoder, target ? target : moment.from);
@@ -340,85 +348,84 @@ static void take_tip(struct pt_decoder *decoder, const struct block *block, uint
     pt_execute(decoder, moment);
     if (ends_trace) {
         pt_set_tracing(decoder, false);
-        decoder->ending = block;
+        decoder->ending = step_block(step);
     }
 }
 
 void pt_walk_tip(struct pt_decoder *decoder, uint64_t target, bool ends_trace)
 {
-    const struct block *block = walk(decoder, (struct goal){.ends_trace = ends_trace});
-    if (!block)
+    step_t step = walk(decoder, (struct goal){.ends_trace = ends_trace});
+    if (!step)
         return;
-    if (block->exit > EXIT_CALL)
-        take_tip(decoder, block, target, ends_trace);
-    else if (ends_trace && filters_exclude(decoder, block->target))
-        take_tip(decoder, block, block->target, true);
+    if (step_block(step)->exit > EXIT_CALL)
+        take_tip(decoder, step, target, ends_trace);
+    else if (ends_trace && filters_exclude(decoder, step_target(step)))
+        take_tip(decoder, step, step_target(step), true);
     else
-        mismatch(decoder, block);
+        mismatch(decoder, step);
 }
 
 /* A TIP packet may be held back until the TNT packet that is being filled has gone out (33.4.2.3). */
-static void take_deferred_tip(struct pt_decoder *decoder, const struct block *block)
+static void take_deferred_tip(struct pt_decoder *decoder, step_t step)
 {
     struct pt_packet packet = pt_peek_packet(decoder, 0);
     if (packet.type == PT_TIP && packet.detail != PT_IP_SUPPRESSED) {
         packet = pt_take_packet(decoder);
-        take_tip(decoder, block, pt_packet_ip(decoder, &packet), false);
+        take_tip(decoder, step, pt_packet_ip(decoder, &packet), false);
     } else if (packet.type == PT_END || packet.type == PT_BAD) {
         decoder->state.tnt = PT_TNT_EMPTY;
     } else {
-        track_calls(decoder, block);
-        mismatch(decoder, block);
+        track_calls(decoder, step);
+        mismatch(decoder, step);
     }
 }
 
-static void take_compressed_return(struct pt_decoder *decoder, const struct block *block, bool taken)
+static void take_compressed_return(struct pt_decoder *decoder, step_t step, bool taken)
 {
     bool stale = false;
-    const struct block *call = pop_call(decoder, &stale);
+    step_t call = pop_call(decoder, &stale);
     if (!call || !taken || !decoder->trace->config.compresses_returns) {
-        mismatch(decoder, block);
+        mismatch(decoder, step);
         return;
     }
     if (stale)
-        pt_jump(decoder, block_end(call));
+        pt_jump(decoder, step_end(call));
     else
         follow_link(decoder, call, LINK_NEXT);
-    pt_execute(decoder, leaving(block, true, block_end(call)));
+    pt_execute(decoder, leaving(step, true, step_end(call)));
 }
 
 void pt_walk_tnt_bit(struct pt_decoder *decoder)
 {
-    const struct block *block = walk(decoder, (struct goal){.for_tnt = true});
-    if (!block)
+    step_t step = walk(decoder, (struct goal){.for_tnt = true});
+    if (!step)
         return;
-    if (block->exit > EXIT_RETURN) {
-        take_deferred_tip(decoder, block);
+    enum block_exit exit = step_block(step)->exit;
+    if (exit > EXIT_RETURN) {
+        take_deferred_tip(decoder, step);
         return;
     }
     bool taken = decoder->state.tnt >> 63;
     decoder->state.tnt <<= 1;
-    if (block->exit == EXIT_RETURN) {
-        take_compressed_return(decoder, block, taken);
+    if (exit == EXIT_RETURN) {
+        take_compressed_return(decoder, step, taken);
         return;
     }
-    follow_link(decoder, block, taken ? LINK_TAKEN : LINK_NEXT);
-    pt_execute(decoder, leaving(block, taken, block->target));
+    follow_link(decoder, step, taken ? LINK_TAKEN : LINK_NEXT);
+    pt_execute(decoder, leaving(step, taken, decoder->state.ip));
 }
 
 bool pt_walk_to(struct pt_decoder *decoder, uint64_t ip)
 {
     if (decoder->state.ip == ip)
         return true;
-    const struct block *block = walk(decoder, (struct goal){.address = ip});
-    if (block && decoder->trace->config.fup_after_branch && block->exit > EXIT_CALL &&
-        block_end(block) == ip) {
-        ip = block_last_address(block);
-        block = walk(decoder, (struct goal){.address = ip});
-    }
-    if (block) {
-        track_calls(decoder, block);
-        mismatch(decoder, block);
+    step_t step = walk(decoder, (struct goal){.address = ip});
+    if (step && decoder->trace->config.fup_after_branch && step_block(step)->exit > EXIT_CALL &&
+        step_end(step) == ip)
+        step = walk(decoder, (struct goal){.address = step_last_address(step)});
+    if (step) {
+        track_calls(decoder, step);
+        mismatch(decoder, step);
     }
     return decoder->state.sync == PT_SYNCED;
 }
@@ -426,15 +433,15 @@ bool pt_walk_to(struct pt_decoder *decoder, uint64_t ip)
 void pt_walk_one(struct pt_decoder *decoder, struct pt_moment moment)
 {
     const struct mapping *mapping;
-    const struct block *block = find_block(decoder, &mapping);
-    if (block)
-        block = block_prefix(decoder->trace->setup->blocks, block, 1);
-    if (!block || block->exit != EXIT_FALL ||
+    step_t step = find_step(decoder, &mapping);
+    if (step)
+        step = step_prefix(decoder->trace->setup->blocks, step, 1);
+    if (!step || step_block(step)->exit != EXIT_FALL ||
         !(decoder->trace->plan.every_instruction || decoder->trace->plan.period == 1)) {
         pt_emit(decoder, moment);
         return;
     }
-    moment.block = block;
-    pt_jump(decoder, block_end(block));
+    moment.step = step;
+    pt_jump(decoder, step_end(step));
     pt_execute(decoder, moment);
 }

@@ -211,7 +211,7 @@ static void add_overrun(struct branch_listing *listing, struct span_cursor *curs
         uint64_t address = cursor->last = cursor->address;
         cursor->arrived = false;
         const struct block *block = span_cursor_next(cursor);
-        bool whole = block && block_end(block) <= end;
+        bool whole = block && address + block->size <= end;
         add_label(listing, cursor->mapping, address);
         add_instruction(listing, cursor, address,
                         whole ? (struct bytes){block_code(block), block->size} : (struct bytes){0});
@@ -228,7 +228,7 @@ static struct span_end add_way_to_branch(struct branch_listing *listing, struct 
     for (const struct block *block; (block = span_cursor_next(cursor));) {
         struct bytes code = {block_code(block)};
         for (size_t i = 0; i < block->count; i++, code.data += code.size) {
-            uint64_t address = block->address + (uint64_t)(code.data - block_code(block));
+            uint64_t address = cursor->block_address + (uint64_t)(code.data - block_code(block));
             code.size = block_lengths(block)[i];
             count++;
             add_label(listing, cursor->mapping, address);
@@ -259,7 +259,7 @@ static void add_way_to_sample(struct branch_listing *listing, struct span_cursor
     for (const struct block *block; (block = span_cursor_next(cursor));) {
         struct bytes code = {block_code(block)};
         for (size_t i = 0; i < block->count; i++, code.data += code.size) {
-            uint64_t address = block->address + (uint64_t)(code.data - block_code(block));
+            uint64_t address = cursor->block_address + (uint64_t)(code.data - block_code(block));
             code.size = block_lengths(block)[i];
             add_instruction(listing, cursor, address, code);
             if (i + 1 == block->count && block->kind != INSN_OTHER && !block->conditional && all_recorded &&

@@ -44,10 +44,10 @@ static const struct block_facts *facts_of(struct path_follower *follower, const 
     struct block_facts *facts = &follower->facts.items[block_id(block)];
     if (UNLIKELY(!facts->function)) {
         const struct filter *filter = follower->plan->filter;
-        struct place place = place_in(block->mapping, block->address);
+        struct place place = place_in(block->segment, block->start);
         facts->function =
             call_tree_function(follower->tree, place.symbol ? symbol_name(place.symbol) : NULL, &place);
-        facts->shown = filter_passes_address(filter, block->mapping, block->address);
+        facts->shown = filter_passes_address(filter, block->segment, block->start);
         facts->is_inside = place.symbol && place.offset;
         facts->opens_graph = strmap_get(&filter->graph_functions, facts->function->text);
     }

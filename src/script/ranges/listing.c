@@ -9,7 +9,7 @@ enum {
 
 /* A block, and how its addresses are shown. */
 struct range_layout {
-    const struct block *block;
+    step_t step;
     uint64_t bias; /* added to an address at run time */
     int address_width;
 };
@@ -19,23 +19,24 @@ static void pad_to(struct text *out, size_t start, int width)
     text_fill(out, ' ', width - (ptrdiff_t)(out->size - start));
 }
 
-static bool is_64_bit(const struct block *block)
+static bool is_64_bit(step_t step)
 {
+    const struct block *block = step_block(step);
     return block->isa == ISA_A64 || block->isa == ISA_X86_64;
 }
 
-static struct range_layout layout_of(const struct range_options *options, const struct block *block)
+static struct range_layout layout_of(const struct range_options *options, step_t step)
 {
-    const struct mapping *mapping = block->mapping;
-    struct range_layout layout = {.block = block, .address_width = 8};
+    const struct mapping *mapping = step_mapping(step);
+    struct range_layout layout = {.step = step, .address_width = 8};
     uint64_t in_file;
     if (options->as_script && !mapping->kernel &&
-        image_elf_address(mapping->image, mapping_position(mapping, block->address), &in_file))
-        layout.bias = in_file - block->address;
+        image_elf_address(mapping->image, mapping_position(mapping, step_address(step)), &in_file))
+        layout.bias = in_file - step_address(step);
     /* GNU objdump leaves out leading zeros in groups of four, but not all of them. */
-    int digits = (67 - __builtin_clzll((block_end(block) + layout.bias) | 1)) / 4;
+    int digits = (67 - __builtin_clzll((step_end(step) + layout.bias) | 1)) / 4;
     if (options->listing == LISTING_OBJDUMP)
-        layout.address_width = MIN(digits / 4 * 4 + 4, is_64_bit(block) ? 16 : 8);
+        layout.address_width = MIN(digits / 4 * 4 + 4, is_64_bit(step) ? 16 : 8);
     return layout;
 }
 
@@ -43,7 +44,7 @@ static struct range_layout layout_of(const struct range_options *options, const 
 static void add_target(void *context, uint64_t address, struct text *out)
 {
     const struct range_layout *layout = context;
-    const struct mapping *mapping = layout->block->mapping;
+    const struct mapping *mapping = step_mapping(layout->step);
     uint64_t offset;
     address -= layout->bias;
     const struct symbol *symbol = address >= mapping->start && address < mapping->end
@@ -62,25 +63,25 @@ static void add_target(void *context, uint64_t address, struct text *out)
 
 static void add_label(struct range_layout *layout, uint64_t address, struct text *out)
 {
-    const struct block *block = layout->block;
+    step_t step = layout->step;
     text_add_char(out, '\t');
-    text_add_zero_padded_hex(out, address + layout->bias, is_64_bit(block) ? 16 : 8);
+    text_add_zero_padded_hex(out, address + layout->bias, is_64_bit(step) ? 16 : 8);
     size_t start = out->size;
     add_target(layout, address + layout->bias, out);
     if (out->size == start) {
         text_add_string(out, " <");
-        text_add_name(out, image_short_name(block->mapping->image), 0);
+        text_add_name(out, image_short_name(step_mapping(step)->image), 0);
         text_add_string(out, "+0x");
-        text_add_hex(out, mapping_dso_offset(block->mapping, address), 0);
+        text_add_hex(out, mapping_dso_offset(step_mapping(step), address), 0);
         text_add_char(out, '>');
     }
     text_add_string(out, ":\n");
 }
 
-static bool starts_symbol(const struct block *block, uint64_t address)
+static bool starts_symbol(step_t step, uint64_t address)
 {
     uint64_t offset;
-    return mapping_symbol(block->mapping, address, &offset) && !offset;
+    return mapping_symbol(step_mapping(step), address, &offset) && !offset;
 }
 
 static void add_encoding(enum range_style style, enum isa isa, struct bytes code, struct text *out)
@@ -100,12 +101,13 @@ static void add_encoding(enum range_style style, enum isa isa, struct bytes code
 
 static void add_instructions(struct range_lister *lister, struct range_layout *layout, struct text *out)
 {
-    const struct block *block = layout->block;
+    step_t step = layout->step;
+    const struct block *block = step_block(step);
     struct target_namer namer = {add_target, layout};
-    uint64_t address = block->address;
+    uint64_t address = step_address(step);
     for (size_t i = 0; i < block->count; address += block_lengths(block)[i++]) {
-        struct bytes code = {block_code(block) + (address - block->address), block_lengths(block)[i]};
-        if (i && starts_symbol(block, address))
+        struct bytes code = {block_code(block) + (address - step_address(step)), block_lengths(block)[i]};
+        if (i && starts_symbol(step, address))
             add_label(layout, address, out);
         text_add_char(out, '\t');
         text_add_hex(out, address + layout->bias, layout->address_width);
@@ -155,21 +157,21 @@ static void add_source(struct image *image, const struct source_line *source, st
         text_add_string(out, "<source not found>");
 }
 
-const struct range_listing *lister_make(struct range_lister *lister, const struct block *block)
+static const struct range_listing *make_listing(struct range_lister *lister, step_t step)
 {
-    const struct mapping *mapping = block->mapping;
+    const struct mapping *mapping = step_mapping(step);
     struct text *out = &lister->scratch;
-    struct range_listing head = {0};
+    struct range_listing head = {{step_plain(step)}};
     out->size = 0;
     if (lister->options->listing != LISTING_NONE) {
-        struct range_layout layout = layout_of(lister->options, block);
-        head.starts_symbol = starts_symbol(block, block->address);
-        add_label(&layout, block->address, out);
+        struct range_layout layout = layout_of(lister->options, step);
+        head.starts_symbol = starts_symbol(step, step_address(step));
+        add_label(&layout, step_address(step), out);
         head.code_start = (uint32_t)out->size;
         add_instructions(lister, &layout, out);
     }
     head.place_start = (uint32_t)out->size;
-    uint64_t last = block_last_address(block);
+    uint64_t last = step_last_address(step);
     add_place(mapping, last, out);
     head.source_start = (uint32_t)out->size;
     if (debuginfo_line(mapping->image, mapping_position(mapping, last), &head.source) && head.source.line) {
@@ -183,6 +185,12 @@ const struct range_listing *lister_make(struct range_lister *lister, const struc
     struct range_listing *listing = arena_alloc(&lister->arena, sizeof(head) + out->size);
     *listing = head;
     memcpy(listing->text, out->data, out->size);
-    block_set_cached(block, listing);
+    step_texts_keep(&lister->texts, &listing->key);
     return listing;
+}
+
+const struct range_listing *listing_of(struct range_lister *lister, step_t step)
+{
+    const struct step_text *known = step_texts_find(&lister->texts, step);
+    return LIKELY(known) ? (const struct range_listing *)known : make_listing(lister, step);
 }

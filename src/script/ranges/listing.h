@@ -1,11 +1,13 @@
-/* The text that the range view has for a block, made once and kept with the block. */
+/* The text that the range view has for a block, made once. */
 #pragma once
 
 #include "debuginfo/lines.h"
 #include "script/ranges/ranges.h"
+#include "script/step_texts.h"
 
 /* Four pieces of text, one after another in `text`. */
 struct range_listing {
+    struct step_text key;
     uint32_t code_start;   /* after the label of the first instruction */
     uint32_t place_start;  /* after the instructions; the symbol of the last one follows */
     uint32_t source_start; /* after that symbol; the source line follows, or else the file with the code */
@@ -15,18 +17,13 @@ struct range_listing {
     char text[];
 };
 
-/* Set the first two fields, and zero the rest. */
+/* Set the first three fields, and zero the rest. */
 struct range_lister {
     const struct range_options *options;
     struct disassembler *disassembler;
+    struct step_texts texts;
     struct text scratch;
     struct arena arena; /* holds the listings */
 };
 
-const struct range_listing *lister_make(struct range_lister *lister, const struct block *block);
-
-static inline const struct range_listing *listing_of(struct range_lister *lister, const struct block *block)
-{
-    const struct range_listing *listing = block_cached(block);
-    return LIKELY(listing) ? listing : lister_make(lister, block);
-}
+const struct range_listing *listing_of(struct range_lister *lister, step_t step);

@@ -74,12 +74,12 @@ static bool repeats_source(struct range_view *view, const struct range_listing *
 }
 
 /* Applies the filters to the range that ends with LAST and goes on at TARGET, and prints what -v adds. */
-static bool announce(struct range_view *view, const struct flow_item *item, const struct block *last,
-                     uint64_t target, struct text *out)
+static bool announce(struct range_view *view, const struct flow_item *item, step_t last, uint64_t target,
+                     struct text *out)
 {
     const struct range_options *options = view->options;
     struct sample sample =
-        flow_sample(pipeline_machine(view->pipeline), &view->event, item, block_last_address(last), target);
+        flow_sample(pipeline_machine(view->pipeline), &view->event, item, step_last_address(last), target);
     if (options->keep && !options->keep(options->context, &sample, item->task))
         return false;
     if (options->verbose)
@@ -94,12 +94,12 @@ static bool announce(struct range_view *view, const struct flow_item *item, cons
 static void print_range(struct range_view *view, const struct flow_item *item, const step_t *steps,
                         size_t count, uint64_t target, struct text *out)
 {
-    const struct block *last = step_block(steps[count - 1]);
+    step_t last = steps[count - 1];
     if ((view->options->keep || view->options->verbose) && !announce(view, item, last, target, out))
         return;
     const struct range_listing *listing = NULL;
     for (size_t i = 0; i < count; i++) {
-        listing = listing_of(&view->lister, step_block(steps[i]));
+        listing = listing_of(&view->lister, steps[i]);
         size_t start = i && !listing->starts_symbol ? listing->code_start : 0;
         text_add(out, listing->text + start, listing->place_start - start);
     }
@@ -107,7 +107,7 @@ static void print_range(struct range_view *view, const struct flow_item *item, c
     if (item->task != known->task || item->cpu != known->cpu || item->time != known->time)
         make_head(view, item);
     text_add(out, view->head.data, view->head.size);
-    bool brief = view->options->as_script && repeats_source(view, listing, last->mapping->image);
+    bool brief = view->options->as_script && repeats_source(view, listing, step_block(last)->segment->image);
     text_add(out, listing->text + listing->place_start,
              (brief ? listing->source_start : listing->size) - listing->place_start);
     text_add_char(out, '\n');
@@ -132,14 +132,13 @@ static void enter_run(struct range_view *view, struct range_track *track, const 
                       struct text *out)
 {
     const struct flow_item *item = run->item;
-    const struct block *first = step_block(run->steps[0]);
-    bool continues = track->seen && track->item.run.next_address == first->address;
+    uint64_t start = step_address(run->steps[0]);
+    bool continues = track->seen && track->item.run.next_address == start;
     if (!continues || track->item.task->tid != item->task->tid)
         close_track(view, track, 0, out);
     const struct range_options *options = view->options;
     if (options->as_script && track->seen && !continues) {
-        struct sample sample =
-            flow_sample(pipeline_machine(view->pipeline), &view->event, item, first->address, 0);
+        struct sample sample = flow_sample(pipeline_machine(view->pipeline), &view->event, item, start, 0);
         if (!options->keep || options->keep(options->context, &sample, item->task))
             text_printf(out, "CPU%d: CS_ETM_TRACE_ON packet is inserted\n", item->cpu);
     }
@@ -165,7 +164,7 @@ static void print_run(void *context, const struct run *run, struct text *out)
         first = i + 1;
     }
     keep_open(track, run->steps + first, run->count - first);
-    if (run->item->run.next_address != block_end(step_block(run->steps[run->count - 1])))
+    if (run->item->run.next_address != step_end(run->steps[run->count - 1]))
         close_track(view, track, run->item->run.next_address, out);
 }
 
@@ -178,13 +177,15 @@ static bool is_crowded(void *context)
 static void forget_listings(void *context)
 {
     struct range_view *view = context;
-    block_cache_forget(pipeline_blocks(view->pipeline));
+    block_table_clear(view->lister.texts.shared);
+    hashmap_free(&view->lister.texts.displaced);
     arena_free(&view->lister.arena);
 }
 
 static void free_view(struct range_view *view)
 {
     forget_listings(view);
+    block_table_destroy(view->lister.texts.shared);
     vec_for_each (track, &view->tracks) {
         vec_free(&(*track)->open);
         free(*track);
@@ -207,7 +208,9 @@ struct error *ranges_print(const struct range_options *options, struct pipeline 
     struct range_view view = {
         .options = options,
         .pipeline = pipeline,
-        .lister = {.options = options, .disassembler = disassembler_create(options->syntax, warnings)},
+        .lister = {.options = options,
+                   .disassembler = disassembler_create(options->syntax, warnings),
+                   .texts = {block_table_create()}},
         .event = {.name = "branches",
                   .attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | source->sample_type},
     };

@@ -25,6 +25,7 @@ enum branch_part {
 };
 
 struct branch_text {
+    struct step_text key;
     uint32_t starts[PART_COUNT + 1];
     uint16_t flags; /* of the branch */
     bool shown;     /* it passes the filters */
@@ -40,12 +41,11 @@ static void add_function(const struct place *place, struct text *out)
 }
 
 /* Runs the writers of the layout's body that come after the target. */
-static void add_line_end(struct run_worker *worker, const struct run *run, const struct block *block,
-                         struct text *out)
+static void add_line_end(struct run_worker *worker, const struct run *run, step_t step, struct text *out)
 {
     const struct layout *layout = worker->shared->layout;
     struct sample sample =
-        flow_branch_sample(worker->shared->plan->machine, layout->event, run->item, block, 0);
+        flow_branch_sample(worker->shared->plan->machine, layout->event, run->item, step, 0);
     struct line line = printer_line(worker->printer, &sample, run->item->task);
     field_writer *const *writer = layout->body;
     while (*writer == write_flags || *writer == write_callindent || *writer == write_branch_source ||
@@ -54,17 +54,17 @@ static void add_line_end(struct run_worker *worker, const struct run *run, const
     line_write(&line, writer, out);
 }
 
-static void render_exit(struct run_worker *worker, const struct run *run, const struct block *block,
-                        uint32_t *starts)
+static void render_exit(struct run_worker *worker, const struct run *run, step_t step, uint32_t *starts)
 {
+    const struct block *block = step_block(step);
     field_set fields = worker->shared->layout->fields;
     bool indents = fields & FIELD(CALLINDENT);
     struct text *out = &worker->scratch;
-    struct place place = place_in(block->mapping, block_last_address(block));
+    struct place place = place_in(step_mapping(step), step_last_address(step));
     if (fields & FIELD(FLAGS))
         add_branch_flags(out, block_branch_flags(block));
     if (indents)
-        add_callindent_dso(out, worker->shared->plan, fields, block->mapping);
+        add_callindent_dso(out, worker->shared->plan, fields, step_mapping(step));
     starts[PART_SOURCE] = (uint32_t)out->size;
     if (fields & FIELD(IP)) {
         text_add_char(out, ' ');
@@ -73,26 +73,29 @@ static void render_exit(struct run_worker *worker, const struct run *run, const 
     starts[PART_END] = (uint32_t)out->size;
     if (!indents)
         starts[PART_SOURCE] = starts[PART_END];
-    add_line_end(worker, run, block, out);
+    add_line_end(worker, run, step, out);
     starts[PART_LEFT_FUNCTION] = (uint32_t)out->size;
     if (indents && (block_branch_flags(block) & BRANCH_FLAG_RETURN))
         add_function(&place, out);
 }
 
-static NOINLINE const struct branch_text *render_text(struct run_worker *worker, const struct run *run,
-                                                      const struct block *block)
+static NOINLINE const struct branch_text *find_text(struct run_worker *worker, const struct run *run,
+                                                    step_t step)
 {
+    const struct branch_text *known = (const struct branch_text *)step_texts_find(&worker->texts, step);
+    if (known)
+        return known;
     const struct run_printer *shared = worker->shared;
     field_set fields = shared->layout->fields;
     struct text *out = &worker->scratch;
-    struct branch_text header = {.flags = (uint16_t)block_branch_flags(block)};
+    struct branch_text header = {{step_plain(step)}, .flags = (uint16_t)block_branch_flags(step_block(step))};
     header.shown = branch_passes(shared->branch_filter, header.flags) &&
-                   filter_passes_address(shared->plan->filter, block->mapping, block_last_address(block));
+                   filter_passes_address(shared->plan->filter, step_mapping(step), step_last_address(step));
     out->size = 0;
     if (header.shown)
-        render_exit(worker, run, block, header.starts);
+        render_exit(worker, run, step, header.starts);
 
-    struct place entry = place_in(block->mapping, block->address);
+    struct place entry = place_in(step_mapping(step), step_address(step));
     header.starts[PART_TARGET] = (uint32_t)out->size;
     if (fields & FIELD(ADDR)) {
         text_add_string(out, " => ");
@@ -106,15 +109,22 @@ static NOINLINE const struct branch_text *render_text(struct run_worker *worker,
     struct branch_text *text = run_worker_alloc(worker, sizeof(*text) + out->size + SLACK);
     *text = header;
     memcpy(text->text, text_string(out), out->size);
-    block_set_cached(block, text);
+    step_texts_keep(&worker->texts, &text->key);
     return text;
 }
 
-static ALWAYS_INLINE const struct branch_text *text_of(struct run_worker *worker, const struct run *run,
-                                                       const struct block *block)
+/* GUESS is what step_texts_guess() has given for STEP. */
+static ALWAYS_INLINE const struct branch_text *confirm_text(struct run_worker *worker, const struct run *run,
+                                                            step_t step, const struct step_text *guess)
 {
-    const struct branch_text *text = block_cached(block);
-    return LIKELY(text) ? text : render_text(worker, run, block);
+    return LIKELY(step_text_suits(guess, step)) ? (const struct branch_text *)guess
+                                                : find_text(worker, run, step);
+}
+
+static ALWAYS_INLINE const struct branch_text *text_of(struct run_worker *worker, const struct run *run,
+                                                       step_t step)
+{
+    return confirm_text(worker, run, step, step_texts_guess(&worker->texts, step));
 }
 
 /* For a branch with flags of the moment, or whose target is in no block of this run. */
@@ -122,14 +132,15 @@ static NOINLINE void print_as_sample(struct run_worker *worker, const struct run
                                      struct text *out)
 {
     const struct run_printer *shared = worker->shared;
-    const struct block *block = step_block(run->steps[index]);
-    if (!step_is_branch(run->steps[index]) ||
+    step_t step = run->steps[index];
+    const struct block *block = step_block(step);
+    if (!step_is_branch(step) ||
         !branch_passes(shared->branch_filter, block_branch_flags(block) | run->item->flags))
         return;
-    struct sample sample = flow_branch_sample(shared->plan->machine, shared->layout->event, run->item, block,
+    struct sample sample = flow_branch_sample(shared->plan->machine, shared->layout->event, run->item, step,
                                               run_target(run, index));
     sample.call_depth = run->depths ? run->depths[index] : 0;
-    if (!filter_passes_address(shared->plan->filter, block->mapping, sample.ip))
+    if (!filter_passes_address(shared->plan->filter, step_mapping(step), sample.ip))
         return;
     struct line line = printer_line(worker->printer, &sample, run->item->task);
     text_add(out, worker->head.data, worker->head.size);
@@ -180,15 +191,17 @@ static ALWAYS_INLINE char *add_indented(struct run_worker *worker, const struct 
 
 /* A line to print. */
 struct shown_branch {
-    const struct branch_text *from, *to;
+    const struct branch_text *from;
+    const struct step_text *to; /* a guess */
+    step_t target;
     size_t index;
 };
 
-/* The block that RUN's last step went to, if its link tells. */
-static const struct block *block_after(const struct run *run)
+/* Where RUN's last step went, if its link tells; or 0. */
+static step_t step_after(const struct run *run)
 {
-    const struct block *linked = block_link(step_block(run->steps[run->count - 1]), LINK_TAKEN);
-    return linked && linked->address == run->item->run.next_address ? linked : NULL;
+    step_t linked = step_link(run->steps[run->count - 1], LINK_TAKEN);
+    return linked && step_address(linked) == run->item->run.next_address ? linked : 0;
 }
 
 static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct run *run, bool indents,
@@ -215,24 +228,24 @@ static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct ru
     /* Finding all the texts first lets their cache misses overlap. */
     struct shown_branch branches[RUN_MOST_STEPS], *end = branches;
     for (const uint8_t *index = indexes, *last = indexes + count - ends_with_branch; index < last; index++) {
-        const struct branch_text *from = text_of(worker, run, step_block(run->steps[*index]));
-        *end = (struct shown_branch){from, block_cached(step_block(run->steps[*index + 1])), *index};
+        const struct branch_text *from = text_of(worker, run, run->steps[*index]);
+        step_t target = run->steps[*index + 1];
+        *end = (struct shown_branch){from, step_texts_guess(&worker->texts, target), target, *index};
         __builtin_prefetch(end->to);
         end += from->shown;
     }
-    const struct block *after = ends_with_branch ? block_after(run) : NULL;
+    step_t after = ends_with_branch ? step_after(run) : 0;
     if (after) {
-        const struct branch_text *from = text_of(worker, run, step_block(run->steps[run->count - 1]));
-        *end = (struct shown_branch){from, text_of(worker, run, after), run->count - 1};
+        const struct branch_text *from = text_of(worker, run, run->steps[run->count - 1]);
+        *end = (struct shown_branch){from, step_texts_guess(&worker->texts, after), after, run->count - 1};
         end += from->shown;
     }
 
     const char *head = worker->head.data;
     const size_t head_size = worker->head.size;
     for (const struct shown_branch *branch = branches; branch < end; branch++) {
-        const struct branch_text *from = branch->from, *to = branch->to;
-        if (UNLIKELY(!to))
-            to = text_of(worker, run, step_block(run->steps[branch->index + 1]));
+        const struct branch_text *from = branch->from,
+                                 *to = confirm_text(worker, run, branch->target, branch->to);
         size_t room = head_size + from->starts[PART_COUNT] + to->starts[PART_COUNT] + SLACK;
         char *next = copy_text(text_reserve(out, room), head, head_size, HEAD_CHUNKS);
         next = copy_part(next, from, PART_START, PART_CHUNKS);

@@ -40,6 +40,7 @@ struct run_printer *run_printer_create(const struct plan *plan, const struct pip
 
     struct run_printer *shared = xcalloc(1, sizeof(*shared));
     shared->plan = plan;
+    shared->texts = block_table_create();
     shared->layout = layout;
     shared->branch_filter = itrace_branch_filter(&pipeline_source(pipeline)->itrace);
     if (instructions)
@@ -54,13 +55,15 @@ void run_printer_destroy(struct run_printer *shared)
     if (!shared)
         return;
     vec_for_each (worker, &shared->workers) {
-        arena_free(&(*worker)->texts);
+        arena_free(&(*worker)->arena);
+        hashmap_free(&(*worker)->texts.displaced);
         text_free(&(*worker)->scratch);
         text_free(&(*worker)->head);
         text_free(&(*worker)->dso);
         free(*worker);
     }
     vec_free(&shared->workers);
+    block_table_destroy(shared->texts);
     free(shared);
 }
 
@@ -71,9 +74,11 @@ bool run_printer_crowded(const struct run_printer *shared)
 
 void run_printer_tidy(struct run_printer *shared)
 {
-    block_cache_forget(shared->plan->blocks);
-    vec_for_each (worker, &shared->workers)
-        arena_reset(&(*worker)->texts);
+    block_table_clear(shared->texts);
+    vec_for_each (worker, &shared->workers) {
+        arena_reset(&(*worker)->arena);
+        hashmap_free(&(*worker)->texts.displaced);
+    }
     shared->cached_bytes = 0;
 }
 
@@ -82,16 +87,17 @@ struct run_worker *run_printer_add_worker(struct run_printer *shared, struct pri
     struct run_worker *worker = xcalloc(1, sizeof(*worker));
     worker->shared = shared;
     worker->printer = printer;
+    worker->texts.shared = shared->texts;
     vec_push(&shared->workers, worker);
     return worker;
 }
 
 void *run_worker_alloc(struct run_worker *worker, size_t size)
 {
-    size_t reserved = worker->texts.reserved;
-    void *room = arena_alloc(&worker->texts, size);
-    if (UNLIKELY(worker->texts.reserved != reserved))
-        worker->shared->cached_bytes += worker->texts.reserved - reserved;
+    size_t reserved = worker->arena.reserved;
+    void *room = arena_alloc(&worker->arena, size);
+    if (UNLIKELY(worker->arena.reserved != reserved))
+        worker->shared->cached_bytes += worker->arena.reserved - reserved;
     return room;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "script/place.h"
+#include "script/step_texts.h"
 #include "script/trace/run_printer.h"
 
 struct run_worker;
@@ -13,13 +14,15 @@ struct run_printer {
     lines_printer *print;
     uint32_t branch_filter;
     VEC(struct run_worker *) workers;
+    struct block_table *texts;
     atomic_size_t cached_bytes;
 };
 
 struct run_worker {
     struct run_printer *shared;
     struct printer *printer;
-    struct arena texts; /* of the blocks that this thread was first to print */
+    struct step_texts texts;
+    struct arena arena; /* holds the texts of the blocks that this thread was first to print */
     struct text scratch;
 
     /* How each line begins, with room for copy_text() after it, and what that was rendered for. */
