@@ -1,7 +1,6 @@
 #include "base/decompress.h"
 
 #include "base/alloc.h"
-#include "perfdata/bounds.h"
 
 #define ZLIB_CONST
 #include <lzma.h>
@@ -10,6 +9,19 @@
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
+
+/* docs/limits.md lists these. */
+enum {
+    MAX_EXPANSION_RATIO = 4096,
+    MAX_WINDOW_LOG = 27, /* a decompressor may need this many bits' worth of history */
+};
+
+#define FREE_EXPANSION (64 * MEBIBYTE) /* decompressed bytes to which the ratio does not apply */
+
+static bool expands_too_much(uint64_t consumed, uint64_t produced)
+{
+    return produced > FREE_EXPANSION && (produced - FREE_EXPANSION) / MAX_EXPANSION_RATIO > consumed;
+}
 
 enum {
     OUTPUT_SIZE = 128 << 10

@@ -1,6 +1,6 @@
 #include "flow/skip.h"
 
-#include "decode/pt/synth_format.h"
+#include "flow/pt_synth.h"
 
 #include <string.h>
 

@@ -25,7 +25,6 @@ KNOWN_FAULTS = {
     ("bts-samples", "annotate_stdio"): "shows samples, not counts",
     ("bts-samples", "annotate_stdio2"): "shows samples, not counts",
     ("bts-samples", "annotate_html"): "shows samples, not counts",
-    ("bts-aux", "check_lost_data"): "reports the loss twice",
     ("coresight", "jsonl_unreadable_code"): "reports a branch that never happened",
     ("branch-stacks", "ranges"): "is refused, which the manual does not say",
     ("branch-stacks", "call_ret_trace"): "is refused, which the manual does not say",

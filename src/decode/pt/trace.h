@@ -3,8 +3,8 @@
 #pragma once
 
 #include "decode/pt/config.h"
-#include "decode/pt/synth_format.h"
 #include "flow/aux_buffers.h"
+#include "flow/pt_synth.h"
 #include "flow/source.h"
 #include "flow/timeline.h"
 

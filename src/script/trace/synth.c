@@ -1,7 +1,7 @@
 #include "script/trace/synth.h"
 
 #include "base/reader.h"
-#include "decode/pt/synth_format.h"
+#include "flow/pt_synth.h"
 
 #include <inttypes.h>
 
