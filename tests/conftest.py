@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("support")
 
 from support.machine import BEYOND_SETUP  # noqa: E402
 from support.program import ROOT, Program  # noqa: E402
-from support.reference import AS_PERF, HOW_TO_GET, PERF, REQUIRED, Reference  # noqa: E402
+from support.reference import AS_PERF, HOW_TO_GET, NEWEST_PERF, PERF, REQUIRED, Reference  # noqa: E402
 
 
 def pytest_configure():
@@ -39,7 +39,8 @@ def uses_perf(item):
     """A fixture that gives each program in turn has perf's name as a parameter."""
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
     return bool(
-        {"perf", "reference"} & {*item.fixturenames, *filter(lambda p: isinstance(p, str), parameters)}
+        {"perf", "newest_perf", "reference"}
+        & {*item.fixturenames, *filter(lambda p: isinstance(p, str), parameters)}
     )
 
 
@@ -78,6 +79,14 @@ def installed_perf(tmp_path_factory):
 def perf(installed_perf):
     """perf 6.12 itself, to record or to check a generator. Comparisons go through `reference`."""
     return installed_perf or pytest.skip(f"needs perf 6.12: {HOW_TO_GET}")
+
+
+@pytest.fixture(scope="session")
+def newest_perf(tmp_path_factory):
+    """perf 7.3 or later, to record in the formats that 6.12 lacks and to say what they hold."""
+    if not NEWEST_PERF.exists():
+        pytest.skip("needs the newest perf: run scripts/unpack-newest-perf, or set RETREAD_PERF_NEWEST")
+    return Program(NEWEST_PERF, tmp_path_factory.mktemp("home"))
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from support.program import CACHE
 AS_PERF = []
 
 PERF = Path(os.environ.get("RETREAD_PERF") or CACHE / "perf").absolute()
+NEWEST_PERF = Path(os.environ.get("RETREAD_PERF_NEWEST") or CACHE / "perf-newest").absolute()
 REQUIRED = os.environ.get("RETREAD_REQUIRE_PERF", "") not in ("", "0")
 HOW_TO_GET = "run scripts/build-reference-perf, or set RETREAD_PERF"
 
