@@ -46,6 +46,7 @@ sources = files(
   'image/symbol.c', 'image/symbol_table.c', 'image/vmlinux.c',
   'machine/generated.c', 'machine/jit.c', 'machine/kernel.c', 'machine/machine.c', 'machine/mapping.c',
   'machine/space.c', 'machine/threads.c',
+  'perfdata/counters.c', 'perfdata/deferred.c', 'perfdata/off_cpu.c',
   'perfdata/delivery.c', 'perfdata/event_name.c', 'perfdata/events.c', 'perfdata/features.c',
   'perfdata/file_header.c', 'perfdata/input.c', 'perfdata/layout.c', 'perfdata/order.c',
   'perfdata/recording.c', 'perfdata/records.c', 'perfdata/sample.c', 'perfdata/scanner.c', 'perfdata/swap.c',

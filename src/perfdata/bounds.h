@@ -12,3 +12,4 @@ enum {
 };
 
 #define MAX_PRELUDE_SIZE (128 * MEBIBYTE) /* of what a stream has before its first sample */
+#define MAX_DEFERRED_SIZE (64 * MEBIBYTE) /* of the samples that wait for their call chains */

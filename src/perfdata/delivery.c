@@ -1,6 +1,5 @@
 /* From the records as they lie in the files to those that recording_next() delivers. */
 #include "perfdata/bounds.h"
-#include "perfdata/sample.h"
 #include "perfdata/state.h"
 
 #include <inttypes.h>
@@ -224,59 +223,66 @@ static enum scan_result scan(struct recording *recording, struct record *record,
     return SCAN_END;
 }
 
-/* Delivers the next counter that moved, of those that the last sample read. */
-static bool next_counter(struct recording *recording, struct record *record)
+static enum scan_result advance_in_order(struct recording *recording, struct record *record, bool wait)
 {
     struct pass *pass = &recording->pass;
-    struct read_layout layout = layout_of_read(pass->reading.event->attr.read_format);
-    while (reader_left(&pass->counters)) {
-        const uint64_t *words = (const void *)read_bytes(&pass->counters, layout.stride);
-        uint64_t id = words[layout.id / sizeof(uint64_t)];
-        struct counter *counter = hashmap_get(&recording->events.counters, id);
-        if (!counter || counter->value == words[0])
-            continue;
-        *record = pass->reading;
-        record->event = counter->event;
-        record->counter = (struct counter_reading){pass->reading.event, id, words[0] - counter->value,
-                                                   pass->reading.counter.repeat};
-        counter->value = words[0];
-        pass->reading.counter.repeat = true;
-        return true;
-    }
-    return false;
-}
-
-static void split_counters(struct recording *recording, struct record *record)
-{
-    struct pass *pass = &recording->pass;
-    struct read_layout layout = layout_of_read(record->event->attr.read_format);
-    struct sample sample;
-    if (!layout.id || !sample_parse(record, &sample))
-        return;
-    pass->reading = *record;
-    pass->counters =
-        reader_make(sample.read_values.data + layout.first, sample.read_values.size - layout.first, false);
-    if (!next_counter(recording, record))
-        record->type = RECORD_EMPTY_SAMPLE;
-}
-
-static enum scan_result advance(struct recording *recording, struct record *record, bool wait)
-{
-    struct pass *pass = &recording->pass;
-    if (UNLIKELY(reader_left(&pass->counters)) && next_counter(recording, record))
-        return SCAN_RECORD;
     while (!pass->order.release || !order_take(&pass->order, &recording->events, record)) {
         if (pass->scanned)
             return SCAN_END;
         enum scan_result result = scan(recording, record, wait);
-        if (result == SCAN_WAIT)
-            return SCAN_WAIT;
-        if (result == SCAN_RECORD)
-            break;
+        if (result != SCAN_END)
+            return result;
     }
-    if (record->type == PERF_RECORD_SAMPLE && UNLIKELY(record->event->attr.sample_type & PERF_SAMPLE_READ))
-        split_counters(recording, record);
     return SCAN_RECORD;
+}
+
+/* A few always miss their frames, such as those taken between the unwinding and the return to user code. */
+static void warn_of_orphans(const struct recording *recording)
+{
+    const struct deferred_chains *deferred = &recording->pass.deferred;
+    if (deferred->orphaned > deferred->merged / 19)
+        warnings_add(recording->warnings, WARNING_LOST_DATA,
+                     "record with a larger buffer (-m), or without 'defer'",
+                     "%s: the deferred user frames of %" PRIu64 " samples did not come", recording->name,
+                     deferred->orphaned);
+}
+
+/* The next record, with its call chain whole if it is a sample. */
+static enum scan_result advance_to_whole(struct recording *recording, struct record *record, bool wait)
+{
+    struct pass *pass = &recording->pass;
+    if (deferred_take(&pass->deferred, record))
+        return SCAN_RECORD;
+    enum scan_result result = advance_in_order(recording, record, wait);
+    if (result == SCAN_RECORD) {
+        if (recording->has_off_cpu)
+            off_cpu_observe(&pass->off_cpu, record);
+        deferred_observe(&pass->deferred, record);
+    } else if (result == SCAN_END) {
+        warn_of_orphans(recording);
+        deferred_give_up(&pass->deferred);
+        if (deferred_take(&pass->deferred, record))
+            return SCAN_RECORD;
+    }
+    return result;
+}
+
+static NOINLINE enum scan_result advance_reworking(struct recording *recording, struct record *record,
+                                                   bool wait)
+{
+    struct counter_values *counters = &recording->pass.counters;
+    if (counters_next(counters, &recording->events, record))
+        return SCAN_RECORD;
+    enum scan_result result = advance_to_whole(recording, record, wait);
+    if (result == SCAN_RECORD)
+        counters_split(counters, &recording->events, record);
+    return result;
+}
+
+static ALWAYS_INLINE enum scan_result advance(struct recording *recording, struct record *record, bool wait)
+{
+    return UNLIKELY(recording->reworks_samples) ? advance_reworking(recording, record, wait)
+                                                : advance_in_order(recording, record, wait);
 }
 
 bool recording_next(struct recording *recording, struct record *record)

@@ -14,14 +14,9 @@ struct perf_event_attr attr_read(struct reader reader)
 
 bool event_table_add_id(struct event_table *table, const struct event *event, uint64_t id)
 {
-    struct counter *counter = hashmap_get(&table->counters, id);
-    if (!counter) {
-        if (table->counters.count >= MAX_EVENT_IDS)
-            return false;
-        counter = arena_zalloc(&table->arena, sizeof(*counter));
-        hashmap_put(&table->counters, id, counter);
-    }
-    counter->event = event;
+    if (table->by_id.count >= MAX_EVENT_IDS && !hashmap_get(&table->by_id, id))
+        return false;
+    hashmap_put(&table->by_id, id, (void *)event);
     return true;
 }
 
@@ -33,6 +28,15 @@ static size_t sample_id_position(const struct event *first)
     if (type & PERF_SAMPLE_IDENTIFIER)
         return RECORD_HEADER_SIZE;
     return type & PERF_SAMPLE_ID ? RECORD_HEADER_SIZE + fields_size(type & before) : 0;
+}
+
+/* One of the bits after read_format, for those that the system's header may have no name for. */
+static bool attr_flag(const struct perf_event_attr *attr, unsigned place)
+{
+    uint64_t flags;
+    memcpy(&flags, (const char *)attr + offsetof(struct perf_event_attr, read_format) + sizeof(flags),
+           sizeof(flags));
+    return flags >> (HOST_IS_BIG_ENDIAN ? 63 - place : place) & 1;
 }
 
 struct error *event_table_add(struct event_table *table, struct reader attr, struct reader ids)
@@ -51,6 +55,7 @@ struct error *event_table_add(struct event_table *table, struct reader attr, str
                             .ids = list,
                             .id_count = id_count,
                             .swapped = attr.swap};
+    event->defers_callchains = attr_flag(&event->attr, ATTR_FLAG_DEFER_CALLCHAIN);
     for (size_t i = 0; i < id_count; i++) {
         list[i] = read_u64(&ids);
         event_table_add_id(table, event, list[i]);
@@ -63,16 +68,10 @@ struct error *event_table_add(struct event_table *table, struct reader attr, str
     return NULL;
 }
 
-void event_table_reset_counters(struct event_table *table)
-{
-    map_for_each (slot, &table->counters)
-        ((struct counter *)slot->value)->value = 0;
-}
-
 void event_table_free(struct event_table *table)
 {
     vec_free(&table->events);
-    hashmap_free(&table->counters);
+    hashmap_free(&table->by_id);
     arena_free(&table->arena);
 }
 
@@ -102,10 +101,10 @@ const struct event *event_table_search(struct event_table *table, const struct r
     /* The records that perf makes up at the start have ID zero. */
     if (!id)
         return first;
-    const struct counter *counter = hashmap_get(&table->counters, id);
-    if (!counter)
+    const struct event *event = hashmap_get(&table->by_id, id);
+    if (!event)
         return NULL;
     table->last_id = id;
-    table->last_event = counter->event;
-    return counter->event;
+    table->last_event = event;
+    return event;
 }

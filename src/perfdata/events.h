@@ -7,16 +7,10 @@
 #include "base/vec.h"
 #include "perfdata/recording.h"
 
-/* An event opened on one CPU or thread. */
-struct counter {
-    const struct event *event;
-    uint64_t value; /* when a sample last read it */
-};
-
 /* A zeroed one is empty. */
 struct event_table {
     VEC(struct event *) events;
-    struct hashmap counters; /* by ID */
+    struct hashmap by_id;
     size_t id_count;
     size_t sample_id_position;      /* where a sample has its ID; 0 if it has none, or there is one event */
     uint64_t last_id;               /* the ID last looked up, or 0... */
@@ -33,8 +27,6 @@ MUST_USE struct error *event_table_add(struct event_table *table, struct reader 
 /* Gives EVENT one more ID. Returns false if there are too many. */
 bool event_table_add_id(struct event_table *table, const struct event *event, uint64_t id);
 
-/* Forgets the values that samples have read. */
-void event_table_reset_counters(struct event_table *table);
 void event_table_free(struct event_table *table);
 
 /* The event of a record that the kernel wrote, or NULL if its ID is unknown. SWAP tells its byte order. */

@@ -210,9 +210,9 @@ static void read_event_update(struct recording *recording, struct reader body)
     struct event_table *table = &recording->events;
     uint64_t kind = read_u64(&body), id = read_u64(&body);
     const char *name = read_string(&body);
-    const struct counter *counter = hashmap_get(&table->counters, id);
-    if (kind == EVENT_UPDATE_NAME && !body.failed && (counter || table->events.count == 1))
-        table->events.items[counter ? counter->event->index : 0]->name = arena_strdup(&table->arena, name);
+    const struct event *event = hashmap_get(&table->by_id, id);
+    if (kind == EVENT_UPDATE_NAME && !body.failed && (event || table->events.count == 1))
+        table->events.items[event ? event->index : 0]->name = arena_strdup(&table->arena, name);
 }
 
 static struct error *read_header_record(struct recording *recording, const struct record *record)

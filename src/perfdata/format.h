@@ -5,6 +5,10 @@
 
 #define PERFDATA_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" as a little-endian writer stores it */
 
+/* Newer kernels' PERF_RECORD_CALLCHAIN_DEFERRED and PERF_CONTEXT_USER_DEFERRED. */
+#define RECORD_CALLCHAIN_DEFERRED 22
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 /* Types of the records that perf writes, rather than the kernel. */
 enum {
     PERF_RECORD_USER_TYPE_START = 64,
@@ -29,9 +33,12 @@ enum {
     PERF_RECORD_FINISHED_INIT,
     PERF_RECORD_COMPRESSED2,
     PERF_RECORD_BPF_METADATA,
+    PERF_RECORD_SCHEDSTAT_CPU,
+    PERF_RECORD_SCHEDSTAT_DOMAIN,
     PERF_RECORD_USER_TYPE_END,
 
-    /* Not in any file: a sample that stands for nothing, as its ID is unknown or no counter moved. */
+    /* Not in any file: a sample whose ID is unknown, whose counters did not move, or that is to come later.
+     */
     RECORD_EMPTY_SAMPLE = 0x7fffffff,
 };
 
@@ -104,6 +111,11 @@ enum {
     MISC_BUILD_ID_HAS_SIZE = 1 << 15,   /* in the misc field of a build ID entry */
     MISC_LOST_SAMPLES_BY_BPF = 1 << 15, /* in the misc field of LOST_SAMPLES: a filter dropped them */
     BRANCH_SAMPLE_COUNTERS = 1 << 19,   /* in attr.branch_sample_type */
+    ATTR_FLAG_DEFER_CALLCHAIN = 38,     /* the place of the bit among those after attr.read_format */
+    REGS_ABI_SIMD = 1 << 2,             /* in a sample's register ABI: vector registers follow the others */
+    BPF_PROGRAM_NAME_SIZE = 512,        /* in BPF_METADATA, as are the next two */
+    BPF_METADATA_KEY_SIZE = 64,
+    BPF_METADATA_VALUE_SIZE = 256,
 };
 
 /* attr.type of the events whose samples are made from a trace. */

@@ -32,6 +32,7 @@ static const struct {
     TYPE(CGROUP, "8s"),
     TYPE(TEXT_POKE, "822"),
     TYPE(AUX_OUTPUT_HW_ID, "8"),
+    [RECORD_CALLCHAIN_DEFERRED] = {"CALLCHAIN_DEFERRED", "88*"},
     [PERF_RECORD_HEADER_ATTR] = {"ATTR", "................"},
     [PERF_RECORD_HEADER_EVENT_TYPE] = {"EVENT_TYPE", "8"},
     [PERF_RECORD_HEADER_TRACING_DATA] = {"TRACING_DATA", "4"},
@@ -51,6 +52,8 @@ static const struct {
     [PERF_RECORD_HEADER_FEATURE] = {"FEATURE", "8"},
     TYPE(FINISHED_INIT, ""),
     TYPE(BPF_METADATA, ""),
+    TYPE(SCHEDSTAT_CPU, "8422"),
+    TYPE(SCHEDSTAT_DOMAIN, "8422"),
 #undef TYPE
 };
 
@@ -144,6 +147,14 @@ static void skip_counted_part(struct reader *reader, const struct record *record
         break;
     case PERF_RECORD_ID_INDEX:
         read_array(reader, read_u64(&count), sizeof(struct id_index_entry));
+        break;
+    case RECORD_CALLCHAIN_DEFERRED:
+        read_array(reader, read_u64(&count), sizeof(uint64_t));
+        read_bytes(reader, identity_size(record->event));
+        break;
+    case PERF_RECORD_BPF_METADATA:
+        read_bytes(reader, BPF_PROGRAM_NAME_SIZE);
+        read_array(reader, read_u64(reader), sizeof(struct bpf_metadata_entry));
         break;
     case PERF_RECORD_TEXT_POKE:
         read_u32(&count);

@@ -23,6 +23,12 @@ static inline size_t fields_size(uint64_t fields)
     return (size_t)((fields * UINT64_C(0x0101010101010101)) >> 56) * sizeof(uint64_t);
 }
 
+/* The fields that the samples of EVENT have in the file. */
+static inline uint64_t written_fields(const struct event *event)
+{
+    return event->attr.sample_type & ~event->unwritten_fields;
+}
+
 static inline size_t identity_size(const struct event *event)
 {
     return event->attr.sample_id_all ? fields_size(event->attr.sample_type & IDENTITY_FIELDS) : 0;

@@ -83,6 +83,17 @@ static struct error *open_other_files(struct recording *recording)
     return NULL;
 }
 
+static void find_reworked_samples(struct recording *recording)
+{
+    vec_for_each (slot, &recording->events.events) {
+        struct event *event = *slot;
+        off_cpu_recognize(event);
+        recording->has_off_cpu |= event->off_cpu;
+        recording->reworks_samples |=
+            event->off_cpu || event->defers_callchains || (event->attr.sample_type & PERF_SAMPLE_READ);
+    }
+}
+
 static struct error *open_recording(struct recording *recording, const struct recording_options *options)
 {
     struct error *error = open_first_file(recording, options);
@@ -98,6 +109,7 @@ static struct error *open_recording(struct recording *recording, const struct re
         return error;
     }
     recording->header_flaw = error_first(recording->header_flaw, read_features(recording));
+    find_reworked_samples(recording);
     /* If only samples have times, sorting would move them away from the maps that they need. */
     recording->ordered = !options->unordered &&
                          (recording->features.pipe || recording_event(recording, 0)->attr.sample_id_all);
@@ -120,6 +132,9 @@ struct error *recording_open(const struct recording_options *options, struct rec
 static void end_pass(struct recording *recording)
 {
     order_free(&recording->pass.order);
+    counters_free(&recording->pass.counters);
+    deferred_free(&recording->pass.deferred);
+    off_cpu_free(&recording->pass.off_cpu);
     error_free(recording->pass.error);
     recording->pass = (struct pass){0};
 }
@@ -151,7 +166,6 @@ bool recording_can_rewind(const struct recording *recording)
 void recording_rewind(struct recording *recording)
 {
     end_pass(recording);
-    event_table_reset_counters(&recording->events);
     vec_for_each (file, &recording->files)
         scanner_restart(file);
 }
@@ -178,8 +192,7 @@ const struct event *recording_event(const struct recording *recording, size_t in
 
 const struct event *recording_event_by_id(const struct recording *recording, uint64_t id)
 {
-    const struct counter *counter = hashmap_get(&recording->events.counters, id);
-    return counter ? counter->event : NULL;
+    return hashmap_get(&recording->events.by_id, id);
 }
 
 bool recording_has_aux_trace(const struct recording *recording)

@@ -15,9 +15,13 @@ struct event {
     const struct event *leader;  /* of its group; NULL if it is in none, or leads it */
     const uint64_t *ids;         /* by which records refer to it */
     size_t id_count;
-    uint64_t offset;      /* in pipe mode, of the record that announced it; else 0 */
-    bool branch_counters; /* its branch stacks are followed by counts of events */
-    bool swapped;         /* the writer had the other byte order, which raw data and stacks still have */
+    uint64_t offset;        /* in pipe mode, of the record that announced it; else 0 */
+    bool branch_counters;   /* its branch stacks are followed by counts of events */
+    bool swapped;           /* the writer had the other byte order, which raw data and stacks still have */
+    bool defers_callchains; /* see deferred.h */
+    bool off_cpu;           /* see off_cpu.h */
+    uint64_t
+        unwritten_fields; /* bits that were added to attr.sample_type, for what samples are amended with */
 };
 
 /* The name that perf makes up for an event without one, such as "branches:u". The caller frees it. */
@@ -30,7 +34,7 @@ ALLOCATOR char *event_default_name(const struct perf_event_attr *attr);
 struct counter_reading {
     const struct event *sampled; /* the event that took the sample; NULL in all other records */
     uint64_t id, period;
-    bool repeat; /* the same bytes were delivered just before, for another counter */
+    bool repeat; /* the same bytes were delivered before: for another counter, or as an empty sample */
 };
 
 /* One record, in the host's byte order. */
@@ -38,6 +42,7 @@ struct record {
     uint32_t type; /* PERF_RECORD_* */
     uint16_t misc;
     bool transient;            /* the bytes last only until the next record is read */
+    bool amended;              /* they are a sample's, and more follows them; see amendment.h */
     struct bytes bytes;        /* the whole record, with its header; aligned to eight bytes */
     struct bytes payload;      /* what follows an AUXTRACE or TRACING_DATA record; never transient */
     const struct event *event; /* NULL for records that belong to none */

@@ -125,6 +125,24 @@ struct bpf_event_record record_bpf_event(const struct record *record)
     return event;
 }
 
+struct bpf_metadata_record record_bpf_metadata(const struct record *record)
+{
+    struct reader body = record_body(record);
+    struct bpf_metadata_record metadata = {.program = (const char *)read_bytes(&body, BPF_PROGRAM_NAME_SIZE)};
+    metadata.count = (size_t)read_u64(&body);
+    metadata.entries = (const void *)body.next;
+    return metadata;
+}
+
+struct deferred_callchain_record record_deferred_callchain(const struct record *record)
+{
+    struct reader body = record_body(record);
+    struct deferred_callchain_record chain = {.cookie = read_u64(&body)};
+    chain.count = (size_t)read_u64(&body);
+    chain.addresses = (const void *)body.next;
+    return chain;
+}
+
 struct text_poke_record record_text_poke(const struct record *record)
 {
     struct reader body = record_body(record);

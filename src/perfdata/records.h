@@ -90,6 +90,25 @@ struct bpf_event_record {
 };
 struct bpf_event_record record_bpf_event(const struct record *record);
 
+/* What a BPF program says about itself. A text that fills its field has no terminator. */
+struct bpf_metadata_entry {
+    char key[BPF_METADATA_KEY_SIZE], value[BPF_METADATA_VALUE_SIZE];
+};
+struct bpf_metadata_record {
+    const char *program; /* of BPF_PROGRAM_NAME_SIZE bytes */
+    size_t count;
+    const struct bpf_metadata_entry *entries;
+};
+struct bpf_metadata_record record_bpf_metadata(const struct record *record);
+
+/* The user frames of the samples that have this cookie. */
+struct deferred_callchain_record {
+    uint64_t cookie;
+    size_t count;
+    const uint64_t *addresses;
+};
+struct deferred_callchain_record record_deferred_callchain(const struct record *record);
+
 struct text_poke_record {
     uint64_t address;
     struct bytes old_code, new_code;

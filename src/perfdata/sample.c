@@ -1,5 +1,6 @@
 #include "perfdata/sample.h"
 
+#include "perfdata/amendment.h"
 #include "perfdata/layout.h"
 #include "perfdata/records.h"
 
@@ -61,6 +62,25 @@ static ALWAYS_INLINE void clear(struct sample *sample)
     sample->pid = sample->tid = sample->cpu = -1;
 }
 
+static NOINLINE bool read_amendment(const struct record *record, struct sample *sample)
+{
+    struct reader reader = reader_make(record->bytes.data, record->bytes.size, false);
+    read_bytes(&reader, amendment_offset(record_written_bytes(record).size));
+    const struct amendment *amendment = (const void *)read_bytes(&reader, sizeof(*amendment));
+    if (!amendment)
+        return false;
+    sample->pid = amendment->pid;
+    sample->tid = amendment->tid;
+    sample->ip = amendment->ip;
+    sample->period = record->counter.sampled ? record->counter.period : amendment->period;
+    sample->cgroup = amendment->cgroup;
+    sample->callchain = amendment->callchain;
+    sample->callchain_count = reader_left(&reader) / sizeof(uint64_t);
+    if (record->event->off_cpu)
+        sample->raw = (struct bytes){0};
+    return true;
+}
+
 static ALWAYS_INLINE bool parse_start(const struct record *record, struct reader *reader,
                                       struct sample *sample)
 {
@@ -89,7 +109,8 @@ static ALWAYS_INLINE bool parse_start(const struct record *record, struct reader
 bool sample_parse_identity(const struct record *record, struct sample *sample)
 {
     struct reader reader = record_body(record);
-    return parse_start(record, &reader, sample);
+    return parse_start(record, &reader, sample) &&
+           (LIKELY(!record->amended) || read_amendment(record, sample));
 }
 
 /* Steps over SIZE bytes. What follows is read in words, so they must end on one. */
@@ -120,12 +141,27 @@ static void read_branch_stack(struct reader *reader, const struct event *event, 
         sample->branch_counters = (const void *)read_array(reader, count, sizeof(uint64_t));
 }
 
+/* The vector and then the predicate registers, each given as a number of them and their words. */
+static void skip_simd_registers(struct reader *reader)
+{
+    uint64_t words = 0;
+    for (int kind = 0; kind < 2; kind++) {
+        uint64_t count = read_u64(reader), size = read_u64(reader);
+        words += MIN(count, UINT16_MAX) * MIN(size, UINT16_MAX);
+    }
+    read_array(reader, words, sizeof(uint64_t));
+}
+
 static void read_registers(struct reader *reader, uint64_t mask, struct sample_registers *registers)
 {
     registers->abi = read_u64(reader);
     if (registers->abi) {
         registers->mask = mask;
         registers->values = (const void *)read_bytes(reader, fields_size(mask));
+    }
+    if (UNLIKELY(registers->abi & REGS_ABI_SIMD)) {
+        registers->abi &= ~(uint64_t)REGS_ABI_SIMD;
+        skip_simd_registers(reader);
     }
 }
 
@@ -185,7 +221,7 @@ bool sample_parse(const struct record *record, struct sample *sample)
         return true;
 
     const struct event *event = layout_event(record);
-    uint64_t type = event->attr.sample_type;
+    uint64_t type = written_fields(event);
     if (type & PERF_SAMPLE_READ)
         sample->read_values = read_counter_values(&reader, event->attr.read_format);
     if (type & PERF_SAMPLE_CALLCHAIN) {
@@ -195,5 +231,5 @@ bool sample_parse(const struct record *record, struct sample *sample)
     }
     if (type & ~(uint64_t)(LEADING_FIELDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
         read_rare_fields(&reader, event, sample);
-    return !reader.failed;
+    return !reader.failed && (LIKELY(!record->amended) || read_amendment(record, sample));
 }

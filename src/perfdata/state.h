@@ -1,8 +1,11 @@
 /* The inside of a recording, shared by the files that open it and deliver its records. */
 #pragma once
 
+#include "perfdata/counters.h"
+#include "perfdata/deferred.h"
 #include "perfdata/features.h"
 #include "perfdata/layout.h"
+#include "perfdata/off_cpu.h"
 #include "perfdata/order.h"
 #include "perfdata/scanner.h"
 
@@ -22,10 +25,11 @@ struct pass {
     uint64_t ordinal;
     size_t build_ids_seen; /* among the records */
 
-    struct record reading;  /* a sample that read counters... */
-    struct reader counters; /* ...and those of them not yet delivered */
-    struct record ahead;    /* read by recording_would_block()... */
-    bool has_ahead;         /* ...if this is set */
+    struct counter_values counters;
+    struct deferred_chains deferred;
+    struct off_cpu off_cpu;
+    struct record ahead; /* read by recording_would_block()... */
+    bool has_ahead;      /* ...if this is set */
     struct tally tally;
     struct error *error;
 };
@@ -39,7 +43,8 @@ struct recording {
     struct arena arena;
     size_t header_build_ids; /* how many of the features' build IDs did not come in records */
     size_t described_events; /* how many were known when their names came, which an old pipe sends first */
-    bool ordered, has_aux_trace;
+    bool ordered, has_aux_trace, has_off_cpu;
+    bool reworks_samples;      /* some are split, amended or held back */
     bool unfinished;           /* the header was never completed */
     struct error *header_flaw; /* reported after the records, which can be read in spite of it */
     struct pass pass;

@@ -81,13 +81,22 @@ static void turn_branch_stack(struct reader *reader, const struct event *event)
 
 static void turn_registers(struct reader *reader, uint64_t mask)
 {
-    if (turn(reader, 8))
+    uint64_t abi = turn(reader, 8);
+    if (abi)
         turn_words(reader, fields_size(mask) / 8);
+    if (abi & REGS_ABI_SIMD) {
+        uint64_t words = 0;
+        for (int kind = 0; kind < 2; kind++) {
+            uint64_t count = turn(reader, 8);
+            words += count * turn(reader, 8);
+        }
+        turn_words(reader, words);
+    }
 }
 
 static void turn_sample(struct reader *reader, const struct event *event)
 {
-    uint64_t type = event->attr.sample_type;
+    uint64_t type = written_fields(event);
     turn_words(reader, fields_size(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP)) / 8);
     turn_if(reader, type & PERF_SAMPLE_TID, "44");
     turn_words(reader, fields_size(type & (PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
@@ -215,6 +224,10 @@ void layout_swap_record(const struct record *record, uint8_t *bytes)
         break;
     case PERF_RECORD_EVENT_UPDATE:
         turn_event_update(&reader);
+        break;
+    case PERF_RECORD_BPF_METADATA:
+        read_bytes(&reader, BPF_PROGRAM_NAME_SIZE);
+        turn_words(&reader, 1);
         break;
     case PERF_RECORD_TIME_CONV:
         turn_words(&reader, 5);

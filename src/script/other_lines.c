@@ -7,6 +7,8 @@
 
 static bool is_shown(const struct script_settings *settings, uint32_t type)
 {
+    if (type == PERF_RECORD_BPF_METADATA)
+        type = PERF_RECORD_BPF_EVENT;
     return type < 64 && (settings->shown_records >> type & 1);
 }
 

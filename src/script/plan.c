@@ -77,7 +77,8 @@ static void compile_branch_body(struct layout *layout)
 static void compile_sample_body(struct layout *layout)
 {
     const struct perf_event_attr *attr = &layout->event->attr;
-    bool from_bpf = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT;
+    bool from_bpf = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT &&
+                    !layout->event->off_cpu;
     const struct line_part parts[] = {
         {FIELD(FLAGS), write_flags},
         {FIELD(TRACE), write_tracepoint},

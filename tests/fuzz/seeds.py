@@ -11,7 +11,7 @@ from pathlib import Path
 from support import perfdata as pd
 from support import pt
 from support.etm import Etm3, Etm4, EtmRecording, frames
-from support.recordings import everything
+from support.recordings import everything, since_6_12
 from support.tracepoints import USUAL, probes
 
 KERNEL = 0xFFFFFFFF81000000
@@ -34,7 +34,7 @@ def container():
         traced.auxtrace_info(1, range(16))
         traced.auxtrace(bytes(24))
         probed.tracepoint_formats({"sched": ["name: tick\nID: 3\nformat:\n"]}, printk='0xff : "text"\n')
-        for data in (everything(big_endian), small(big_endian), traced, probed):
+        for data in (everything(big_endian), since_6_12(big_endian), small(big_endian), traced, probed):
             for form in ({}, {"pipe": True}, {"compress": 81}, {"pipe": True, "compress": 83}):
                 yield data.to_bytes(**form)
     yield gzip.compress(small().to_bytes())
@@ -120,6 +120,7 @@ def records():
         for data in (everything(), chained, *coresight_recordings(), *intel_recordings(choice % 2)):
             yield bytes([choice]) + data.to_bytes(pipe=choice % 2)
     yield b"\1" + everything(big_endian=True).to_bytes()
+    yield b"\0" + since_6_12().to_bytes()
     yield b"\0" + bundle()
     yield b"\0" + probes([USUAL], [(5, b"disk")]).to_bytes()
 

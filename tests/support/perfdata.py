@@ -24,7 +24,7 @@ FORMAT_ENABLED, FORMAT_RUNNING, FORMAT_ID, FORMAT_GROUP, FORMAT_LOST = (1 << bit
 BRANCH_ANY, BRANCH_CALL_STACK, BRANCH_HW_INDEX, BRANCH_COUNTERS = 1 << 3, 1 << 11, 1 << 17, 1 << 19
 HARDWARE, SOFTWARE, TRACEPOINT, HW_CACHE, RAW_EVENT, BREAKPOINT = range(6)
 KERNEL, USER = 1, 2
-CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
+CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
 
 
 def _numbered(first, names):
@@ -34,12 +34,12 @@ def _numbered(first, names):
 RECORDS = _numbered(
     1,
     "MMAP LOST COMM EXIT THROTTLE UNTHROTTLE FORK READ SAMPLE MMAP2 AUX ITRACE_START LOST_SAMPLES SWITCH "
-    "SWITCH_CPU_WIDE NAMESPACES KSYMBOL BPF_EVENT CGROUP TEXT_POKE AUX_OUTPUT_HW_ID",
+    "SWITCH_CPU_WIDE NAMESPACES KSYMBOL BPF_EVENT CGROUP TEXT_POKE AUX_OUTPUT_HW_ID CALLCHAIN_DEFERRED",
 ) | _numbered(
     64,
     "ATTR EVENT_TYPE TRACING_DATA BUILD_ID FINISHED_ROUND ID_INDEX AUXTRACE_INFO AUXTRACE AUXTRACE_ERROR "
     "THREAD_MAP CPU_MAP STAT_CONFIG STAT STAT_ROUND EVENT_UPDATE TIME_CONV FEATURE COMPRESSED FINISHED_INIT "
-    "COMPRESSED2",
+    "COMPRESSED2 BPF_METADATA SCHEDSTAT_CPU SCHEDSTAT_DOMAIN",
 )
 FEATURES = _numbered(
     1,
@@ -53,13 +53,14 @@ ATTR_FLAGS = (
     "disabled inherit pinned exclusive exclude_user exclude_kernel exclude_hv exclude_idle mmap comm freq "
     "inherit_stat enable_on_exec task watermark precise_ip:2 mmap_data sample_id_all exclude_host "
     "exclude_guest exclude_callchain_kernel exclude_callchain_user mmap2 comm_exec use_clockid "
-    "context_switch write_backward namespaces ksymbol bpf_event aux_output cgroup text_poke build_id"
+    "context_switch write_backward namespaces ksymbol bpf_event aux_output cgroup text_poke build_id "
+    "inherit_thread remove_on_exec sigtrap defer_callchain defer_output"
 )
 ATTR_TAIL = (
     "wakeup_events bp_type config1 config2 branch_sample_type sample_regs_user sample_stack_user clockid "
-    "sample_regs_intr aux_watermark sample_max_stack aux_sample_size sig_data config3"
+    "sample_regs_intr aux_watermark sample_max_stack aux_sample_size aux_action sig_data config3"
 )
-BRANCH_FLAGS = "mispred predicted in_tx abort cycles:16 type:4 spec:2 new_type:4 priv:3"
+BRANCH_FLAGS = "mispred predicted in_tx abort cycles:16 type:4 spec:2 new_type:4 priv:3 not_taken"
 
 
 def padded(data, size=8):
@@ -242,6 +243,14 @@ class Recording:
     def aux(self, offset, size, flags=0, **identity):
         self.record("AUX", self.words([offset, size, flags]), **identity)
 
+    def deferred_callchain(self, cookie, addresses, **identity):
+        self.record("CALLCHAIN_DEFERRED", self.words([cookie, len(addresses), *addresses]), USER, **identity)
+
+    def bpf_metadata(self, program, **entries):
+        fields = (padded(key.encode(), 64) + padded(value.encode(), 256) for key, value in entries.items())
+        body = padded(program.encode(), 512) + self.words([len(entries)]) + b"".join(fields)
+        self.record("BPF_METADATA", body)
+
     def auxtrace_info(self, kind, words):
         self.record("AUXTRACE_INFO", self.pack("II", kind, 0) + self.words(words))
 
@@ -311,7 +320,7 @@ class Recording:
     def _attr(self, event):
         head = (event["type"], self.attr_size, event["config"], event["sample_period"], event.sample_type)
         data = self.pack("IIQQQQ", *head, event["read_format"]) + self._bit_fields(ATTR_FLAGS, event.attr)
-        data += self.pack("IIQQQQIIQIHxxIxxxxQQ", *(event[field] for field in ATTR_TAIL.split()))
+        data += self.pack("IIQQQQIIQIHxxIIQQ", *(event[field] for field in ATTR_TAIL.split()))
         return data.ljust(self.attr_size, b"\0")[: self.attr_size]
 
     def _all_features(self, compress):

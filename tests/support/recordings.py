@@ -121,3 +121,39 @@ def everything(big_endian=False):
     data.exit(7, time=1_003_000_000)
     data.round()
     return data
+
+
+def off_cpu_data(data, thread, period, addresses, cgroup=0):
+    """The raw data of an off-CPU sample. THREAD has the lower and the upper half of its first word."""
+    chain = [pd.CONTEXT_USER, *addresses]
+    return data.words([thread[0] | thread[1] << 32, period, len(chain), *chain, cgroup])
+
+
+def since_6_12(big_endian=False):
+    """The records and fields that later versions of perf added."""
+    data = pd.Recording(big_endian=big_endian, attr_size=176)
+    fields = BASIC | pd.CALLCHAIN | pd.READ | pd.REGS_USER | pd.WEIGHT
+    flags = {"inherit": 1, "defer_callchain": 1, "defer_output": 1}
+    clock = data.event("cycles", fields, read_format=pd.FORMAT_ID, sample_regs_user=0b11, **flags)
+    off_cpu = data.event("offcpu-time", BASIC | pd.RAW, type=pd.SOFTWARE, config=10)
+    for number in (32, 33, 34):
+        data.feature(number, bytes(8))
+    data.bpf_metadata("bpf_prog_1234_probe", version='"1.0"')
+    data.record("SCHEDSTAT_CPU", data.pack("QIHH", 1, 0, 17, 0) + bytes(48))
+    data.record("SCHEDSTAT_DOMAIN", data.pack("QIHH", 1, 0, 17, 0) + bytes(48))
+    data.comm(7, "app", time=1)
+    vectors = [2, 2, 1, 1, 11, 12, 21, 22, 31]  # two of two words, and a predicate of one
+    chain = [pd.CONTEXT_USER_DEFERRED, 9]
+    data.sample(
+        clock,
+        pid=7,
+        time=2,
+        counters=[(100, 5)],
+        callchain=chain,
+        abi=6,
+        user_regs=[1, 2, *vectors],
+        weight=8,
+    )
+    data.deferred_callchain(9, [0x400010, 0x400020], pid=7, time=3)
+    data.sample(off_cpu, time=4, raw=off_cpu_data(data, (7, 7), 1000, [0x400030]))
+    return data

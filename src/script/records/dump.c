@@ -1,5 +1,6 @@
 /* -D: the bytes of each record, and what they mean. */
 #include "flow/source.h"
+#include "perfdata/amendment.h"
 #include "script/records/parts.h"
 
 #include <inttypes.h>
@@ -196,6 +197,9 @@ static void add_meaning(struct text *out, const struct record *record, const str
     case PERF_RECORD_READ:
         add_read(out, record);
         break;
+    case RECORD_CALLCHAIN_DEFERRED:
+        add_deferred_chain_dump(out, record, identity);
+        break;
     case PERF_RECORD_BPF_EVENT:
         break;
     case PERF_RECORD_ID_INDEX:
@@ -215,6 +219,8 @@ static void add_meaning(struct text *out, const struct record *record, const str
         add_time_conv(out, record);
         break;
     case PERF_RECORD_FINISHED_INIT:
+    case PERF_RECORD_SCHEDSTAT_CPU:
+    case PERF_RECORD_SCHEDSTAT_DOMAIN:
         text_add_string(out, ": unhandled!\n");
         break;
     case PERF_RECORD_FINISHED_ROUND:
@@ -240,13 +246,13 @@ void dump_record_text(const struct recording *recording, const struct trace_sour
     bool pipe = recording_features(recording)->pipe;
     uint64_t offset = record->offset - (pipe ? PIPE_HEADER_SIZE : 0);
     uint32_t type = record->type == RECORD_EMPTY_SAMPLE ? PERF_RECORD_SAMPLE : record->type;
+    struct bytes bytes = record_written_bytes(record);
     text_printf(out, "\n%#" PRIx64, offset);
     add_name_between(out, "@", pipe ? "pipe" : record->file, " ");
-    text_printf(out, "[%#zx]: event: %u\n", record->bytes.size, type);
-    add_raw_bytes(out, record->bytes);
+    text_printf(out, "[%#zx]: event: %u\n", bytes.size, type);
+    add_raw_bytes(out, bytes);
     add_cpu_and_time(out, recording, record, &identity);
-    text_printf(out, "%#" PRIx64 " [%#zx]: PERF_RECORD_%s", offset, record->bytes.size,
-                record_type_name(type));
+    text_printf(out, "%#" PRIx64 " [%#zx]: PERF_RECORD_%s", offset, bytes.size, record_type_name(type));
 
     if (type == PERF_RECORD_SAMPLE)
         add_sample_dump(out, recording, record);

@@ -164,6 +164,15 @@ void add_sample_dump(struct text *out, const struct recording *recording, const 
         add_counter_values(out, sample.read_values, attr->read_format);
 }
 
+void add_deferred_chain_dump(struct text *out, const struct record *record, const struct sample *identity)
+{
+    struct deferred_callchain_record chain = record_deferred_callchain(record);
+    text_printf(out, "(IP, 0x%x): %d/%d: %#" PRIx64 "\n", record->misc, identity->pid, identity->tid,
+                chain.cookie);
+    add_call_chain(out, &(struct sample){.callchain = chain.addresses, .callchain_count = chain.count},
+                   false);
+}
+
 void dump_sample_place_text(const struct sample *sample, const struct task *task, struct text *out)
 {
     add_name_between(out, " ... thread: ", task->comm, ":");

@@ -25,6 +25,9 @@ bool add_record_details(struct text *out, const struct record *record, const str
 /* What -D puts after "PERF_RECORD_SAMPLE". */
 void add_sample_dump(struct text *out, const struct recording *recording, const struct record *record);
 
+/* What -D puts after "PERF_RECORD_CALLCHAIN_DEFERRED". */
+void add_deferred_chain_dump(struct text *out, const struct record *record, const struct sample *identity);
+
 /* Adds ", name = value" for the fields of ATTR. NAME is its event's. */
 void add_attr_fields(struct text *out, const struct features *features, const struct perf_event_attr *attr,
                      const char *name);

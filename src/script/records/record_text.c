@@ -112,6 +112,28 @@ static void add_bpf_event(struct text *out, const struct record *record)
     text_printf(out, " type %u, flags %u, id %u\n", event.type, event.flags, event.id);
 }
 
+/* Adds the text in a field of SIZE bytes, aligned to the right of WIDTH columns. */
+static void add_text_field(struct text *out, const char *field, size_t size, ptrdiff_t width)
+{
+    size_t length = strnlen(field, size);
+    text_fill(out, ' ', width - (ptrdiff_t)length);
+    text_add_escaped(out, field, length);
+}
+
+static void add_bpf_metadata(struct text *out, const struct record *record)
+{
+    struct bpf_metadata_record metadata = record_bpf_metadata(record);
+    text_add_string(out, " prog ");
+    add_text_field(out, metadata.program, BPF_PROGRAM_NAME_SIZE, 0);
+    for (size_t i = 0; i < metadata.count; i++) {
+        text_printf(out, "\n  entry %zu: ", i);
+        add_text_field(out, metadata.entries[i].key, BPF_METADATA_KEY_SIZE, 20);
+        text_add_string(out, " = ");
+        add_text_field(out, metadata.entries[i].value, BPF_METADATA_VALUE_SIZE, 0);
+    }
+    text_add_char(out, '\n');
+}
+
 static void add_code_rows(struct text *out, const char *label, struct bytes code)
 {
     for (size_t start = 0; start < code.size; start += 16) {
@@ -155,6 +177,7 @@ bool add_record_details(struct text *out, const struct record *record, const str
         [PERF_RECORD_LOST] = add_lost,
         [PERF_RECORD_KSYMBOL] = add_ksymbol,
         [PERF_RECORD_BPF_EVENT] = add_bpf_event,
+        [PERF_RECORD_BPF_METADATA] = add_bpf_metadata,
     };
     if (record->type == PERF_RECORD_TEXT_POKE)
         add_text_poke(out, record, task);
