@@ -16,6 +16,7 @@ void lbr_counts_add(struct listing *listing)
         size_t last = (size_t)(listing_find(listing, lbr_range->last) - instructions);
         lbr_counts[first].entries += lbr_range->count;
         lbr_counts[last].exits += lbr_range->count;
+        lbr_counts[last].taken += lbr_range->count - lbr_range->not_taken;
         lbr_counts[last].predicted += lbr_range->predicted;
         lbr_counts[last].timed += lbr_range->timed;
         lbr_counts[last].cycles += lbr_range->cycles;
@@ -98,7 +99,7 @@ void branch_column_write(const struct instruction *instruction, enum branch_colu
         text_add_unsigned(out, counts->cycles / counts->timed, width);
         break;
     case FIGURE_TAKEN_RATE:
-        text_add_hundredths(out, 100.0 * (double)counts->exits / (double)counts->count, width);
+        text_add_hundredths(out, 100.0 * (double)counts->taken / (double)counts->count, width);
         break;
     default:
         text_add_hundredths(

@@ -33,7 +33,10 @@ static void count_lbr_range(struct profile *profile, struct function_offset firs
         return;
     struct lbr_range *lbr_range = profile_lbr_range(profile, first, last.offset);
     lbr_range->count++;
-    lbr_range->predicted += !!(branch->flags & BRANCH_PREDICTED);
+    if (branch->flags & BRANCH_NOT_TAKEN)
+        lbr_range->not_taken++;
+    else
+        lbr_range->predicted += !!(branch->flags & BRANCH_PREDICTED);
     if (branch_cycles(branch)) {
         lbr_range->timed++;
         lbr_range->cycles += branch_cycles(branch);
@@ -61,7 +64,7 @@ static void count_branch_stack(struct profile_counter *counter, const struct sam
             count_lbr_range(profile, entered, from, branch);
         }
         if (complete)
-            entered = locate_branch_end(counter, task, branch->to);
+            entered = locate_branch_end(counter, task, branch_sequel(counter->machine, task, branch));
     }
 }
 

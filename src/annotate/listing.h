@@ -10,7 +10,8 @@ struct lbr_counts {
     uint64_t count;           /* ranges that hold it */
     uint64_t entries;         /* those that start at it */
     uint64_t exits;           /* those that end at it */
-    uint64_t predicted;       /* the exits that were predicted */
+    uint64_t taken;           /* the exits by a taken branch */
+    uint64_t predicted;       /* those of them that were predicted */
     uint64_t timed;           /* the exits with a cycle count */
     uint64_t cycles, retired; /* the cycles and instructions of those */
 };

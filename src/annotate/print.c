@@ -177,8 +177,8 @@ static void remark_lbr_counts(struct remark *remark, const struct instruction *i
             end++;
         joined = 100 * (double)counts->entries / (double)end->counts->count;
     }
-    if (counts->exits)
-        left = 100 * (double)counts->exits / (double)counts->count;
+    if (counts->taken)
+        left = 100 * (double)counts->taken / (double)counts->count;
     if (joined <= 0.1 && left <= 0.1)
         return;
     remark->begun = true;
@@ -187,7 +187,7 @@ static void remark_lbr_counts(struct remark *remark, const struct instruction *i
         text_printf(remark->out, " +%.2f%%", joined);
     if (left > 0.1)
         text_printf(remark->out, " -%.2f%% (p:%.2f%%)", left,
-                    100 * (double)counts->predicted / (double)counts->exits);
+                    100 * (double)counts->predicted / (double)counts->taken);
 }
 
 static void print_location(struct listing_printer *printer, const struct instruction *instruction)

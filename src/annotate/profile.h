@@ -23,16 +23,17 @@ void hits_add(struct hits **list, struct hits amount, struct arena *arena);
 struct site {
     struct hits *hits;
     uint64_t executed, taken;         /* from a trace */
-    uint64_t predicted, mispredicted; /* from branch stacks, which hold only taken branches */
+    uint64_t predicted, mispredicted; /* from branch stacks */
     uint32_t offset;                  /* in the function */
     uint8_t isa;                      /* enum isa, if a trace told it; else 0 */
 };
 
-/* Code that branch stacks show to have run straight through, from a branch's target to a taken branch. */
+/* Code that branch stacks show to have run straight through, from a branch's target to the next branch. */
 struct lbr_range {
     uint32_t first, last; /* offsets of those two instructions */
     uint64_t count;
-    uint64_t predicted;     /* how often the branch at the end was */
+    uint64_t not_taken;     /* how often the branch at the end was not; few branch stacks have such entries */
+    uint64_t predicted;     /* how often it was taken as predicted */
     uint64_t timed, cycles; /* how many passes have a cycle count, and their sum */
 };
 

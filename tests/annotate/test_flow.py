@@ -146,6 +146,17 @@ def test_blocks_of_a_branch_stack(retread, tiny, tmp_path):
     assert top.lines[JNE].text.endswith("# -66.67% (p:50.00%), IPC 0.25, cycles 8, mispredicted 50.00%")
 
 
+def test_an_entry_that_was_not_taken_is_not_counted_as_taken(retread, tiny, tmp_path):
+    data = Recording()
+    data.event("cycles", IP | TID | TIME | PERIOD | BRANCH_STACK, branch_sample_type=BRANCH_ANY)
+    tiny.map_into(data)
+    taken, passed = (JNE, CALL, {"predicted": 1}), (JNE, CALL, {"mispred": 1, "not_taken": 1})
+    for time, last in enumerate((taken, passed, passed, passed), 1):
+        data.sample(pid=PID, time=time, ip=DEC, branches=[last, (RET, DEC)])
+    (top,) = parse(retread("annotate", "--stdio", "-i", data.write(tmp_path / "perf.data")))
+    assert top.lines[JNE].text.endswith("# -25.00% (p:100.00%), mispredicted 75.00%")
+
+
 def test_flow_comments_are_perfs(reference, tiny, tmp_path):
     def comments(output):
         (top,) = parse(output)

@@ -45,6 +45,15 @@ def test_entries(script, loop):
     assert script(loop, "-F", "brstack,dso").startswith(" 0x401001 (PROG)/0x40100c (PROG)/-/")
 
 
+@pytest.mark.parametrize("target", [0, 0x401001, 0x40100A])
+def test_the_flow_passes_a_branch_that_was_not_taken(script, scene, target):
+    data = stack(scene, RETURN, (0x401008, target, {"predicted": 1, "not_taken": 1}), ip=0x40100B)
+    assert script(data, "-F", "brstack", like_perf=False).split()[0] == f"0x401008/{target:#x}/PN/-/-/0//-"
+    listed = re.findall(r"^\t(\w{16})", script(data, "-F", "brstackinsn", like_perf=False), re.M)
+    assert [int(address, 16) for address in listed] == [0x40100F, 0x401006, 0x401008, 0x40100A, 0x40100B]
+    assert '"not_taken":true' in script(data, "-F", "brstack", "--format", "jsonl", like_perf=False)
+
+
 def test_offsets_replace_addresses_only_without_symbols(script, scene):
     data = stack(scene, (0x401001, 0x800010))
     data.mmap(7, 0x800000, 0x1000, "/nowhere/lib.so", offset=0x2000)

@@ -5,10 +5,29 @@ enum {
     FINAL_SEARCH_BYTES = 128, /* how far to go on if the sample lies before the newest branch's target */
 };
 
-struct branch_walk branch_walk_start(const struct machine *machine, const struct sample *sample, size_t limit)
+static uint8_t cpumode_of(bool kernel)
+{
+    return kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}
+
+uint64_t branch_fall_through(const struct machine *machine, const struct task *task, uint64_t address)
+{
+    const struct mapping *mapping =
+        task_mapping(task, cpumode_of(machine_is_kernel_address(machine, address)), address);
+    if (!mapping)
+        return 0;
+    uint8_t code[INSN_MAX_LENGTH];
+    size_t size = mapping_read(mapping, address, code, sizeof(code));
+    struct insn insn;
+    bool decoded = insn_decode(mapping_isa(mapping, address), (struct bytes){code, size}, address, &insn);
+    return decoded ? address + insn.length : 0;
+}
+
+struct branch_walk branch_walk_start(const struct machine *machine, const struct task *task,
+                                     const struct sample *sample, size_t limit)
 {
     size_t count = limit ? MIN(sample->branch_count, limit + 1) : sample->branch_count;
-    return (struct branch_walk){machine, sample, count, count, .done = !count};
+    return (struct branch_walk){machine, task, sample, count, count, .done = !count};
 }
 
 static ALWAYS_INLINE void set_span(struct branch_span *span, const struct machine *machine,
@@ -22,8 +41,7 @@ static ALWAYS_INLINE void set_span(struct branch_span *span, const struct machin
         fault = SPAN_CROSSES;
     else if (UNLIKELY(last - start > SPAN_MAX_BYTES))
         fault = SPAN_TOO_LONG;
-    uint8_t cpumode = kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-    *span = (struct branch_span){start, last, entry, kind, fault, cpumode};
+    *span = (struct branch_span){start, last, entry, kind, fault, cpumode_of(kernel)};
 }
 
 struct branch_span branch_span_at(const struct machine *machine, uint64_t address)
@@ -44,7 +62,7 @@ size_t branch_walk_take(struct branch_walk *walk, struct branch_span *spans, siz
         set_span(span++, machine, SPAN_OLDEST, left, entries[left].from, entries[left].from);
     }
     for (; left && span < end; span++) {
-        uint64_t start = entries[left--].to;
+        uint64_t start = branch_sequel(machine, walk->task, &entries[left--]);
         set_span(span, machine, SPAN_BETWEEN, left, start, entries[left].from);
         /* Intel's filter for user code drops the branch into the kernel, but keeps the one back. */
         if (UNLIKELY(span->fault == SPAN_CROSSES) && left) {
@@ -54,7 +72,7 @@ size_t branch_walk_take(struct branch_walk *walk, struct branch_span *spans, siz
     }
     walk->left = left;
     walk->done = span < end;
-    uint64_t start = entries[0].to, ip = walk->sample->ip;
+    uint64_t start = branch_sequel(machine, walk->task, &entries[0]), ip = walk->sample->ip;
     if (walk->done && entries[0].from != ip && !(entries[0].flags & BRANCH_ABORTS_TRANSACTION))
         set_span(span++, machine, SPAN_FINAL, 0, start, ip < start ? start + FINAL_SEARCH_BYTES : ip);
     return (size_t)(span - spans);

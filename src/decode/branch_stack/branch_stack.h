@@ -11,6 +11,20 @@ enum {
     BRANCH_ABORTS_TRANSACTION = 1 << 3,
 };
 
+/* Not the kernel's: perf sets it in the branch stacks that it makes from Arm SPE. */
+#define BRANCH_NOT_TAKEN (UINT64_C(1) << 33)
+
+/* The address of the instruction that follows the one at ADDRESS, or 0 if that cannot be read. */
+uint64_t branch_fall_through(const struct machine *machine, const struct task *task, uint64_t address);
+
+/* Where the flow went after ENTRY, or 0. The target of a branch that was not taken does not tell. */
+static inline uint64_t branch_sequel(const struct machine *machine, const struct task *task,
+                                     const struct branch_entry *entry)
+{
+    return UNLIKELY(entry->flags & BRANCH_NOT_TAKEN) ? branch_fall_through(machine, task, entry->from)
+                                                     : entry->to;
+}
+
 /* Since the branch before; 0 if the processor does not count them. */
 static inline unsigned branch_cycles(const struct branch_entry *entry)
 {
@@ -44,6 +58,7 @@ struct branch_span {
 
 struct branch_walk {
     const struct machine *machine;
+    const struct task *task;
     const struct sample *sample;
     size_t count; /* of the entries that are used */
     size_t left;  /* how many of them are yet to end a span */
@@ -51,8 +66,8 @@ struct branch_walk {
 };
 
 /* A walk over the newest entries of SAMPLE's stack: all, or enough for LIMIT spans between them. */
-struct branch_walk branch_walk_start(const struct machine *machine, const struct sample *sample,
-                                     size_t limit);
+struct branch_walk branch_walk_start(const struct machine *machine, const struct task *task,
+                                     const struct sample *sample, size_t limit);
 
 /* Stores the next spans of a walk that is not done, oldest first, and returns how many. ROOM is not 0. */
 size_t branch_walk_take(struct branch_walk *walk, struct branch_span *spans, size_t room);

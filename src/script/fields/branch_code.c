@@ -407,7 +407,8 @@ void write_branch_code(const struct line *line, struct text *out)
     struct branch_listing listing = {line, out, line->layout->fields};
     bool repeatable = !(listing.fields & FIELD(SRCCODE)) && !plan->settings->verbose;
     text_add_char(out, '\n');
-    struct branch_walk walk = branch_walk_start(plan->machine, line->sample, plan->settings->max_blocks);
+    struct branch_walk walk =
+        branch_walk_start(plan->machine, line->task, line->sample, plan->settings->max_blocks);
     while (!walk.done) {
         struct branch_span spans[SPAN_BATCH];
         size_t count = branch_walk_take(&walk, spans, SPAN_BATCH);

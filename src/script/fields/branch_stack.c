@@ -12,7 +12,13 @@ static void add_entry_flags(struct text *out, const struct arch *arch, const str
         '/', entry->flags & BRANCH_ABORTS_TRANSACTION ? 'A' : '-',
         '/',
     };
-    text_add(out, letters, sizeof(letters));
+    if (UNLIKELY(entry->flags & BRANCH_NOT_TAKEN)) {
+        text_add(out, letters, 2);
+        text_add_char(out, 'N');
+        text_add(out, letters + 2, sizeof(letters) - 2);
+    } else {
+        text_add(out, letters, sizeof(letters));
+    }
     text_add_unsigned(out, branch_cycles(entry), 0);
     if (LIKELY(!(entry->flags >> 20 & 63))) {
         text_add_string(out, "//- ");

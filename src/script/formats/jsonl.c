@@ -174,6 +174,10 @@ static void add_branches(struct text *out, const struct line *line)
             add_key(out, "mispredicted");
             text_add_string(out, entry->flags & BRANCH_MISPREDICTED ? "true" : "false");
         }
+        if (entry->flags & BRANCH_NOT_TAKEN) {
+            add_key(out, "not_taken");
+            text_add_string(out, "true");
+        }
         add_count(out, "cycles", branch_cycles(entry));
         close_object(out, start);
         text_add_char(out, ',');
