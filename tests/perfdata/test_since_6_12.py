@@ -1,4 +1,4 @@
-"""What perf has added to its files since 6.12, in generated recordings. Deferred chains have their own file."""
+"""What perf has added to its files since 6.12, in generated recordings, apart from deferred chains."""
 
 import json
 
