@@ -12,7 +12,7 @@ build_packages=(
 test_packages=(binutils libcmocka-dev libipt-dev python3-pytest python3-pytest-xdist xz-utils zstd)
 # The tests that need one of these skip without it.
 optional_test_packages=(
-    bolt-19 clang dwz g++ libdebuginfod1 lld llvm llvm-19 mold
+    bolt-19 clang dwz g++ golang-go libdebuginfod1 lld llvm llvm-19 mold
     gcc-{aarch64,i686,powerpc64le,riscv64,s390x}-linux-gnu gcc-arm-linux-gnueabihf qemu-user
     libc6-dev-{arm64,armel,armhf,i386,ppc64el,riscv64,s390x}-cross libc6-{powerpc,ppc64}-cross
     chromium chromium-driver fonts-dejavu-core python3-selenium

@@ -40,6 +40,7 @@ sources = files(
   'flow/aux_buffers.c', 'flow/call_stack.c', 'flow/flow.c', 'flow/gap.c', 'flow/itrace.c', 'flow/sampler.c',
   'flow/skip.c', 'flow/source.c', 'flow/synthetic.c', 'flow/timeline.c',
   'image/cfi_entries.c', 'image/debuginfod.c', 'image/demangle.c', 'image/elf_file.c', 'image/elf_symbols.c',
+  'image/go_symbols.c',
   'image/files.c', 'image/identity.c', 'image/image.c', 'image/jitdump.c', 'image/kallsyms.c',
   'image/kernel.c', 'image/kernel_symbols.c', 'image/ksymbol.c', 'image/line_reader.c', 'image/module.c',
   'image/nameless.c', 'image/perf_map.c', 'image/plt.c', 'image/program.c', 'image/search.c', 'image/store.c',

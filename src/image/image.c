@@ -171,7 +171,7 @@ bool image_has_elf_symbols(struct image *image)
 
 bool image_is_stripped(struct image *image)
 {
-    return image_kind(image) == IMAGE_PROGRAM && image_has_elf_symbols(image) &&
+    return image_kind(image) == IMAGE_PROGRAM && image_has_elf_symbols(image) && !image->has_go_names &&
            !elf_file_section(&image->symbol_file->elf, ".symtab") &&
            !elf_file_section(&image->symbol_file->elf, ".gnu_debugdata");
 }

@@ -65,6 +65,7 @@ struct image {
     struct bytes code; /* where there is no code file */
     const struct warning *code_problem, *symbol_problem;
     struct symbol_table symbols, arm_modes;
+    bool has_go_names;     /* from the table that stripping leaves in a Go program */
     struct strmap related; /* of stored files, by path */
     struct arena arena;
     void *details; /* the class's own */

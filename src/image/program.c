@@ -1,4 +1,5 @@
 /* Programs, libraries and the vdso, in which a position is a file offset. */
+#include "image/go_symbols.h"
 #include "image/private.h"
 
 #include <link.h>
@@ -34,6 +35,19 @@ static void import_mini_debug_info(struct image *image, const struct symbol_impo
         add_symbols(import, &inner->elf, ".symtab");
 }
 
+static void import_go_functions(struct image *image, const struct elf_file *elf)
+{
+    enum go_table table = import_go_symbols(&image->symbols, elf);
+    image->has_go_names = table == GO_TABLE_READ;
+    if (table == GO_TABLE_DAMAGED)
+        warnings_add(image_warnings(image), WARNING_DAMAGED_FILE, "check that the file is whole",
+                     "%s: its table of Go functions is damaged, so names are missing", image->path);
+    else if (table == GO_TABLE_UNKNOWN)
+        warnings_add(image_warnings(image), WARNING_UNSUPPORTED, "build it without stripping",
+                     "%s: its table of Go functions is of an unknown form, so names are missing",
+                     image->path);
+}
+
 static void load_symbols(struct image *image)
 {
     find_symbol_file(image);
@@ -49,10 +63,12 @@ static void load_symbols(struct image *image)
         .flags = image->store->options.no_demangle ? 0 : SYMBOL_DEMANGLE,
         .place = place_symbol,
     };
-    if (add_symbols(&import, source, ".symtab"))
+    if (add_symbols(&import, source, ".symtab")) {
         symbol_table_settle(&image->symbols);
-    else
+    } else {
         import_mini_debug_info(image, &import);
+        import_go_functions(image, import.runtime);
+    }
     add_symbols(&import, source, ".dynsym");
     symbol_table_settle(&image->symbols);
     if (image->symbols.symbols.count)
