@@ -13,8 +13,7 @@ __attribute__((noinline)) void leaf(void) { for (volatile int i = 0; i < 100; i+
 int main(void) { fork(); for (int i = 0; i < 1000; i++) leaf(); wait(0); }
 """
 FIELDS = ("-F", "tid,time,period,event,ip", "--ns", "--no-inline")
-# perf lists the cookie of a sample whose frames never came as if it were one.
-COOKIE = re.compile(r"^.*\(cookie\).*\n", re.M)
+COOKIE_IN_DUMP = re.compile(r": fffffffffffffd80.*\n\.+ +\d+: 0*(\w+)")
 
 
 @pytest.fixture(scope="module")
@@ -34,14 +33,15 @@ def record(perf, path, program, *options, pipe=False):
 
 
 def samples(text):
-    """Each as a list of words. Those that waited for frames until their thread's exit come earlier than in perf."""
+    """Each as a list of words, sorted: perf prints later those that waited until their thread's exit."""
     return sorted(sample.split() for sample in re.split(r"\n(?=[^\t\n])", text))
 
 
-def frames(reader, path):
+def frames(reader, path, left_out=()):
     """The samples with the names of their frames. Those in the kernel may be hidden from this user."""
     text = reader("script", "-i", path, "-F", "tid,time,period,event,ip,sym", "--ns", "--no-inline")
-    return samples(re.sub(r"^(\t *\w+) (?!main$|leaf$).*", r"\1", COOKIE.sub("", text), flags=re.M))
+    named = samples(re.sub(r"^(\t *\w+) (?!main$|leaf$).*", r"\1", text, flags=re.M))
+    return [sample[:4] + [word for word in sample[4:] if word not in left_out] for sample in named]
 
 
 @pytest.mark.parametrize("form", ["file", "compressed", "pipe", "threads"])
@@ -49,9 +49,11 @@ def test_deferred_call_chains(retread, newest_perf, program, tmp_path, form):
     options = {"compressed": ["-z"], "threads": ["--threads"]}.get(form, [])
     options += ["-e", "cpu-clock", "--call-graph", "fp,defer"]
     path = record(newest_perf, tmp_path / "perf", program, *options, pipe=form == "pipe")
-    if "PERF_RECORD_CALLCHAIN_DEFERRED" not in newest_perf("script", "-i", path, "-D", "-F", "tid"):
+    cookies = set(COOKIE_IN_DUMP.findall(newest_perf("script", "-i", path, "-D", "-F", "tid")))
+    if not cookies:
         machine_lacks("a kernel that defers call chains")
-    ours, theirs = frames(retread, path), frames(newest_perf, path)
+    # perf lists the cookie of a sample whose frames never came as if it were one.
+    ours, theirs = frames(retread, path), frames(newest_perf, path, cookies)
     # A sample of user code whose frames never came keeps its own address, which perf drops.
     ours = [mine if len(other) > 4 else mine[:4] for mine, other in zip(ours, theirs, strict=True)]
     assert ours == theirs and any("main" in sample for sample in ours)
