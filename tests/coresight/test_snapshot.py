@@ -100,6 +100,53 @@ def test_files_written_on_windows(retread, snapshot):
     assert offsets(retread, snapshot) == LOOP_PATH + WORK_PATH
 
 
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize(
+    "name, old, new, message",
+    [
+        (
+            "trace.ini",
+            r"source_1=ETB_.",
+            "source_1=etb_1",
+            "source_1.ini is left out, as trace.ini lists no buffer",
+        ),
+        (
+            "trace.ini",
+            r"source_1=ETB_.",
+            "",
+            "source_1.ini is left out, as [source_buffers] gives it no buffer",
+        ),
+        ("trace.ini", "source_1=", "sauce_1=", "'sauce_1' in [source_buffers] is left out"),
+        (
+            "trace.ini",
+            "cpu_1=",
+            "cpu1=",
+            "source_1.ini is left out, as [core_trace_sources] gives it no core",
+        ),
+        ("source_1.ini", "ETM4", "EMT4", "source_1.ini is left out, as its type is 'EMT4'"),
+        ("snapshot.ini", r".*=source_1.ini", "", "'source_1' in [source_buffers] is left out"),
+    ],
+)
+def test_a_core_that_is_left_out_is_named(retread, tmp_path, shared, name, old, new, message):
+    sources = [(0, "ETM4", 0x10), (1, "ETM4", 0x11)]
+    buffers = [("source_data", WORK_TRACE, [source]) for source in sources]
+    if shared:
+        buffers = [("coresight", frames((0x10, WORK_TRACE), (0x11, WORK_TRACE)), sources)]
+    write_snapshot(tmp_path, [CORE, CORE], buffers)
+    (tmp_path / name).write_text(re.sub(old, new, (tmp_path / name).read_text()))
+    assert offsets(retread, tmp_path) == WORK_PATH
+    assert message in retread.run("script", "-i", tmp_path).stderr
+    assert message in retread("check", "-i", tmp_path)
+
+
+def test_a_core_that_was_not_traced_needs_no_warning(retread, tmp_path):
+    """Arm's debugger lists every trace unit, and gives a buffer only to those that were on."""
+    write_snapshot(tmp_path, [CORE, CORE], [("source_data", WORK_TRACE, [(0, "ETM4", 1), (1, "ETM4", 2)])])
+    (tmp_path / "trace.ini").write_text((tmp_path / "trace.ini").read_text().replace("source_1=ETB_0", ""))
+    done = retread.run("script", "-i", tmp_path, "--itrace=i1i")
+    assert (len(done.stdout.splitlines()), done.stderr) == (len(WORK_PATH), "")
+
+
 def test_a_missing_dump_is_named(retread, snapshot):
     (snapshot / "memory0_0.bin").unlink()
     done = retread.run("script", "-i", snapshot, "--insn-trace")

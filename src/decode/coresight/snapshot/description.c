@@ -12,12 +12,15 @@ struct device {
     size_t core;        /* index, if it is a core; else SIZE_MAX */
     const char *buffer; /* the name of the buffer that a source's trace is in, or NULL */
     const struct device *traces;
+    bool placed; /* its buffer was found */
 };
 
 struct work {
     const struct snapshot_reader *reader;
     struct snapshot *snapshot;
     struct strmap by_name;
+    const char *metadata; /* the path of the file that lists the buffers */
+    bool has_room;        /* a buffer may hold the trace of a source that is not said to be in it */
     VEC(struct device *) devices;
 };
 
@@ -76,6 +79,11 @@ static void connect_sources(struct work *work, const struct ini_section *metadat
         struct device *source = strmap_get(&work->by_name, entry->key);
         if (source)
             source->buffer = entry->value;
+        else
+            warnings_add(work->reader->warnings, WARNING_LEFT_OUT,
+                         "correct the name, or add its file to [device_list]",
+                         "%s: the trace of '%s' in [source_buffers] is left out, as no device has that name",
+                         work->reader->name, entry->key);
     }
     for (const struct ini_entry *entry = ini_entries(metadata, "core_trace_sources"); entry;
          entry = entry->next) {
@@ -100,10 +108,11 @@ static bool list_has(const char *list, const char *name)
 static struct error *add_etms(struct work *work, const char *name, bool only_buffer)
 {
     vec_for_each (entry, &work->devices) {
-        const struct device *source = *entry;
+        struct device *source = *entry;
         bool in_buffer = source->buffer ? !strcmp(source->buffer, name) : only_buffer;
         if (!in_buffer || !device_traces_instructions(source->file))
             continue;
+        source->placed = true;
         if (!source->traces) {
             warnings_add(work->reader->warnings, WARNING_LEFT_OUT, NULL,
                          "%s: the trace of %s is left out, as [core_trace_sources] gives it no core",
@@ -141,6 +150,8 @@ static struct error *add_buffer(struct work *work, const struct ini_section *sec
     struct snapshot *snapshot = work->snapshot;
     size_t first = snapshot->etms.count;
     struct error *error = add_etms(work, ini_value(section->entries, "name"), only_buffer);
+    const char *format = ini_value(section->entries, "format");
+    work->has_room |= snapshot->etms.count == first || strcasecmp(format, formats[BUFFER_RAW]) != 0;
     if (error || snapshot->etms.count == first)
         return error;
     if (!claim_cores(snapshot, first) && !work->reader->all_sessions) {
@@ -149,7 +160,6 @@ static struct error *add_buffer(struct work *work, const struct ini_section *sec
         snapshot->etms.count = first;
         return NULL;
     }
-    const char *format = ini_value(section->entries, "format");
     struct snapshot_buffer buffer = {.files = ini_value(section->entries, "file")};
     while (buffer.format < ARRAY_SIZE(formats) && strcasecmp(format, formats[buffer.format]) != 0)
         buffer.format++;
@@ -159,6 +169,30 @@ static struct error *add_buffer(struct work *work, const struct ini_section *sec
                          section->name);
     vec_push(&snapshot->buffers, buffer);
     return NULL;
+}
+
+static void warn_of_unplaced_sources(const struct work *work)
+{
+    vec_for_each (entry, &work->devices) {
+        const struct device *source = *entry;
+        bool decodable = device_traces_instructions(source->file);
+        if (source->placed || !(decodable || (source->traces && source->buffer)))
+            continue;
+        if (!decodable)
+            warnings_add(work->reader->warnings, WARNING_LEFT_OUT,
+                         "the types of instruction trace are ETM3, PTM1, ETM4 and ETE",
+                         "%s: the trace of %s is left out, as its type is '%s'", work->reader->name,
+                         source->path, ini_value(ini_entries(source->file, "device"), "type"));
+        else if (source->buffer)
+            warnings_add(work->reader->warnings, WARNING_LEFT_OUT,
+                         "correct [source_buffers] or [trace_buffers]",
+                         "%s: the trace of %s is left out, as %s lists no buffer called '%s'",
+                         work->reader->name, source->path, work->metadata, source->buffer);
+        else if (work->has_room)
+            warnings_add(work->reader->warnings, WARNING_LEFT_OUT, NULL,
+                         "%s: any trace of %s is left out, as [source_buffers] gives it no buffer",
+                         work->reader->name, source->path);
+    }
 }
 
 static struct error *add_buffers(struct work *work, const struct ini_section *metadata)
@@ -174,6 +208,8 @@ static struct error *add_buffers(struct work *work, const struct ini_section *me
     for (const struct ini_section *section = metadata; section && !error; section = section->next)
         if (list_has(list, section->name))
             error = add_buffer(work, section, !strchr(list, ',') && !ini_entries(metadata, "source_buffers"));
+    if (!error)
+        warn_of_unplaced_sources(work);
     if (!error && !work->snapshot->buffers.count)
         error = error_new(ERROR_UNSUPPORTED,
                           "it holds no instruction trace: no buffer has an ETM, PTM or ETE source of a core");
@@ -193,11 +229,11 @@ static struct error *describe(struct work *work)
     for (const struct ini_entry *entry = ini_entries(top, "device_list"); entry; entry = entry->next)
         if ((error = add_device(work, entry->value)))
             return error;
-    const char *path = ini_value(ini_entries(top, "trace"), "metadata");
-    if (!path[0])
+    work->metadata = ini_value(ini_entries(top, "trace"), "metadata");
+    if (!work->metadata[0])
         return error_new(ERROR_DAMAGED,
                          "it holds no trace: snapshot.ini has no [trace] section with metadata");
-    error = load(work, path, &metadata);
+    error = load(work, work->metadata, &metadata);
     return error ? error : add_buffers(work, metadata);
 }
 
