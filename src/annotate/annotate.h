@@ -16,7 +16,7 @@ struct annotate_options {
     enum view view;
     const char *html_path; /* "-" is standard output */
     bool filtered;         /* some samples were left out of the profile on request */
-    bool named_only;       /* for the profile: leave out the functions of stripped programs, as perf does */
+    bool as_perf;          /* keep perf's habits, such as leaving out the functions of stripped programs */
     struct table_options tables;
     struct listing_options listing;
     struct view_options look;

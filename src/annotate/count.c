@@ -127,8 +127,8 @@ static void list_events(struct profile *profile, const struct pipeline *pipeline
 {
     for (size_t i = 0; i < recording_event_count(recording); i++)
         vec_push(&profile->events, recording_event(recording, i));
-    for (size_t i = 0; i < pipeline_synthetic_event_count(pipeline); i++)
-        vec_push(&profile->events, pipeline_synthetic_event(pipeline, i));
+    for (size_t i = 0; i < pipeline->events->all.count; i++)
+        vec_push(&profile->events, pipeline->events->all.items[i]);
 }
 
 static void *same_counter(void *context)
@@ -141,15 +141,15 @@ bool count_is_exact(const struct itrace *itrace)
     return itrace_every_instruction(itrace) && !itrace->branches && !itrace->skip && !itrace->quick;
 }
 
-struct error *count_recording(struct pipeline *pipeline, const struct pipeline_options *options,
-                              const struct filter *filter, struct profile *profile)
+struct error *count_recording(struct pipeline *pipeline, const struct query *query, struct profile *profile)
 {
-    list_events(profile, pipeline, options->recording);
-    profile->traced = count_is_exact(&options->itrace) ? pipeline_instruction_event(pipeline) : NULL;
+    const struct filter *filter = query->filter;
+    list_events(profile, pipeline, pipeline->session->setup.recording);
+    profile->traced = count_is_exact(&query->itrace) ? pipeline_instruction_event(pipeline) : NULL;
 
     /* Counting costs little beside decoding, so one worker does it all and nothing has to be merged. */
     struct profile_counter counter = {
-        .profile = profile, .filter = filter, .machine = pipeline_machine(pipeline)};
+        .profile = profile, .filter = filter, .machine = pipeline->session->setup.machine};
     const struct consumer consumer = {.context = &counter,
                                       .ordered = true,
                                       .worker_create = same_counter,

@@ -3,11 +3,12 @@
 
 #include "annotate/profile.h"
 #include "pipeline/pipeline.h"
-#include "script/filter.h"
+#include "resolve/filter.h"
 
 /* True if ITRACE asks for every instruction and no other samples that runs of blocks stand for. */
 bool count_is_exact(const struct itrace *itrace);
 
-/* Runs PIPELINE, which was made with OPTIONS. After an error PROFILE has all that came before it. */
-MUST_USE struct error *count_recording(struct pipeline *pipeline, const struct pipeline_options *options,
-                                       const struct filter *filter, struct profile *profile);
+/* Runs PIPELINE, which was made with QUERY, which has a filter. After an error PROFILE has all that came
+ * before it. */
+MUST_USE struct error *count_recording(struct pipeline *pipeline, const struct query *query,
+                                       struct profile *profile);

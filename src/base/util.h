@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -35,4 +36,9 @@ static inline struct bytes bytes_from(struct bytes whole, uint64_t offset, uint6
     if (offset >= whole.size)
         return (struct bytes){0};
     return (struct bytes){whole.data + offset, (size_t)MIN(whole.size - offset, limit)};
+}
+
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }

@@ -108,7 +108,7 @@ static struct error *add_recording(struct packer *packer, const struct pack_opti
                 options->raw_memory ? BUNDLE_RAW_MEMORY : "");
     add_bytes(packer, BUNDLE_MANIFEST, text_bytes(&manifest));
 
-    const char *directory = recording_directory(options->pipeline.recording);
+    const char *directory = recording_directory(options->pipeline.session.recording);
     if (directory)
         return add_directory(packer, directory);
     if (!options->origin.memory.data)
@@ -150,9 +150,9 @@ static void open_needed_files(const struct pack_options *options)
     struct error *damage =
         survey_run(&(struct survey_options){options->pipeline, .wants_positions = true}, &survey);
     if (damage)
-        warnings_add_error(options->pipeline.warnings, "", damage);
+        warnings_add_error(options->pipeline.session.warnings, "", damage);
     if (survey.trace_error)
-        warnings_add_error(options->pipeline.warnings,
+        warnings_add_error(options->pipeline.session.warnings,
                            "the bundle lacks the programs of the trace: ", survey.trace_error);
     vec_for_each (use, &survey.images)
         if (use->image)
@@ -163,7 +163,7 @@ static void open_needed_files(const struct pack_options *options)
 
 struct error *bundle_pack(const struct pack_options *options, struct pack_result *result)
 {
-    const struct recording *recording = options->pipeline.recording;
+    const struct recording *recording = options->pipeline.session.recording;
     struct packer packer = {options->output, .modified = recording_features(recording)->modified};
     protect_input(&packer, recording_name(recording));
     struct error *error =
@@ -172,7 +172,7 @@ struct error *bundle_pack(const struct pack_options *options, struct pack_result
         return error;
     open_needed_files(options);
     error = add_recording(&packer, options);
-    const struct image_store *images = options->pipeline.images;
+    const struct image_store *images = options->pipeline.session.images;
     for (size_t i = 0; !error && i < image_store_count(images); i++)
         image_visit_files(image_store_at(images, i), add_image_file, &packer);
     error = error_first(error, packer.error);

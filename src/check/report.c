@@ -88,7 +88,10 @@ static void add_trace(struct text *out, const struct survey *survey)
     }
     text_printf(out, "%s, ",
                 survey->trace_type < ARRAY_SIZE(kinds) ? kinds[survey->trace_type] : "of an unknown kind");
-    add_count(out, survey->trace_size, "byte");
+    if (survey->trace_in_samples)
+        text_add_string(out, "as samples");
+    else
+        add_count(out, survey->trace_size, "byte");
     text_add_char(out, '\n');
     if (survey->trace_error)
         return;

@@ -2,6 +2,7 @@
 
 #include "debuginfo/unwind.h"
 #include "perfdata/features.h"
+#include "perfdata/records.h"
 
 enum {
     DEEPEST_STACK = 1024,
@@ -61,7 +62,7 @@ static void touch_address(struct surveyor *surveyor, const struct task *task, ui
 /* Tracepoints, text pokes and calls out of modules are printed with the kernel's names. */
 static void touch_kernel(struct surveyor *surveyor)
 {
-    struct image *kernel = image_store_find_kernel(surveyor->options->pipeline.images);
+    struct image *kernel = image_store_find_kernel(surveyor->options->pipeline.session.images);
     if (kernel)
         image_symbol_at(use_of(surveyor->survey, kernel)->image, 0);
 }
@@ -234,34 +235,38 @@ static void *lend_surveyor(void *context)
     return context;
 }
 
-static struct error *create_pipeline(const struct survey_options *given, struct survey *survey,
-                                     struct pipeline **pipeline)
+static struct error *open_pipeline(const struct survey_options *given, struct survey *survey,
+                                   struct pipeline *pipeline)
 {
     struct pipeline_options options = given->pipeline;
-    options.wants_runs = true;
+    options.query.wants_runs = options.query.keeps_branch_samples = true;
     /* Runs take the place of most branch samples; those that remain show where a trace begins and ends. */
-    options.itrace =
+    options.query.itrace =
         (struct itrace){.given = true, .branches = true, .pebs = true, .errors = true, .every_error = true};
-    survey->trace_error = pipeline_create(&options, pipeline);
+    survey->trace_error = pipeline_init(pipeline, &options);
     if (!survey->trace_error)
         return NULL;
-    options.itrace.disabled = true;
-    return pipeline_create(&options, pipeline);
+    pipeline_free(pipeline);
+    options.query.itrace.disabled = true;
+    return pipeline_init(pipeline, &options);
 }
 
 struct error *survey_run(const struct survey_options *options, struct survey *survey)
 {
-    const struct recording *recording = options->pipeline.recording;
+    const struct recording *recording = options->pipeline.session.recording;
     *survey = (struct survey){0};
     while (survey->event_samples.count < recording_event_count(recording))
         vec_push(&survey->event_samples, 0);
-    struct pipeline *pipeline;
-    struct error *error = create_pipeline(options, survey, &pipeline);
+    CLEANUP(pipeline_free) struct pipeline pipeline = {0};
+    struct error *error = open_pipeline(options, survey, &pipeline);
     if (error)
         return error;
 
+    survey->trace_in_samples = pipeline.decoding && !recording_has_aux_trace(recording);
+    if (survey->trace_in_samples)
+        survey->trace_type = AUXTRACE_INTEL_BTS;
     const char *arch = recording_features(recording)->arch;
-    struct surveyor surveyor = {options, survey, pipeline_machine(pipeline),
+    struct surveyor surveyor = {options, survey, pipeline.session->setup.machine,
                                 unwinder_create(arch ? arch_find(arch) : arch_host())};
     struct consumer consumer = {
         .context = &surveyor,
@@ -273,12 +278,11 @@ struct error *survey_run(const struct survey_options *options, struct survey *su
         .run = see_run,
         .error = see_gap,
     };
-    error = pipeline_run(pipeline, &consumer, NULL);
+    error = pipeline_run(&pipeline, &consumer, NULL);
     strmap_free(&surveyor.causes);
     text_free(&surveyor.scratch);
     vec_free(&surveyor.namings);
     unwinder_destroy(surveyor.unwinder);
-    pipeline_destroy(pipeline);
     return error;
 }
 

@@ -33,7 +33,8 @@ struct survey {
     uint64_t throttles;
     struct hashmap threads, processes; /* sets of those that ran */
 
-    uint32_t trace_type; /* enum auxtrace_type, or 0 */
+    uint32_t trace_type;   /* enum auxtrace_type, or 0 */
+    bool trace_in_samples; /* each branch is a sample */
     uint64_t trace_size, truncated_buffers;
     uint64_t instructions, gap_count;
     uint64_t lost_gaps; /* those that truncated buffers have caused */

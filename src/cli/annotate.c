@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/pager.h"
+#include "cli/perf_link.h"
 #include "cli/progress.h"
 
 #include <errno.h>
@@ -33,6 +34,7 @@ enum {
     ASM_RAW,
     SYNTAX,
     COLOR,
+    AS_PERF,
     QUIET,
     NOT_NEEDED,
     REFUSED,
@@ -64,6 +66,7 @@ static const struct option_spec option_specs[] = {
     {ASM_RAW, 0, "asm-raw", NULL, "show the bytes of each instruction", OPTION_NEGATABLE},
     {SYNTAX, 'M', "disassembler-style", "STYLE", "att (the default) or intel, for x86"},
     {COLOR, 0, "stdio-color", "WHEN", "colour the text: always, never or auto (the default)"},
+    {AS_PERF, 0, "as-perf", NULL, "keep perf's habits, also where they are wrong", OPTION_WHOLE},
     DEMANGLE_OPTIONS,
     JOBS_OPTION,
     {QUIET, 'q', "quiet", NULL, "print no warnings"},
@@ -187,6 +190,9 @@ static void take_setting(struct request *request, const struct option_use *use)
     case GROUP:
         options->tables.grouping = use->negated ? GROUP_NONE : GROUP_ALL;
         break;
+    case AS_PERF:
+        options->as_perf = true;
+        break;
     case SKIP_EMPTY:
         options->tables.skip_empty = true;
         break;
@@ -267,11 +273,6 @@ static struct error *complete(struct request *request)
     return itrace_parse("i1i", &request->itrace);
 }
 
-static bool wants_stream(const void *filter, int32_t cpu, int32_t tid)
-{
-    return filter_passes_stream(filter, cpu, tid);
-}
-
 static struct error *show(const struct request *request, struct profile *profile, struct opened_input *input)
 {
     enum view view = request->annotate.view;
@@ -294,24 +295,26 @@ static struct error *annotate(const struct request *request, struct opened_input
 
     struct progress progress = progress_start("counting");
     struct pipeline_options options = input_pipeline(input, &progress);
-    options.itrace = request->itrace;
-    options.wants_stream = wants_stream;
-    options.context = &filter;
-    struct pipeline *pipeline;
-    if ((error = pipeline_create(&options, &pipeline)))
+    options.query.itrace = request->itrace;
+    options.query.filter = &filter;
+    options.query.perf_habits = request->annotate.as_perf;
+    /* perf takes samples of every branch for samples like any others. */
+    options.query.ignores_trace = request->annotate.as_perf && !recording_has_aux_trace(input->recording);
+    CLEANUP(pipeline_free) struct pipeline pipeline = {0};
+    if ((error = pipeline_init(&pipeline, &options)))
         return error;
-    struct profile profile = {.named_only = request->annotate.named_only};
-    struct error *damage = count_recording(pipeline, &options, &filter, &profile);
+    struct profile profile = {.named_only = request->annotate.as_perf};
+    struct error *damage = count_recording(&pipeline, &options.query, &profile);
     progress_finish(&progress);
     error = error_first(damage, show(request, &profile, input));
     profile_free(&profile);
-    pipeline_destroy(pipeline);
     return error;
 }
 
 static int run(int argc, char **argv)
 {
-    struct request request = {.annotate.look.color = wants_color_by_default()};
+    struct request request = {.annotate = {.look.color = wants_color_by_default(),
+                                           .as_perf = is_perf_link(program_invocation_name)}};
     struct error *error = options_parse(&annotate_command, argc, argv, take_option, &request);
     if (error || (error = complete(&request)))
         return error_report(error);

@@ -181,12 +181,8 @@ struct error *open_input(const struct input_options *given, struct opened_input 
 struct pipeline_options input_pipeline(const struct opened_input *input, struct progress *progress)
 {
     return (struct pipeline_options){
-        .recording = input->recording,
-        .images = input->images,
-        .warnings = input->warnings,
-        .jobs = input->options.jobs,
-        .progress = progress_update,
-        .progress_context = progress,
+        .session = {input->recording, input->images, input->warnings},
+        .query = {.jobs = input->options.jobs, .progress = progress_update, .progress_context = progress},
     };
 }
 

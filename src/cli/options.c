@@ -56,7 +56,8 @@ static struct error *parse_long(struct option_parser *parser, const char *word)
         const struct option_spec *spec = &parser->command->options[i];
         bool negated = (spec->flags & OPTION_NEGATABLE) && length > 3 && strncmp(word, "no-", 3) == 0;
         size_t skip = negated ? 3 : 0;
-        if (!length || strncmp(spec->name, word + skip, length - skip) != 0)
+        if (!length || strncmp(spec->name, word + skip, length - skip) != 0 ||
+            ((spec->flags & OPTION_WHOLE) && spec->name[length - skip]))
             continue;
         struct option_use use = {spec, value, negated};
         if (!spec->name[length - skip])

@@ -10,6 +10,7 @@ enum option_flag {
     OPTION_NEGATABLE = 1 << 1,      /* --no-NAME is understood too */
     OPTION_HIDDEN = 1 << 2,         /* left out of the help */
     OPTION_REFUSED = 1 << 3,        /* perf has it and retread does not; `help` may say why */
+    OPTION_WHOLE = 1 << 4,          /* its name cannot be shortened, as that would make another's ambiguous */
 };
 
 struct option_spec {

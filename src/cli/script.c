@@ -15,21 +15,20 @@ struct script_run {
     struct script_request *request;
     struct opened_input input;
     struct filter filter;
-    struct pipeline *pipeline;
+    struct pipeline pipeline;
     struct plan plan;
     struct progress progress;
     pid_t pager;
     struct output output;
 };
 
-static struct error *check_for_trace(const struct script_run *session)
+static struct error *check_for_trace(const struct script_run *run)
 {
-    const char *option = session->request->trace_option, *name = recording_name(session->input.recording);
-    if (!option || recording_has_aux_trace(session->input.recording) ||
-        bts_sampled_event(session->input.recording))
+    const char *option = run->request->trace_option, *name = recording_name(run->input.recording);
+    if (!option || recording_has_aux_trace(run->input.recording) || bts_sampled_event(run->input.recording))
         return NULL;
-    for (size_t i = 0; i < recording_event_count(session->input.recording); i++)
-        if (recording_event(session->input.recording, i)->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY)
+    for (size_t i = 0; i < recording_event_count(run->input.recording); i++)
+        if (recording_event(run->input.recording, i)->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY)
             return error_new(ERROR_USAGE,
                              "%s holds no trace, which --%s needs, but its samples have branch stacks: -F "
                              "+brstackdisasm prints the instructions before each",
@@ -41,20 +40,20 @@ static struct error *check_for_trace(const struct script_run *session)
         name, option);
 }
 
-static struct error *create_pipeline(struct script_run *session)
+static struct error *create_pipeline(struct script_run *run)
 {
-    const struct script_request *request = session->request;
-    struct pipeline_options options = input_pipeline(&session->input, &session->progress);
-    script_configure_pipeline(&request->settings, &session->filter, &options);
-    options.follows_branch_samples =
-        !options.dump_only && (request->trace_option || options.itrace.instructions);
+    const struct script_request *request = run->request;
+    struct pipeline_options options = input_pipeline(&run->input, &run->progress);
+    struct query *query = &options.query;
+    script_configure_query(&request->settings, &run->filter, query);
+    query->wants_trace = request->trace_option;
     if (request->format)
-        format_configure(request->format, &options);
+        format_configure(request->format, query);
     if (request->ranges) {
-        options.itrace = (struct itrace){.given = true};
-        options.wants_runs = true;
+        query->itrace = (struct itrace){.given = true};
+        query->wants_runs = true;
     }
-    return pipeline_create(&options, &session->pipeline);
+    return pipeline_init(&run->pipeline, &options);
 }
 
 static bool keeps_range(void *filter, const struct sample *sample, const struct task *task)
@@ -62,70 +61,68 @@ static bool keeps_range(void *filter, const struct sample *sample, const struct 
     return filter_passes(filter, sample, task);
 }
 
-static struct error *print_recording(struct script_run *session)
+static struct error *print_recording(struct script_run *run)
 {
-    struct script_request *request = session->request;
-    struct error *error = check_for_trace(session);
+    struct script_request *request = run->request;
+    struct error *error = check_for_trace(run);
     if (!error)
-        error = filter_init(&session->filter, &request->settings.filter, session->input.recording);
+        error = filter_init(&run->filter, &request->settings.filter, run->input.recording);
     if (!error)
-        error = create_pipeline(session);
+        error = create_pipeline(run);
     if (error)
         return error;
     if (request->ranges) {
-        request->range_options.keep = session->filter.selective ? keeps_range : NULL;
-        request->range_options.context = &session->filter;
-        return ranges_print(&request->range_options, session->pipeline, session->input.warnings,
-                            &session->output);
+        request->range_options.keep = run->filter.selective ? keeps_range : NULL;
+        request->range_options.context = &run->filter;
+        return ranges_print(&request->range_options, &run->pipeline, run->input.warnings, &run->output);
     }
-    error = plan_init(&session->plan, &request->settings, &session->filter, session->input.recording,
-                      session->pipeline, session->input.warnings);
+    error = plan_init(&run->plan, &request->settings, &run->filter, run->input.recording, &run->pipeline,
+                      run->input.warnings);
     if (!error && request->format)
-        return format_run(request->format, &session->plan, session->pipeline, &session->output);
-    return error ? error : script_run(&session->plan, session->pipeline, &session->output);
+        return format_run(request->format, &run->plan, &run->pipeline, &run->output);
+    return error ? error : script_run(&run->plan, &run->pipeline, &run->output);
 }
 
-static void print_header(struct script_run *session)
+static void print_header(struct script_run *run)
 {
-    const struct script_settings *settings = &session->request->settings;
+    const struct script_settings *settings = &run->request->settings;
     CLEANUP(text_free) struct text text = {0};
     if (settings->dump)
-        dump_start_text(session->input.recording, &text);
-    if (settings->header || session->request->header_only)
-        header_text(session->input.recording, settings->full_header, &text);
-    output_flush(&session->output, &text);
+        dump_start_text(run->input.recording, &text);
+    if (settings->header || run->request->header_only)
+        header_text(run->input.recording, settings->full_header, &text);
+    output_flush(&run->output, &text);
 }
 
-static struct error *open_and_print(struct script_run *session)
+static struct error *open_and_print(struct script_run *run)
 {
-    struct script_request *request = session->request;
-    struct error *error = open_input(&request->input, &session->input);
+    struct script_request *request = run->request;
+    struct error *error = open_input(&request->input, &run->input);
     if (error)
         return error;
 
-    session->progress = progress_start("reading");
+    run->progress = progress_start("reading");
     /* A pager would hold back the lines of a live recording. */
-    if (recording_can_rewind(session->input.recording))
-        session->pager = pager_start();
+    if (recording_can_rewind(run->input.recording))
+        run->pager = pager_start();
     signal(SIGPIPE, SIG_IGN);
-    session->output = output_standard();
-    print_header(session);
+    run->output = output_standard();
+    print_header(run);
     if (request->header_only)
-        return error_first(output_error(&session->output), recording_header_error(session->input.recording));
-    return print_recording(session);
+        return error_first(output_error(&run->output), recording_header_error(run->input.recording));
+    return print_recording(run);
 }
 
 int script_request_run(struct script_request *request)
 {
-    struct script_run session = {.request = request};
-    struct error *error = open_and_print(&session);
-    progress_finish(&session.progress);
-    pager_finish(session.pager);
+    struct script_run run = {.request = request};
+    struct error *error = open_and_print(&run);
+    progress_finish(&run.progress);
+    pager_finish(run.pager);
 
-    plan_free(&session.plan);
-    if (session.pipeline)
-        pipeline_destroy(session.pipeline);
-    filter_free(&session.filter);
-    session.input.quiet = session.output.failure == EPIPE;
-    return close_input(&session.input, error);
+    plan_free(&run.plan);
+    pipeline_free(&run.pipeline);
+    filter_free(&run.filter);
+    run.input.quiet = run.output.failure == EPIPE;
+    return close_input(&run.input, error);
 }

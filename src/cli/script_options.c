@@ -1,8 +1,10 @@
 /* The command line of retread script. */
 #include "cli/commands.h"
+#include "cli/perf_link.h"
 #include "cli/script.h"
 #include "script/formats/format.h"
 
+#include <errno.h>
 #include <limits.h>
 
 enum {
@@ -57,6 +59,8 @@ static const struct option_spec options[] = {
     {DO(CALL_RET_TRACE), 0, "call-ret-trace", NULL, "print the calls and returns in the trace"},
     {DO(ITRACE), 0, "itrace", "LETTERS", "what to make of the trace, such as i100us, b or cre",
      OPTION_VALUE_OPTIONAL | OPTION_NEGATABLE},
+    {FLAG(settings.as_perf), 0, "as-perf", NULL, "keep perf's habits, also where they are wrong",
+     OPTION_WHOLE},
     {FLAG(ranges), 0, "ranges", NULL, "print the trace as ranges, from branch to branch"},
     {STRING(script_name), 's', "script", "NAME",
      "print as arm-cs-trace-disasm.py does; its options follow --"},
@@ -306,7 +310,9 @@ static struct error *complete(struct script_request *request)
 static int run(int argc, char **argv)
 {
     struct script_request request = {
-        .settings = {.fields = field_choice_default(report_message), .max_stack = DEFAULT_MAX_STACK},
+        .settings = {.fields = field_choice_default(report_message),
+                     .max_stack = DEFAULT_MAX_STACK,
+                     .as_perf = is_perf_link(program_invocation_name)},
     };
     struct error *error = options_parse(&script_command, argc, argv, take_option, &request);
     if (!error)

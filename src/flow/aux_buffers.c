@@ -4,7 +4,13 @@
 #include "perfdata/records.h"
 
 enum {
-    RELEASE_STEP = 1 << 20,
+    MOST_PADDING = 7, /* perf pads each buffer to a multiple of eight bytes */
+};
+
+/* Where a ring buffer filled up. */
+struct aux_loss {
+    int32_t cpu, tid;
+    uint64_t position;
 };
 
 static void add_buffer(struct aux_queues *queues, struct aux_queue identity, struct aux_buffer buffer)
@@ -25,7 +31,12 @@ void aux_queues_observe(struct aux_queues *queues, const struct record *record)
         struct auxtrace_record header = record_auxtrace(record);
         add_buffer(queues, (struct aux_queue){.index = header.index, .cpu = header.cpu, .tid = header.tid},
                    (struct aux_buffer){record->payload, header.reference, record->ordinal, .pid = -1,
-                                       .tid = header.tid});
+                                       .tid = header.tid, .position = header.offset});
+    } else if (record->type == PERF_RECORD_AUX) {
+        struct aux_record aux = record_aux(record);
+        struct sample who;
+        if ((aux.flags & PERF_AUX_FLAG_TRUNCATED) && sample_parse_identity(record, &who))
+            vec_push(&queues->losses, (struct aux_loss){who.cpu, who.tid, aux.offset + aux.size});
     } else if (record->type == PERF_RECORD_EXIT) {
         uint32_t tid = (uint32_t)record_task(record).tid;
         if (!hashmap_get(&queues->exits, tid))
@@ -69,11 +80,27 @@ static void lay_out(struct aux_queue *queue, overlap_trimmer *trim, const void *
     queue->buffers.count = kept;
 }
 
+/* Nothing more is written until perf has emptied the ring buffer, so a loss lies between two buffers. */
+static void mark_losses(const struct aux_queues *queues, struct aux_queue *queue)
+{
+    struct aux_buffer *buffers = queue->buffers.items;
+    vec_for_each (loss, &queues->losses) {
+        if (queue->cpu == -1 ? loss->tid != queue->tid : loss->cpu != queue->cpu)
+            continue;
+        size_t next = partition_point(i, queue->buffers.count, buffers[i].position < loss->position);
+        if (next < queue->buffers.count && buffers[next].position - loss->position <= MOST_PADDING)
+            buffers[next].follows_loss = true;
+    }
+}
+
 void aux_queues_finish(struct aux_queues *queues, overlap_trimmer *trim, const void *context)
 {
     vec_sort(&queues->list, compare_queues);
-    vec_for_each (queue, &queues->list)
+    vec_for_each (queue, &queues->list) {
         lay_out(*queue, trim, context);
+        if (!trim)
+            mark_losses(queues, *queue);
+    }
 }
 
 uint64_t aux_queue_exit(const struct aux_queues *queues, const struct aux_queue *queue)
@@ -87,18 +114,14 @@ size_t aux_queue_buffer_at(const struct aux_queue *queue, uint64_t offset)
     return partition_point(i, queue->buffers.count - 1, queue->buffers.items[i + 1].offset <= offset);
 }
 
-void aux_queue_release(const struct aux_queue *queue, const struct recording *recording, uint64_t *released,
-                       uint64_t offset)
+void aux_queue_release(const struct aux_queue *queue, const struct recording *recording, uint64_t start,
+                       uint64_t end)
 {
-    if (offset < *released + RELEASE_STEP)
-        return;
-    for (size_t i = aux_queue_buffer_at(queue, *released); *released < offset && i < queue->buffers.count;
-         i++) {
+    for (size_t i = aux_queue_buffer_at(queue, start); start < end && i < queue->buffers.count; i++) {
         const struct aux_buffer *buffer = &queue->buffers.items[i];
-        uint64_t end = MIN(offset, buffer->offset + buffer->data.size);
-        recording_release(recording,
-                          (struct bytes){buffer->data.data + (*released - buffer->offset), end - *released});
-        *released = end;
+        struct bytes part = bytes_from(buffer->data, start - buffer->offset, end - start);
+        recording_release(recording, part);
+        start += part.size;
     }
 }
 
@@ -109,5 +132,6 @@ void aux_queues_free(struct aux_queues *queues)
     vec_free(&queues->list);
     hashmap_free(&queues->by_index);
     hashmap_free(&queues->exits);
+    vec_free(&queues->losses);
     arena_free(&queues->copies);
 }

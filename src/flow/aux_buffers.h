@@ -13,7 +13,9 @@ struct aux_buffer {
     uint64_t offset;    /* the size of the queue's buffers before it */
     uint32_t number;    /* among all the recording's buffers, from 1 */
     int32_t pid, tid;   /* of the sample that holds it */
-    bool continues;     /* the trace goes on from the buffer before without a break */
+    uint64_t position;  /* in the kernel's ring buffer, counted from its first byte ever */
+    bool continues;     /* it is what the kernel wrote next after the buffer before */
+    bool follows_loss;  /* but tracing had stopped between the two, as the ring buffer was full */
 };
 
 struct aux_queue {
@@ -28,11 +30,12 @@ struct aux_queues {
     VEC(struct aux_queue *) list; /* in order of index, after aux_queues_finish() */
     struct hashmap by_index;
     struct hashmap exits; /* tid to the ordinal of its first EXIT record */
+    VEC(struct aux_loss) losses;
     struct arena copies;
     uint32_t buffer_count;
 };
 
-/* Takes in an AUXTRACE or EXIT record, and ignores others. */
+/* Takes in an AUXTRACE, AUX or EXIT record, and ignores others. */
 void aux_queues_observe(struct aux_queues *queues, const struct record *record);
 
 /* Takes in the trace inside a sample, for the queue of its CPU if PER_CPU and else of its thread. */
@@ -54,8 +57,14 @@ uint64_t aux_queue_exit(const struct aux_queues *queues, const struct aux_queue 
 /* The index of the buffer that holds OFFSET, which must be less than the queue's size. */
 size_t aux_queue_buffer_at(const struct aux_queue *queue, uint64_t offset);
 
-/* Lets the system take back the memory of the queue's bytes from *RELEASED to some way before OFFSET. */
-void aux_queue_release(const struct aux_queue *queue, const struct recording *recording, uint64_t *released,
-                       uint64_t offset);
+/* True if the trace in BUFFER goes on from the buffer before. With PERF_HABITS, losses are overlooked. */
+static inline bool aux_buffer_follows_on(const struct aux_buffer *buffer, bool perf_habits)
+{
+    return buffer->continues && (perf_habits || !buffer->follows_loss);
+}
+
+/* Lets the system take back the memory of the queue's bytes from START up to END. */
+void aux_queue_release(const struct aux_queue *queue, const struct recording *recording, uint64_t start,
+                       uint64_t end);
 
 void aux_queues_free(struct aux_queues *queues);

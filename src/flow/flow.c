@@ -18,3 +18,22 @@ void flow_batch_free(struct flow_batch *batch)
     vec_free(&batch->steps);
     arena_free(&batch->arena);
 }
+
+struct sample flow_sample(const struct machine *machine, const struct event *event,
+                          const struct flow_item *item, uint64_t ip, uint64_t addr)
+{
+    uint8_t cpumode = machine_cpumode(machine, ip ? ip : addr);
+    return (struct sample){
+        .event = event,
+        .pid = item->task->pid,
+        .tid = item->task->tid,
+        .cpu = item->cpu,
+        .misc = cpumode,
+        .cpumode = cpumode,
+        .time = item->time,
+        .ip = ip,
+        .addr = addr,
+        .period = 1,
+        .flags = item->flags,
+    };
+}

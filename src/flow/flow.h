@@ -14,6 +14,7 @@ enum flow_kind {
     FLOW_TRANSACTION, /* a transaction begins, commits or aborts */
     FLOW_SYNTH,       /* a sample of an event that the source defines */
     FLOW_GAP,         /* a gap in the flow */
+    FLOW_BREAK,       /* for true stacks: what the stream holds next does not follow on. It has no event. */
 };
 
 struct flow_run {
@@ -30,7 +31,8 @@ struct flow_event {
         const struct gap_reason *reason; /* FLOW_GAP */
     };
     uint64_t instruction_count, cycle_count; /* since the last event of the kind that had them */
-    bool hidden; /* FLOW_GAP: counted in the summary, but perf prints no line for it */
+    bool quiet;     /* FLOW_GAP: counted in the summary, but perf prints no line for it */
+    bool contained; /* FLOW_GAP: only code is missing, and the trace shows when the flow comes out of it */
 };
 
 struct flow_item {
@@ -38,9 +40,10 @@ struct flow_item {
     uint64_t time;  /* the time to show */
     const struct task *task;
     int32_t cpu;
-    uint32_t epoch; /* changes where the stream is discontinuous, which empties the call stack */
+    uint32_t epoch; /* with perf's habits: changes where perf forgets a thread's calls and branches */
     uint16_t flags; /* enum branch_flag: all of an event's; for a run, the state that holds throughout */
     uint8_t kind;   /* enum flow_kind */
+    bool hidden;    /* it was not asked for, and is there only for the call stacks of what follows */
     union {
         struct flow_run run;
         const struct flow_event *event;
@@ -93,6 +96,10 @@ static ALWAYS_INLINE size_t run_find_branches(const struct run *run, bool calls_
     }
     return count;
 }
+
+/* The fields that a sample of EVENT takes from ITEM, and its addresses. */
+struct sample flow_sample(const struct machine *machine, const struct event *event,
+                          const struct flow_item *item, uint64_t ip, uint64_t addr);
 
 /* Appends ITEM with a copy of EVENT. */
 void flow_add_event(struct flow_batch *batch, struct flow_item item, const struct flow_event *event);

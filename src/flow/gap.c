@@ -12,6 +12,7 @@ static const struct {
     [GAP_ENDLESS_LOOP] = {10, "Never-ending loop (refer perf config intel-pt.max-loops)"},
     [GAP_BROKEN_PTWRITE] = {11, "Broken emulated ptwrite"},
     [GAP_NO_PATH] = {6, "Path not traced"},
+    [GAP_LOST_CALL] = {6, "Return to an unknown caller"},
 };
 
 uint32_t gap_perf_code(const struct gap_reason *reason)

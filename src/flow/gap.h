@@ -12,6 +12,7 @@ enum gap_kind {
     GAP_ENDLESS_LOOP,
     GAP_BROKEN_PTWRITE, /* only a value is lost, not the flow */
     GAP_NO_PATH,        /* only the number of instructions was traced */
+    GAP_LOST_CALL,      /* a return names no address, and its call was lost in an earlier gap */
 };
 
 /* Sources define theirs as constants, so that gaps can be told apart by the address of their reason. */

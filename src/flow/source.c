@@ -1,6 +1,12 @@
 #include "flow/source.h"
 
+#include "base/pool.h"
 #include "perfdata/records.h"
+
+unsigned decoding_threads(const struct decoding *decoding)
+{
+    return decoding->pool ? pool_size(decoding->pool) : 1;
+}
 
 bool record_changes_tasks(const struct record *record)
 {
@@ -19,8 +25,8 @@ bool record_changes_tasks(const struct record *record)
     }
 }
 
-void trace_add_lost_data(const struct trace_setup *setup, const struct record *aux,
-                         const struct gap_reason *reason, bool hidden, struct flow_batch *batch)
+void trace_add_lost_data(const struct decoding *decoding, const struct record *aux,
+                         const struct gap_reason *reason, struct flow_batch *batch)
 {
     struct sample identity;
     if (!(record_aux(aux).flags & PERF_AUX_FLAG_TRUNCATED) || !sample_parse_identity(aux, &identity))
@@ -29,7 +35,7 @@ void trace_add_lost_data(const struct trace_setup *setup, const struct record *a
         .kind = FLOW_GAP,
         .time = identity.time,
         .cpu = identity.cpu,
-        .task = machine_task(setup->machine, identity.pid, identity.tid, aux->ordinal),
+        .task = machine_task(decoding->source->setup->machine, identity.pid, identity.tid, aux->ordinal),
     };
-    flow_add_event(batch, item, &(struct flow_event){.reason = reason, .hidden = hidden});
+    flow_add_event(batch, item, &(struct flow_event){.reason = reason, .quiet = decoding->itrace.hide_lost});
 }

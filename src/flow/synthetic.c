@@ -42,10 +42,11 @@ static const struct event *add(struct synthetic_events *events, struct perf_even
     return event;
 }
 
-void synthetic_events_init(struct synthetic_events *events, const struct trace_source *source,
+void synthetic_events_init(struct synthetic_events *events, const struct decoding *decoding,
                            uint32_t first_index)
 {
-    const struct itrace *itrace = &source->itrace;
+    const struct trace_source *source = decoding->source;
+    const struct itrace *itrace = &decoding->itrace;
     *events = (struct synthetic_events){0};
     if (itrace->branches) {
         struct perf_event_attr attr = synthetic_attr(source, &(struct itrace){0});
@@ -62,7 +63,7 @@ void synthetic_events_init(struct synthetic_events *events, const struct trace_s
     if (itrace->transactions)
         events->transactions =
             add(events, synthetic_attr(source, itrace), PERF_COUNT_HW_INSTRUCTIONS, "transactions");
-    vec_for_each (event, &source->synth_events)
+    vec_for_each (event, &decoding->synth_events)
         vec_push(&events->all, *event);
     vec_for_each (event, &events->all)
         (*event)->index = first_index++;

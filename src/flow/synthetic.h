@@ -9,8 +9,8 @@ struct synthetic_events {
     struct arena arena;
 };
 
-/* Describes the events that SOURCE's itrace options call for, and numbers them from FIRST_INDEX. */
-void synthetic_events_init(struct synthetic_events *events, const struct trace_source *source,
+/* Describes the events that DECODING's itrace options call for, and numbers them from FIRST_INDEX. */
+void synthetic_events_init(struct synthetic_events *events, const struct decoding *decoding,
                            uint32_t first_index);
 void synthetic_events_free(struct synthetic_events *events);
 

@@ -72,6 +72,19 @@ const struct mapping *space_find(const struct space *space, uint64_t address);
 /* The mapping for ADDRESS in the privilege level CPUMODE (PERF_RECORD_MISC_*), or NULL. */
 const struct mapping *task_mapping(const struct task *task, uint8_t cpumode, uint64_t address);
 
+/* The privilege level of an address that comes without one. */
+static inline uint8_t machine_cpumode(const struct machine *machine, uint64_t address)
+{
+    return machine_is_kernel_address(machine, address) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}
+
+/* The mapping for such an address, or NULL. */
+static inline const struct mapping *machine_mapping(const struct machine *machine, const struct task *task,
+                                                    uint64_t address)
+{
+    return task_mapping(task, machine_cpumode(machine, address), address);
+}
+
 /* The symbol that holds ADDRESS and the distance from its start, or NULL. */
 const struct symbol *mapping_symbol(const struct mapping *mapping, uint64_t address, uint64_t *offset);
 

@@ -139,10 +139,29 @@ static void end_pass(struct recording *recording)
     recording->pass = (struct pass){0};
 }
 
+struct recording *recording_fork(const struct recording *recording)
+{
+    struct recording *fork = xmalloc(sizeof(*fork));
+    memcpy(fork, recording, offsetof(struct recording, pass));
+    fork->forked = true;
+    fork->pass = (struct pass){0};
+    fork->files = (__typeof__(fork->files)){0};
+    vec_for_each (file, &recording->files)
+        vec_push(&fork->files, (struct scanner){file->input, file->start, file->end, file->swap});
+    recording_rewind(fork);
+    return fork;
+}
+
 void recording_close(struct recording *recording)
 {
     if (!recording)
         return;
+    if (recording->forked) {
+        recording_rewind(recording);
+        vec_free(&recording->files);
+        free(recording);
+        return;
+    }
     end_pass(recording);
     vec_for_each (file, &recording->files)
         scanner_close(file);

@@ -107,5 +107,11 @@ void recording_release(const struct recording *recording, struct bytes payload);
 /* False for a stream without a trace. */
 bool recording_can_rewind(const struct recording *recording);
 
+/*
+ * Another reader of RECORDING, at its first record, which any one thread may use. RECORDING must have been
+ * read to its end once, and must outlive it. Close it with recording_close().
+ */
+struct recording *recording_fork(const struct recording *recording);
+
 /* Starts again at the first record. Ordinals repeat. */
 void recording_rewind(struct recording *recording);

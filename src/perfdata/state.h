@@ -47,6 +47,7 @@ struct recording {
     bool reworks_samples;      /* some are split, amended or held back */
     bool unfinished;           /* the header was never completed */
     struct error *header_flaw; /* reported after the records, which can be read in spite of it */
+    bool forked;               /* only the files' scanners and the pass are its own */
     struct pass pass;
     uint64_t scratch[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a record that had to be aligned or swapped */
 };

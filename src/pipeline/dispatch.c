@@ -49,7 +49,6 @@ struct dispatch {
     size_t weight_limit;
     struct sequencer *sequencer;
     struct text text; /* without a pool */
-    struct shared_batch *free_batches;
     bool stopped;
 };
 
@@ -92,26 +91,6 @@ struct dispatch *dispatch_create(const struct dispatch_setup *setup)
     return dispatch;
 }
 
-struct shared_batch *dispatch_new_batch(struct dispatch *dispatch)
-{
-    struct shared_batch *batch = dispatch->free_batches;
-    if (batch)
-        dispatch->free_batches = batch->next_free;
-    else
-        batch = xcalloc(1, sizeof(*batch));
-    batch->users = 1;
-    return batch;
-}
-
-void dispatch_release_batch(struct dispatch *dispatch, struct shared_batch *batch)
-{
-    if (--batch->users)
-        return;
-    flow_batch_clear(&batch->flow);
-    batch->next_free = dispatch->free_batches;
-    dispatch->free_batches = batch;
-}
-
 static struct work_unit *unit_at(const struct dispatch *dispatch, size_t position)
 {
     return &dispatch->units[position % dispatch->unit_count];
@@ -124,8 +103,7 @@ static void retire_oldest(struct dispatch *dispatch)
     size_t fitting = unit->weight * UNIT_TEXT_SIZE / (unit->text_size + 1);
     dispatch->weight_limit = MAX(MIN(MIN(fitting, dispatch->weight_limit * 2), MOST_WEIGHT), LEAST_WEIGHT);
     vec_for_each (entry, &unit->entries)
-        if (entry->batch)
-            dispatch_release_batch(dispatch, entry->batch);
+        batch_release(entry->batch);
     unit->entries.count = unit->weight = 0;
     arena_reset(&unit->records);
 }
@@ -245,12 +223,6 @@ struct error *dispatch_finish(struct dispatch *dispatch)
     for (size_t i = 0; i < dispatch->unit_count; i++) {
         vec_free(&dispatch->units[i].entries);
         arena_free(&dispatch->units[i].records);
-    }
-    while (dispatch->free_batches) {
-        struct shared_batch *batch = dispatch->free_batches;
-        dispatch->free_batches = batch->next_free;
-        flow_batch_free(&batch->flow);
-        free(batch);
     }
     sequencer_destroy(dispatch->sequencer);
     text_free(&dispatch->text);

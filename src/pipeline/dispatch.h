@@ -2,24 +2,14 @@
 #pragma once
 
 #include "base/pool.h"
-#include "flow/synthetic.h"
 #include "pipeline/pipeline.h"
-
-/* A batch that the merger and units of work use at the same time. Only the main thread counts users. */
-struct shared_batch {
-    struct flow_batch flow;
-    unsigned users;
-    struct shared_batch *next_free;
-};
+#include "session/sampler.h"
 
 struct dispatch_setup {
     const struct consumer *consumer;
     struct output *output; /* may be NULL */
     struct pool *pool;     /* NULL renders on the caller's thread */
-    const struct machine *machine;
-    const struct trace_source *source; /* NULL if there is no trace */
-    const struct synthetic_events *events;
-    bool wants_call_depth;
+    const struct cursor *cursor;
 };
 
 struct dispatch;
@@ -28,10 +18,6 @@ struct dispatch *dispatch_create(const struct dispatch_setup *setup);
 
 /* Finishes all work. Returns what was wrong with a record, if anything. */
 MUST_USE struct error *dispatch_finish(struct dispatch *dispatch);
-
-/* An empty batch with one user. */
-struct shared_batch *dispatch_new_batch(struct dispatch *dispatch);
-void dispatch_release_batch(struct dispatch *dispatch, struct shared_batch *batch);
 
 void dispatch_record(struct dispatch *dispatch, const struct record *record, const struct task *task);
 

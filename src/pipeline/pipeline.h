@@ -1,8 +1,8 @@
-/* Reads a recording, decodes its trace, and hands all of it in order to a consumer, on many threads. */
+/* Hands all that a cursor gives to a consumer, on many threads, and writes what it makes in order. */
 #pragma once
 
 #include "base/output.h"
-#include "flow/source.h"
+#include "session/cursor.h"
 
 /*
  * Callbacks that take a WORKER run on any thread, each worker on one thread at a time. What they append to
@@ -34,42 +34,28 @@ struct consumer {
 };
 
 struct pipeline_options {
-    struct recording *recording;
-    struct image_store *images;
-    struct warnings *warnings;
-    unsigned jobs; /* threads; 0 is one for each core */
-    struct itrace itrace;
-    bool wants_runs, wants_ipc, wants_call_depth; /* as in struct trace_setup */
-    bool follows_branch_samples;                  /* without other trace, make one of Intel BTS's samples */
-    bool dump_only; /* create the trace source, for listing packets, but decode nothing */
-    const struct time_range *ranges;
-    size_t range_count;
-    bool (*wants_stream)(const void *context, int32_t cpu, int32_t tid);
-    const void *context;
-    void (*progress)(void *context, double fraction); /* may be NULL */
-    void *progress_context;
+    struct session_options session; /* its input; what concerns the trace is taken from the query */
+    struct query query;
 };
 
-struct pipeline;
+/* A session with its one cursor. */
+struct pipeline {
+    struct session *session;
+    struct cursor *cursor;
+    const struct decoding *decoding; /* NULL if no trace is being decoded */
+    const struct synthetic_events *events;
+};
 
-/* If the recording has a trace, reads all its other records first. */
-MUST_USE struct error *pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline);
-void pipeline_destroy(struct pipeline *pipeline);
+/* If the recording has a trace, reads all its other records first. PIPELINE needs freeing even if this fails.
+ */
+MUST_USE struct error *pipeline_init(struct pipeline *pipeline, const struct pipeline_options *options);
 
-/* The events of samples made from the trace. Their indexes follow those of the recording's events. */
-size_t pipeline_synthetic_event_count(const struct pipeline *pipeline);
-const struct event *pipeline_synthetic_event(const struct pipeline *pipeline, size_t index);
+/* PIPELINE may be zeroed. */
+void pipeline_free(struct pipeline *pipeline);
 
-/* Those among them that runs stand for; NULL if runs make no such samples. */
+/* The event of the instruction samples that runs stand for; NULL if they make no such samples. */
 const struct event *pipeline_instruction_event(const struct pipeline *pipeline);
-const struct event *pipeline_branch_event(const struct pipeline *pipeline);
 
-struct machine *pipeline_machine(const struct pipeline *pipeline);
-struct block_cache *pipeline_blocks(const struct pipeline *pipeline);
-
-/* NULL if the recording has no trace, or it is not being decoded. */
-const struct trace_source *pipeline_source(const struct pipeline *pipeline);
-
-/* Feeds CONSUMER everything, once. OUTPUT may be NULL if it writes nothing. */
+/* Feeds CONSUMER everything, once, and sums up the gaps in the warnings. OUTPUT may be NULL. */
 MUST_USE struct error *pipeline_run(struct pipeline *pipeline, const struct consumer *consumer,
                                     struct output *output);

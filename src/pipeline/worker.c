@@ -25,12 +25,10 @@ void worker_init(struct worker *worker, const struct dispatch_setup *setup)
         .consumer = consumer,
         .state = consumer->worker_create ? consumer->worker_create(consumer->context) : consumer->context,
     };
-    if (setup->source)
+    if (cursor_decoding(setup->cursor))
         worker->sampler = sampler_create(&(struct sampler_setup){
-            .source = setup->source,
-            .events = setup->events,
-            .machine = setup->machine,
-            .wants_call_depth = setup->wants_call_depth,
+            .decoding = cursor_decoding(setup->cursor),
+            .events = cursor_events(setup->cursor),
             .emit = emit_synthetic,
             .context = worker,
         });
@@ -88,6 +86,8 @@ void worker_items(struct worker *worker, const struct flow_batch *batch, size_t 
 {
     for (size_t i = first; i < end; i++) {
         const struct flow_item *item = &batch->items.items[i];
+        if (item->hidden)
+            continue;
         if (item->kind == FLOW_RUN) {
             if (item->run.count)
                 deliver_run(worker, item, batch->steps.items + item->run.first);

@@ -1,8 +1,8 @@
 /* One thread's side of a consumer: calls the right callback for each record and trace item. */
 #pragma once
 
-#include "flow/sampler.h"
 #include "pipeline/dispatch.h"
+#include "session/sampler.h"
 
 struct worker {
     const struct consumer *consumer;

@@ -165,12 +165,12 @@ static struct error *compile_layouts(struct plan *plan, const struct pipeline *p
     const struct features *features = recording_features(plan->recording);
     const struct itrace *itrace = &plan->settings->itrace;
     size_t recorded_count = recording_event_count(plan->recording);
-    size_t count = recorded_count + pipeline_synthetic_event_count(pipeline);
+    size_t count = recorded_count + pipeline->events->all.count;
     const struct event **list = xcalloc(count + 1, sizeof(*list));
     int label_width = 0;
     for (size_t i = 0; i < count; i++) {
         list[i] = i < recorded_count ? recording_event(plan->recording, i)
-                                     : pipeline_synthetic_event(pipeline, i - recorded_count);
+                                     : pipeline->events->all.items[i - recorded_count];
         label_width = MAX(label_width, (int)strlen(list[i]->name));
     }
     struct recorded_events events = {
@@ -248,9 +248,9 @@ struct error *plan_init(struct plan *plan, const struct script_settings *setting
         .filter = filter,
         .recording = recording,
         .arch = arch ? arch_find(arch) : arch_host(),
-        .machine = pipeline_machine(pipeline),
-        .blocks = pipeline_blocks(pipeline),
-        .source = pipeline_source(pipeline),
+        .machine = pipeline->session->setup.machine,
+        .blocks = pipeline->session->setup.blocks,
+        .source = pipeline->decoding || settings->dump ? pipeline->session->source : NULL,
         .warnings = warnings,
         .max_stack =
             MAX(settings->max_stack, itrace->callchain || itrace->add_callchain ? itrace->callchain_size : 0),

@@ -34,23 +34,16 @@ struct script_worker {
     struct run_worker *runs; /* or NULL */
 };
 
-static bool wants_stream(const void *filter, int32_t cpu, int32_t tid)
-{
-    return filter_passes_stream(filter, cpu, tid);
-}
-
-void script_configure_pipeline(const struct script_settings *settings, const struct filter *filter,
-                               struct pipeline_options *options)
+void script_configure_query(const struct script_settings *settings, const struct filter *filter,
+                            struct query *query)
 {
     field_set fields = field_choice_union(&settings->fields);
-    options->itrace = settings->itrace;
-    options->dump_only = settings->dump;
-    options->wants_ipc = (fields & FIELD(IPC)) || settings->dlfilter;
-    options->wants_call_depth = (fields & FIELD(CALLINDENT)) || filter->graph_functions.count;
-    options->ranges = filter->times.items;
-    options->range_count = filter->times.count;
-    options->wants_stream = wants_stream;
-    options->context = filter;
+    query->itrace = settings->itrace;
+    query->ignores_trace = settings->dump;
+    query->wants_ipc = (fields & FIELD(IPC)) || settings->dlfilter;
+    query->wants_stacks = (fields & FIELD(CALLINDENT)) || filter->graph_functions.count;
+    query->perf_habits = settings->as_perf;
+    query->filter = filter;
 }
 
 static void *create_worker(void *context)

@@ -3,9 +3,9 @@
 
 #include "script/plan.h"
 
-/* Fills in what OPTIONS must say for a pipeline to supply what SETTINGS and FILTER ask for. */
-void script_configure_pipeline(const struct script_settings *settings, const struct filter *filter,
-                               struct pipeline_options *options);
+/* Fills in what QUERY must say for a cursor to supply what SETTINGS and FILTER ask for. */
+void script_configure_query(const struct script_settings *settings, const struct filter *filter,
+                            struct query *query);
 
 /* Runs PIPELINE, for which PLAN was made. */
 MUST_USE struct error *script_run(const struct plan *plan, struct pipeline *pipeline, struct output *output);

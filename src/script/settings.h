@@ -2,8 +2,8 @@
 #pragma once
 
 #include "disasm/disasm.h"
+#include "resolve/filter.h"
 #include "script/fields.h"
-#include "script/filter.h"
 
 enum time_style {
     TIME_ABSOLUTE,
@@ -21,6 +21,7 @@ struct script_settings {
     struct field_choice fields;
     struct filter_options filter;
     struct itrace itrace;
+    bool as_perf; /* keep perf's habits */
 
     /* Samples are shown from one of the first event to one of the second. */
     const char *switch_on, *switch_off;

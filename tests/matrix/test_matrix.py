@@ -19,13 +19,6 @@ from support.program import ROOT
 KNOWN_FAULTS = {
     ("*", "jsonl_call_trace"): "names no functions",
     ("*", "graph_function"): "prints only the function's return",
-    ("bts-samples", "folded"): "is flat",
-    ("bts-samples", "perfetto"): "is refused",
-    ("bts-samples", "check"): "says 'Trace none'",
-    ("bts-samples", "annotate_stdio"): "shows samples, not counts",
-    ("bts-samples", "annotate_stdio2"): "shows samples, not counts",
-    ("bts-samples", "annotate_html"): "shows samples, not counts",
-    ("coresight", "jsonl_unreadable_code"): "reports a branch that never happened",
     ("branch-stacks", "ranges"): "is refused, which the manual does not say",
     ("branch-stacks", "call_ret_trace"): "is refused, which the manual does not say",
 }

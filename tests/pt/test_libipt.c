@@ -108,19 +108,20 @@ static void on_error(void *worker, UNUSED const struct flow_item *item, UNUSED s
 static struct decoded decode(const char *path, const char *letters, unsigned jobs)
 {
     struct decoded decoded = {0};
-    struct pipeline_options options = {.warnings = warnings_create(), .jobs = jobs, .wants_runs = true};
-    struct pipeline *pipeline = NULL;
-    assert_null(itrace_parse(letters, &options.itrace));
-    assert_null(recording_open(&(struct recording_options){.path = path}, &options.recording));
-    options.images = image_store_create(&(struct image_options){0});
-    assert_null(pipeline_create(&options, &pipeline));
+    struct pipeline_options options = {{.warnings = warnings_create()}, {.jobs = jobs, .wants_runs = true}};
+    struct session_options *input = &options.session;
+    struct pipeline pipeline;
+    assert_null(itrace_parse(letters, &options.query.itrace));
+    assert_null(recording_open(&(struct recording_options){.path = path}, &input->recording));
+    input->images = image_store_create(&(struct image_options){0});
+    assert_null(pipeline_init(&pipeline, &options));
     struct consumer consumer = {&decoded, .ordered = true, .worker_create = use_context, .run = on_run,
                                 .error = on_error};
-    assert_null(pipeline_run(pipeline, &consumer, NULL));
-    pipeline_destroy(pipeline);
-    image_store_destroy(options.images);
-    recording_close(options.recording);
-    warnings_destroy(options.warnings);
+    assert_null(pipeline_run(&pipeline, &consumer, NULL));
+    pipeline_free(&pipeline);
+    image_store_destroy(input->images);
+    recording_close(input->recording);
+    warnings_destroy(input->warnings);
     return decoded;
 }
 

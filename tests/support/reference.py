@@ -8,7 +8,7 @@ import pytest
 from support.program import CACHE
 
 # The options that `retread script` gets wherever its output has to be perf's.
-AS_PERF = []
+AS_PERF = ["--as-perf"]
 
 PERF = Path(os.environ.get("RETREAD_PERF") or CACHE / "perf").absolute()
 NEWEST_PERF = Path(os.environ.get("RETREAD_PERF_NEWEST") or CACHE / "perf-newest").absolute()

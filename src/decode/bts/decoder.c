@@ -23,17 +23,18 @@ struct bts_record bts_record_at(const uint8_t *start)
     return record;
 }
 
-struct itrace bts_itrace(const struct trace_setup *setup)
+void bts_plan(struct decoding *decoding)
 {
-    struct itrace itrace = itrace_or_default(setup->itrace);
+    struct itrace itrace = itrace_or_default(decoding->itrace);
     if (itrace.instructions && itrace.period_unit != PERIOD_INSTRUCTIONS && itrace.period) {
-        warnings_add(setup->warnings, WARNING_OPTION,
+        warnings_add(decoding->source->setup->warnings, WARNING_OPTION,
                      "give a period in instructions, such as --itrace=i1000i",
                      "a BTS trace has no time, so no instructions are sampled by it");
         itrace.instructions = false;
     }
     itrace.cycles = itrace.transactions = false;
-    return itrace;
+    decoding->itrace = itrace;
+    decoding->true_stacks = decoding->keeps_stacks && !decoding->perf_habits;
 }
 
 static bool in_kernel(const struct bts_decoder *decoder, uint64_t address)
@@ -43,8 +44,7 @@ static bool in_kernel(const struct bts_decoder *decoder, uint64_t address)
 
 static step_t step_at(const struct bts_decoder *decoder, uint64_t address)
 {
-    uint8_t cpumode = in_kernel(decoder, address) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-    const struct mapping *mapping = task_mapping(decoder->place.task, cpumode, address);
+    const struct mapping *mapping = machine_mapping(decoder->setup->machine, decoder->place.task, address);
     if (!mapping)
         return 0;
     enum isa isa = mapping_isa(mapping, address) == ISA_X86_32 ? ISA_X86_32 : ISA_X86_64;
@@ -63,7 +63,8 @@ static void add_event(const struct bts_decoder *decoder, enum flow_kind kind, ui
 static void add_gap(const struct bts_decoder *decoder, const struct gap_reason *reason, uint64_t ip,
                     struct flow_batch *batch)
 {
-    add_event(decoder, FLOW_GAP, 0, &(struct flow_event){.from = ip, .reason = reason}, batch);
+    add_event(decoder, FLOW_GAP, 0, &(struct flow_event){.from = ip, .reason = reason, .contained = true},
+              batch);
 }
 
 /*
@@ -98,7 +99,7 @@ static void add_periodic_samples(struct bts_decoder *decoder, size_t first_step,
     for (size_t i = first_step; i < batch->steps.count; i++) {
         const struct block *block = step_block(batch->steps.items[i]);
         for (unsigned count = 1; count <= block->count; count++) {
-            if (++decoder->since_sample < decoder->itrace->period)
+            if (++decoder->since_sample < decoder->decoding->itrace.period)
                 continue;
             step_t sampled = step_prefix(decoder->setup->blocks, batch->steps.items[i], count);
             struct flow_event event = {step_last_address(sampled), .period = decoder->since_sample,
@@ -123,7 +124,7 @@ static void add_run(struct bts_decoder *decoder, const struct bts_record *branch
         add_gap(decoder, error, decoder->ip, batch);
     if (ran)
         vec_push(&batch->steps, ran | STEP_TAKEN | STEP_QUIET);
-    if (decoder->itrace->instructions && !itrace_every_instruction(decoder->itrace))
+    if (decoder->decoding->itrace.instructions && !itrace_every_instruction(&decoder->decoding->itrace))
         add_periodic_samples(decoder, first, batch);
     item.kind = FLOW_RUN;
     item.run = (struct flow_run){(uint32_t)first, (uint32_t)(batch->steps.count - first),
@@ -149,8 +150,17 @@ void bts_decode(struct bts_decoder *decoder, struct bts_record record, struct fl
         else if (flags != SYSTEM_CALL && in_kernel(decoder, record.to) && !in_kernel(decoder, record.from))
             flags = INTERRUPT;
     }
-    if (block && (decoder->itrace->instructions || decoder->setup->wants_runs))
+    if (block && (decoder->decoding->itrace.instructions || decoder->decoding->wants_runs))
         add_run(decoder, &record, block->kind != INSN_OTHER && flags != INTERRUPT ? step : 0, batch);
     add_event(decoder, FLOW_BRANCH, flags, &branch, batch);
     decoder->ip = record.to;
+}
+
+void bts_break(struct bts_decoder *decoder, struct flow_batch *batch)
+{
+    decoder->ip = 0;
+    if (!decoder->decoding->true_stacks || !decoder->place.task)
+        return;
+    vec_push(&batch->items, decoder->place);
+    vec_last(&batch->items)->kind = FLOW_BREAK;
 }

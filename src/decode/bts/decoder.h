@@ -14,15 +14,18 @@ struct bts_record {
 
 struct bts_record bts_record_at(const uint8_t *start);
 
-/* What was asked for, without the samples that BTS cannot give. */
-struct itrace bts_itrace(const struct trace_setup *setup);
+/* Settles what DECODING asks for, without the samples that BTS cannot give. */
+void bts_plan(struct decoding *decoding);
 
 struct bts_decoder {
     const struct trace_setup *setup;
-    const struct itrace *itrace;
+    const struct decoding *decoding;
     struct flow_item place; /* thread, CPU and order of the items to come */
     uint64_t ip;            /* where the last branch went, or 0 */
     uint64_t since_sample;  /* instructions */
 };
 
 void bts_decode(struct bts_decoder *decoder, struct bts_record record, struct flow_batch *batch);
+
+/* Says that the next record does not follow on from the last. */
+void bts_break(struct bts_decoder *decoder, struct flow_batch *batch);

@@ -3,18 +3,12 @@
 #include "base/hashmap.h"
 #include "decode/bts/decoder.h"
 
+/* The state of one decoding. */
 struct bts_samples {
-    struct trace_source source;
-    const struct trace_setup *setup;
     struct hashmap decoders; /* by thread */
     struct arena arena;
     uint32_t losses;
 };
-
-static struct bts_samples *from_source(const struct trace_source *source)
-{
-    return CONTAINER_OF(source, struct bts_samples, source);
-}
 
 const struct event *bts_sampled_event(const struct recording *recording)
 {
@@ -30,12 +24,13 @@ const struct event *bts_sampled_event(const struct recording *recording)
     return NULL;
 }
 
-static struct bts_decoder *decoder_of(struct bts_samples *bts, int32_t tid)
+static struct bts_decoder *decoder_of(const struct decoding *decoding, int32_t tid)
 {
+    struct bts_samples *bts = decoding->state;
     struct bts_decoder *decoder = hashmap_get(&bts->decoders, (uint32_t)tid);
     if (!decoder) {
-        decoder =
-            arena_copy(&bts->arena, &(struct bts_decoder){bts->setup, &bts->source.itrace}, sizeof(*decoder));
+        decoder = arena_copy(&bts->arena, &(struct bts_decoder){decoding->source->setup, decoding},
+                             sizeof(*decoder));
         hashmap_put(&bts->decoders, (uint32_t)tid, decoder);
     }
     return decoder;
@@ -48,19 +43,19 @@ static bool is_branch(const struct trace_source *source, const struct record *re
            (uint32_t)record->event->attr.config == (uint32_t)traced->config;
 }
 
-static bool translate(struct trace_source *source, const struct record *record, struct flow_batch *batch)
+static bool translate(struct decoding *decoding, const struct record *record, struct flow_batch *batch)
 {
-    struct bts_samples *bts = from_source(source);
+    struct bts_samples *bts = decoding->state;
     struct sample sample;
     bts->losses += record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES;
-    if (!is_branch(source, record) || !sample_parse(record, &sample))
+    if (!is_branch(decoding->source, record) || !sample_parse(record, &sample))
         return false;
-    struct bts_decoder *decoder = decoder_of(bts, sample.tid);
+    struct bts_decoder *decoder = decoder_of(decoding, sample.tid);
     if (decoder->place.epoch != bts->losses)
-        decoder->ip = 0;
+        bts_break(decoder, batch);
     decoder->place = (struct flow_item){
         .time = sample.time,
-        .task = machine_task(bts->setup->machine, sample.pid, sample.tid, record->ordinal),
+        .task = machine_task(decoder->setup->machine, sample.pid, sample.tid, record->ordinal),
         .cpu = sample.cpu,
         .epoch = bts->losses,
     };
@@ -68,27 +63,38 @@ static bool translate(struct trace_source *source, const struct record *record, 
     return true;
 }
 
-static void destroy(struct trace_source *source)
+static void open_decoding(struct decoding *decoding)
 {
-    struct bts_samples *bts = from_source(source);
+    bts_plan(decoding);
+    decoding->state = xcalloc(1, sizeof(struct bts_samples));
+}
+
+static void close_decoding(struct decoding *decoding)
+{
+    struct bts_samples *bts = decoding->state;
     hashmap_free(&bts->decoders);
     arena_free(&bts->arena);
     free(bts);
 }
 
+static void destroy(struct trace_source *source)
+{
+    free(source);
+}
+
 struct trace_source *bts_samples_create(const struct trace_setup *setup)
 {
-    static const struct trace_source_ops ops = {.translate = translate, .destroy = destroy};
+    static const struct trace_source_ops ops = {
+        .destroy = destroy, .open = open_decoding, .close = close_decoding, .translate = translate};
     const struct event *event = bts_sampled_event(setup->recording);
     if (!event)
         return NULL;
-    struct bts_samples *bts = xcalloc(1, sizeof(*bts));
-    bts->setup = setup;
-    bts->source = (struct trace_source){
+    struct trace_source *source = xmalloc(sizeof(*source));
+    *source = (struct trace_source){
         .ops = &ops,
+        .setup = setup,
         .sample_type = event->attr.sample_type & (PERF_SAMPLE_TIME | PERF_SAMPLE_CPU),
         .traced_event = event,
-        .itrace = bts_itrace(setup),
     };
-    return &bts->source;
+    return source;
 }

@@ -20,25 +20,24 @@ enum {
 };
 
 enum {
-    RECORDS_PER_BATCH = 1024,
+    CHUNK_SIZE = 256 << 10,
+    STEPS_PER_ITEM = 2, /* what an item counts for, toward the size of a batch */
     /* An order is the ordinal of a record, and in this many bits below it the number of a buffer. */
     BUFFER_BITS = 24,
 };
 
 struct bts_stream {
+    const struct bts_source *source;
     const struct aux_queue *queue;
     struct bts_decoder decoder;
-    uint64_t released;
+    uint64_t offset;
 };
 
 struct bts_source {
     struct trace_source source;
-    const struct trace_setup *setup;
     struct tsc_scale scale;
-    bool snapshots;
     struct aux_queues queues;
     struct timeline records; /* the ordinal of the last record, by time in ticks */
-    VEC(struct bts_stream) streams;
 };
 
 static struct bts_source *from_source(const struct trace_source *source)
@@ -85,49 +84,131 @@ static bool trim_overlap(UNUSED const void *context, struct bytes previous, stru
 static struct error *prepare(struct trace_source *source)
 {
     struct bts_source *bts = from_source(source);
-    const struct trace_setup *setup = bts->setup;
-    aux_queues_finish(&bts->queues, bts->snapshots ? trim_overlap : NULL, NULL);
-    vec_for_each (queue, &bts->queues.list) {
-        if (setup->wants_stream && !setup->wants_stream(setup->context, -1, (*queue)->tid))
-            continue;
-        vec_push(&bts->streams, (struct bts_stream){*queue, {setup, &source->itrace}});
-        vec_push(&source->streams, (struct trace_stream){.size = (*queue)->size});
-    }
+    aux_queues_finish(&bts->queues, source->windowed ? trim_overlap : NULL, NULL);
+    vec_for_each (queue, &bts->queues.list)
+        vec_push(&source->streams, (struct trace_stream){(*queue)->size, .cpu = -1, .tid = (*queue)->tid});
     return NULL;
 }
 
-static bool fill(struct trace_source *source, size_t index, struct flow_batch *batch)
+static void open_decoding(struct decoding *decoding)
 {
-    struct bts_source *bts = from_source(source);
-    struct bts_stream *stream = &bts->streams.items[index];
-    const struct aux_queue *queue = stream->queue;
-    uint64_t *offset = &source->streams.items[index].decoded;
-    if (*offset == queue->size)
-        return false;
-    aux_queue_release(queue, bts->setup->recording, &stream->released, *offset);
+    bts_plan(decoding);
+    struct itrace *itrace = &decoding->itrace;
+    /* perf skips one branch more than it is told to. */
+    itrace->skip += itrace->skip && itrace->skip < UINT64_MAX && !itrace->instructions;
+    /* Periods depend on the whole trace before them, which no guess can know. */
+    decoding->chunk_size = itrace->instructions && !itrace_every_instruction(itrace) ? 0 : CHUNK_SIZE;
+    decoding->warm_up = BTS_RECORD_SIZE;
+}
 
-    const struct aux_buffer *buffer = &queue->buffers.items[aux_queue_buffer_at(queue, *offset)];
-    size_t next = (size_t)(*offset - buffer->offset);
-    if (!next) {
-        uint64_t ordinal = buffer_place(bts, queue, buffer);
-        uint64_t order = ordinal << BUFFER_BITS | MIN(buffer->number, (1U << BUFFER_BITS) - 1);
-        const struct task *task = machine_task(bts->setup->machine, -1, queue->tid, ordinal);
-        stream->decoder.place =
-            (struct flow_item){.order = order, .task = task, .cpu = queue->cpu, .epoch = buffer->number};
-        stream->decoder.ip = buffer->continues ? stream->decoder.ip : 0;
+static void *create_stream(const struct decoding *decoding, size_t index)
+{
+    const struct bts_source *bts = from_source(decoding->source);
+    struct bts_stream *stream = xmalloc(sizeof(*stream));
+    *stream = (struct bts_stream){bts, bts->queues.list.items[index], {bts->source.setup, decoding}};
+    return stream;
+}
+
+static uint64_t offset_of(const void *context)
+{
+    const struct bts_stream *stream = context;
+    return stream->offset;
+}
+
+static const struct aux_buffer *buffer_at(const struct bts_stream *stream, uint64_t offset)
+{
+    return &stream->queue->buffers.items[aux_queue_buffer_at(stream->queue, offset)];
+}
+
+static void enter_buffer(struct bts_stream *stream, const struct aux_buffer *buffer)
+{
+    const struct aux_queue *queue = stream->queue;
+    uint64_t ordinal = buffer_place(stream->source, queue, buffer);
+    stream->decoder.place = (struct flow_item){
+        .order = ordinal << BUFFER_BITS | MIN(buffer->number, (1U << BUFFER_BITS) - 1),
+        .task = machine_task(stream->decoder.setup->machine, -1, queue->tid, ordinal),
+        .cpu = queue->cpu,
+        .epoch = stream->decoder.decoding->perf_habits ? buffer->number : 0,
+    };
+}
+
+static enum decode_status decode(void *context, const struct decode_goal *goal)
+{
+    struct bts_stream *stream = context;
+    struct flow_batch *batch = goal->batch;
+    const struct aux_buffer *buffer = NULL;
+    while (stream->offset < MIN(goal->end, stream->queue->size) &&
+           batch->steps.count + batch->items.count * STEPS_PER_ITEM < goal->steps) {
+        if (!buffer || stream->offset == buffer->offset + buffer->data.size)
+            buffer = buffer_at(stream, stream->offset);
+        if (stream->offset == buffer->offset) {
+            if (!aux_buffer_follows_on(buffer, stream->decoder.decoding->perf_habits))
+                bts_break(&stream->decoder, batch);
+            enter_buffer(stream, buffer);
+        }
+        struct bytes record = bytes_from(buffer->data, stream->offset - buffer->offset, BTS_RECORD_SIZE);
+        if (record.size == BTS_RECORD_SIZE)
+            bts_decode(&stream->decoder, bts_record_at(record.data), batch);
+        stream->offset += record.size;
     }
-    for (int i = 0; i < RECORDS_PER_BATCH && buffer->data.size - next >= BTS_RECORD_SIZE;
-         i++, next += BTS_RECORD_SIZE)
-        bts_decode(&stream->decoder, bts_record_at(buffer->data.data + next), batch);
-    *offset = buffer->offset + (buffer->data.size - next < BTS_RECORD_SIZE ? buffer->data.size : next);
+    return stream->offset == stream->queue->size ? DECODE_END : DECODE_MORE;
+}
+
+static void release(const void *context, uint64_t start, uint64_t end)
+{
+    const struct bts_stream *stream = context;
+    aux_queue_release(stream->queue, stream->decoder.setup->recording, start, end);
+}
+
+/* Each record is a sync point. */
+static uint64_t previous_sync(const void *stream, uint64_t offset)
+{
+    return offset - (offset - buffer_at(stream, offset)->offset) % BTS_RECORD_SIZE;
+}
+
+static uint64_t next_sync(const void *context, uint64_t offset)
+{
+    const struct bts_stream *stream = context;
+    if (offset >= stream->queue->size)
+        return stream->queue->size;
+    const struct aux_buffer *buffer = buffer_at(stream, offset);
+    uint64_t previous = previous_sync(stream, offset);
+    return previous == offset ? offset : MIN(previous + BTS_RECORD_SIZE, buffer->offset + buffer->data.size);
+}
+
+static bool seek(void *context, UNUSED const void *model, uint64_t offset, UNUSED unsigned round)
+{
+    struct bts_stream *stream = context;
+    stream->offset = offset;
+    stream->decoder.ip = 0;
+    enter_buffer(stream, buffer_at(stream, offset));
     return true;
 }
 
-static void record_error(const struct trace_source *source, const struct record *record,
+static bool save(void *context, struct text *out)
+{
+    const struct bts_stream *stream = context;
+    text_add(out, &stream->decoder.ip, sizeof(stream->decoder.ip));
+    return true;
+}
+
+static const struct decoder_ops decoder_ops = {
+    .create = create_stream,
+    .destroy = free,
+    .offset = offset_of,
+    .decode = decode,
+    .release = release,
+    .next_sync = next_sync,
+    .previous_sync = previous_sync,
+    .seek = seek,
+    .save = save,
+};
+
+static void record_error(const struct decoding *decoding, const struct record *record,
                          struct flow_batch *batch)
 {
     static const struct gap_reason lost = {GAP_LOST, FULL_BUFFER_CAUSE, FULL_BUFFER_REMEDY, .perf_code = 9};
-    trace_add_lost_data(from_source(source)->setup, record, &lost, source->itrace.hide_lost, batch);
+    trace_add_lost_data(decoding, record, &lost, batch);
 }
 
 static void list_records(struct bytes data, struct text *out)
@@ -166,7 +247,6 @@ static void destroy(struct trace_source *source)
     struct bts_source *bts = from_source(source);
     aux_queues_free(&bts->queues);
     timeline_free(&bts->records);
-    vec_free(&bts->streams);
     vec_free(&source->streams);
     free(bts);
 }
@@ -177,7 +257,8 @@ struct error *bts_source_create(const struct trace_setup *setup, const struct re
     static const struct trace_source_ops ops = {
         .observe = observe,
         .prepare = prepare,
-        .fill = fill,
+        .open = open_decoding,
+        .decoder = &decoder_ops,
         .record_order = record_order,
         .record_error = record_error,
         .dump = dump,
@@ -188,16 +269,10 @@ struct error *bts_source_create(const struct trace_setup *setup, const struct re
         return error_advise(error_new(ERROR_DAMAGED, "%s: the description of the Intel BTS trace is damaged",
                                       recording_name(setup->recording)),
                             "copy or record the file again");
-    struct itrace itrace = bts_itrace(setup);
-    /* perf skips one branch more than it is told to. */
-    itrace.skip += itrace.skip && itrace.skip < UINT64_MAX && !itrace.instructions;
-
     struct bts_source *bts = xcalloc(1, sizeof(*bts));
-    bts->source = (struct trace_source){.ops = &ops, .itrace = itrace};
-    bts->setup = setup;
+    bts->source = (struct trace_source){.ops = &ops, .setup = setup, .windowed = info.words[INFO_SNAPSHOTS]};
     bts->scale = tsc_scale_make(info.words[INFO_TIME_SHIFT], info.words[INFO_TIME_MULTIPLIER],
                                 info.words[INFO_TIME_ZERO]);
-    bts->snapshots = info.words[INFO_SNAPSHOTS];
     for (size_t i = recording_event_count(setup->recording); i-- > 0;)
         if (recording_event(setup->recording, i)->attr.type == info.words[INFO_PMU_TYPE])
             bts->source.traced_event = recording_event(setup->recording, i);

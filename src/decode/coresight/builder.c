@@ -15,28 +15,25 @@ enum {
     EXCEPTION_RETURN = BRANCH_FLAG_BRANCH | BRANCH_FLAG_RETURN | BRANCH_FLAG_INTERRUPT,
 };
 
-bool builder_is_like_perf(const struct trace_setup *setup)
+bool builder_is_like_perf(const struct decoding *decoding)
 {
-    const struct itrace *itrace = &setup->itrace;
-    bool follows_calls = setup->wants_call_depth || itrace->callchain || itrace->add_callchain ||
-                         itrace->calls || itrace->returns;
-    return (itrace->branches || itrace->last_branches) && !follows_calls && !setup->wants_runs;
+    return decoding->perf_habits && (decoding->itrace.branches || decoding->itrace.last_branches);
 }
 
-uint64_t builder_period(const struct trace_setup *setup)
+uint64_t builder_period(const struct decoding *decoding)
 {
-    const struct itrace *itrace = &setup->itrace;
+    const struct itrace *itrace = &decoding->itrace;
     return itrace->instructions && !itrace_every_instruction(itrace) ? itrace->period : 0;
 }
 
 void builder_init(struct builder *builder, struct cs_trace *trace)
 {
-    const struct itrace *itrace = &trace->setup.itrace;
+    const struct itrace *itrace = &trace->decoding->itrace;
     *builder = (struct builder){
         .trace = trace,
         .branch = {.flags = TRACE_BEGIN, .due = true},
-        .period = builder_period(&trace->setup),
-        .like_perf = builder_is_like_perf(&trace->setup),
+        .period = builder_period(trace->decoding),
+        .like_perf = builder_is_like_perf(trace->decoding),
     };
     builder->shows_errors = itrace->errors && !itrace->instructions && !builder->like_perf;
     builder->branches_late =
@@ -48,11 +45,10 @@ static struct flow_item item_at(const struct builder *builder, const struct elem
 {
     const struct cs_trace *trace = builder->trace;
     return (struct flow_item){
-        .order = AFTER_ALL_RECORDS | (trace->stream_count > 1 ? element->time : 0),
+        .order = AFTER_ALL_RECORDS | (trace->decoding->stream_count > 1 ? element->time : 0),
         .time = trace->shows_trace_time ? element->time : trace->last_aux_time,
         .task = element->task,
         .cpu = element->cpu,
-        .epoch = *builder->work.epoch,
         .flags = flags,
         .kind = (uint8_t)kind,
     };
@@ -70,10 +66,10 @@ static step_t find_step(struct builder *builder, const struct element *range, ui
                         uint32_t limit)
 {
     const struct cs_trace *trace = builder->trace;
-    const struct mapping *mapping = cs_mapping(trace, range->task, address);
+    const struct mapping *mapping = machine_mapping(trace->setup->machine, range->task, address);
     const struct waypoint *waypoint =
         waypoint_find(builder->work.waypoints, mapping, address, range->isa, false);
-    return waypoint ? step_prefix(trace->setup.blocks, waypoint->step, limit) : 0;
+    return waypoint ? step_prefix(trace->setup->blocks, waypoint->step, limit) : 0;
 }
 
 static void add_sample(struct builder *builder, step_t step, uint64_t period)
@@ -87,7 +83,7 @@ static void add_periodic_samples(struct builder *builder, step_t step)
 {
     uint64_t due = builder->period - builder->since_sample, count = step_block(step)->count;
     for (; due <= count; due += builder->period)
-        add_sample(builder, step_prefix(builder->trace->setup.blocks, step, (unsigned)due), builder->period);
+        add_sample(builder, step_prefix(builder->trace->setup->blocks, step, (unsigned)due), builder->period);
     builder->since_sample = builder->period - (due - count);
 }
 
@@ -135,7 +131,6 @@ static step_t add_steps(struct builder *builder)
 
 static void add_late_branch(struct builder *builder)
 {
-    builder->late_item.epoch = *builder->work.epoch;
     if (builder->has_late)
         flow_add_event(builder->work.batch, builder->late_item, &builder->late_event);
     builder->has_late = false;
@@ -171,7 +166,7 @@ static void close_range(struct builder *builder, const struct element *next, uin
     }
     branch->due &= !plain;
     /* Where the trace stops, perf empties its branch stack into one more sample. */
-    if (stops && builder->period && builder->trace->setup.itrace.last_branches) {
+    if (stops && builder->period && builder->trace->decoding->itrace.last_branches) {
         add_sample(builder, step, builder->since_sample);
         builder->since_sample = 0;
     }
@@ -198,9 +193,6 @@ static NOINLINE void leave(struct builder *builder, const struct element *next, 
             flow_add_event(builder->work.batch, item, &event);
         }
     }
-    /* perf's branch stacks hold nothing from before the trace last began. */
-    if (!was_running && !stops && builder->like_perf)
-        ++*builder->work.epoch;
     *branch = (struct open_branch){.flags = stops ? TRACE_BEGIN : 0, .due = stops};
     builder->redirected = false;
 }
@@ -210,7 +202,7 @@ static bool follows_system_call(const struct builder *builder, const struct elem
 {
     uint8_t code[4];
     size_t size = isa_alignment(range->isa);
-    const struct mapping *mapping = cs_mapping(builder->trace, range->task, end - size);
+    const struct mapping *mapping = machine_mapping(builder->trace->setup->machine, range->task, end - size);
     struct insn insn;
     return mapping && mapping_read(mapping, end - size, code, size) == size &&
            insn_decode(range->isa, (struct bytes){code, size}, end - size, &insn) &&
@@ -297,9 +289,9 @@ static NOINLINE void add_gap(struct builder *builder, const struct element *gap)
     if (!builder->like_perf)
         leave(builder, gap, builder->branch.due && builder->has_range ? gap->start : 0, true);
     struct flow_event event = gap_event(gap, builder->trace->config.snapshot);
-    event.hidden = !builder->shows_errors;
+    event.quiet = !builder->shows_errors;
+    event.contained = gap->cause < CS_GAP_NO_PATH;
     flow_add_event(builder->work.batch, item_at(builder, gap, FLOW_GAP, 0), &event);
-    *builder->work.epoch += !lacks_code;
 }
 
 void builder_add(struct builder *builder, const struct element *element)

@@ -3,7 +3,7 @@
  *
  * perf's branch samples have habits of their own: every indirect jump is a return, an exception replaces the
  * branch before it, and a branch into unreadable code seems to go to where that code came back. They are kept
- * where perf could have made the same output. Call stacks, counts and all else get the flow as it was.
+ * only for a query that asks for perf's habits and for branches. All others get the flow as it was.
  */
 #pragma once
 
@@ -22,7 +22,6 @@ struct open_branch {
 struct workspace {
     struct flow_batch *batch;
     struct waypoint_cache *waypoints;
-    uint32_t *epoch; /* as in struct flow_item */
 };
 
 /* A field that is added here belongs in builder_describe() too. */
@@ -44,14 +43,14 @@ struct builder {
     uint64_t period;       /* between those; 0 if none are made */
     bool like_perf;        /* keep perf's habits */
     bool branches_late;    /* and its order of instruction and branch samples */
-    bool shows_errors;     /* perf has no error lines, so they are kept out of output that it could make */
+    bool shows_errors;     /* perf has no error lines, so they are kept out of output that it can make */
 };
 
-/* True if perf's habits are kept for SETUP. */
-bool builder_is_like_perf(const struct trace_setup *setup);
+/* True if perf's habits are kept for DECODING. */
+bool builder_is_like_perf(const struct decoding *decoding);
 
 /* The number of instructions between periodic samples, or 0 if none are made. */
-uint64_t builder_period(const struct trace_setup *setup);
+uint64_t builder_period(const struct decoding *decoding);
 
 void builder_init(struct builder *builder, struct cs_trace *trace);
 void builder_add(struct builder *builder, const struct element *element);

@@ -3,6 +3,8 @@
 #include "decode/coresight/frames.h"
 #include "decode/coresight/packet_guard.h"
 
+#include <pthread.h>
+
 enum {
     MAX_FEED = 1 << 30, /* OpenCSD counts bytes in 32 bits */
 };
@@ -12,6 +14,9 @@ struct decoder {
     struct decoder_client client;
     struct packet_guard guard;
 };
+
+/* OpenCSD keeps its trees, its kinds of decoder and its log in globals, which have no lock. */
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
 const char *decoder_name(const struct etm_config *etm)
 {
@@ -125,13 +130,18 @@ static bool connect_client(struct decoder *decoder, const struct etm_config *etm
 
 struct decoder *decoder_create(const struct etm_config *etm, const struct decoder_client *client)
 {
-    /* All of OpenCSD's decoders share one log, which has no lock. */
-    ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, false);
+    static bool log_is_off;
+    pthread_mutex_lock(&library_lock);
+    if (!log_is_off)
+        ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, false);
+    log_is_off = true;
     struct decoder *decoder = xmalloc(sizeof(*decoder));
     *decoder = (struct decoder){.tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0), .client = *client};
     if (!decoder->tree)
         out_of_memory();
-    if (connect_client(decoder, etm) && !OCSD_DATA_RESP_IS_FATAL(command(decoder->tree, OCSD_OP_RESET)))
+    bool connected = connect_client(decoder, etm);
+    pthread_mutex_unlock(&library_lock);
+    if (connected && !OCSD_DATA_RESP_IS_FATAL(command(decoder->tree, OCSD_OP_RESET)))
         return decoder;
     decoder_destroy(decoder);
     return NULL;
@@ -139,8 +149,11 @@ struct decoder *decoder_create(const struct etm_config *etm, const struct decode
 
 void decoder_destroy(struct decoder *decoder)
 {
-    if (decoder)
-        ocsd_destroy_dcd_tree(decoder->tree);
+    if (!decoder)
+        return;
+    pthread_mutex_lock(&library_lock);
+    ocsd_destroy_dcd_tree(decoder->tree);
+    pthread_mutex_unlock(&library_lock);
     free(decoder);
 }
 
@@ -197,6 +210,7 @@ static ocsd_datapath_resp_t list_packet(const void *context, const ocsd_datapath
 void decoder_list_packets(const struct etm_config *const *etms, size_t count,
                           const struct aux_fragment *fragment, struct text *out)
 {
+    pthread_mutex_lock(&library_lock);
     dcd_tree_handle_t tree =
         ocsd_create_dcd_tree(fragment->raw ? OCSD_TRC_SRC_SINGLE : OCSD_TRC_SRC_FRAME_FORMATTED,
                              OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
@@ -218,5 +232,6 @@ void decoder_list_packets(const struct etm_config *const *etms, size_t count,
     if (refused)
         text_printf(out, "\tThe trace is damaged at offset %zu; the rest is not listed\n", used);
     ocsd_destroy_dcd_tree(tree);
+    pthread_mutex_unlock(&library_lock);
     free(listers);
 }

@@ -1,4 +1,4 @@
-/* OpenCSD's decoders, set up from a trace unit's registers. One thread creates and destroys them all. */
+/* OpenCSD's decoders, set up from a trace unit's registers. */
 #pragma once
 
 #include "decode/coresight/config.h"

@@ -321,8 +321,11 @@ static ocsd_datapath_resp_t take_packet(const void *context, const ocsd_datapath
     if (UNLIKELY(operation != OCSD_OP_DATA)) {
         if (operation != OCSD_OP_FLUSH)
             lose(follower, UNSYNC_RESET_DECODER);
-        if (operation == OCSD_OP_RESET)
+        if (operation == OCSD_OP_RESET) {
             follower->last_timestamp = 0;
+            follower->wide = false;
+            follower->isa = ISA_UNKNOWN;
+        }
         return OCSD_RESP_CONT;
     }
     if (LIKELY(follower->phase == FOLLOWING))
@@ -335,12 +338,6 @@ static ocsd_datapath_resp_t take_packet(const void *context, const ocsd_datapath
 struct decoder_client follower_client(struct follower *follower)
 {
     return (struct decoder_client){.take_packet = take_packet, .context = follower};
-}
-
-void follower_restart_like(struct follower *follower, const struct follower *model)
-{
-    follower->wide = model->wide;
-    follower->isa = model->isa;
 }
 
 bool follower_describe(const struct follower *follower, struct text *out)

@@ -18,8 +18,5 @@ struct follower *follower_create(const struct etm_config *etm, struct cpu_decode
 /* What connects a decoder to FOLLOWER, which is freed with free(). */
 struct decoder_client follower_client(struct follower *follower);
 
-/* Gives FOLLOWER, whose decoder has been finished, what MODEL would keep if its own were. */
-void follower_restart_like(struct follower *follower, const struct follower *model);
-
 /* False if the trace is not being followed; what the decoder has made of it is then not described. */
 bool follower_describe(const struct follower *follower, struct text *out);

@@ -15,6 +15,7 @@ enum {
 struct aux_fragment {
     struct bytes data;
     uint64_t offset;       /* in its buffer's stream */
+    uint64_t position;     /* the size of the queue's fragments before it */
     uint64_t container;    /* file offset of the AUXTRACE record that holds it */
     uint64_t began, ended; /* ordinals of the records between which it was traced */
     int32_t cpu, pid, tid; /* whose event wrote it; each may be -1 */

@@ -1,16 +1,5 @@
 #include "decode/coresight/locator.h"
 
-static bool is_kernel(const struct cs_trace *trace, uint64_t address)
-{
-    return machine_is_kernel_address(trace->setup.machine, address);
-}
-
-const struct mapping *cs_mapping(const struct cs_trace *trace, const struct task *task, uint64_t address)
-{
-    return task_mapping(task, is_kernel(trace, address) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-                        address);
-}
-
 /* In a snapshot every context sees its core's memory, on both sides of the address space. */
 static const struct task *snapshot_task(struct locator *locator)
 {
@@ -19,7 +8,7 @@ static const struct task *snapshot_task(struct locator *locator)
     uint64_t key = (uint64_t)pid << 32 | (uint32_t)tid;
     struct task *task = hashmap_get(&trace->tasks, key);
     if (!task) {
-        const struct task *core = machine_task(trace->setup.machine, pid, pid, UINT64_MAX);
+        const struct task *core = machine_task(trace->setup->machine, pid, pid, UINT64_MAX);
         task = arena_copy(&trace->arena, core, sizeof(*core));
         task->pid = task->tid = tid;
         task->kernel = task->user;
@@ -33,7 +22,7 @@ static const struct task *task_at(struct locator *locator, uint64_t ordinal)
     if (locator->trace->config.snapshot)
         return snapshot_task(locator);
     uint64_t until = UINT64_MAX;
-    return machine_task_at(locator->trace->setup.machine, locator->pid, locator->tid, ordinal, locator->time,
+    return machine_task_at(locator->trace->setup->machine, locator->pid, locator->tid, ordinal, locator->time,
                            &until);
 }
 
@@ -73,7 +62,7 @@ void locator_switch(struct locator *locator, int32_t tid, int level, bool secure
     const struct coresight_config *config = &locator->trace->config;
     /* A 32-bit kernel keeps the number of the address space below the thread's. */
     if (tid != -1 && locator->trace->narrow_kernel &&
-        !machine_task(locator->trace->setup.machine, -1, tid, UINT64_MAX)->user)
+        !machine_task(locator->trace->setup->machine, -1, tid, UINT64_MAX)->user)
         tid = (int32_t)((uint32_t)tid >> 8);
     if (tid != -1 && tid != locator->tid) {
         locator->tid = tid;
@@ -103,10 +92,10 @@ const struct mapping *locator_search(struct locator *locator, uint64_t address)
         return NULL;
     const uint64_t moments[] = {locator->fragment->ended, locator->fragment->began, UINT64_MAX};
     const struct task *task = locator->task;
-    const struct mapping *mapping = cs_mapping(locator->trace, task, address);
+    const struct mapping *mapping = machine_mapping(locator->trace->setup->machine, task, address);
     for (size_t i = 0; !mapping && i < ARRAY_SIZE(moments); i++) {
         task = task_at(locator, moments[i]);
-        mapping = cs_mapping(locator->trace, task, address);
+        mapping = machine_mapping(locator->trace->setup->machine, task, address);
     }
     if (mapping) {
         locator->task = task;
@@ -121,5 +110,6 @@ enum cs_gap locator_explain(struct locator *locator, uint64_t address)
         return CS_GAP_GUEST;
     if (locator_find(locator, address))
         return CS_GAP_UNREADABLE;
-    return is_kernel(locator->trace, address) ? CS_GAP_UNMAPPED_KERNEL : CS_GAP_UNMAPPED;
+    return machine_is_kernel_address(locator->trace->setup->machine, address) ? CS_GAP_UNMAPPED_KERNEL
+                                                                              : CS_GAP_UNMAPPED;
 }

@@ -40,6 +40,3 @@ static inline const struct mapping *locator_find(struct locator *locator, uint64
 
 /* Why there is no code at ADDRESS. */
 enum cs_gap locator_explain(struct locator *locator, uint64_t address);
-
-/* The mapping with ADDRESS in TASK, or NULL. */
-const struct mapping *cs_mapping(const struct cs_trace *trace, const struct task *task, uint64_t address);

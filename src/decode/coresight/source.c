@@ -1,22 +1,22 @@
 #include "decode/coresight/source.h"
 
-#include "base/pool.h"
 #include "decode/branch_stack/branch_stack.h"
-#include "decode/coresight/reader.h"
 #include "decode/coresight/stream.h"
 #include "decode/coresight/waypoints.h"
 #include "perfdata/features.h"
 
 enum {
     OPTION_TIMESTAMPS = 1 << 28, /* in attr.config */
+    CHUNK_SIZE = 64 << 10,
+    /* Linux has a unit synchronise after every 4 KB of its trace. Units that share a buffer need longer. */
+    SHORTEST_WARM_UP = 6 << 10,
 };
 
 struct coresight_source {
     struct trace_source base;
     struct cs_trace trace;
     struct fragment_table fragments;
-    struct hashmap exits;              /* from a thread's ID to the ordinal of its first EXIT record */
-    VEC(struct flow_reader *) readers; /* one for each of the base's streams */
+    struct hashmap exits; /* from a thread's ID to the ordinal of its first EXIT record */
 };
 
 static struct coresight_source *from_base(const struct trace_source *base)
@@ -29,10 +29,10 @@ static void observe_trace_id(struct cs_trace *trace, const struct record *record
     struct sample who;
     if (sample_parse_identity(record, &who) &&
         !config_announce(&trace->config, who.cpu, record_aux_output_hw_id(record)))
-        warnings_add(trace->setup.warnings, WARNING_UNSUPPORTED,
+        warnings_add(trace->setup->warnings, WARNING_UNSUPPORTED,
                      "those of the header are used, which may put trace on the wrong CPU",
                      "%s: its trace IDs are in a newer format than retread knows",
-                     recording_name(trace->setup.recording));
+                     recording_name(trace->setup->recording));
 }
 
 static void observe(struct trace_source *base, const struct record *record)
@@ -61,54 +61,82 @@ static uint64_t place_among_records(const struct coresight_source *source, const
     return exit ? exit : UINT64_MAX;
 }
 
-/* False if the filters will drop all that QUEUE holds. Frames may hold the trace of any CPU. */
-static bool is_wanted(const struct cs_trace *trace, const struct fragment_queue *queue)
+/* The only CPU whose trace QUEUE holds, or -1. Frames may hold the trace of any. */
+static int32_t only_cpu(const struct cs_trace *trace, const struct fragment_queue *queue)
 {
-    const struct trace_setup *setup = &trace->setup;
-    if (!setup->wants_stream || trace->config.snapshot)
-        return true;
-    if (queue->cpu == -1)
-        return setup->wants_stream(setup->context, -1, queue->tid);
     vec_for_each (fragment, &queue->fragments)
         if (!fragment->raw)
-            return true;
-    return setup->wants_stream(setup->context, queue->cpu, -1);
+            return -1;
+    return trace->config.snapshot ? -1 : queue->cpu;
+}
+
+static void add_stream(struct coresight_source *source, struct fragment_queue *queue)
+{
+    uint64_t position = 0;
+    vec_for_each (fragment, &queue->fragments) {
+        fragment->position = position;
+        position += fragment->data.size;
+    }
+    vec_push(&source->base.streams,
+             (struct trace_stream){
+                 .size = queue->size,
+                 .timeless_before = place_among_records(source, queue),
+                 .cpu = only_cpu(&source->trace, queue),
+                 .tid = queue->cpu == -1 && !source->trace.config.snapshot ? queue->tid : -1,
+             });
 }
 
 static struct error *prepare(struct trace_source *base)
 {
     struct coresight_source *source = from_base(base);
     struct cs_trace *trace = &source->trace;
-    const char *name = recording_name(trace->setup.recording);
+    const char *name = recording_name(trace->setup->recording);
     fragments_arrange(&source->fragments);
     if (source->fragments.unmatched)
-        warnings_add(trace->setup.warnings, WARNING_LOST_DATA, NULL,
+        warnings_add(trace->setup->warnings, WARNING_LOST_DATA, NULL,
                      "%s: the trace that %zu AUX records announce is not in the file", name,
                      source->fragments.unmatched);
-    const char *arch = recording_features(trace->setup.recording)->arch;
+    const char *arch = recording_features(trace->setup->recording)->arch;
     trace->narrow_kernel = arch && !strncmp(arch, "armv", 4) && !trace->config.snapshot;
+    trace->queues = source->fragments.queues.items;
     vec_for_each (queue, &source->fragments.queues)
-        trace->stream_count += is_wanted(trace, queue);
-    vec_for_each (queue, &source->fragments.queues) {
-        if (!is_wanted(trace, queue))
-            continue;
-        vec_push(&source->readers, flow_reader_create(trace, queue));
-        vec_push(&base->streams, (struct trace_stream){.timeless_before = place_among_records(source, queue),
-                                                       .size = queue->size});
-    }
-    trace->shows_trace_time = trace->timed && (trace->config.kernel_clock || trace->setup.itrace.trace_time);
+        add_stream(source, queue);
+    trace->shows_trace_time = trace->timed && (trace->config.kernel_clock || trace->setup->trace_time);
     if (trace->timed && !trace->shows_trace_time)
-        warnings_add(trace->setup.warnings, WARNING_TIME, "if they are, add T to --itrace",
+        warnings_add(trace->setup->warnings, WARNING_TIME, "if they are, add T to --itrace",
                      "%s: the trace's timestamps put it in order, but are not known to be the kernel's, so "
                      "all of it is shown with one time",
                      name);
     return NULL;
 }
 
-static bool fill(struct trace_source *base, size_t stream, struct flow_batch *batch)
+static void open_decoding(struct decoding *decoding)
 {
-    return flow_reader_fill(from_base(base)->readers.items[stream], batch,
-                            &base->streams.items[stream].decoded);
+    struct cs_trace *trace = decoding->state = xmalloc(sizeof(*trace));
+    *trace = from_base(decoding->source)->trace;
+    trace->decoding = decoding;
+    trace->epochs = xcalloc(decoding->source->streams.count, sizeof(*trace->epochs));
+    trace->waypoints = xcalloc(decoding_threads(decoding), sizeof(*trace->waypoints));
+    for (unsigned i = 0; i < decoding_threads(decoding); i++)
+        trace->waypoints[i].blocks = trace->setup->blocks;
+    /* Unless told otherwise, perf shows every branch of a CoreSight trace. */
+    if (!decoding->itrace.given)
+        decoding->itrace = (struct itrace){.given = true, .branches = true};
+    /* perf keeps no call stacks for CoreSight, so it has no habits in them. */
+    decoding->true_stacks = decoding->keeps_stacks;
+    /* Periods depend on the whole trace before them, which no guess can know. */
+    decoding->chunk_size = builder_period(decoding) ? 0 : CHUNK_SIZE;
+    decoding->warm_up = SHORTEST_WARM_UP;
+}
+
+static void close_decoding(struct decoding *decoding)
+{
+    struct cs_trace *trace = decoding->state;
+    free(trace->epochs);
+    free(trace->waypoints);
+    hashmap_free(&trace->tasks);
+    arena_free(&trace->arena);
+    free(trace);
 }
 
 static void dump(const struct trace_source *base, const struct record *record, struct text *out)
@@ -127,16 +155,10 @@ static void dump(const struct trace_source *base, const struct record *record, s
 static void destroy(struct trace_source *base)
 {
     struct coresight_source *source = from_base(base);
-    vec_for_each (reader, &source->readers)
-        flow_reader_destroy(*reader);
-    vec_free(&source->readers);
     vec_free(&base->streams);
-    free(source->trace.waypoints);
     hashmap_free(&source->exits);
     fragments_free(&source->fragments);
-    hashmap_free(&source->trace.tasks);
     timeline_free(&source->trace.ordinals);
-    arena_free(&source->trace.arena);
     config_free(&source->trace.config);
     free(source);
 }
@@ -144,10 +166,10 @@ static void destroy(struct trace_source *base)
 static struct error *find_traced_event(struct coresight_source *source)
 {
     struct cs_trace *trace = &source->trace;
-    for (size_t i = 0; i < recording_event_count(trace->setup.recording); i++) {
-        const struct event *event = recording_event(trace->setup.recording, i);
+    for (size_t i = 0; i < recording_event_count(trace->setup->recording); i++) {
+        const struct event *event = recording_event(trace->setup->recording, i);
         if (event->attr.type == trace->config.pmu_type) {
-            trace->timed = event->attr.config & OPTION_TIMESTAMPS && !trace->setup.itrace.timeless;
+            trace->timed = event->attr.config & OPTION_TIMESTAMPS && !trace->setup->timeless;
             source->base.traced_event = event;
             source->base.sample_type =
                 (event->attr.sample_type & PERF_SAMPLE_CPU) | (trace->timed ? PERF_SAMPLE_TIME : 0);
@@ -162,18 +184,19 @@ struct error *coresight_source_create(const struct trace_setup *setup, const str
                                       struct trace_source **result)
 {
     static const struct trace_source_ops ops = {
-        .observe = observe, .prepare = prepare, .fill = fill, .dump = dump, .destroy = destroy};
+
+        .observe = observe,
+        .prepare = prepare,
+        .destroy = destroy,
+        .open = open_decoding,
+        .close = close_decoding,
+        .decoder = &cs_decoder_ops,
+        .dump = dump,
+    };
     struct coresight_source *source = xcalloc(1, sizeof(*source));
     source->base.ops = &ops;
-    source->trace.setup = *setup;
-    /* Unless told otherwise, perf shows every branch of a CoreSight trace. */
-    if (!setup->itrace.given)
-        source->base.itrace = source->trace.setup.itrace = (struct itrace){.given = true, .branches = true};
+    source->base.setup = source->trace.setup = setup;
     source->base.branch_entry_flags = BRANCH_PREDICTED;
-    unsigned threads = setup->pool ? pool_size(setup->pool) : 1;
-    source->trace.waypoints = xcalloc(threads, sizeof(*source->trace.waypoints));
-    for (unsigned i = 0; i < threads; i++)
-        source->trace.waypoints[i].blocks = setup->blocks;
     struct error *error = config_parse(info, &source->trace.config);
     if (!error)
         error = find_traced_event(source);

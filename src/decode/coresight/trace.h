@@ -6,18 +6,21 @@
 #include "flow/source.h"
 #include "flow/timeline.h"
 
+/* The source has one for what the first pass finds. Each decoding has a copy, which borrows all that. */
 struct cs_trace {
-    struct trace_setup setup;
+    const struct trace_setup *setup;
     struct coresight_config config;
-    struct time_conv_record conversion; /* from timestamps to the recording's time */
-    uint64_t last_aux_time;             /* what perf shows as the time if the trace does not give it */
-    bool timed;                         /* timestamps order the streams */
-    bool shows_trace_time;              /* and they can be turned into the recording's time */
-    bool narrow_kernel;                 /* recorded under 32-bit Linux */
-    size_t stream_count;
-    uint32_t epoch;                   /* as in struct flow_item, for call stacks */
-    unsigned chunks;                  /* how many all readers have made, to decode ahead */
-    struct timeline ordinals;         /* of the last record at each time; kept only if `timed` */
+    struct time_conv_record conversion;  /* from timestamps to the recording's time */
+    uint64_t last_aux_time;              /* what perf shows as the time if the trace does not give it */
+    bool timed;                          /* timestamps order the streams */
+    bool shows_trace_time;               /* and they can be turned into the recording's time */
+    bool narrow_kernel;                  /* recorded under 32-bit Linux */
+    struct timeline ordinals;            /* of the last record at each time; kept only if `timed` */
+    const struct fragment_queue *queues; /* by stream */
+
+    /* Only in a decoding. */
+    const struct decoding *decoding;
+    uint32_t *epochs;                 /* by stream */
     struct hashmap tasks;             /* those made up for the cores of a snapshot */
     struct waypoint_cache *waypoints; /* one for each thread */
     struct arena arena;

@@ -137,7 +137,7 @@ bool pt_clock_apply(struct pt_clock *clock, const struct pt_config *config, cons
         apply_tma(clock, config, packet);
         return false;
     case PT_CBR:
-        if (pt_clock_ratio(clock) != (uint8_t)packet->payload)
+        if (config->has_cycles && pt_clock_ratio(clock) != (uint8_t)packet->payload)
             restart_cycles(clock);
         clock->cbr = (uint16_t)packet->payload;
         return false;

@@ -85,7 +85,8 @@ static void read_events(struct pt_config *config, const struct recording *record
     config->traces_tnt = !(control & CONTROL_NO_TNT);
     config->traces_power = control & CONTROL_POWER;
     config->traces_events = control & CONTROL_EVENTS;
-    config->has_cycle_threshold = (control & CONTROL_CYCLES) && (control & CONTROL_CYCLE_THRESHOLD);
+    config->has_cycles = control & CONTROL_CYCLES;
+    config->has_cycle_threshold = config->has_cycles && (control & CONTROL_CYCLE_THRESHOLD);
 }
 
 static void read_clocks(struct pt_config *config, const struct auxtrace_info_record *info)

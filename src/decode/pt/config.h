@@ -34,7 +34,7 @@ struct pt_config {
     bool per_cpu, snapshots, sampled;
     bool traces_branches, traces_tnt, traces_kernel, traces_power, traces_events;
     bool compresses_returns;
-    bool has_cycle_threshold;
+    bool has_cycles, has_cycle_threshold;
     bool has_interrupt_flag; /* MODE.Exec tells it */
     bool fup_after_branch;   /* Goldmont's erratum: a FUP may hold the address after an indirect branch */
     char *filter_text;

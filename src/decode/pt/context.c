@@ -79,7 +79,8 @@ void pt_context_refresh(struct pt_decoder *decoder)
             apply_switch(context, change);
     context->task_until = change ? change->order : UINT64_MAX;
 
-    uint64_t ordinal = timeline_value(&trace->machine_changes, context->order, 0, &context->task_until);
+    uint64_t ordinal =
+        timeline_value(&trace->source->machine_changes, context->order, 0, &context->task_until);
     const struct task *old = context->task;
     uint64_t time = trace->config.timed ? tsc_to_time(&trace->config.scale, context->order) : UINT64_MAX,
              next_load = UINT64_MAX;
@@ -96,14 +97,14 @@ void pt_context_refresh(struct pt_decoder *decoder)
 
 static void follow_ranges(struct pt_decoder *decoder)
 {
-    const struct trace_setup *setup = decoder->trace->setup;
+    const struct decoding *decoding = decoder->trace->decoding;
     struct pt_context *context = &decoder->state.context;
-    while (context->range < setup->range_count && context->time > setup->ranges[context->range].end) {
+    while (context->range < decoding->range_count && context->time > decoding->ranges[context->range].end) {
         context->range++;
         context->visible = context->sought = false;
     }
-    if (!setup->range_count ||
-        (context->range < setup->range_count && context->time >= setup->ranges[context->range].start))
+    if (!decoding->range_count ||
+        (context->range < decoding->range_count && context->time >= decoding->ranges[context->range].start))
         context->visible = context->sought = true;
 }
 

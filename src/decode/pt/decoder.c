@@ -22,7 +22,7 @@ static void enter_buffer(struct pt_decoder *decoder, size_t index)
     state->cursor.next = buffer->data.data;
     state->cursor.end = buffer->data.data + buffer->data.size;
     state->clock.reference = buffer->reference;
-    if (!buffer->continues)
+    if (!buffer->continues && decoder->trace->decoding->perf_habits)
         state->epoch = buffer->number;
     if (config->sampled && !config->timed) {
         state->context.order = buffer->ordinal - 1;
@@ -42,22 +42,21 @@ static void lose_sync(struct pt_decoder *decoder)
     decoder->run_open = false;
 }
 
-void pt_decoder_init(struct pt_decoder *decoder, const struct pt_trace *trace, const struct aux_queue *queue,
-                     atomic_uchar *failed_reads)
+void pt_decoder_init(struct pt_decoder *decoder, const struct pt_trace *trace, const struct aux_queue *queue)
 {
     /* States are compared as bytes, so their padding must be zero too. */
     memset(decoder, 0, sizeof(*decoder));
     decoder->trace = trace;
     decoder->queue = queue;
-    decoder->cpu = hashmap_get(&trace->cpus, (uint32_t)(trace->config.per_cpu ? queue->cpu : queue->tid));
-    decoder->failed_reads = failed_reads;
+    decoder->cpu =
+        hashmap_get(&trace->source->cpus, (uint32_t)(trace->config.per_cpu ? queue->cpu : queue->tid));
     struct pt_context *context = &decoder->state.context;
     context->pid = context->announced_tid = -1;
     context->tid = trace->config.switch_records ? -1 : queue->tid;
     context->phase = trace->plan.switch_address ? PT_PHASE_NOT_TRACING : PT_PHASE_OFF;
     if (!trace->config.timed) {
         context->started = context->visible = context->sought = true;
-        context->order = trace->config.sampled ? 0 : aux_queue_exit(&trace->queues, queue) - 1;
+        context->order = trace->config.sampled ? 0 : aux_queue_exit(&trace->source->queues, queue) - 1;
     }
     pt_context_refresh(decoder);
     enter_buffer(decoder, 0);
@@ -96,14 +95,18 @@ static bool next_buffer(struct pt_decoder *decoder)
     struct pt_state *state = &decoder->state;
     if (state->buffer + 1 == decoder->queue->buffers.count) {
         if (!state->context.started)
-            pt_add_hidden_gap(decoder, PT_GAP_NO_TIME);
+            pt_add_quiet_gap(decoder, PT_GAP_NO_TIME);
         state->sync = PT_FINISHED;
         return false;
     }
+    bool follows_on =
+        aux_buffer_follows_on(current_buffer(decoder) + 1, decoder->trace->decoding->perf_habits);
+    if (!follows_on)
+        pt_add_break(decoder);
     enter_buffer(decoder, state->buffer + 1);
-    if (!current_buffer(decoder)->continues)
+    if (!follows_on)
         lose_sync(decoder);
-    return current_buffer(decoder)->continues;
+    return follows_on;
 }
 
 struct pt_packet pt_take_packet(struct pt_decoder *decoder)
@@ -128,7 +131,8 @@ struct pt_packet pt_peek_packet(const struct pt_decoder *decoder, uint64_t ignor
     const struct aux_buffer *buffer = current_buffer(decoder);
     for (;;) {
         struct pt_packet packet = pt_next_packet(&ahead);
-        if (packet.type == PT_END && buffer != vec_last(&decoder->queue->buffers) && (++buffer)->continues)
+        if (packet.type == PT_END && buffer != vec_last(&decoder->queue->buffers) &&
+            aux_buffer_follows_on(++buffer, decoder->trace->decoding->perf_habits))
             ahead = (struct pt_cursor){buffer->data.data, buffer->data.data + buffer->data.size};
         else if (!(PT_TYPE_BIT(packet.type) & ignored))
             return packet;
@@ -156,13 +160,13 @@ static void seek_psb(struct pt_decoder *decoder)
 /* Skips to the last PSB before the range of time that is wanted next. */
 static void seek_range(struct pt_decoder *decoder)
 {
-    const struct trace_setup *setup = decoder->trace->setup;
+    const struct decoding *decoding = decoder->trace->decoding;
     struct pt_state *state = &decoder->state;
     state->context.sought = true;
-    if (!setup->range_count)
+    if (!decoding->range_count || decoder->trace->plan.hides)
         return;
     uint64_t offset = pt_last_sync_before(decoder->queue, &decoder->trace->config, pt_decoder_offset(decoder),
-                                          setup->ranges[state->context.range].start);
+                                          decoding->ranges[state->context.range].start);
     if (offset == UINT64_MAX)
         return;
     if (state->context.phase != PT_PHASE_OFF)
@@ -226,7 +230,7 @@ void pt_decode(struct pt_decoder *decoder, struct pt_lookup *lookup, struct flow
         if (is_at(decoder, offset))
             break;
         decode_some(decoder);
-        if (UNLIKELY(state->context.range && state->context.range == decoder->trace->setup->range_count))
+        if (UNLIKELY(state->context.range && state->context.range == decoder->trace->decoding->range_count))
             state->sync = PT_FINISHED;
     }
 }

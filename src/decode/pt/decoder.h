@@ -88,6 +88,7 @@ struct pt_state {
     uint8_t sync;        /* enum pt_sync */
     bool has_last_ip;
     bool after_cyc;
+    bool calls_lost; /* in a gap since the last PSB */
     bool tracing, overflowed, in_transaction;
     struct pt_mode mode, next_mode;
     uint8_t reported_ratio;
@@ -180,8 +181,7 @@ static inline step_t pt_call_step(struct pt_call call)
 struct pt_decoder {
     const struct pt_trace *trace;
     const struct aux_queue *queue;
-    const struct pt_cpu *cpu;   /* may be NULL */
-    atomic_uchar *failed_reads; /* for each image, how often its absence has been shown */
+    const struct pt_cpu *cpu; /* may be NULL */
     struct pt_state state;
     struct pt_counts counts;
     struct pt_payloads payloads;
@@ -195,6 +195,7 @@ struct pt_decoder {
     size_t origin_link;
     const struct block *ending; /* whose branch turned tracing off, until it is on again; or NULL */
     const struct image *missing_image;
+    uint8_t guessed_phase; /* enum pt_switch_phase, if tracing is on at the PSB that it has moved to */
 
     /* Only while pt_decode() runs. */
     struct flow_batch *batch;
@@ -210,6 +211,7 @@ enum pt_gap {
     PT_GAP_UNMAPPED,
     PT_GAP_NO_INSTRUCTION,
     PT_GAP_MISMATCH,
+    PT_GAP_LOST_CALL,
     PT_GAP_BAD_PSB,
     PT_GAP_NO_DESTINATION,
     PT_GAP_OVERFLOW,
@@ -224,8 +226,7 @@ extern const struct gap_reason pt_gaps[PT_GAP_COUNT];
 
 /* decoder.c */
 
-void pt_decoder_init(struct pt_decoder *decoder, const struct pt_trace *trace, const struct aux_queue *queue,
-                     atomic_uchar *failed_reads);
+void pt_decoder_init(struct pt_decoder *decoder, const struct pt_trace *trace, const struct aux_queue *queue);
 void pt_decoder_free(struct pt_decoder *decoder);
 
 /* Drops all that is known of the flow and the time, and looks for a PSB from OFFSET on. */
@@ -292,14 +293,17 @@ bool pt_walk_to(struct pt_decoder *decoder, uint64_t ip);
 /* Reports MOMENT, together with the instruction at the current address if that is no branch. */
 void pt_walk_one(struct pt_decoder *decoder, struct pt_moment moment);
 
+/* True if the code at ADDRESS can be read. */
+bool pt_has_code(const struct pt_decoder *decoder, uint64_t address);
+
 /* Reports the error behind PT_CODE_MISSING. All items before it, of all streams, must have been merged. */
 void pt_resolve_missing_code(struct pt_decoder *decoder);
 
-/* missing_file.c; only on the main thread, but for pt_missing_file_is_known() */
+/* missing_file.c; only on the query's thread, but for pt_missing_file_is_known() */
 
 /* Take in what makes perf try a file: an MMAP or MMAP2 record, and the samples that will be shown. */
-void pt_note_mapping(struct pt_trace *trace, const struct record *record);
-void pt_note_recorded_sample(struct pt_trace *trace, const struct record *record);
+void pt_note_mapping(struct pt_source *source, const struct record *record);
+void pt_note_recorded_sample(struct pt_source *source, const struct record *record);
 void pt_note_samples(struct pt_trace *trace, const struct flow_batch *batch);
 
 /* True once no more errors are to be shown for IMAGE, whose file is missing. */
@@ -328,7 +332,10 @@ struct flow_item pt_item(const struct pt_decoder *decoder, enum flow_kind kind, 
 void pt_fail(struct pt_decoder *decoder, enum pt_gap gap, enum pt_sync resume);
 
 /* Adds an error that leaves the time alone and that perf does not print. */
-void pt_add_hidden_gap(struct pt_decoder *decoder, enum pt_gap gap);
+void pt_add_quiet_gap(struct pt_decoder *decoder, enum pt_gap gap);
+
+/* Adds a FLOW_BREAK item, if true stacks are kept. */
+void pt_add_break(struct pt_decoder *decoder);
 
 /* context.c */
 

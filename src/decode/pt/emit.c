@@ -20,6 +20,7 @@ struct flow_item pt_item(const struct pt_decoder *decoder, enum flow_kind kind, 
         .epoch = decoder->state.epoch,
         .flags = (uint16_t)flags,
         .kind = (uint8_t)kind,
+        .hidden = decoder->trace->plan.hides && !context->visible,
     };
 }
 
@@ -45,7 +46,8 @@ static void open_run(struct pt_decoder *decoder, uint32_t flags)
 
 static bool wants_steps(const struct pt_decoder *decoder)
 {
-    return decoder->trace->plan.steps && decoder->state.context.visible;
+    const struct pt_plan *plan = &decoder->trace->plan;
+    return plan->steps && (decoder->state.context.visible || plan->hides);
 }
 
 void pt_commit_steps(struct pt_decoder *decoder, size_t count, uint64_t next_address)
@@ -99,7 +101,7 @@ static bool settle_cycles(struct pt_decoder *decoder, const struct pt_moment *mo
         counts->exact_cycles = counts->cycles.total;
         counts->cycles.fresh = false;
     }
-    return fresh || !counts->cycles.exact || decoder->trace->source.itrace.approximate_ipc;
+    return fresh || !counts->cycles.exact || decoder->trace->decoding->itrace.approximate_ipc;
 }
 
 static void add_samples(struct pt_decoder *decoder, const struct pt_moment *moment, uint32_t flags,
@@ -121,10 +123,16 @@ static void add_samples(struct pt_decoder *decoder, const struct pt_moment *mome
         /* perf shows the start of the trace with the instruction that ended it before. */
         if (!moment->from && decoder->state.last_flags)
             event.block = decoder->ending;
-        if (has_ipc && branch_passes(itrace_branch_filter(&trace->source.itrace), flags))
+        if (has_ipc && branch_passes(itrace_branch_filter(&trace->decoding->itrace), flags))
             pt_take_ipc(decoder, &decoder->counts.branch_mark, &event);
         add_event(decoder, FLOW_BRANCH, flags, &event);
     }
+}
+
+static void add_hidden_flow(struct pt_decoder *decoder, struct pt_moment moment, uint32_t flags)
+{
+    moment.happenings &= PT_ON_BRANCH;
+    add_samples(decoder, &moment, flags, false);
 }
 
 static uint32_t moment_flags(const struct pt_decoder *decoder, const struct pt_moment *moment)
@@ -137,7 +145,7 @@ static uint32_t moment_flags(const struct pt_decoder *decoder, const struct pt_m
 /* Even a moment that shows nothing decides which stream is first when two have the same time. */
 static void mark_order(struct pt_decoder *decoder, uint64_t before)
 {
-    if (before != decoder->state.context.order && decoder->trace->source.streams.count > 1)
+    if (before != decoder->state.context.order && decoder->trace->decoding->stream_count > 1)
         open_run(decoder, 0);
 }
 
@@ -162,6 +170,8 @@ void pt_emit(struct pt_decoder *decoder, struct pt_moment moment)
     uint32_t flags = moment_flags(decoder, &moment);
     if (state->context.visible)
         add_samples(decoder, &moment, flags, has_ipc);
+    else if (decoder->trace->plan.hides)
+        add_hidden_flow(decoder, moment, flags);
     if (moment.happenings & PT_ON_EVENT)
         decoder->payloads.event_data_count = 0;
     if (moment.happenings & PT_ON_PEBS)
@@ -220,19 +230,36 @@ void pt_execute(struct pt_decoder *decoder, struct pt_moment moment)
     add_step(decoder, &moment);
 }
 
-static void add_gap(struct pt_decoder *decoder, enum pt_gap gap, bool hidden)
+/* The processor may compress a return against a call that was made in a gap. */
+static void forget_calls(struct pt_decoder *decoder)
 {
+    decoder->calls.count = decoder->stale_calls = 0;
+    decoder->state.calls_lost = true;
+}
+
+static void add_gap(struct pt_decoder *decoder, enum pt_gap gap, bool quiet)
+{
+    const struct pt_trace *trace = decoder->trace;
     struct flow_event event = {
         .from = decoder->state.ip,
         .reason = &pt_gaps[gap],
-        .hidden = hidden || (gap == PT_GAP_OVERFLOW && decoder->trace->source.itrace.hide_overflows),
+        .quiet = quiet || (gap == PT_GAP_OVERFLOW && trace->decoding->itrace.hide_overflows),
+        .contained = pt_gaps[gap].kind == GAP_NO_CODE && !trace->config.compresses_returns,
     };
     add_event(decoder, FLOW_GAP, 0, &event);
+    if (!trace->decoding->perf_habits && gap != PT_GAP_PTWRITE)
+        forget_calls(decoder);
 }
 
-void pt_add_hidden_gap(struct pt_decoder *decoder, enum pt_gap gap)
+void pt_add_quiet_gap(struct pt_decoder *decoder, enum pt_gap gap)
 {
     add_gap(decoder, gap, true);
+}
+
+void pt_add_break(struct pt_decoder *decoder)
+{
+    if (decoder->trace->decoding->true_stacks)
+        vec_push(&decoder->batch->items, pt_item(decoder, FLOW_BREAK, 0));
 }
 
 void pt_fail(struct pt_decoder *decoder, enum pt_gap gap, enum pt_sync resume)
@@ -243,7 +270,8 @@ void pt_fail(struct pt_decoder *decoder, enum pt_gap gap, enum pt_sync resume)
     decoder->counts.exact_cycles = decoder->counts.cycles.total;
     if (state->context.phase != PT_PHASE_OFF &&
         machine_is_kernel_address(decoder->trace->setup->machine, state->ip))
-        pt_context_settle_switch(decoder, PT_PHASE_OFF);
+        pt_context_settle_switch(decoder,
+                                 decoder->trace->decoding->perf_habits ? PT_PHASE_OFF : PT_PHASE_UNKNOWN);
     if (config->timed && state->context.started) {
         state->context.ticks = pt_estimated_ticks(decoder);
         state->context.time = tsc_to_time(&config->scale, state->context.ticks);

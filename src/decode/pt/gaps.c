@@ -16,6 +16,8 @@ const struct gap_reason pt_gaps[PT_GAP_COUNT] = {
          "supply the recorded one with --symfs"},
     [PT_GAP_MISMATCH] = {GAP_MISMATCH, "the code is not what ran",
                          "supply the recorded programs with --symfs, and record the kernel with --kcore"},
+    [PT_GAP_LOST_CALL] = {GAP_LOST_CALL, "the call was made before or inside an earlier gap",
+                          "mend the other gaps, or record with intel_pt/noretcomp/"},
     [PT_GAP_BAD_PSB] = {GAP_MISMATCH, "a sync point is damaged or cut short"},
     [PT_GAP_NO_DESTINATION] = {GAP_MISMATCH, "an interrupt in the trace has no destination"},
     [PT_GAP_OVERFLOW] = {GAP_OVERFLOW, "the processor made trace faster than it could store it",

@@ -10,54 +10,56 @@ enum {
     SHOWN_FAILED_READS = 2,
 };
 
-static void note(struct pt_trace *trace, const struct task *task, uint8_t cpumode, uint64_t ip,
-                 uint64_t order)
+/* The order of the first sample in IMAGE, or UINT64_MAX. */
+static uint64_t first_sample(const struct hashmap *firsts, const struct image *image)
 {
-    const struct mapping *mapping = ip ? task_mapping(task, cpumode, ip) : NULL;
-    if (!mapping)
-        return;
-    uint64_t *first = hashmap_get(&trace->first_samples, image_index(mapping->image));
-    if (first)
-        *first = MIN(*first, order);
-    else
-        hashmap_put(&trace->first_samples, image_index(mapping->image),
-                    arena_copy(&trace->arena, &order, sizeof(order)));
+    return (uintptr_t)hashmap_get(firsts, image_index(image)) - UINT64_C(1);
 }
 
-void pt_note_recorded_sample(struct pt_trace *trace, const struct record *record)
+static void note(struct hashmap *firsts, const struct mapping *mapping, uint64_t order)
+{
+    if (mapping && order < first_sample(firsts, mapping->image))
+        hashmap_put(firsts, image_index(mapping->image), (void *)(uintptr_t)(order + 1));
+}
+
+void pt_note_recorded_sample(struct pt_source *source, const struct record *record)
 {
     struct sample sample;
-    if (trace->source.itrace.errors && sample_parse_identity(record, &sample))
-        note(trace, machine_task(trace->setup->machine, sample.pid, sample.tid, record->ordinal),
-             sample.cpumode, sample.ip, pt_record_order(trace, record));
+    if (!sample_parse_identity(record, &sample) || !sample.ip)
+        return;
+    const struct task *task =
+        machine_task(source->base.setup->machine, sample.pid, sample.tid, record->ordinal);
+    note(&source->first_samples, task_mapping(task, sample.cpumode, sample.ip),
+         pt_record_order(source, record));
 }
 
-void pt_note_mapping(struct pt_trace *trace, const struct record *record)
+void pt_note_mapping(struct pt_source *source, const struct record *record)
 {
     struct mmap_record map = record_mmap(record);
-    if (trace->source.itrace.errors && strcmp(map.path, "[vdso]") == 0)
-        vec_push(&trace->vdso_users, machine_task(trace->setup->machine, map.pid, map.tid, record->ordinal));
+    if (strcmp(map.path, "[vdso]") == 0)
+        vec_push(&source->vdso_users,
+                 machine_task(source->base.setup->machine, map.pid, map.tid, record->ordinal));
 }
 
 void pt_note_samples(struct pt_trace *trace, const struct flow_batch *batch)
 {
-    const struct itrace *itrace = &trace->source.itrace;
+    const struct itrace *itrace = &trace->decoding->itrace;
     if (!itrace->errors)
         return;
     vec_for_each (item, &batch->items) {
         bool shown = item->kind == FLOW_SYNTH || (item->kind == FLOW_BRANCH && itrace->branches &&
                                                   branch_passes(itrace_branch_filter(itrace), item->flags));
-        if (!shown || item->event->block)
-            continue;
-        bool kernel = machine_is_kernel_address(trace->setup->machine, item->event->from);
-        note(trace, item->task, kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, item->event->from,
-             item->order);
+        if (shown && !item->hidden && !item->event->block && item->event->from)
+            note(&trace->first_samples, machine_mapping(trace->setup->machine, item->task, item->event->from),
+                 item->order);
     }
 }
 
 bool pt_missing_file_is_known(const struct pt_decoder *decoder, const struct image *image)
 {
-    return decoder->failed_reads[image_index(image)] >= SHOWN_FAILED_READS;
+    const struct pt_trace *trace = decoder->trace;
+    return trace->decoding->seekable || (trace->plan.hides && !decoder->state.context.visible) ||
+           trace->failed_reads[image_index(image)] >= SHOWN_FAILED_READS;
 }
 
 /* True if SPACE has IMAGE, and no file below it that can be opened. */
@@ -74,9 +76,11 @@ static bool is_tried_for_width(const struct space *space, const struct image *im
 
 void pt_count_missing_file(struct pt_decoder *decoder, const struct image *image)
 {
-    const uint64_t *first = hashmap_get(&decoder->trace->first_samples, image_index(image));
-    bool tried = first && *first <= decoder->state.context.order;
-    vec_for_each (task, &decoder->trace->vdso_users)
+    const struct pt_trace *trace = decoder->trace;
+    uint64_t first =
+        MIN(first_sample(&trace->source->first_samples, image), first_sample(&trace->first_samples, image));
+    bool tried = first != UINT64_MAX && first <= decoder->state.context.order;
+    vec_for_each (task, &trace->source->vdso_users)
         tried = tried || is_tried_for_width((*task)->user, image);
-    decoder->failed_reads[image_index(image)] += tried ? SHOWN_FAILED_READS : 1;
+    trace->failed_reads[image_index(image)] += tried ? SHOWN_FAILED_READS : 1;
 }

@@ -8,17 +8,23 @@ enum {
 
 static bool is_mapped(const struct pt_decoder *decoder, uint64_t address)
 {
-    bool kernel = machine_is_kernel_address(decoder->trace->setup->machine, address);
-    return task_mapping(decoder->state.context.task, kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-                        address);
+    return machine_mapping(decoder->trace->setup->machine, decoder->state.context.task, address);
 }
 
 uint64_t pt_packet_ip(struct pt_decoder *decoder, const struct pt_packet *packet)
 {
     struct pt_state *state = &decoder->state;
     bool whole = packet->detail == PT_IP_SIGNED_48 || packet->detail == PT_IP_FULL;
-    if (packet->detail == PT_IP_SUPPRESSED || (!state->has_last_ip && !whole))
+    if (packet->detail == PT_IP_SUPPRESSED)
         return 0;
+    /* After missing code perf waits for a whole address. One that leads out of that code does as well. */
+    if (!state->has_last_ip && !whole) {
+        if (decoder->trace->decoding->perf_habits)
+            return 0;
+        state->last_ip = pt_expand_ip(packet->detail, packet->payload, state->last_ip);
+        if (!pt_has_code(decoder, state->last_ip))
+            return 0;
+    }
     /*
      * After an overflow, 33.3.8 only promises that no address is compressed against a lost packet. perf keeps
      * the last one and libipt takes zero, so the maps decide.
@@ -131,6 +137,7 @@ static void begin_psb(struct pt_decoder *decoder)
     decoder->state.last_ip = 0;
     decoder->state.has_last_ip = true;
     decoder->calls.count = decoder->stale_calls = 0;
+    decoder->state.calls_lost = false;
     if (decoder->state.sync == PT_SEEKING_PSB)
         decoder->state.sync = PT_SYNCED;
 }
@@ -400,6 +407,17 @@ static void resume_at_psb(struct pt_decoder *decoder)
         pt_emit(decoder, (struct pt_moment){.happenings = PT_ON_SAMPLE, .from = ip});
 }
 
+/*
+ * True if the flow goes on at the address in PACKET. A FUP tells where it is only inside a PSB: elsewhere it
+ * is about to be interrupted there, and the TIP that follows says where to.
+ */
+static bool resumes_flow(const struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    if (packet->type == PT_FUP)
+        return pt_peek_packet(decoder, PT_STATUS_TYPES).type == PT_PSBEND;
+    return packet->type != PT_TIP_PGD;
+}
+
 void pt_on_packet_while_lost(struct pt_decoder *decoder, const struct pt_packet *packet)
 {
     struct pt_state *state = &decoder->state;
@@ -419,7 +437,7 @@ void pt_on_packet_while_lost(struct pt_decoder *decoder, const struct pt_packet 
     else if (packet->type != PT_FUP)
         pt_set_tracing(decoder, packet->type == PT_TIP_PGE);
     uint64_t ip = pt_packet_ip(decoder, packet);
-    if (!ip && !state->ip)
+    if (decoder->trace->decoding->perf_habits ? !ip && !state->ip : !ip || !resumes_flow(decoder, packet))
         return;
     state->sync = PT_SYNCED;
     pt_change_mode(decoder, NULL);

@@ -1,6 +1,5 @@
 /* Samples from the PEBS records that the processor writes into the trace (Intel SDM 33.4.2.27). */
 #include "decode/pt/decoder.h"
-#include "flow/sampler.h"
 
 /* The types of BBP packets, and the IDs of the items in each. */
 enum {

@@ -78,7 +78,7 @@ void pt_take_ipc(struct pt_decoder *decoder, struct pt_ipc_mark *mark, struct fl
     const struct pt_counts *counts = &decoder->counts;
     struct pt_ipc_mark now = {
         decoder->state.instructions,
-        decoder->trace->source.itrace.approximate_ipc ? counts->reached_cycles : counts->exact_cycles,
+        decoder->trace->decoding->itrace.approximate_ipc ? counts->reached_cycles : counts->exact_cycles,
     };
     if (now.cycles == mark->cycles)
         return;
@@ -90,7 +90,7 @@ void pt_take_ipc(struct pt_decoder *decoder, struct pt_ipc_mark *mark, struct fl
 void pt_add_periodic_samples(struct pt_decoder *decoder, struct flow_event event, uint32_t flags,
                              bool has_ipc)
 {
-    const struct itrace *itrace = &decoder->trace->source.itrace;
+    const struct itrace *itrace = &decoder->trace->decoding->itrace;
     struct pt_counts *counts = &decoder->counts;
     decoder->run_open = false;
     if (itrace->instructions) {

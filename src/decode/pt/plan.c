@@ -1,36 +1,42 @@
 #include "decode/pt/plan.h"
 
-#include "flow/sampler.h"
+#include "flow/synthetic.h"
 
 #include <elf.h>
 
-static void add_synth_event(struct pt_trace *trace, enum pt_synth kind, const char *name, bool wanted)
+enum {
+    CHUNK_SIZE = 32 << 10, /* of trace that is turned into steps */
+};
+
+static void add_synth_event(struct pt_trace *trace, struct decoding *decoding, enum pt_synth kind,
+                            const char *name, bool wanted)
 {
     if (!wanted)
         return;
     struct event *event = arena_zalloc(&trace->arena, sizeof(*event));
-    event->attr = synthetic_attr(&trace->source, &trace->source.itrace);
+    event->attr = synthetic_attr(trace->decoding->source, &trace->decoding->itrace);
     event->attr.type = PERF_TYPE_SYNTH;
     event->attr.config = kind;
     event->attr.sample_type |= PERF_SAMPLE_RAW;
     event->name = name;
     trace->synth_events[kind] = event;
-    vec_push(&trace->source.synth_events, event);
+    vec_push(&decoding->synth_events, event);
 }
 
-static void add_events(struct pt_trace *trace)
+static void add_events(struct pt_trace *trace, struct decoding *decoding)
 {
-    const struct itrace *itrace = &trace->source.itrace;
+    const struct itrace *itrace = &trace->decoding->itrace;
     const struct pt_config *config = &trace->config;
-    add_synth_event(trace, PT_SYNTH_PTWRITE, "ptwrite", itrace->ptwrites);
-    add_synth_event(trace, PT_SYNTH_CBR, "cbr", itrace->power);
-    add_synth_event(trace, PT_SYNTH_PSB, "psb", itrace->power);
-    add_synth_event(trace, PT_SYNTH_MWAIT, "mwait", itrace->power && config->traces_power);
-    add_synth_event(trace, PT_SYNTH_PWRE, "pwre", itrace->power && config->traces_power);
-    add_synth_event(trace, PT_SYNTH_EXSTOP, "exstop", itrace->power && config->traces_power);
-    add_synth_event(trace, PT_SYNTH_PWRX, "pwrx", itrace->power && config->traces_power);
-    add_synth_event(trace, PT_SYNTH_EVENT, "evt", itrace->interrupts && config->traces_events);
-    add_synth_event(trace, PT_SYNTH_IFLAG, "iflag", itrace->interrupts && config->has_interrupt_flag);
+    add_synth_event(trace, decoding, PT_SYNTH_PTWRITE, "ptwrite", itrace->ptwrites);
+    add_synth_event(trace, decoding, PT_SYNTH_CBR, "cbr", itrace->power);
+    add_synth_event(trace, decoding, PT_SYNTH_PSB, "psb", itrace->power);
+    add_synth_event(trace, decoding, PT_SYNTH_MWAIT, "mwait", itrace->power && config->traces_power);
+    add_synth_event(trace, decoding, PT_SYNTH_PWRE, "pwre", itrace->power && config->traces_power);
+    add_synth_event(trace, decoding, PT_SYNTH_EXSTOP, "exstop", itrace->power && config->traces_power);
+    add_synth_event(trace, decoding, PT_SYNTH_PWRX, "pwrx", itrace->power && config->traces_power);
+    add_synth_event(trace, decoding, PT_SYNTH_EVENT, "evt", itrace->interrupts && config->traces_events);
+    add_synth_event(trace, decoding, PT_SYNTH_IFLAG, "iflag",
+                    itrace->interrupts && config->has_interrupt_flag);
 
     const struct recording *recording = trace->setup->recording;
     for (size_t i = 0; itrace->pebs && !trace->pebs_event && i < recording_event_count(recording); i++)
@@ -40,7 +46,7 @@ static void add_events(struct pt_trace *trace)
 
 static void choose_period(struct pt_trace *trace)
 {
-    const struct itrace *itrace = &trace->source.itrace;
+    const struct itrace *itrace = &trace->decoding->itrace;
     struct pt_plan *plan = &trace->plan;
     if (!itrace->instructions && !itrace->cycles)
         return;
@@ -78,19 +84,25 @@ static void find_context_switch(struct pt_trace *trace)
         kernel_function(trace, tracepoint ? "perf_trace_sched_switch" : "__perf_event_task_sched_out", false);
 }
 
-void pt_make_plan(struct pt_trace *trace)
+void pt_make_plan(struct pt_trace *trace, struct decoding *decoding)
 {
-    const struct trace_setup *setup = trace->setup;
-    const struct itrace *itrace = &trace->source.itrace;
+    decoding->itrace = itrace_or_default(decoding->itrace);
+    decoding->true_stacks = decoding->keeps_stacks && !decoding->perf_habits;
+    const struct itrace *itrace = &decoding->itrace;
     struct pt_plan *plan = &trace->plan;
     /* Without TNT packets the code cannot be followed. */
     plan->ip_only = MAX(itrace->quick, trace->config.traces_branches && !trace->config.traces_tnt ? 1U : 0U);
-    plan->counts_cycles = setup->wants_ipc || itrace->cycles;
-    plan->branch_events = setup->wants_ipc;
+    plan->counts_cycles = decoding->wants_ipc || itrace->cycles;
+    plan->branch_events = decoding->wants_ipc;
+    plan->hides = decoding->true_stacks && decoding->range_count;
     choose_period(trace);
-    plan->steps = plan->every_instruction || setup->wants_runs || itrace->branches ||
-                  sampler_needs_stacks(itrace, setup->wants_call_depth);
-    trace->source.samples_are_events = !plan->every_instruction;
+    plan->steps =
+        plan->every_instruction || decoding->wants_runs || itrace->branches || decoding->keeps_stacks;
+    decoding->samples_are_events = !plan->every_instruction;
+    /* Periods and cycle counts depend on the whole trace before them, which no guess can know. */
+    if (!plan->period && !plan->counts_cycles && !plan->ip_only)
+        decoding->chunk_size = plan->steps ? CHUNK_SIZE : 4 * CHUNK_SIZE;
+    decoding->warm_up = 1;
     find_context_switch(trace);
-    add_events(trace);
+    add_events(trace, decoding);
 }

@@ -3,5 +3,5 @@
 
 #include "decode/pt/trace.h"
 
-/* Sets TRACE's plan and its synthetic events. The machine must have seen every record. */
-void pt_make_plan(struct pt_trace *trace);
+/* Sets TRACE's plan, and what a source sets in its DECODING. */
+void pt_make_plan(struct pt_trace *trace, struct decoding *decoding);

@@ -85,8 +85,15 @@ const uint8_t *pt_skip_padding(const uint8_t *start, const uint8_t *end)
 
 const uint8_t *pt_find_last_psb(const uint8_t *start, const uint8_t *end)
 {
-    for (; end - start >= PT_PSB_SIZE; end--)
-        if (end[-1] == 0x82 && pt_is_psb(end - PT_PSB_SIZE))
-            return end - PT_PSB_SIZE;
+    /* Searching forward is many times as fast, so the windows go back and each is searched from its start. */
+    const size_t window = 1024;
+    for (; end - start >= PT_PSB_SIZE; end -= MIN(window - PT_PSB_SIZE, (size_t)(end - start))) {
+        const uint8_t *from = end - MIN(window, (size_t)(end - start));
+        if (pt_find_psb(from, end) == end)
+            continue;
+        while (end[-1] != 0x82 || !pt_is_psb(end - PT_PSB_SIZE))
+            end--;
+        return end - PT_PSB_SIZE;
+    }
     return NULL;
 }

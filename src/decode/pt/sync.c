@@ -96,6 +96,18 @@ uint64_t pt_next_sync(const struct aux_queue *queue, uint64_t offset)
     return queue->size;
 }
 
+uint64_t pt_previous_sync(const struct aux_queue *queue, uint64_t offset)
+{
+    for (size_t i = aux_queue_buffer_at(queue, offset) + 1; i-- > 0;) {
+        const struct aux_buffer *buffer = &queue->buffers.items[i];
+        struct bytes part = bytes_from(buffer->data, 0, offset - buffer->offset + PT_PSB_SIZE);
+        const uint8_t *psb = pt_find_last_psb(part.data, part.data + part.size);
+        if (psb)
+            return buffer->offset + (uint64_t)(psb - part.data);
+    }
+    return 0;
+}
+
 static bool sync_is_before(const struct aux_queue *queue, const struct pt_config *config, uint64_t offset,
                            uint64_t time)
 {

@@ -13,3 +13,6 @@ uint64_t pt_next_sync(const struct aux_queue *queue, uint64_t offset);
 /* The offset of the last PSB from OFFSET on whose time is before TIME, or UINT64_MAX. */
 uint64_t pt_last_sync_before(const struct aux_queue *queue, const struct pt_config *config, uint64_t offset,
                              uint64_t time);
+
+/* The offset of the last PSB that starts by OFFSET, which is less than the queue's size; or 0. */
+uint64_t pt_previous_sync(const struct aux_queue *queue, uint64_t offset);

@@ -1,6 +1,5 @@
 /* The samples that Intel PT's own events become. */
 #include "decode/pt/decoder.h"
-#include "flow/sampler.h"
 
 /* Raw data, which in a record follows a size of 32 bits. */
 struct raw {

@@ -1,4 +1,4 @@
-/* What all decoders of one Intel PT recording share. What they read does not change once decoding has begun.
+/* What the decoders of an Intel PT recording share. What they read does not change once decoding has begun.
  */
 #pragma once
 
@@ -30,25 +30,39 @@ struct pt_plan {
     bool steps;
     bool branch_events; /* report each branch as an event */
     bool counts_cycles;
+    bool hides;       /* the flow outside the ranges of time is followed too, as hidden items */
     unsigned ip_only; /* 1: follow no code; 2: read only the sync points */
     /* Two places in the kernel's context switch; 0 unless thread changes are tied to them. */
     uint64_t switch_address, switch_record_address;
 };
 
-struct pt_trace {
-    struct trace_source source;
-    const struct trace_setup *setup;
+/* What the first pass has found. */
+struct pt_source {
+    struct trace_source base;
     struct pt_config config;
-    struct pt_plan plan;
     struct aux_queues queues;
-    struct timeline machine_changes; /* the ordinal of the latest record that changed a thread or map */
-    struct hashmap cpus;             /* of struct pt_cpu, by number; without per-CPU buffers, by thread */
+    VEC(const struct aux_queue *) streams;
+    struct timeline machine_changes;     /* the ordinal of the latest record that changed a thread or map */
+    struct hashmap cpus;                 /* of struct pt_cpu, by number; without per-CPU buffers, by thread */
+    VEC(const struct task *) vdso_users; /* as they were when they mapped it */
+    struct hashmap first_samples;        /* by image, one more than the order of its first recorded sample */
+    struct arena arena;
+};
+
+/* One decoding of it. */
+struct pt_trace {
+    const struct pt_source *source;
+    const struct trace_setup *setup;
+    const struct decoding *decoding;
+    struct pt_config config; /* the source's, where the hot loops find it sooner */
+    struct pt_plan plan;
     const struct event *synth_events[PT_SYNTH_COUNT]; /* NULL for those that are not wanted */
     const struct event *pebs_event;                   /* the first that writes into the trace, if wanted */
+    struct pt_lookup *lookups;                        /* one for each thread */
+    atomic_uchar *failed_reads;   /* for each image, how often its absence has been shown */
+    struct hashmap first_samples; /* as the source's, of the trace's samples; grows on the query's thread */
     struct arena arena;
-    VEC(const struct task *) vdso_users; /* as they were when they mapped it */
-    struct hashmap first_samples; /* by image, the order of its first sample; grows on the main thread */
 };
 
 /* The place of RECORD among the items of the trace: in TSC ticks, or without time its ordinal. */
-uint64_t pt_record_order(const struct pt_trace *trace, const struct record *record);
+uint64_t pt_record_order(const struct pt_source *source, const struct record *record);

@@ -44,8 +44,9 @@ static bool in_kernel(const struct pt_decoder *decoder, uint64_t address)
 static void forget_addresses(struct pt_decoder *decoder)
 {
     pt_jump(decoder, 0);
-    decoder->state.last_ip = 0;
     decoder->state.has_last_ip = false;
+    if (decoder->trace->decoding->perf_habits)
+        decoder->state.last_ip = 0;
 }
 
 static void fail_for_code(struct pt_decoder *decoder, enum pt_gap gap)
@@ -56,7 +57,7 @@ static void fail_for_code(struct pt_decoder *decoder, enum pt_gap gap)
 
 static void skip_missing_code(struct pt_decoder *decoder)
 {
-    pt_add_hidden_gap(decoder, PT_GAP_MISSING_FILE);
+    pt_add_quiet_gap(decoder, PT_GAP_MISSING_FILE);
     decoder->state.sync = PT_SEEKING_IP;
     decoder->state.tnt = PT_TNT_EMPTY;
     decoder->state.unbound = 0;
@@ -139,9 +140,13 @@ static bool is_watched(const struct pt_decoder *decoder, uint64_t address)
 
 static const struct mapping *mapping_at(const struct pt_decoder *decoder, uint64_t address)
 {
-    return task_mapping(decoder->state.context.task,
-                        in_kernel(decoder, address) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-                        address);
+    return machine_mapping(decoder->trace->setup->machine, decoder->state.context.task, address);
+}
+
+bool pt_has_code(const struct pt_decoder *decoder, uint64_t address)
+{
+    const struct mapping *mapping = mapping_at(decoder, address);
+    return mapping && !decoder->state.next_mode.guest && mapping_read(mapping, address, (uint8_t[1]){0}, 1);
 }
 
 bool pt_make_link(struct pt_decoder *decoder, step_t origin, size_t link)
@@ -384,8 +389,12 @@ static void take_compressed_return(struct pt_decoder *decoder, step_t step, bool
 {
     bool stale = false;
     step_t call = pop_call(decoder, &stale);
-    if (!call || !taken || !decoder->trace->config.compresses_returns) {
+    if (!taken || !decoder->trace->config.compresses_returns || (!call && !decoder->state.calls_lost)) {
         mismatch(decoder, step);
+        return;
+    }
+    if (!call) {
+        fail_at_exit(decoder, step, PT_GAP_LOST_CALL, step_last_address(step));
         return;
     }
     if (stale)

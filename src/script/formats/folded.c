@@ -151,7 +151,7 @@ struct error *write_folded(const struct plan *plan, struct pipeline *pipeline, s
         .sample = fold_sample,
     };
     struct path_listener listener = {.executed = count_instructions};
-    bool has_trace = pipeline_source(pipeline);
+    bool has_trace = pipeline->decoding;
     struct error *error = has_trace ? trace_paths_run(plan, pipeline, &folder.tree, &listener, output)
                                     : pipeline_run(pipeline, &consumer, output);
     print_tree(&folder.tree, !has_trace, output);

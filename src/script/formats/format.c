@@ -58,13 +58,13 @@ struct error *format_check(const char *name, const struct script_settings *setti
     return NULL;
 }
 
-void format_configure(const char *name, struct pipeline_options *options)
+void format_configure(const char *name, struct query *query)
 {
-    struct itrace asked = options->itrace;
+    struct itrace asked = query->itrace;
     if (!find_format(name)->follows_calls || asked.disabled)
         return;
     /* With runs wanted, the only branch samples are those that no step stands for. */
-    options->itrace = (struct itrace){
+    query->itrace = (struct itrace){
         .given = true,
         .branches = true,
         .errors = true,
@@ -72,8 +72,8 @@ void format_configure(const char *name, struct pipeline_options *options)
         .timeless = asked.timeless,
         .trace_time = asked.trace_time,
     };
-    options->wants_runs = true;
-    options->wants_call_depth = options->wants_ipc = false;
+    query->wants_runs = true;
+    query->wants_stacks = query->wants_ipc = query->perf_habits = false;
 }
 
 struct error *format_run(const char *name, const struct plan *plan, struct pipeline *pipeline,

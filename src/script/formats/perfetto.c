@@ -183,7 +183,7 @@ static void on_gap(void *context, const struct flow_item *item, struct text *out
 
 struct error *write_perfetto(const struct plan *plan, struct pipeline *pipeline, struct output *output)
 {
-    if (!pipeline_source(pipeline))
+    if (!pipeline->decoding)
         return error_advise(
             error_new(
                 ERROR_USAGE,

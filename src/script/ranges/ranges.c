@@ -1,8 +1,8 @@
 #include "script/ranges/ranges.h"
 
 #include "base/hashmap.h"
-#include "flow/sampler.h"
 #include "script/ranges/listing.h"
+#include "session/sampler.h"
 
 #include <inttypes.h>
 
@@ -78,8 +78,8 @@ static bool announce(struct range_view *view, const struct flow_item *item, step
                      struct text *out)
 {
     const struct range_options *options = view->options;
-    struct sample sample =
-        flow_sample(pipeline_machine(view->pipeline), &view->event, item, step_last_address(last), target);
+    struct sample sample = flow_sample(view->pipeline->session->setup.machine, &view->event, item,
+                                       step_last_address(last), target);
     if (options->keep && !options->keep(options->context, &sample, item->task))
         return false;
     if (options->verbose)
@@ -138,7 +138,8 @@ static void enter_run(struct range_view *view, struct range_track *track, const 
         close_track(view, track, 0, out);
     const struct range_options *options = view->options;
     if (options->as_script && track->seen && !continues) {
-        struct sample sample = flow_sample(pipeline_machine(view->pipeline), &view->event, item, start, 0);
+        struct sample sample =
+            flow_sample(view->pipeline->session->setup.machine, &view->event, item, start, 0);
         if (!options->keep || options->keep(options->context, &sample, item->task))
             text_printf(out, "CPU%d: CS_ETM_TRACE_ON packet is inserted\n", item->cpu);
     }
@@ -200,8 +201,7 @@ static void free_view(struct range_view *view)
 struct error *ranges_print(const struct range_options *options, struct pipeline *pipeline,
                            struct warnings *warnings, struct output *output)
 {
-    const struct trace_source *source = pipeline_source(pipeline);
-    if (!source)
+    if (!pipeline->decoding)
         return error_advise(
             error_new(ERROR_USAGE, "the recording holds no trace, so it has no ranges to show"),
             "record with perf record -e cs_etm// or -e intel_pt//, or with retread capture");
@@ -212,7 +212,8 @@ struct error *ranges_print(const struct range_options *options, struct pipeline 
                    .disassembler = disassembler_create(options->syntax, warnings),
                    .texts = {block_table_create()}},
         .event = {.name = "branches",
-                  .attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | source->sample_type},
+                  .attr.sample_type =
+                      PERF_SAMPLE_IP | PERF_SAMPLE_TID | pipeline->decoding->source->sample_type},
     };
     struct text text = {0};
     if (options->as_script)

@@ -2,8 +2,8 @@
  */
 #include "script/trace/run_worker.h"
 
-#include "flow/sampler.h"
 #include "script/writers.h"
+#include "session/sampler.h"
 
 enum {
     HEAD_CHUNKS = 2,

@@ -1,8 +1,8 @@
 /* One line for each instruction: the head, then the block's cached text for that instruction. */
 #include "script/trace/run_worker.h"
 
-#include "flow/sampler.h"
 #include "script/writers.h"
+#include "session/sampler.h"
 
 enum {
     HEAD_CHUNKS = 2,

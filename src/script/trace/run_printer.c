@@ -1,6 +1,6 @@
 #include "script/trace/run_worker.h"
 
-#include "flow/sampler.h"
+#include "session/sampler.h"
 
 enum {
     /* The text of a million instructions. A trace that runs more is rendered again after each million. */
@@ -29,7 +29,7 @@ static bool lines_stand_alone(const struct plan *plan)
 struct run_printer *run_printer_create(const struct plan *plan, const struct pipeline *pipeline)
 {
     const struct event *instructions = pipeline_instruction_event(pipeline),
-                       *branches = pipeline_branch_event(pipeline);
+                       *branches = pipeline->events->branches;
     if (!instructions == !branches || !lines_stand_alone(plan))
         return NULL;
     const struct layout *layout = plan_layout(plan, instructions ? instructions : branches);
@@ -42,7 +42,7 @@ struct run_printer *run_printer_create(const struct plan *plan, const struct pip
     shared->plan = plan;
     shared->texts = block_table_create();
     shared->layout = layout;
-    shared->branch_filter = itrace_branch_filter(&pipeline_source(pipeline)->itrace);
+    shared->branch_filter = itrace_branch_filter(&pipeline->decoding->itrace);
     if (instructions)
         shared->print = instruction_lines_printer();
     else

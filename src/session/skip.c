@@ -1,4 +1,4 @@
-#include "flow/skip.h"
+#include "session/skip.h"
 
 #include "flow/pt_synth.h"
 

@@ -1,4 +1,4 @@
-#include "script/filter.h"
+#include "resolve/filter.h"
 
 #include "base/file.h"
 #include "perfdata/features.h"

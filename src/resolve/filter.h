@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "base/hashmap.h"
-#include "script/time_ranges.h"
+#include "resolve/time_ranges.h"
 
 /* The values of the options, or NULL. Lists have commas; in lists of names, file://PATH is a file of them. */
 struct filter_options {

@@ -1,7 +1,7 @@
-#include "flow/sampler.h"
+#include "session/sampler.h"
 
 #include "flow/call_stack.h"
-#include "flow/skip.h"
+#include "session/skip.h"
 
 enum {
     /* How many branches the kernel may take between a sample's moment and its time stamp. */
@@ -10,6 +10,7 @@ enum {
 
 struct sampler {
     struct sampler_setup setup;
+    const struct machine *machine;
     const struct itrace *itrace;
     bool every_instruction;
     bool keeps_stacks;
@@ -22,26 +23,21 @@ struct sampler {
     uint32_t depths[RUN_MOST_STEPS];
 };
 
-bool sampler_needs_stacks(const struct itrace *itrace, bool wants_call_depth)
+bool sampler_needs_order(const struct decoding *decoding)
 {
-    return wants_call_depth || itrace->callchain || itrace->add_callchain || itrace->last_branches ||
-           itrace->add_last_branches;
-}
-
-bool sampler_needs_order(const struct itrace *itrace, bool wants_call_depth)
-{
-    return itrace->skip || sampler_needs_stacks(itrace, wants_call_depth);
+    return decoding->itrace.skip || decoding->keeps_stacks;
 }
 
 struct sampler *sampler_create(const struct sampler_setup *setup)
 {
-    const struct itrace *itrace = &setup->source->itrace;
+    const struct itrace *itrace = &setup->decoding->itrace;
     struct sampler *sampler = xmalloc(sizeof(*sampler));
     *sampler = (struct sampler){
         .setup = *setup,
+        .machine = setup->decoding->source->setup->machine,
         .itrace = itrace,
-        .every_instruction = itrace_every_instruction(itrace) && !setup->source->samples_are_events,
-        .keeps_stacks = sampler_needs_stacks(itrace, setup->wants_call_depth),
+        .every_instruction = itrace_every_instruction(itrace) && !setup->decoding->samples_are_events,
+        .keeps_stacks = setup->decoding->keeps_stacks,
         .branch_filter = itrace_branch_filter(itrace),
         .skip = {itrace->skip},
     };
@@ -62,29 +58,9 @@ void sampler_destroy(struct sampler *sampler)
     free(sampler);
 }
 
-struct sample flow_sample(const struct machine *machine, const struct event *event,
-                          const struct flow_item *item, uint64_t ip, uint64_t addr)
-{
-    uint8_t cpumode =
-        machine_is_kernel_address(machine, ip ? ip : addr) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-    return (struct sample){
-        .event = event,
-        .pid = item->task->pid,
-        .tid = item->task->tid,
-        .cpu = item->cpu,
-        .misc = cpumode,
-        .cpumode = cpumode,
-        .time = item->time,
-        .ip = ip,
-        .addr = addr,
-        .period = 1,
-        .flags = item->flags,
-    };
-}
-
 static bool in_kernel(const struct sampler *sampler, uint64_t address)
 {
-    return machine_is_kernel_address(sampler->setup.machine, address);
+    return machine_is_kernel_address(sampler->machine, address);
 }
 
 /* Sets SAMPLE's call chain to FIRST, if it is not NULL, and the return addresses of DEPTH frames. */
@@ -119,7 +95,7 @@ static void set_branches(struct sampler *sampler, struct sample *sample, const s
                                            (entry = call_stack_past_branch(stack, age++));)
         vec_push(&sampler->branches,
                  (struct branch_entry){entry->from, entry->to,
-                                       entry->flags | sampler->setup.source->branch_entry_flags});
+                                       entry->flags | sampler->setup.decoding->source->branch_entry_flags});
     sample->branches = sampler->branches.items;
     sample->branch_count = sampler->branches.count;
 }
@@ -202,7 +178,7 @@ static void emit_instructions(struct sampler *sampler, const struct run *run, si
                               const struct call_stack *stack)
 {
     const struct block *block = step_block(run->steps[index]);
-    struct sample sample = flow_sample(sampler->setup.machine, sampler->setup.events->instructions, run->item,
+    struct sample sample = flow_sample(sampler->machine, sampler->setup.events->instructions, run->item,
                                        step_address(run->steps[index]), 0);
     sample.isa = block->isa;
     sample.instruction.data = block_code(block);
@@ -232,8 +208,8 @@ void sampler_run(struct sampler *sampler, const struct run *run)
         const struct block *block = step_block(run->steps[i]);
         uint32_t flags = block_branch_flags(block) | run->item->flags;
         if (branches && branch_passes(sampler->branch_filter, flags)) {
-            struct sample sample = flow_branch_sample(sampler->setup.machine, branches, run->item,
-                                                      run->steps[i], run_target(run, i));
+            struct sample sample =
+                flow_branch_sample(sampler->machine, branches, run->item, run->steps[i], run_target(run, i));
             emit(sampler, &sample, run->item, stack);
         }
     }
@@ -289,7 +265,7 @@ void sampler_event(struct sampler *sampler, const struct flow_item *item)
     if (item->kind == FLOW_SYNTH) {
         sample = *event->sample;
     } else {
-        sample = flow_sample(sampler->setup.machine, event_of(sampler, item), item, event->from, event->to);
+        sample = flow_sample(sampler->machine, event_of(sampler, item), item, event->from, event->to);
         sample.period = MAX(event->period, 1);
         sample.instruction_count = event->instruction_count;
         sample.cycle_count = event->cycle_count;
@@ -302,5 +278,5 @@ void sampler_event(struct sampler *sampler, const struct flow_item *item)
 
 bool sampler_shows_error(const struct sampler *sampler, const struct flow_item *item)
 {
-    return sampler->itrace->errors && (!item->event->hidden || sampler->itrace->every_error);
+    return sampler->itrace->errors && (!item->event->quiet || sampler->itrace->every_error);
 }

@@ -4,19 +4,14 @@
 #include "flow/synthetic.h"
 
 struct sampler_setup {
-    const struct trace_source *source;
+    const struct decoding *decoding;
     const struct synthetic_events *events;
-    const struct machine *machine;
-    bool wants_call_depth;
     void (*emit)(void *context, const struct sample *sample, const struct task *task);
     void *context;
 };
 
-/* True if samples need the call stacks or latest branches of their threads. */
-bool sampler_needs_stacks(const struct itrace *itrace, bool wants_call_depth);
-
 /* True if samples depend on those before them, so that one sampler must see the whole flow in order. */
-bool sampler_needs_order(const struct itrace *itrace, bool wants_call_depth);
+bool sampler_needs_order(const struct decoding *decoding);
 
 struct sampler;
 
@@ -32,10 +27,6 @@ void sampler_follow(struct sampler *sampler, struct run *run);
 
 /* Gives a recorded sample the call chain, branch stack and call depth that were asked for from the trace. */
 void sampler_amend(struct sampler *sampler, struct sample *sample);
-
-/* The fields that a sample of EVENT takes from ITEM, and its addresses. */
-struct sample flow_sample(const struct machine *machine, const struct event *event,
-                          const struct flow_item *item, uint64_t ip, uint64_t addr);
 
 /* The sample for the branch at the end of STEP, which is one of ITEM. */
 struct sample flow_branch_sample(const struct machine *machine, const struct event *event,

@@ -1,4 +1,4 @@
-#include "script/time_ranges.h"
+#include "resolve/time_ranges.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,0 +1,22 @@
+/* Merges the streams of a trace with each other, in order of time. */
+#pragma once
+
+#include "session/cursor.h"
+
+struct merge;
+
+/* Sets the decoding's stream_count, and decodes nothing yet. All arguments outlive the merge. */
+struct merge *merge_create(struct decoding *decoding, const struct query *query, struct batch_store *batches);
+void merge_destroy(struct merge *merge);
+
+/* The order before which items precede RECORD. */
+uint64_t merge_record_order(const struct merge *merge, const struct record *record);
+
+/* Sets ENTRY to the next items of one stream. False if there are none with an order up to LAST. */
+bool merge_next(struct merge *merge, uint64_t last, struct cursor_entry *entry);
+
+/* Goes back to the start. */
+void merge_restart(struct merge *merge);
+
+/* At the start: moves each stream on to somewhere before POSITION, without decoding what lies before that. */
+void merge_approach(struct merge *merge, const struct position *position);
