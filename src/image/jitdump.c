@@ -276,7 +276,7 @@ void jitdump_note_trace(struct image_store *store, uint32_t type)
 const char *jitdump_clock_remedy(const struct image_store *store)
 {
     if (store->trace_type == AUXTRACE_INTEL_PT)
-        return "have the runtime log TSC times (JITDUMP_USE_ARCH_TIMESTAMP=1), the only clock of Intel PT";
+        return "set JITDUMP_USE_ARCH_TIMESTAMP=1, so that the runtime logs TSC times, as Intel PT does";
     return store->trace_type == AUXTRACE_CORESIGHT ? NULL : "record with 'perf record -k mono'";
 }
 

@@ -166,7 +166,10 @@ def test_jit_code(check, program, tmp_path):
     cause, place, remedy = problems(check(data.add(trace)))[:3]
     assert cause == "- 1 gap: code that was generated at run time (/tmp/perf-7.map) is in no file"
     assert place == f"    prog 7, address {GENERATED:#x}"
-    assert remedy == "  Remedy: have the runtime write a jitdump file, and record with 'perf record -k mono'"
+    assert remedy == (
+        "  Remedy: have the runtime write a jitdump file, and set JITDUMP_USE_ARCH_TIMESTAMP=1, "
+        "so that the runtime logs TSC times, as Intel PT does"
+    )
 
     data, trace = traced(program, [TEXT, GENERATED, GENERATED + 0x10])
     loads = (jit_load(1, n, f"f{n}", GENERATED + 0x10 * n, CODE[:16]) for n in range(2))
