@@ -48,6 +48,18 @@ static void add_warnings(const struct recording *recording)
         warnings_add(warnings, WARNING_LOST_DATA, "record at a lower rate",
                      "%s: %" PRIu64 " samples were lost and %" PRIu64 " kept", name, tally->lost_samples,
                      tally->samples);
+    if (tally->partial_aux)
+        warnings_add(warnings, WARNING_LOST_DATA,
+                     "on Intel, record while no virtual machine runs; on Arm, with a larger buffer (-m,128M)",
+                     "%s: the trace has holes in %" PRIu64 " of its %" PRIu64
+                     " AUX records, which the kernel marked as partial",
+                     name, tally->partial_aux, tally->aux_records);
+    if (tally->collided_aux)
+        warnings_add(
+            warnings, WARNING_LOST_DATA,
+            "record Arm SPE with a longer period (-c), and other trace with a larger buffer (-m,128M)",
+            "%s: the hardware lost data to collisions in %" PRIu64 " of its %" PRIu64 " AUX records", name,
+            tally->collided_aux, tally->aux_records);
     if (tally->unknown_ids)
         warnings_add(warnings, WARNING_LEFT_OUT, NULL,
                      "%s: left out %" PRIu64 " samples of events that its header does not list", name,
@@ -130,6 +142,11 @@ static const char *observe(struct recording *recording, struct record *record)
     case PERF_RECORD_LOST_SAMPLES:
         if (!(record->misc & MISC_LOST_SAMPLES_BY_BPF))
             pass->tally.lost_samples += record_lost(record).count;
+        break;
+    case PERF_RECORD_AUX:
+        pass->tally.aux_records++;
+        pass->tally.partial_aux += !!(record_aux(record).flags & PERF_AUX_FLAG_PARTIAL);
+        pass->tally.collided_aux += !!(record_aux(record).flags & PERF_AUX_FLAG_COLLISION);
         break;
     case PERF_RECORD_MMAP2:
         pass->tally.map_timeouts += !!(record->misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT);

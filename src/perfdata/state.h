@@ -14,6 +14,7 @@ struct tally {
     uint64_t samples, unknown_ids, unknown_types;
     uint64_t lost_chunks, lost_records, lost_samples;
     uint64_t map_timeouts;
+    uint64_t aux_records, partial_aux, collided_aux;
 };
 
 /* Where one pass over the records stands. A zeroed one is at the start. */

@@ -4,7 +4,18 @@ import random
 
 import pytest
 from support.arm_programs import LOOP_PATH, MAIN, PID, WORK, lines, loop, offsets, recording_of
-from support.etm import BARRIER, CONTEXT_IDS, OVERWRITE, RAW, TRUNCATED, Etm4, EtmRecording, frames
+from support.etm import (
+    BARRIER,
+    COLLISION,
+    CONTEXT_IDS,
+    OVERWRITE,
+    PARTIAL,
+    RAW,
+    TRUNCATED,
+    Etm4,
+    EtmRecording,
+    frames,
+)
 
 WORK_PATH = [0x20, 0x24, 0x28]
 
@@ -123,6 +134,68 @@ def test_atoms_after_a_barrier_are_not_joined_to_those_before(tool, program, pat
         frames((0x10, Etm4().start(MAIN, tid=PID).atoms("E"))) + BARRIER + frames((0x10, after)), pid=PID
     )
     assert offsets(tool, data.write(path)) == [0, 4, *WORK_PATH]
+
+
+def with_gaps(retread, path):
+    """The offset of each call's target, with the CPU of each gap in its place."""
+    found = []
+    for line in retread("script", "-i", path, "--itrace=ce", "-F", "addr").splitlines():
+        if "Lost trace data" in line:
+            found.append("lost on " + line.partition(" cpu ")[2].split()[0])
+        elif int(line.split()[-1], 16):
+            found.append(int(line.split()[-1], 16) - MAIN)
+    return found
+
+
+def call(trace_id=0x10):
+    return frames((trace_id, Etm4().start(MAIN, tid=PID).atoms("EE")))
+
+
+@pytest.mark.parametrize("flags", [OVERWRITE, TRUNCATED, 0])
+def test_a_buffer_that_wrapped_has_its_gap_at_the_start(retread, program, path, flags):
+    data = recording_of(program, config=CONTEXT_IDS)
+    data.trace(call(), pid=PID, flags=flags & OVERWRITE)
+    data.trace(BARRIER + call(), pid=PID, flags=flags)
+    data.trace(call(), pid=PID, flags=flags & OVERWRITE)
+    assert with_gaps(retread, data.write(path)) == [0x20, "lost on 0", 0x20, 0x20]
+    problems = retread("check", "-i", path).partition("Problems")[2]
+    assert "- 1 gap: Lost trace data" in problems and "cut short" not in problems
+
+
+def test_each_cpu_of_a_buffer_that_wrapped_has_the_gap(retread, program, path):
+    data = recording_of(program, cpus=2, config=CONTEXT_IDS)
+    data.trace(BARRIER + call(0x10) + call(0x12), pid=PID, flags=OVERWRITE)
+    assert [one for one in with_gaps(retread, data.write(path)) if one != 0x20] == ["lost on 0", "lost on 1"]
+
+
+@pytest.mark.parametrize("empty_record", [False, True])
+def test_a_buffer_that_filled_up_has_its_gap_at_the_end(retread, program, path, empty_record):
+    data = recording_of(program, config=CONTEXT_IDS)
+    data.trace(call(), pid=PID, flags=0 if empty_record else TRUNCATED)
+    if empty_record:
+        data.aux(len(call()), 0, TRUNCATED, pid=PID)
+    data.trace(call(), pid=PID)
+    assert with_gaps(retread, data.write(path)) == [0x20, "lost on 0", 0x20]
+
+
+def test_trace_that_was_overwritten_between_two_snapshots_is_a_gap(retread, program, path):
+    data = recording_of(program, config=CONTEXT_IDS)
+    for start in (4096, 8192):
+        data.aux(start + len(call()), 4096, OVERWRITE, pid=PID)
+        data.auxtrace(call(), start, cpu=0)
+    assert with_gaps(retread, data.write(path)) == [0x20, "lost on 0", 0x20]
+
+
+@pytest.mark.parametrize("flags, words", [(PARTIAL, "has holes"), (COLLISION, "lost data to collisions")])
+def test_flags_of_aux_records_are_reported(retread, program, path, flags, words):
+    data = recording_of(program, config=CONTEXT_IDS)
+    for one in (0, flags, 0):
+        data.trace(frames((0x10, work(tid=PID))), pid=PID, flags=one)
+    message = f"{words} in 1 of its 3 AUX records"
+    assert offsets(retread, data.write(path)) == WORK_PATH * 3
+    assert message in retread.run("script", "-i", path).stderr
+    done = retread.run("check", "--strict", "-i", path)
+    assert done.returncode and done.stdout.count(message) == 1
 
 
 def test_lost_and_missing_trace_is_reported(retread, program, path):

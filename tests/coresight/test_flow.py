@@ -195,9 +195,11 @@ def test_code_is_taken_from_when_it_ran(retread, program, path):
     ]
 
 
-def two_cpus(path, program, kernel_clock):
+def two_cpus(path, program, kernel_clock, **options):
     """CPU 1 calls work between the two calls of CPU 0. A tick is 2.5 ns."""
-    data = recording_of(program, cpus=2, config=CONTEXT_IDS | TIMESTAMPS, kernel_clock=kernel_clock)
+    data = recording_of(
+        program, cpus=2, config=CONTEXT_IDS | TIMESTAMPS, kernel_clock=kernel_clock, **options
+    )
     data.time_conversion(1, 5, 10**9)
     for cpu, ticks in enumerate([(1000, 3000), (2000,)]):
         trace = Etm4().sync()
@@ -218,6 +220,14 @@ def two_cpus(path, program, kernel_clock):
 def test_timestamps_merge_cpus(tool, program, path, kernel_clock, letters, expected):
     two_cpus(path, program, kernel_clock)
     assert lines(tool, path, f"--itrace={letters}i3i", "--ns", "-F", "cpu,time") == expected
+
+
+@pytest.mark.parametrize("reader", ["retread", "newest_perf"])
+@pytest.mark.parametrize("protocol", ["ETM4", "ETE"])
+def test_timestamps_as_linux_7_asks_for_them(request, program, path, reader, protocol):
+    two_cpus(path, program, True, timestamp_option=1 << 4, protocol=protocol, version=2)
+    found = lines(request.getfixturevalue(reader), path, "--itrace=i3i", "--ns", "-F", "cpu,time")
+    assert found == ["[000] 1.000002500:", "[001] 1.000005000:", "[000] 1.000007500:"]
 
 
 def test_timeless_decoding_of_a_timed_trace(tool, program, path):

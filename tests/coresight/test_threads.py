@@ -4,7 +4,7 @@ import random
 
 import pytest
 from support.arm_programs import A64, BASE, HANDLER, MAIN, PID, WORK, lines, recording_of, write_program
-from support.etm import CONTEXT_IDS, IRQ, RAW, TIMESTAMPS, TRUNCATED, Etm4, frames
+from support.etm import BARRIER, CONTEXT_IDS, IRQ, OVERWRITE, RAW, TIMESTAMPS, TRUNCATED, Etm4, frames
 
 OTHER = 80
 TURN = [4, 0x20, 0x24, 0x28, 8, 0xC]  # of the loop in main
@@ -57,6 +57,12 @@ def many_pieces(data):
     return sum(count for _, count in parts)
 
 
+def wrapped_buffers(data):
+    parts = [wander(size, size) for size in (70_000, 300, 66_000, 40_000)]
+    data.trace(*(BARRIER + frames((0x10, trace)) for trace, _ in parts), pid=PID, flags=OVERWRITE)
+    return sum(count for _, count in parts)
+
+
 def rare_synchronisation(data):
     trace, count = wander(2, 250_000, sync_period=20_000)
     data.trace(trace, pid=PID, flags=RAW)
@@ -102,7 +108,8 @@ def write(path, program, fill):
 
 
 @pytest.mark.parametrize(
-    "fill", [one_piece, many_pieces, rare_synchronisation, shared_buffer, timed_cpus, damaged]
+    "fill",
+    [one_piece, many_pieces, wrapped_buffers, rare_synchronisation, shared_buffer, timed_cpus, damaged],
 )
 def test_output_is_that_of_one_thread(retread, program, path, fill):
     count = write(path, program, fill)

@@ -12,7 +12,7 @@ from support.perfdata import CPU, IDENTIFIER, IP, TID, TIME, Recording
 CALL, DATA_FAULT, IRQ = 2, 12, 14  # ETMv4 exceptions
 CONTEXT_IDS, VMIDS, TIMESTAMPS = 1 << 6, 1 << 7 | 1 << 15, 1 << 11  # in TRCCONFIGR
 RETURN_STACK, Q_ELEMENTS = 1 << 12, 3 << 13
-TRUNCATED, OVERWRITE, RAW = 1, 2, 0x100  # flags of AUX records
+TRUNCATED, OVERWRITE, PARTIAL, COLLISION, RAW = 1, 2, 4, 8, 0x100  # flags of AUX records
 BARRIER = b"\xff\xff\xff\x7f" * 4
 
 
@@ -163,7 +163,8 @@ def registers(protocol, trace_id, config=0, speculation=0):
     """A unit's registers by name, in the order of perf's header."""
     if protocol in ("ETM3", "PTM1"):
         identity = 0x411CF312 if protocol == "PTM1" else 0x410CF250
-        return {"ETMCR": 3 << 14, "ETMTRACEIDR": trace_id, "ETMCCER": 0, "ETMIDR": identity}
+        control = 3 << 14 | bool(config & TIMESTAMPS) << 28
+        return {"ETMCR": control, "ETMTRACEIDR": trace_id, "ETMCCER": 0, "ETMIDR": identity}
     values = {"TRCCONFIGR": 1 | config, "TRCTRACEIDR": trace_id, "TRCIDR0": 0x28000EA1, "TRCIDR1": 0x4100F423}
     values |= {"TRCIDR2": 0x1088, "TRCIDR8": speculation, "TRCAUTHSTATUS": 0xCC}
     return values | ({"TRCIDR1": 0x4100FFF0, "TRCDEVARCH": 0x47705A13} if protocol == "ETE" else {})
@@ -181,14 +182,14 @@ class EtmRecording(Recording):
         kernel_clock=False,
         arch="aarch64",
         speculation=0,
+        timestamp_option=1 << 28,
         **form,
     ):
+        """TIMESTAMP_OPTION is what attr.config has for TIMESTAMPS. From Linux 7.0 on it is in bits 4 to 7."""
         super().__init__(arch=arch, cpus=cpus, **form)
         self.written = {}
-        timed = bool(config & TIMESTAMPS)
-        self.event(
-            "cs_etm//", IP | TID | TIME | CPU | IDENTIFIER, type=8, config=timed << 28, exclude_guest=1
-        )
+        option = timestamp_option if config & TIMESTAMPS else 0
+        self.event("cs_etm//", IP | TID | TIME | CPU | IDENTIFIER, type=8, config=option, exclude_guest=1)
         words = [version, 8 << 32 | cpus, 0]
         for cpu in range(cpus):
             values = (

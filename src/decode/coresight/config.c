@@ -18,9 +18,12 @@ enum {
     MAX_CPU = 65535,
 
     ETM3_TRACES_CONTEXT_ID = 3 << 14,
+    ETM3_TRACES_TIME = 1 << 28,
+    ETM4_TRACES_TIME = 1 << 11,
     ETM4_TRACES_CONTEXT_ID = 1 << 6,
     ETM4_TRACES_VMID = 1 << 7 | 1 << 15,
     TS_SOURCE_VIRTUAL = 1,
+    OLD_TIMESTAMP_OPTION = 1 << 28, /* in attr.config, before Linux 7.0 */
 };
 
 /* One kind of per-CPU entry. */
@@ -158,6 +161,14 @@ struct error *config_parse(const struct record *info, struct coresight_config *c
 void config_free(struct coresight_config *config)
 {
     vec_free(&config->etms);
+}
+
+bool config_has_timestamps(const struct coresight_config *config, const struct perf_event_attr *attr)
+{
+    const struct etm_config *etm = config->etms.items;
+    uint32_t setting = etm->protocol < PROTOCOL_ETM4 ? ETM3_TRACES_TIME : ETM4_TRACES_TIME;
+    return !config->snapshot &&
+           ((etm->registers[REG_CONFIG] & setting) || (attr->config & OLD_TIMESTAMP_OPTION));
 }
 
 void config_write_snapshot(const struct etm_config *etms, size_t count, uint32_t pmu_type, struct text *body)

@@ -77,6 +77,9 @@ static inline int32_t snapshot_pid(int32_t cpu, enum memory_space space)
 MUST_USE struct error *config_parse(const struct record *info, struct coresight_config *config);
 void config_free(struct coresight_config *config);
 
+/* True if the trace that the event with ATTR recorded is to be ordered by its timestamps. */
+bool config_has_timestamps(const struct coresight_config *config, const struct perf_event_attr *attr);
+
 /* Appends the body of the AUXTRACE_INFO record for a snapshot with these ETMS. */
 void config_write_snapshot(const struct etm_config *etms, size_t count, uint32_t pmu_type, struct text *body);
 

@@ -1,6 +1,7 @@
 #include "decode/coresight/fragments.h"
 
 #include "base/search.h"
+#include "decode/coresight/frames.h"
 #include "perfdata/sample.h"
 
 /* An AUXTRACE record. */
@@ -86,6 +87,13 @@ static void add_fragment(struct fragment_table *table, const struct container *c
     fragment.offset = container->place.offset + (uint64_t)(fragment.data.data - container->data.data);
     fragment.container = container->file_offset;
     fragment.began = queue->fragments.count ? vec_last(&queue->fragments)->ended : 0;
+    /* Where a snapshot starts in the middle of a fragment, nothing is missing unless one came before it. */
+    fragment.lost_before &= queue->fragments.count > 0;
+    /* Linux puts a barrier at the start of a sink's buffer that has wrapped. TRUNCATED then means that. */
+    if (!fragment.raw && frames_start_with_barrier(fragment.data)) {
+        fragment.lost_before = true;
+        fragment.lost_after = false;
+    }
     queue->size += fragment.data.size;
     vec_push(&queue->fragments, fragment);
 }
@@ -113,8 +121,31 @@ static bool cut_fragment(struct fragment_table *table, const struct announcement
                                        .pid = announced->pid,
                                        .tid = announced->tid,
                                        .raw = aux->flags & AUX_FLAG_RAW,
+                                       .lost_before = container->place.offset > start,
                                        .lost_after = aux->flags & PERF_AUX_FLAG_TRUNCATED});
     return true;
+}
+
+/* An AUX record without trace tells that there was no room for any. False if OWNER has no fragment yet. */
+static bool mark_loss(struct fragment_table *table, int64_t owner)
+{
+    const struct container *container = last_before(table, owner, UINT64_MAX);
+    struct fragment_queue *queue = container ? &table->queues.items[container->queue] : NULL;
+    if (!queue || !queue->fragments.count)
+        return false;
+    vec_last(&queue->fragments)->lost_after = true;
+    return true;
+}
+
+static void place_announcement(struct fragment_table *table, const struct announcement *announced)
+{
+    int64_t of_cpu = owner_key(announced->cpu, announced->tid), of_thread = owner_key(-1, announced->tid);
+    if (!announced->aux.size) {
+        if (announced->aux.flags & PERF_AUX_FLAG_TRUNCATED)
+            table->unmatched += !mark_loss(table, of_cpu) && !mark_loss(table, of_thread);
+    } else if (!cut_fragment(table, announced, of_cpu) && !cut_fragment(table, announced, of_thread)) {
+        table->unmatched += !(announced->aux.flags & PERF_AUX_FLAG_OVERWRITE);
+    }
 }
 
 /* Without AUX records, all that can be done is to take each container as one fragment. */
@@ -140,10 +171,7 @@ void fragments_arrange(struct fragment_table *table)
         container->queue = table->queues.count - 1;
     }
     vec_for_each (announced, &table->aux_records)
-        if (announced->aux.size &&
-            !cut_fragment(table, announced, owner_key(announced->cpu, announced->tid)) &&
-            !cut_fragment(table, announced, owner_key(-1, announced->tid)))
-            table->unmatched += !(announced->aux.flags & PERF_AUX_FLAG_OVERWRITE);
+        place_announcement(table, announced);
     if (!table->aux_records.count)
         take_whole_containers(table);
     vec_sort(&table->queues, compare_queues);

@@ -20,7 +20,8 @@ struct aux_fragment {
     uint64_t began, ended; /* ordinals of the records between which it was traced */
     int32_t cpu, pid, tid; /* whose event wrote it; each may be -1 */
     bool raw;              /* the trace of one CPU, without the formatter's frames */
-    bool lost_after;       /* the buffer was full */
+    bool lost_before;      /* the buffer wrapped, so that its oldest trace was overwritten */
+    bool lost_after;       /* the buffer was full, and tracing stopped */
 };
 
 /* The fragments from one of perf's AUX buffers, in order. */

@@ -46,13 +46,18 @@ static void unpack_frame(struct gatherer *gatherer, const uint8_t *frame)
     }
 }
 
+bool frames_start_with_barrier(struct bytes frames)
+{
+    return frames.size >= FRAME_SIZE && !memcmp(frames.data, full_sync, sizeof(full_sync));
+}
+
 void frames_unpack(struct bytes frames, unsigned *trace_id, frame_sink *sink, void *context)
 {
     struct gatherer gatherer = {.sink = sink, .context = context, .trace_id = *trace_id};
     for (size_t offset = 0; offset + FRAME_SIZE <= frames.size; offset += FRAME_SIZE) {
         if (gatherer.size + FRAME_SIZE > sizeof(gatherer.data))
             deliver(&gatherer);
-        if (UNLIKELY(!memcmp(frames.data + offset, full_sync, sizeof(full_sync)))) {
+        if (UNLIKELY(frames_start_with_barrier((struct bytes){frames.data + offset, FRAME_SIZE}))) {
             switch_source(&gatherer, TRACE_ID_NONE);
             sink(context, TRACE_ID_BARRIER, (struct bytes){0});
         } else {

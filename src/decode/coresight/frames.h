@@ -20,5 +20,8 @@ typedef void frame_sink(void *context, unsigned trace_id, struct bytes data);
 /* Hands the contents of the whole frames in FRAMES to SINK. *TRACE_ID carries over from call to call. */
 void frames_unpack(struct bytes frames, unsigned *trace_id, frame_sink *sink, void *context);
 
+/* True if FRAMES start with a barrier. */
+bool frames_start_with_barrier(struct bytes frames);
+
 /* Appends the frames that a trace port sent as PORT, without the synchronisation words among them. */
 void frames_from_port(struct bytes port, struct text *frames);

@@ -6,7 +6,6 @@
 #include "perfdata/features.h"
 
 enum {
-    OPTION_TIMESTAMPS = 1 << 28, /* in attr.config */
     CHUNK_SIZE = 64 << 10,
     /* Linux has a unit synchronise after every 4 KB of its trace. Units that share a buffer need longer. */
     SHORTEST_WARM_UP = 6 << 10,
@@ -169,7 +168,7 @@ static struct error *find_traced_event(struct coresight_source *source)
     for (size_t i = 0; i < recording_event_count(trace->setup->recording); i++) {
         const struct event *event = recording_event(trace->setup->recording, i);
         if (event->attr.type == trace->config.pmu_type) {
-            trace->timed = event->attr.config & OPTION_TIMESTAMPS && !trace->setup->timeless;
+            trace->timed = config_has_timestamps(&trace->config, &event->attr) && !trace->setup->timeless;
             source->base.traced_event = event;
             source->base.sample_type =
                 (event->attr.sample_type & PERF_SAMPLE_CPU) | (trace->timed ? PERF_SAMPLE_TIME : 0);

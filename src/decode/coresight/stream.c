@@ -135,6 +135,10 @@ static struct channel *route(struct stream *stream, unsigned trace_id)
     stream->routes[trace_id] = route_to(stream, channel);
     locator_begin(&channel->cpu_decoder->locator, fragment, etm->cpu,
                   follows_thread(stream) ? stream->queue->tid : -1);
+    if (fragment->lost_before) {
+        channel->cpu_decoder->etm = etm;
+        cpu_decoder_add_gap(channel->cpu_decoder, CS_GAP_LOST, 0);
+    }
     return channel;
 }
 
