@@ -145,7 +145,7 @@ def test_the_advice_for_intel_pt_is_one_that_perf_accepts(retread, tmp_path, has
         data.mmap(7, 0x7E0000000000, PAGE, dump, time=2)
     data.add(pt.Packets().sync(tsc=1000).begin(CODE).end())
     warnings = retread.run("script", "--itrace=be", "-i", data.write(tmp_path / "perf.data")).stderr
-    assert "TSC times (JITDUMP_USE_ARCH_TIMESTAMP=1)" in warnings and "-k" not in warnings.split()
+    assert "set JITDUMP_USE_ARCH_TIMESTAMP=1" in warnings and "-k" not in warnings.split()
 
 
 def test_jitdump_in_ticks_of_the_processor(names, tmp_path):
