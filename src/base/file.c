@@ -117,6 +117,28 @@ int read_file(const char *path, struct text *contents)
     return result;
 }
 
+static int read_to_end(int fd, size_t limit, struct text *contents)
+{
+    const size_t step = 1 << 16;
+    while (contents->size <= limit) {
+        ssize_t got = read(fd, text_reserve(contents, step), step);
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return got ? -errno : 0;
+        contents->size += (size_t)MAX(got, 0);
+    }
+    return -EFBIG;
+}
+
+int read_stream(const char *path, size_t limit, struct text *contents)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return -errno;
+    int result = read_to_end(fd, limit, contents);
+    close(fd);
+    return result;
+}
+
 int map_descriptor(int fd, struct bytes *contents)
 {
     *contents = (struct bytes){0};

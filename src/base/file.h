@@ -25,6 +25,9 @@ const char *open_failure_text(int result);
 MUST_USE int read_file(const char *path, struct text *contents);
 MUST_USE int read_descriptor(int fd, struct text *contents);
 
+/* Reads PATH to its end, as pipes and files in /proc need. Returns 0, or -errno: -EFBIG past LIMIT bytes. */
+MUST_USE int read_stream(const char *path, size_t limit, struct text *contents);
+
 /* Reads SIZE bytes at OFFSET, through interruptions. Returns 0, or -errno: -FILE_CHANGED if there are fewer.
  */
 MUST_USE int read_all_at(int fd, uint64_t offset, void *buffer, size_t size);

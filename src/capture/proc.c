@@ -1,22 +1,12 @@
 #include "capture/proc.h"
 
+#include "base/procfs.h"
 #include "base/search.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
-
-struct proc_path {
-    char text[48];
-};
-
-static struct proc_path proc_path(int32_t tid, const char *name)
-{
-    struct proc_path path;
-    snprintf(path.text, sizeof(path.text), "/proc/%d/%s", tid, name);
-    return path;
-}
 
 static FILE *open_proc_file(int32_t tid, const char *name)
 {
@@ -32,21 +22,21 @@ int proc_open_memory(int32_t tid)
 
 static bool parse_code_mapping(char *line, struct writer_mapping *mapping)
 {
-    char mode[5];
-    uint64_t end;
-    int path_start = 0;
-    *mapping = (struct writer_mapping){0};
-    line[strcspn(line, "\n")] = 0;
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping->start, &end,
-               mode, &mapping->offset, &mapping->major, &mapping->minor, &mapping->inode, &path_start) != 7 ||
-        mode[2] != 'x')
+    struct proc_mapping parsed;
+    if (!proc_parse_code_mapping(line, &parsed))
         return false;
-    mapping->size = end - mapping->start;
-    mapping->protection = PROT_EXEC | (mode[0] == 'r' ? PROT_READ : 0) | (mode[1] == 'w' ? PROT_WRITE : 0);
-    mapping->flags = mode[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-    mapping->path = xstrdup(line[path_start] ? line + path_start : "//anon");
-    if (!line[path_start])
-        mapping->offset = mapping->start; /* as the kernel reports anonymous memory */
+    const char *mode = parsed.mode;
+    *mapping = (struct writer_mapping){
+        .start = parsed.start,
+        .size = parsed.end - parsed.start,
+        .offset = *parsed.path ? parsed.offset : parsed.start, /* as the kernel reports anonymous memory */
+        .major = parsed.major,
+        .minor = parsed.minor,
+        .inode = parsed.inode,
+        .protection = PROT_EXEC | (mode[0] == 'r' ? PROT_READ : 0) | (mode[1] == 'w' ? PROT_WRITE : 0),
+        .flags = mode[3] == 's' ? MAP_SHARED : MAP_PRIVATE,
+        .path = xstrdup(*parsed.path ? parsed.path : "//anon"),
+    };
     return true;
 }
 

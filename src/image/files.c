@@ -3,11 +3,10 @@
 #include "base/decompress.h"
 #include "base/file.h"
 #include "image/jitdump.h"
-#include "image/private.h"
+#include "image/places.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -46,29 +45,14 @@ struct stored_file *stored_file_from_text(const char *path, struct text *content
     return stored_file_new(path, file_view_of_text(contents));
 }
 
-static int read_to_end(int fd, struct text *contents)
-{
-    const size_t step = 1 << 16;
-    while (contents->size <= READ_LIMIT) {
-        ssize_t got = read(fd, text_reserve(contents, step), step);
-        if (got == 0 || (got < 0 && errno != EINTR))
-            return got ? -errno : 0;
-        contents->size += (size_t)MAX(got, 0);
-    }
-    return -EFBIG;
-}
-
 struct stored_file *stored_file_read(const char *path, int *failure)
 {
     struct stored_file *file = stored_file_open_whole(path, failure);
     if (file && file_view_size(file->file.view))
         return file;
     stored_file_free(file);
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     CLEANUP(text_free) struct text contents = {0};
-    *failure = fd < 0 ? -errno : read_to_end(fd, &contents);
-    if (fd >= 0)
-        close(fd);
+    *failure = read_stream(path, READ_LIMIT, &contents);
     return *failure ? NULL : stored_file_from_text(path, &contents);
 }
 
@@ -149,16 +133,14 @@ static const struct stored_file *keep_bundled(struct image *image, const char *r
     return image_keep(image, open_bundled(image, bundle_name(image->key, image->path, role)), NULL);
 }
 
-/* Keeps a line of text for a bundle. */
-static void remember(struct image *image, const char *role, const char *fact)
+void image_remember(struct image *image, const char *role, const char *fact)
 {
     struct text text = {0};
     text_add_string(&text, fact);
     image_keep(image, stored_file_from_text(NULL, &text), role);
 }
 
-/* Reads it back from one; NULL if it is not there. */
-static const char *recall(struct image *image, const char *role)
+const char *image_recall(struct image *image, const char *role)
 {
     const struct stored_file *file = keep_bundled(image, role);
     struct bytes fact = file ? stored_file_contents(file) : (struct bytes){0};
@@ -168,19 +150,19 @@ static const char *recall(struct image *image, const char *role)
 void image_doubt(struct image *image, const char *role, const char *remedy, const char *cause)
 {
     warnings_put(image_warnings(image), &(struct warning){WARNING_DOUBTFUL_FILE, cause, remedy});
-    remember(image, image_printf(image, "%s.warning", role), cause);
+    image_remember(image, image_printf(image, "%s.warning", role), cause);
     if (remedy)
-        remember(image, image_printf(image, "%s.remedy", role), remedy);
+        image_remember(image, image_printf(image, "%s.remedy", role), remedy);
 }
 
 const struct stored_file *image_bundled_file(struct image *image, const char *role)
 {
     const struct stored_file *file = keep_bundled(image, role);
-    const char *cause = file ? recall(image, image_printf(image, "%s.warning", role)) : NULL;
+    const char *cause = file ? image_recall(image, image_printf(image, "%s.warning", role)) : NULL;
     if (cause)
         warnings_put(image_warnings(image),
                      &(struct warning){WARNING_DOUBTFUL_FILE, cause,
-                                       recall(image, image_printf(image, "%s.remedy", role))});
+                                       image_recall(image, image_printf(image, "%s.remedy", role))});
     return file;
 }
 
@@ -198,25 +180,6 @@ bool may_search(const struct image_store *store)
     return !store->options.bundle || *store->root;
 }
 
-const struct stored_file *image_runtime_file(struct image *image, int *failure)
-{
-    *failure = -ENOENT;
-    const struct stored_file *bundled = image_bundled_file(image, "");
-    if (bundled || !may_search(image->store))
-        return bundled;
-    struct stored_file *file =
-        *image->store->root ? stored_file_open_whole(rooted_path(image, image->path), failure) : NULL;
-    if (!file && *failure == -ENOENT && (file = stored_file_open_whole(image->path, failure)) &&
-        recorded_on_another_host(image->store))
-        image_doubt(
-            image, "", NULL,
-            image_printf(
-                image,
-                "%s is this machine's, but the recording was made on %s, so names from it may be wrong",
-                image->path, image->store->features->hostname));
-    return image_keep(image, file, "");
-}
-
 struct stored_file *stored_file_if_id(struct stored_file *file, struct bytes build_id)
 {
     if (!file || !build_id.size || is_recorded_id(build_id, file->elf.build_id))
@@ -230,6 +193,11 @@ static struct stored_file *search_related(struct image *image, const char *path,
     struct stored_file *file = NULL;
     if (*image->store->root)
         file = stored_file_if_id(stored_file_open(rooted_path(image, path), NULL), build_id);
+    if (image->container && *path == '/')
+        file = stored_file_if_id(stored_file_open_in(image, image->container, path), build_id);
+    if (image->container && !file && build_id.size)
+        file = stored_file_if_id(
+            stored_file_open_in(image, image->container, debug_path_for_id(image, build_id)), build_id);
     if (!file)
         file = stored_file_if_id(stored_file_open(path, NULL), build_id);
     if (!file && build_id.size)
@@ -239,6 +207,7 @@ static struct stored_file *search_related(struct image *image, const char *path,
 
 const struct image_file *image_related_file(struct image *image, const char *path, struct bytes build_id)
 {
+    image_need(image, STAGE_CODE);
     pthread_mutex_lock(&image->lock);
     struct stored_file *file = strmap_get(&image->related, path);
     if (!file) {
@@ -273,9 +242,9 @@ void image_visit_files(struct image *image, image_file_visitor *visit, void *con
 
 void image_keep_origin(struct image *image, const struct stored_file *file, const char *role)
 {
-    const char *bundled = file->origin == file->file.path ? recall(image, role) : NULL;
+    const char *bundled = file->origin == file->file.path ? image_recall(image, role) : NULL;
     if (bundled)
         ((struct stored_file *)file)->origin = bundled;
     else
-        remember(image, role, file->origin);
+        image_remember(image, role, file->origin);
 }

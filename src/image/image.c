@@ -159,8 +159,9 @@ uint64_t image_dso_offset(struct image *image, uint64_t position)
 struct bytes image_build_id(struct image *image)
 {
     image_need(image, STAGE_CODE);
-    return image->build_id.size || !image->code_file ? image_recorded_build_id(image)
-                                                     : image->code_file->elf.build_id;
+    struct bytes recorded = image_recorded_build_id(image);
+    const struct stored_file *file = image->code_file;
+    return file && !is_recorded_id(recorded, file->elf.build_id) ? file->elf.build_id : recorded;
 }
 
 bool image_has_elf_symbols(struct image *image)

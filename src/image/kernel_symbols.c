@@ -1,5 +1,6 @@
 /* Finds the kallsyms file of the recorded kernel, and the copy of its memory that may lie beside it. */
 #include "base/file.h"
+#include "image/identity.h"
 #include "image/kernel.h"
 
 #include <dirent.h>

@@ -43,6 +43,20 @@ struct image_class {
 extern const struct image_class program_class, vdso_class, kernel_class, module_class, ksymbol_class,
     perf_map_class, jit_class;
 
+/* The different build IDs that the recording's table has for one path, from the last one back. */
+struct listed_id {
+    struct build_id_entry entry;
+    const struct listed_id *earlier;
+    size_t count; /* this one and the earlier ones */
+};
+
+/* How sure it is that an image's code file is the one that was mapped. */
+enum image_trust {
+    TRUST_FULL,
+    TRUST_IF_ALONE, /* unless another file was mapped under the same path */
+    TRUST_DOUBTED,  /* and a warning says so */
+};
+
 struct image {
     const struct image_class *class;
     struct image_store *store;
@@ -54,12 +68,28 @@ struct image {
     const char *key; /* tells it from every other image */
     const char *path, *name, *short_name;
     struct build_id build_id;
-    uint64_t inode, generation; /* 0 if they are not known */
-    uint64_t start, size;       /* of the vdso, the kernel, a module, a ksymbol or JIT code */
-    bool executable;            /* some mapping of it is */
-    bool local;                 /* a dump of memory: the path is this machine's, and needs no check */
+    const struct listed_id *listed;     /* if the build ID is only from the table */
+    uint64_t device, inode, generation; /* 0 if they are not known */
+    int32_t pid;                        /* of the first process to map it */
+    uint64_t map_time;                  /* when that did */
+    uint64_t start,
+        size;        /* of the vdso, the kernel, a module, a ksymbol or JIT code, or a program's mapping */
+    uint64_t offset; /* of that mapping, which is the first with code if there is one */
+    bool executable; /* some mapping of it is */
+    bool local;      /* a dump of memory: the path is this machine's, and needs no check */
+    bool is_member;  /* it is what a zip archive has at `offset` */
+    bool contested;  /* see image_contest() */
+
+    /* For the thread that makes images. */
+    struct image *namesake; /* the image before it with the same path, or NULL */
+    size_t namesake_count;  /* of the inodes that those and this one have */
+    bool probed, is_package;
 
     /* What has been found. */
+    enum image_trust trust;
+    struct bytes sought_id;    /* the build ID that its other files must have */
+    bool unidentified;         /* nothing shows which build it was, so no file will do */
+    const char *container;     /* a root under which its other files may be, or NULL */
     struct stored_file *files; /* all that it owns */
     const struct stored_file *code_file, *symbol_file, *debug_file;
     struct bytes code; /* where there is no code file */
@@ -81,15 +111,16 @@ struct image_store {
     const char *root;  /* --symfs, or "" */
     const char *cache; /* perf's build-id cache, or NULL */
     const struct features *features;
-    uint32_t trace_type;      /* enum auxtrace_type, or 0 */
-    struct timespec recorded; /* when the recording was last written; zero if that is not known */
+    uint32_t trace_type;             /* enum auxtrace_type, or 0 */
+    struct timespec recorded;        /* when the recording was last written; zero if that is not known */
+    struct living_processes *living; /* NULL if the recording is not of this machine */
 
     VEC(struct image *) images;
     struct strmap by_key, by_path;
     struct text key;          /* the one being looked up */
-    struct strmap listed_ids; /* the recording's table of build IDs, by path and by module name */
+    struct strmap listed_ids; /* of struct listed_id, by path and by module name */
     size_t listed_id_count;
-    const struct build_id_entry *listed_kernel;
+    const struct listed_id *listed_kernel;
     _Atomic(struct image *) kernel;
     struct arena arena;
 };
@@ -163,11 +194,17 @@ bool image_is_bundled(struct image *image, const char *role);
 /* Makes FILE's origin, which perf prints for the kernel, the same in a bundle as where it was made. */
 void image_keep_origin(struct image *image, const struct stored_file *file, const char *role);
 
+/* Keeps a line of text for a bundle, and reads it back from one. NULL if it is not there. */
+void image_remember(struct image *image, const char *role, const char *fact);
+const char *image_recall(struct image *image, const char *role);
+
 /* Warns that IMAGE's file for ROLE may be the wrong one. The warning goes into a bundle with the file. */
 void image_doubt(struct image *image, const char *role, const char *remedy, const char *cause);
 
 /* False if only the bundle being read may supply files. */
 bool may_search(const struct image_store *store);
+
+/* runtime_file.c */
 
 /* Opens and keeps the file that a runtime wrote at IMAGE's path: bundled, under --symfs, or on this machine.
  */
@@ -179,6 +216,11 @@ struct hex_id {
     char text[129];
 };
 struct hex_id hex_id(struct bytes id);
+
+static inline struct bytes build_id_bytes(const struct build_id *id)
+{
+    return (struct bytes){id->bytes, id->size};
+}
 
 /* Words for a message that give the recorded build ID, after a space; empty if there is none. */
 const char *id_in_brackets(struct image *image);
@@ -192,27 +234,26 @@ const char *rooted_path(struct image *image, const char *path);
 /* Where distributions install the debug file with this build ID, under --symfs. */
 const char *debug_path_for_id(struct image *image, struct bytes build_id);
 
+/* Why FILE is of no use or lacks BUILD_ID, which may be empty; or NULL. If FILE is NULL, FAILURE says why. */
+const char *fault_of_file(struct image *image, const struct stored_file *file, int failure, const char *path,
+                          struct bytes build_id);
+
+/* Returns FILE, which may be NULL, unless it has only debug data; then frees it. */
+struct stored_file *if_it_has_code(struct stored_file *file);
+
+/* Warns that IMAGE's code FILE is cut short. */
+void doubt_cut_file(struct image *image, const struct stored_file *file);
+
 /* Opens PATH if it has IMAGE's build ID, or IMAGE has none; not yet kept. If not, *CAUSE says why. */
 struct stored_file *open_recorded(struct image *image, const char *path, const char **cause);
 
-/* The file called LEAF under IMAGE's build ID in perf's cache, if it has that ID; not yet kept. */
-struct stored_file *open_cached(struct image *image, const char *leaf);
+/* The file called LEAF under BUILD_ID in perf's cache, if it has that ID; not yet kept. */
+struct stored_file *open_cached(struct image *image, struct bytes build_id, const char *leaf);
 
 /* The loaders of the stages for anything that an ELF file at a recorded path stands behind. */
 void find_code_file(struct image *image);
 void find_symbol_file(struct image *image);
 void find_debug_file(struct image *image);
-
-/* identity.c */
-
-/* True if the recording names this machine's kernel release and architecture. */
-bool recorded_on_this_kernel(const struct image_store *store);
-
-/* True if the recording names another host than this one. */
-bool recorded_on_another_host(const struct image_store *store);
-
-/* Warns unless the file at PATH, which no build ID vouches for, is the one that was mapped. */
-void check_file_identity(struct image *image, const char *path);
 
 /* debuginfod.c */
 

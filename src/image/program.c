@@ -1,6 +1,6 @@
 /* Programs, libraries and the vdso, in which a position is a file offset. */
 #include "image/go_symbols.h"
-#include "image/private.h"
+#include "image/identity.h"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -78,6 +78,19 @@ static void load_symbols(struct image *image)
 static struct bytes code_at(struct image *image, uint64_t position, size_t limit)
 {
     return image->code_file ? elf_file_read(&image->code_file->elf, position, limit) : (struct bytes){0};
+}
+
+bool image_code_spans(struct image *image, uint64_t first, uint64_t last)
+{
+    image_need(image, STAGE_CODE);
+    const struct elf_file *layout = layout_of(image);
+    /* LAST lies before the file if a huge page takes in its start. */
+    if (layout)
+        vec_for_each (segment, &layout->segments)
+            if ((segment->p_flags & PF_X) && (int64_t)segment->p_offset <= (int64_t)first &&
+                (int64_t)(segment->p_offset + segment->p_filesz) > (int64_t)last)
+                return true;
+    return false;
 }
 
 static bool elf_address(struct image *image, uint64_t position, uint64_t *address)

@@ -1,6 +1,8 @@
 /* Finds the ELF files of an image in the places where perf looks, in perf's order. */
 #include "base/file.h"
-#include "image/private.h"
+#include "image/mapped_file.h"
+#include "image/package.h"
+#include "image/places.h"
 
 #include <zlib.h>
 
@@ -16,7 +18,7 @@ struct hex_id hex_id(struct bytes id)
 
 struct bytes image_recorded_build_id(const struct image *image)
 {
-    return (struct bytes){image->build_id.bytes, image->build_id.size};
+    return build_id_bytes(&image->build_id);
 }
 
 const char *id_in_brackets(struct image *image)
@@ -38,8 +40,7 @@ bool is_recorded_id(struct bytes recorded, struct bytes actual)
 
 const char *rooted_path(struct image *image, const char *path)
 {
-    const char *root = image->local ? "" : image->store->root;
-    return *root ? image_printf(image, "%s%s%s", root, *path == '/' ? "" : "/", path) : path;
+    return path_in_root(image, image->local ? NULL : image->store->root, path);
 }
 
 const char *debug_path_for_id(struct image *image, struct bytes build_id)
@@ -63,22 +64,30 @@ static struct stored_file *open_unpacked(struct image *image, const char *path, 
     return unpacked;
 }
 
+const char *fault_of_file(struct image *image, const struct stored_file *file, int failure, const char *path,
+                          struct bytes build_id)
+{
+    if (!file)
+        return image_printf(image, "cannot read %s: %s", path, open_failure_text(failure));
+    if (!file_view_size(file->file.view))
+        return image_printf(image, "%s is empty", path);
+    if (!build_id.size || is_recorded_id(build_id, file->elf.build_id))
+        return NULL;
+    if (!file->elf.handle)
+        return image_printf(image, "%s is not an ELF file", path);
+    if (!file->elf.build_id.size)
+        return image_printf(image, "%s %s", path, file->elf.cut_short ? "is cut short" : "has no build ID");
+    return image_printf(image, "%s has another build ID, %s", path, hex_id(file->elf.build_id).text);
+}
+
 struct stored_file *open_recorded(struct image *image, const char *path, const char **cause)
 {
     int failure;
     struct stored_file *file = open_unpacked(image, path, &failure);
-    if (!file)
-        *cause = image_printf(image, "cannot read %s: %s", path, open_failure_text(failure));
-    else if (!file_view_size(file->file.view))
-        *cause = image_printf(image, "%s is empty", path);
-    else if (image->build_id.size && !file->elf.handle)
-        *cause = image_printf(image, "%s is not an ELF file", path);
-    else if (image->build_id.size && !file->elf.build_id.size)
-        *cause = image_printf(image, "%s %s", path, file->elf.cut_short ? "is cut short" : "has no build ID");
-    else if (image->build_id.size && !is_recorded_id(image_recorded_build_id(image), file->elf.build_id))
-        *cause = image_printf(image, "%s has another build ID, %s", path, hex_id(file->elf.build_id).text);
-    else
+    const char *fault = fault_of_file(image, file, failure, path, image_recorded_build_id(image));
+    if (!fault)
         return file;
+    *cause = fault;
     stored_file_free(file);
     return NULL;
 }
@@ -86,7 +95,7 @@ struct stored_file *open_recorded(struct image *image, const char *path, const c
 /* The recorded build ID, unless the code file has it in full. */
 static struct bytes best_id(const struct image *image)
 {
-    return image->code_file ? image->code_file->elf.build_id : image_recorded_build_id(image);
+    return image->code_file ? image->code_file->elf.build_id : image->sought_id;
 }
 
 static const char *cache_entry(struct image *image, struct bytes build_id)
@@ -97,17 +106,18 @@ static const char *cache_entry(struct image *image, struct bytes build_id)
     return image_printf(image, "%s/.build-id/%.2s/%s", image->store->cache, id.text, id.text + 2);
 }
 
-struct stored_file *open_cached(struct image *image, const char *leaf)
+struct stored_file *open_cached(struct image *image, struct bytes build_id, const char *leaf)
 {
-    const char *entry = cache_entry(image, image_recorded_build_id(image)), *cause;
+    const char *entry = cache_entry(image, build_id);
     if (!entry)
         return NULL;
-    struct stored_file *file = open_recorded(image, image_printf(image, "%s/%s", entry, leaf), &cause);
+    struct stored_file *file =
+        stored_file_if_id(open_unpacked(image, image_printf(image, "%s/%s", entry, leaf), NULL), build_id);
     /* Before perf 4.8 the entry was the file itself. */
-    return file ? file : open_recorded(image, entry, &cause);
+    return file ? file : stored_file_if_id(open_unpacked(image, entry, NULL), build_id);
 }
 
-static struct stored_file *if_it_has_code(struct stored_file *file)
+struct stored_file *if_it_has_code(struct stored_file *file)
 {
     if (!file || !file->elf.debug_only)
         return file;
@@ -115,31 +125,42 @@ static struct stored_file *if_it_has_code(struct stored_file *file)
     return NULL;
 }
 
+void doubt_cut_file(struct image *image, const struct stored_file *file)
+{
+    image_doubt(image, "", "copy it again",
+                image_printf(image, "%s is cut short, so names or code are missing", file->origin));
+}
+
 static struct stored_file *search_code_file(struct image *image, const char **cause)
 {
+    if (image_kind(image) == IMAGE_PROGRAM && !image->local)
+        return open_mapped_program(image, cause);
     const char *path = rooted_path(image, image->path);
     struct stored_file *file = open_recorded(image, path, cause);
     if (file && !(file = if_it_has_code(file)))
         *cause = image_printf(image, "%s holds debug data but no code", path);
     if (file && file->elf.cut_short && !image->local)
-        image_doubt(image, "", "copy it again",
-                    image_printf(image, "%s is cut short, so names or code are missing", path));
+        doubt_cut_file(image, file);
     else if (file && !image->build_id.size && !image->local)
-        check_file_identity(image, path);
+        doubt_identity(image, path, &(struct file_likeness){INODE_UNKNOWN});
     if (!file)
-        file = if_it_has_code(open_cached(image, image_kind(image) == IMAGE_VDSO ? "vdso" : "elf"));
+        file = if_it_has_code(
+            open_cached(image, image->sought_id, image_kind(image) == IMAGE_VDSO ? "vdso" : "elf"));
     return file;
 }
 
 void find_code_file(struct image *image)
 {
     const char *cause = NULL;
+    image->sought_id = image_recorded_build_id(image);
     image->code_file = image_bundled_file(image, "");
     if (!image->code_file && may_search(image->store))
         image->code_file = image_keep(image, search_code_file(image, &cause), "");
     if (!image->code_file && may_search(image->store) && image_kind(image) != IMAGE_VDSO)
-        image->code_file = image_keep(
-            image, if_it_has_code(debuginfod_fetch(image, image_recorded_build_id(image), false)), "");
+        image->code_file =
+            image_keep(image, if_it_has_code(debuginfod_fetch(image, image->sought_id, false)), "");
+    if (image->code_file && image->is_member)
+        keep_member_offset(image);
     if (image->code_file)
         return;
     if (!cause)
@@ -166,10 +187,12 @@ static void list_linked_files(struct image *image, const char *directory, path_l
 /* Lists the files that may have symbols or debug data for IMAGE. NULL stands for the code file. */
 static void list_candidates(struct image *image, path_list *paths)
 {
-    const char *path = image->path, *leaf = basename(path), *slash = *path == '/' ? "" : "/";
+    const char *path = image_undeleted_path(image), *leaf = basename(path), *slash = *path == '/' ? "" : "/";
     const char *directory = arena_strndup(&image->arena, path, (size_t)(leaf - path));
+    /* perf's cache goes by the ID as it was recorded, which may be cut or padded. */
+    struct bytes recorded = image_recorded_build_id(image);
     const char *entry =
-        cache_entry(image, image->build_id.size ? image_recorded_build_id(image) : best_id(image));
+        cache_entry(image, is_recorded_id(recorded, best_id(image)) ? recorded : best_id(image));
     list_linked_files(image, directory, paths);
     if (entry) {
         vec_push(paths, image_printf(image, "%s/elf", entry));
@@ -179,7 +202,12 @@ static void list_candidates(struct image *image, path_list *paths)
     vec_push(paths, rooted_path(image, image_printf(image, "/usr/lib/debug%s%s", slash, path)));
     if (best_id(image).size)
         vec_push(paths, debug_path_for_id(image, best_id(image)));
-    vec_push(paths, image->code_file ? NULL : rooted_path(image, path));
+    if (image->code_file)
+        vec_push(paths, NULL);
+    /* The host may have the same build as a container, and not stripped. */
+    if (image->code_file ? image->container && best_id(image).size
+                         : best_id(image).size || path == image->path)
+        vec_push(paths, rooted_path(image, path));
     vec_push(paths, rooted_path(image, image_printf(image, "%s.debug/%s", directory, leaf)));
     if (strncmp(path, "/usr/lib/", 9) == 0)
         vec_push(paths, rooted_path(image, image_printf(image, "/usr/lib/debug%s", path + 4)));
@@ -223,27 +251,38 @@ static const struct stored_file *keep_if_useful(struct image *image, struct stor
     return NULL;
 }
 
+/* Takes over FILE, which may be NULL. CODE is the code file if that is USEFUL. */
+static const struct stored_file *try_candidate(struct image *image, struct stored_file *file,
+                                               const struct stored_file *code, file_test *useful,
+                                               const char *role)
+{
+    /* perf's cache mostly holds copies of the code file. */
+    if (code && file && file_view_size(file->file.view) == file_view_size(code->file.view) &&
+        best_id(image).size) {
+        stored_file_free(file);
+        return code;
+    }
+    return keep_if_useful(image, file, useful, role);
+}
+
 /* The first file of IMAGE that is USEFUL, which may be the code file; or NULL. */
 static const struct stored_file *find_useful(struct image *image, file_test *useful, const char *role)
 {
     const struct stored_file *code =
         image->code_file && useful(&image->code_file->elf) ? image->code_file : NULL;
     const struct stored_file *found = image_bundled_file(image, role);
-    if (found || !may_search(image->store))
+    if (found || !may_search(image->store) || image->unidentified)
         return found ? found : code;
 
     path_list paths = {0};
     list_candidates(image, &paths);
     for (size_t i = 0; !found && i < paths.count; i++) {
-        struct stored_file *file = paths.items[i] ? open_unpacked(image, paths.items[i], NULL) : NULL;
-        /* perf's cache mostly holds copies of the code file. */
-        if (code && file && file_view_size(file->file.view) == file_view_size(code->file.view) &&
-            best_id(image).size) {
-            stored_file_free(file);
-            found = code;
-        } else {
-            found = paths.items[i] ? keep_if_useful(image, file, useful, role) : code;
-        }
+        const char *path = paths.items[i];
+        if (path && image->container && *path == '/')
+            found =
+                try_candidate(image, stored_file_open_in(image, image->container, path), code, useful, role);
+        if (!found)
+            found = path ? try_candidate(image, open_unpacked(image, path, NULL), code, useful, role) : code;
     }
     vec_free(&paths);
     return found ? found : keep_if_useful(image, debuginfod_fetch(image, best_id(image), true), useful, role);

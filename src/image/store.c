@@ -1,9 +1,17 @@
-#include "image/private.h"
+#include "image/identity.h"
+#include "image/living.h"
+#include "image/mapped_file.h"
+#include "image/package.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
+
+enum {
+    MOST_IDS_OF_A_PATH = 256
+};
 
 static void explain_missing_code(struct image *image)
 {
@@ -70,6 +78,7 @@ void image_store_destroy(struct image_store *store)
         return;
     for (size_t i = store->images.count; i--;)
         destroy_image(store->images.items[i]);
+    living_destroy(store->living);
     vec_free(&store->images);
     text_free(&store->key);
     strmap_free(&store->by_key);
@@ -103,6 +112,10 @@ void image_store_attach(struct image_store *store, const struct recording *recor
     struct stat status;
     if (stat(text_string(&path), &status) == 0 && S_ISREG(status.st_mode))
         store->recorded = status.st_mtim;
+    /* An unfinished recording does not say which kernel made it. */
+    if (!store->living && !store->options.bundle &&
+        (!store->features->os_release || recorded_on_this_kernel(store)))
+        store->living = living_create(store->recorded);
 
     if (directory && !store->options.kallsyms && !store->options.vmlinux) {
         const char *kallsyms = keep_string(store, xasprintf("%s/kcore_dir/kallsyms", directory));
@@ -110,6 +123,11 @@ void image_store_attach(struct image_store *store, const struct recording *recor
             store->options.kallsyms = kallsyms;
     }
     image_store_update_build_ids(store);
+}
+
+void image_store_note_process(struct image_store *store, int32_t pid)
+{
+    living_note(store->living, pid);
 }
 
 /* "[snd_pcm]" for ".../snd-pcm.ko.xz" and for "[snd_pcm]"; NULL if PATH is no module's. */
@@ -127,31 +145,47 @@ static const char *module_name(struct image_store *store, const char *path)
 }
 
 /* In a stream a build ID comes after the file's mapping, though before its samples. */
-static void give_late_build_id(struct image *image, const struct build_id *id)
+static void give_late_build_id(struct image *image, const struct listed_id *listed)
 {
     if (!image)
         return;
     pthread_mutex_lock(&image->lock);
-    if (!image->build_id.size && !image_has_stage(image, STAGE_CODE))
-        image->build_id = *id;
+    if (!image->build_id.size && !image_has_stage(image, STAGE_CODE)) {
+        image->build_id = listed->entry.id;
+        image->listed = listed;
+    }
     pthread_mutex_unlock(&image->lock);
+}
+
+/* Returns the IDs for NAME, with LISTED among them. */
+static const struct listed_id *list_id(struct image_store *store, const char *name, struct listed_id *listed)
+{
+    const struct listed_id *last = strmap_get(&store->listed_ids, name);
+    for (const struct listed_id *known = last; known; known = known->earlier)
+        if (known->count == MOST_IDS_OF_A_PATH ||
+            is_recorded_id(build_id_bytes(&known->entry.id), build_id_bytes(&listed->entry.id)))
+            return last;
+    listed->earlier = last;
+    listed->count += last ? last->count : 0;
+    strmap_put(&store->listed_ids, name, listed);
+    return listed;
 }
 
 void image_store_update_build_ids(struct image_store *store)
 {
     while (store->listed_id_count < store->features->build_ids.count) {
-        struct build_id_entry *entry = arena_copy(
-            &store->arena, &store->features->build_ids.items[store->listed_id_count++], sizeof(*entry));
-        if (entry->cpumode != PERF_RECORD_MISC_KERNEL && entry->cpumode != PERF_RECORD_MISC_USER)
+        struct build_id_entry entry = store->features->build_ids.items[store->listed_id_count++];
+        if (entry.cpumode != PERF_RECORD_MISC_KERNEL && entry.cpumode != PERF_RECORD_MISC_USER)
             continue;
-        entry->path = arena_strdup(&store->arena, entry->path);
+        entry.path = arena_strdup(&store->arena, entry.path);
+        struct listed_id *listed =
+            arena_copy(&store->arena, &(struct listed_id){entry, NULL, 1}, sizeof(*listed));
         const char *name =
-            entry->cpumode == PERF_RECORD_MISC_USER ? entry->path : module_name(store, entry->path);
-        if (name)
-            strmap_put(&store->listed_ids, name, entry);
-        else if (!store->listed_kernel)
-            store->listed_kernel = entry;
-        give_late_build_id(name ? strmap_get(&store->by_path, entry->path) : store->kernel, &entry->id);
+            entry.cpumode == PERF_RECORD_MISC_USER ? entry.path : module_name(store, entry.path);
+        if (!name && !store->listed_kernel)
+            store->listed_kernel = listed;
+        give_late_build_id(name ? strmap_get(&store->by_path, entry.path) : store->kernel,
+                           name ? list_id(store, name, listed) : listed);
     }
 }
 
@@ -173,6 +207,8 @@ struct image *image_new(struct image_store *store, const struct image_class *cla
     image->key = key ? arena_strdup(&store->arena, key) : image->path;
     if (key) {
         strmap_put(&store->by_key, image->key, image);
+        image->namesake = strmap_get(&store->by_path, image->path);
+        image->namesake_count = image->namesake ? image->namesake->namesake_count : 0;
         strmap_put(&store->by_path, image->path, image);
     }
     return image;
@@ -183,6 +219,7 @@ struct identity {
     const char *kind;
     uint64_t number, second_number; /* the second is left out if it is zero */
     const char *path;
+    uint64_t device; /* likewise */
 };
 
 /* The image with this identity and build ID, which may be NULL. *FRESH says whether it had to be made. */
@@ -198,6 +235,10 @@ static struct image *intern(struct image_store *store, const struct image_class 
         text_add_char(key, '.');
         text_add_hex(key, identity.second_number, 0);
     }
+    if (identity.device) {
+        text_add_char(key, '@');
+        text_add_hex(key, identity.device, 0);
+    }
     text_add_char(key, ' ');
     text_add_string(key, id && id->size ? hex_id((struct bytes){id->bytes, id->size}).text : "-");
     text_add_char(key, ' ');
@@ -207,18 +248,27 @@ static struct image *intern(struct image_store *store, const struct image_class 
     return image ? image : image_new(store, class, text_string(key), identity.path);
 }
 
+static void note_mapped_file(struct image *image, const struct mmap_record *mmap)
+{
+    image->pid = mmap->pid;
+    image->map_time = mmap->time;
+    image->device = makedev(mmap->major, mmap->minor);
+    image->inode = mmap->inode;
+    image->generation = mmap->generation;
+    image->start = mmap->start;
+    image->size = mmap->length;
+}
+
 /* The image for the file that MMAP maps, with the build ID from there or else from LISTED. */
 static struct image *intern_file(struct image_store *store, const struct image_class *class,
                                  struct identity identity, const struct mmap_record *mmap,
-                                 const struct build_id_entry *listed, bool *fresh)
+                                 const struct listed_id *listed, bool *fresh)
 {
     struct image *image = intern(store, class, identity, &mmap->build_id, fresh);
     if (*fresh) {
-        image->build_id = mmap->build_id.size || !listed ? mmap->build_id : listed->id;
-        image->inode = mmap->inode;
-        image->generation = mmap->generation;
-        image->start = mmap->start;
-        image->size = mmap->length;
+        image->listed = !mmap->build_id.size && listed && listed->entry.id.size ? listed : NULL;
+        image->build_id = image->listed ? listed->entry.id : mmap->build_id;
+        note_mapped_file(image, mmap);
     }
     return image;
 }
@@ -233,11 +283,25 @@ static struct image *intern_dump(struct image_store *store, const char *path)
     return image;
 }
 
-struct image *image_store_program(struct image_store *store, const struct mmap_record *mmap)
+/* Build IDs from the table tell no more files of one path apart than there are of them. */
+static void count_namesake(struct image *image)
 {
-    if (store->options.raw_memory)
-        return intern_dump(store, mmap->path);
-    const struct build_id_entry *listed = strmap_get(&store->listed_ids, mmap->path);
+    if (++image->namesake_count <= (image->listed ? image->listed->count : 1))
+        return;
+    for (struct image *other = image; other && !other->contested; other = other->namesake)
+        image_contest(other);
+}
+
+/* Containers can each have a file of their own under one path and one inode number. */
+static bool is_on_another_device(const struct image *image, const struct mmap_record *mmap)
+{
+    uint64_t device = makedev(mmap->major, mmap->minor);
+    return image->device && device && image->device != device && (!image->generation || !mmap->generation);
+}
+
+static struct image *intern_program(struct image_store *store, const struct mmap_record *mmap)
+{
+    const struct listed_id *listed = strmap_get(&store->listed_ids, mmap->path);
     struct identity identity = {"file", mmap->inode, .path = mmap->path};
     bool fresh;
     struct image *image = intern_file(store, &program_class, identity, mmap, listed, &fresh);
@@ -247,7 +311,50 @@ struct image *image_store_program(struct image_store *store, const struct mmap_r
         identity.second_number = mmap->generation;
         image = intern_file(store, &program_class, identity, mmap, listed, &fresh);
     }
-    image->executable |= (mmap->protection & PROT_EXEC) != 0;
+    if (is_on_another_device(image, mmap)) {
+        const char *shared_key = image->key;
+        identity.device = makedev(mmap->major, mmap->minor);
+        image = intern_file(store, &program_class, identity, mmap, listed, &fresh);
+        /* The first bundles had one file for all devices. */
+        if (fresh && store->options.bundle && !image_is_bundled(image, ".device"))
+            image->key = shared_key;
+        else if (fresh)
+            image_remember(image, ".device", "device");
+    }
+    if (fresh && mmap->inode)
+        count_namesake(image);
+    return image;
+}
+
+static struct image *intern_member(const struct image *package, const struct mmap_record *mmap)
+{
+    CLEANUP(text_free) struct text key = {0};
+    text_printf(&key, "member %" PRIx64 " %s", mmap->offset, package->key);
+    struct image *image = strmap_get(&package->store->by_key, text_string(&key));
+    if (!image) {
+        image = image_new(package->store, &program_class, text_string(&key), package->path);
+        note_mapped_file(image, mmap);
+        image->is_member = true;
+    }
+    return image;
+}
+
+struct image *image_store_program(struct image_store *store, const struct mmap_record *mmap)
+{
+    if (store->options.raw_memory)
+        return intern_dump(store, mmap->path);
+    struct image *image = intern_program(store, mmap);
+    if (!(mmap->protection & PROT_EXEC))
+        return image;
+    if (mmap->offset && is_package(image))
+        image = intern_member(image, mmap);
+    if (!image->executable) {
+        pthread_mutex_lock(&image->lock);
+        image->executable = true;
+        image->offset = mmap->offset;
+        image->size = mmap->length;
+        pthread_mutex_unlock(&image->lock);
+    }
     return image;
 }
 
@@ -271,14 +378,18 @@ struct image *image_store_perf_map(struct image_store *store, int32_t pid)
     CLEANUP(text_free) struct text path = {0};
     text_printf(&path, "/tmp/perf-%" PRId32 ".map", pid);
     bool fresh;
-    return intern(store, &perf_map_class, (struct identity){"map", .path = text_string(&path)}, NULL, &fresh);
+    struct image *image =
+        intern(store, &perf_map_class, (struct identity){"map", .path = text_string(&path)}, NULL, &fresh);
+    if (fresh)
+        image->pid = pid;
+    return image;
 }
 
 struct image *image_store_kernel(struct image_store *store, const struct mmap_record *mmap)
 {
-    const struct build_id_entry *listed = store->listed_kernel;
+    const struct listed_id *listed = store->listed_kernel;
     const char *bracket = strchr(mmap->path, ']');
-    struct identity identity = {"kernel", mmap->offset, .path = listed ? listed->path : KERNEL_NAME};
+    struct identity identity = {"kernel", mmap->offset, .path = listed ? listed->entry.path : KERNEL_NAME};
     bool fresh;
     struct image *image = intern_file(store, &kernel_class, identity, mmap, listed, &fresh);
     if (fresh) {
@@ -293,8 +404,8 @@ struct image *image_store_kernel(struct image_store *store, const struct mmap_re
 struct image *image_store_module(struct image_store *store, const struct mmap_record *mmap)
 {
     const char *name = module_name(store, arena_strdup(&store->arena, mmap->path));
-    const struct build_id_entry *listed = name ? strmap_get(&store->listed_ids, name) : NULL;
-    struct identity identity = {"module", mmap->start, .path = listed ? listed->path : mmap->path};
+    const struct listed_id *listed = name ? strmap_get(&store->listed_ids, name) : NULL;
+    struct identity identity = {"module", mmap->start, .path = listed ? listed->entry.path : mmap->path};
     bool fresh;
     struct image *image = intern_file(store, &module_class, identity, mmap, listed, &fresh);
     if (fresh) {

@@ -11,6 +11,9 @@ void image_store_attach(struct image_store *store, const struct recording *recor
 /* Takes in the build IDs that the recording has gained since the last call. */
 void image_store_update_build_ids(struct image_store *store);
 
+/* Says that the recording has this process, which may still run and lead to files. */
+void image_store_note_process(struct image_store *store, int32_t pid);
+
 struct image *image_store_program(struct image_store *store, const struct mmap_record *mmap);
 struct image *image_store_vdso(struct image_store *store, const struct mmap_record *mmap);
 struct image *image_store_anonymous(struct image_store *store, const char *name);
@@ -24,6 +27,9 @@ struct build_id running_kernel_build_id(void);
 
 /* True if the kernel's symbols or code reach ADDRESS, wherever the recording says it ends. Thread-safe. */
 bool image_kernel_covers(struct image *kernel, uint64_t address);
+
+/* True if a segment with code in IMAGE's file starts at or before position FIRST, and ends after LAST. */
+bool image_code_spans(struct image *image, uint64_t first, uint64_t last);
 
 /* Like image_code(), but leaves no note. Thread-safe. */
 struct bytes image_peek_code(struct image *image, uint64_t position, size_t limit);

@@ -64,7 +64,7 @@ static struct stored_file *search_vmlinux(struct image *image)
     }
     if (!may_search(image->store))
         return NULL;
-    struct stored_file *file = open_cached(image, "elf");
+    struct stored_file *file = open_cached(image, build_id, "elf");
     if (file || options->ignore_vmlinux)
         return file;
     file = search_usual_places(image);

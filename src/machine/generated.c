@@ -143,6 +143,8 @@ bool generated_apply_mmap(struct machine *machine, const struct thread_version *
     enum memory_kind kind = memory_kind(mmap);
     if (kind != MEMORY_FILE && mmap->protection & PROT_EXEC) {
         struct image *own = image_store_perf_map(machine->images, thread->pid);
+        if (!holds_jit_code(process, area) && moved_text_apply(machine, process, area, own))
+            return true;
         bool named = kind == MEMORY_ANONYMOUS || perf_map_lists(own, area.start, area.end);
         remap_code_area(machine, process, named ? named_by(area, own) : unnamed(machine->images, mmap, area),
                         own);
@@ -152,11 +154,13 @@ bool generated_apply_mmap(struct machine *machine, const struct thread_version *
     if (kind != MEMORY_FILE && holds_jit_code(process, area))
         return true;
     process->code_areas = space_unmap(&machine->spaces, process->code_areas, area.start, area.end);
-    if (kind != MEMORY_FILE)
-        process_set_space(
-            machine, process,
-            machine_space_with(machine, process_space(process), unnamed(machine->images, mmap, area)));
-    return kind != MEMORY_FILE;
+    if (kind == MEMORY_FILE)
+        return false;
+    moved_text_note_data(process, area);
+    process_set_space(
+        machine, process,
+        machine_space_with(machine, process_space(process), unnamed(machine->images, mmap, area)));
+    return true;
 }
 
 void generated_fork(struct machine *machine, const struct process *parent, const struct thread_version *child)
@@ -165,6 +169,7 @@ void generated_fork(struct machine *machine, const struct process *parent, const
     process->jit_file = parent->jit_file;
     process->has_jit_code = parent->has_jit_code;
     process->code_areas = parent->code_areas;
+    process->program = parent->program;
     struct image *own = parent->code_areas ? image_store_perf_map(machine->images, child->pid) : NULL;
     const struct mapping everywhere = {.end = UINT64_MAX};
     /* Most children have no map, and then one look for it is enough. */
@@ -182,4 +187,6 @@ void generated_exec(struct process *process)
 {
     process->code_areas = NULL;
     process->has_jit_code = false;
+    process->program = NULL;
+    process->displaced = (struct mapping){0};
 }

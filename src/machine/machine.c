@@ -3,6 +3,8 @@
 #include "image/store.h"
 #include "machine/state.h"
 
+#include <sys/mman.h>
+
 struct machine *machine_create(struct recording *recording, struct image_store *images,
                                struct warnings *warnings)
 {
@@ -59,6 +61,8 @@ static void apply_user_mmap(struct machine *machine, const struct record *record
     process_map(machine, process, image, mmap->start, mmap->length, offset);
     if (is_jitdump_path(mmap->path))
         jit_open(machine, process, image, record);
+    else if (image_kind(image) == IMAGE_PROGRAM && (mmap->protection & PROT_EXEC))
+        moved_text_note_code(machine, process, (struct mapping){mmap->start, .offset = offset, image});
 }
 
 static void apply_mmap(struct machine *machine, const struct record *record)

@@ -20,9 +20,11 @@ struct process {
     VEC(struct space_version) versions;
     struct image *jit_file; /* the jitdump file that it, or its parent, has mapped; or NULL */
 
-    /* These two start afresh with each program. */
+    /* These start afresh with each program. */
     const struct space *code_areas; /* where it may generate code, without the functions of jitdump files */
     bool has_jit_code;              /* some such functions are mapped */
+    struct image *program;          /* the first file with code, which is never unloaded */
+    struct mapping displaced;       /* the last mapping of a file in whose place it has put data */
 };
 
 struct thread_version {
@@ -111,6 +113,19 @@ void jit_open(struct machine *machine, struct process *process, struct image *fi
 
 /* Maps the code that was loaded by TIME. */
 void jit_advance(struct machine *machine, uint64_t time);
+
+/* moved_text.c */
+
+/*
+ * If AREA, which is anonymous and executable, is a copy of a file's code, maps the file there and returns
+ * true. Names in MAP, the process's perf map, show that it is not.
+ */
+bool moved_text_apply(struct machine *machine, struct process *process, struct mapping area,
+                      struct image *map);
+
+/* Tell that PROCESS is about to map anonymous data at AREA, and that it has mapped the code of FILE. */
+void moved_text_note_data(struct process *process, struct mapping area);
+void moved_text_note_code(struct machine *machine, struct process *process, struct mapping file);
 
 /* generated.c */
 

@@ -2,6 +2,7 @@
 #include "machine/state.h"
 
 #include "base/search.h"
+#include "image/store.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -39,6 +40,7 @@ static struct process *process_for(struct machine *machine, int32_t pid, int32_t
 {
     if (pid != tid && pid != -1)
         return thread_now(machine, pid, pid)->process;
+    image_store_note_process(machine->images, pid);
     struct process *process = arena_zalloc(&machine->arena, sizeof(*process));
     vec_push(&machine->processes, process);
     return process;

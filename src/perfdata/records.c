@@ -31,6 +31,7 @@ struct mmap_record record_mmap(const struct record *record)
         map.flags = read_u32(&body);
     }
     map.path = read_string(&body);
+    map.time = record->time;
     return map;
 }
 

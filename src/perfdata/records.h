@@ -29,6 +29,7 @@ struct mmap_record {
     struct build_id build_id;
     uint32_t protection, flags; /* PROT_* and MAP_*; in MMAP, PROT_EXEC unless it maps data, and 0 */
     const char *path;
+    uint64_t time; /* of the record */
 };
 struct mmap_record record_mmap(const struct record *record);
 

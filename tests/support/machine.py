@@ -48,6 +48,13 @@ def needs_fixed_addresses():
         machine_lacks("permission to turn address randomisation off")
 
 
+def needs_namespaces():
+    """For a mount and a PID namespace, in which a test may mount what it likes."""
+    needs("unshare", "mount")
+    if not succeeds("unshare", "-rmpf", "mount", "-t", "tmpfs", "none", "/tmp"):
+        machine_lacks("permission to make namespaces")
+
+
 def needs_llvm():
     """For the disassembly of every architecture but x86."""
     libraries = (
