@@ -1,6 +1,7 @@
 #include "annotate/count.h"
 
 #include "decode/branch_stack/branch_stack.h"
+#include "resolve/place.h"
 
 /* How often one block ran. */
 struct block_count {
@@ -16,13 +17,11 @@ struct profile_counter {
     VEC(struct block_count) blocks; /* by ID */
 };
 
-static struct function_offset locate_branch_end(struct profile_counter *counter, const struct task *task,
-                                                uint64_t address)
+static struct function_offset locate_branch_end(struct profile_counter *counter, const struct sample *sample,
+                                                const struct task *task, uint64_t address)
 {
-    bool kernel = machine_is_kernel_address(counter->machine, address);
-    const struct mapping *mapping =
-        task_mapping(task, kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, address);
-    return profile_locate(counter->profile, task, mapping, address);
+    return profile_locate(counter->profile, task,
+                          mapping_anywhere(counter->machine, task, sample->cpumode, address), address);
 }
 
 static void count_lbr_range(struct profile *profile, struct function_offset first,
@@ -56,7 +55,7 @@ static void count_branch_stack(struct profile_counter *counter, const struct sam
     struct function_offset entered = {0};
     for (size_t i = sample->branch_count; i--;) {
         const struct branch_entry *branch = &sample->branches[i];
-        struct function_offset from = locate_branch_end(counter, task, branch->from);
+        struct function_offset from = locate_branch_end(counter, sample, task, branch->from);
         if (from.function) {
             struct site *site = profile_site(profile, from);
             site->predicted += !!(branch->flags & BRANCH_PREDICTED);
@@ -64,7 +63,7 @@ static void count_branch_stack(struct profile_counter *counter, const struct sam
             count_lbr_range(profile, entered, from, branch);
         }
         if (complete)
-            entered = locate_branch_end(counter, task, branch_sequel(counter->machine, task, branch));
+            entered = locate_branch_end(counter, sample, task, branch_sequel(counter->machine, task, branch));
     }
 }
 
@@ -131,11 +130,6 @@ static void list_events(struct profile *profile, const struct pipeline *pipeline
         vec_push(&profile->events, pipeline->events->all.items[i]);
 }
 
-static void *same_counter(void *context)
-{
-    return context;
-}
-
 bool count_is_exact(const struct itrace *itrace)
 {
     return itrace_every_instruction(itrace) && !itrace->branches && !itrace->skip && !itrace->quick;
@@ -152,7 +146,7 @@ struct error *count_recording(struct pipeline *pipeline, const struct query *que
         .profile = profile, .filter = filter, .machine = pipeline->session->setup.machine};
     const struct consumer consumer = {.context = &counter,
                                       .ordered = true,
-                                      .worker_create = same_counter,
+
                                       .sample = count_sample,
                                       .run = profile->traced ? count_run : NULL};
     struct error *error = pipeline_run(pipeline, &consumer, NULL);

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/whole_file.h"
-#include "bundle/tar.h"
+#include "input/tar.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "bundle/archive_writer.h"
-#include "bundle/format.h"
 #include "check/survey.h"
 #include "debuginfo/lines.h"
 #include "debuginfo/source.h"
 #include "image/files.h"
+#include "input/bundle_format.h"
 #include "perfdata/features.h"
 
 #include <dirent.h>

@@ -1,12 +1,8 @@
 #include "check/survey.h"
 
-#include "debuginfo/unwind.h"
-#include "perfdata/features.h"
-#include "perfdata/records.h"
+#include "resolve/resolver.h"
 
-enum {
-    DEEPEST_STACK = 1024,
-};
+#include <limits.h>
 
 enum block_naming {
     BLOCK_NOT_SEEN,
@@ -18,7 +14,7 @@ struct surveyor {
     const struct survey_options *options;
     struct survey *survey;
     const struct machine *machine;
-    struct unwinder *unwinder;
+    struct resolver resolver;
     const struct task *last_task;
     struct strmap causes; /* one more than the index of each, by its text */
     struct text scratch;
@@ -43,20 +39,11 @@ static const struct symbol *touch(struct surveyor *surveyor, const struct mappin
     return image_symbol_at(mapping->image, mapping_position(mapping, address));
 }
 
-/* For addresses that come without a privilege level. */
-static const struct mapping *mapping_at(const struct surveyor *surveyor, const struct task *task,
-                                        uint64_t address)
+static void touch_address(struct surveyor *surveyor, const struct task *task, uint8_t cpumode,
+                          uint64_t address)
 {
-    const struct mapping *mapping = task_mapping(task, PERF_RECORD_MISC_USER, address);
-    if (mapping || !machine_is_kernel_address(surveyor->machine, address))
-        return mapping;
-    return task_mapping(task, PERF_RECORD_MISC_KERNEL, address);
-}
-
-static void touch_address(struct surveyor *surveyor, const struct task *task, uint64_t address)
-{
-    if (address && address < (uint64_t)PERF_CONTEXT_MAX)
-        touch(surveyor, mapping_at(surveyor, task, address), address);
+    if (address)
+        touch(surveyor, mapping_anywhere(surveyor->machine, task, cpumode, address), address);
 }
 
 /* Tracepoints, text pokes and calls out of modules are printed with the kernel's names. */
@@ -81,33 +68,21 @@ static void see_activity(struct surveyor *surveyor, const struct task *task, uin
     }
 }
 
-static struct image *locate(const void *task, uint64_t address, uint64_t *position)
-{
-    const struct mapping *mapping = task_mapping(task, PERF_RECORD_MISC_USER, address);
-    if (mapping)
-        *position = mapping_position(mapping, address);
-    return mapping ? mapping->image : NULL;
-}
-
 static void touch_stacks(struct surveyor *surveyor, const struct sample *sample, const struct task *task)
 {
-    for (size_t i = 0; i < sample->callchain_count; i++)
-        touch_address(surveyor, task, sample->callchain[i]);
+    resolver_collect_frames(&surveyor->resolver, sample, task);
+    vec_for_each (frame, &surveyor->resolver.frames)
+        touch(surveyor, task_mapping(task, frame->cpumode, frame->address), frame->address);
     for (size_t i = 0; i < sample->branch_count; i++) {
         /* What ran between the branches is read from the code. */
         uint64_t target = sample->branches[i].to;
-        const struct mapping *mapping = target ? mapping_at(surveyor, task, target) : NULL;
+        const struct mapping *mapping =
+            target ? mapping_anywhere(surveyor->machine, task, sample->cpumode, target) : NULL;
         if (mapping)
             mapping_read(mapping, target, (uint8_t[1]){0}, 1);
         touch(surveyor, mapping, target);
-        touch_address(surveyor, task, sample->branches[i].from);
+        touch_address(surveyor, task, sample->cpumode, sample->branches[i].from);
     }
-    uint64_t addresses[DEEPEST_STACK];
-    struct address_space space = {locate, task};
-    size_t count = unwind_stack(surveyor->unwinder, sample, &space, addresses, ARRAY_SIZE(addresses));
-    for (size_t i = 0; i < count; i++)
-        touch_address(surveyor, task, addresses[i]);
-    touch_address(surveyor, task, unwind_leaf_caller(surveyor->unwinder, sample, &space));
 }
 
 static void count_sample(struct survey *survey, const struct sample *sample, const struct mapping *mapping,
@@ -135,7 +110,7 @@ static void see_sample(void *worker, const struct record *record, const struct s
     if (record)
         count_sample(surveyor->survey, sample, mapping, symbol != NULL);
     see_activity(surveyor, task, sample->time);
-    touch_address(surveyor, task, sample->addr);
+    touch_address(surveyor, task, sample->cpumode, sample->addr);
     touch_stacks(surveyor, sample, task);
     if (sample->event->attr.type == PERF_TYPE_TRACEPOINT || (mapping && mapping->kernel))
         touch_kernel(surveyor);
@@ -173,7 +148,7 @@ static struct warning explain_gap(struct surveyor *surveyor, const struct flow_i
 {
     const struct flow_event *event = item->event;
     const struct mapping *mapping =
-        event->from && item->task ? mapping_at(surveyor, item->task, event->from) : NULL;
+        event->from && item->task ? machine_mapping(surveyor->machine, item->task, event->from) : NULL;
     touch(surveyor, mapping, event->from);
     if (mapping)
         use_of(surveyor->survey, mapping->image)->gaps++;
@@ -227,12 +202,7 @@ static bool admit(void *context, const struct record *record)
 static void see_text_poke(void *worker, const struct record *record, const struct sample *identity UNUSED,
                           const struct task *task, struct text *out UNUSED)
 {
-    touch_address(worker, task, record_text_poke(record).address);
-}
-
-static void *lend_surveyor(void *context)
-{
-    return context;
+    touch_address(worker, task, PERF_RECORD_MISC_KERNEL, record_text_poke(record).address);
 }
 
 static struct error *open_pipeline(const struct survey_options *given, struct survey *survey,
@@ -265,13 +235,11 @@ struct error *survey_run(const struct survey_options *options, struct survey *su
     survey->trace_in_samples = pipeline.decoding && !recording_has_aux_trace(recording);
     if (survey->trace_in_samples)
         survey->trace_type = AUXTRACE_INTEL_BTS;
-    const char *arch = recording_features(recording)->arch;
-    struct surveyor surveyor = {options, survey, pipeline.session->setup.machine,
-                                unwinder_create(arch ? arch_find(arch) : arch_host())};
+    struct surveyor surveyor = {options, survey, pipeline.session->setup.machine};
+    resolver_init(&surveyor.resolver, &(struct resolver_options){recording, .max_stack = UINT_MAX});
     struct consumer consumer = {
         .context = &surveyor,
         .ordered = true,
-        .worker_create = lend_surveyor,
         .admit = admit,
         .record = see_text_poke,
         .sample = see_sample,
@@ -282,7 +250,7 @@ struct error *survey_run(const struct survey_options *options, struct survey *su
     strmap_free(&surveyor.causes);
     text_free(&surveyor.scratch);
     vec_free(&surveyor.namings);
-    unwinder_destroy(surveyor.unwinder);
+    resolver_free(&surveyor.resolver);
     return error;
 }
 

@@ -1,9 +1,9 @@
-/* How every command opens its input: a recording in any form, a bundle, or an Arm snapshot. */
+/* The options with which every command names its input, and opening it. */
 #pragma once
 
-#include "bundle/unpack.h"
 #include "cli/options.h"
 #include "cli/progress.h"
+#include "input/opened_input.h"
 #include "pipeline/pipeline.h"
 
 enum input_option_id {
@@ -36,31 +36,13 @@ enum input_option_id {
 #define JOBS_OPTION {INPUT_OPTION_JOBS, 'j', "jobs", "N", "use N threads (default: one for each core)"}
 /* clang-format on */
 
-/* A zeroed one has the defaults. open_input() fills in the warnings. */
-struct input_options {
-    struct recording_options recording; /* without a path: perf.data, or standard input if that is a pipe */
-    struct image_options images;
-    unsigned jobs;
-    bool keep_stream; /* read a pipe to its end first, so that recording.memory has all its bytes */
-};
-
 /* Takes USE if it is one of INPUT_OPTIONS or DEMANGLE_OPTIONS; false if it is not. */
 bool take_input_option(struct input_options *options, const struct option_use *use);
 
 MUST_USE struct error *take_jobs_option(struct input_options *options, const struct option_use *use);
 
-struct opened_input {
-    struct warnings *warnings;
-    struct recording *recording;
-    struct image_store *images;
-    bool quiet; /* close_input() is not to print the warnings */
-
-    struct input_options options; /* as they were used */
-    struct bytes mapped;          /* the recording that a snapshot or a kept stream became */
-    struct unpacked_bundle bundle;
-};
-
-/* INPUT must be closed even if this fails. */
+/* Without a path it takes perf.data, or standard input if that is a pipe. INPUT must be closed even if this
+ * fails. */
 MUST_USE struct error *open_input(const struct input_options *options, struct opened_input *input);
 
 /* The options for a pipeline over INPUT that reports to PROGRESS. */

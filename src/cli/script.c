@@ -3,7 +3,7 @@
 #include "cli/pager.h"
 #include "cli/progress.h"
 #include "decode/bts/samples.h"
-#include "script/formats/format.h"
+#include "export/format.h"
 #include "script/records/records.h"
 #include "script/script.h"
 
@@ -45,13 +45,14 @@ static struct error *create_pipeline(struct script_run *run)
     const struct script_request *request = run->request;
     struct pipeline_options options = input_pipeline(&run->input, &run->progress);
     struct query *query = &options.query;
-    script_configure_query(&request->settings, &run->filter, query);
+    plan_configure_query(&request->settings, &run->filter, query);
     query->wants_trace = request->trace_option;
     if (request->format)
         format_configure(request->format, query);
     if (request->ranges) {
         query->itrace = (struct itrace){.given = true};
         query->wants_runs = true;
+        query->wants_stacks = false;
     }
     return pipeline_init(&run->pipeline, &options);
 }
@@ -76,10 +77,10 @@ static struct error *print_recording(struct script_run *run)
         request->range_options.context = &run->filter;
         return ranges_print(&request->range_options, &run->pipeline, run->input.warnings, &run->output);
     }
-    error = plan_init(&run->plan, &request->settings, &run->filter, run->input.recording, &run->pipeline,
-                      run->input.warnings);
+    error = plan_init(&run->plan, &request->settings, &run->filter, &run->pipeline);
     if (!error && request->format)
-        return format_run(request->format, &run->plan, &run->pipeline, &run->output);
+        return format_run(request->format, &(struct export_job){&run->plan, &run->pipeline, &run->output,
+                                                                &script_branch_code});
     return error ? error : script_run(&run->plan, &run->pipeline, &run->output);
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/input.h"
+#include "fields/settings.h"
 #include "script/ranges/ranges.h"
-#include "script/settings.h"
 
 struct script_request {
     struct script_settings settings;

@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/perf_link.h"
 #include "cli/script.h"
-#include "script/formats/format.h"
+#include "export/format.h"
 
 #include <errno.h>
 #include <limits.h>

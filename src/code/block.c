@@ -51,6 +51,7 @@ struct draft {
     uint8_t count;
     uint16_t size;
     struct insn last;
+    bool unwinds; /* that is a jump which may leave calls behind */
     const uint8_t *lengths, *code;
 };
 
@@ -198,7 +199,7 @@ static struct block *create_block(struct block_cache *cache, struct key key, con
         .indirect = draft->last.indirect,
         .far = draft->last.far,
         .target_may_wrap = may_wrap(key, &draft->last),
-        .moves_stack = draft->last.kind > INSN_JUMP || draft->last.indirect,
+        .moves_stack = draft->last.kind > INSN_JUMP || draft->unwinds,
         .target = draft->last.target,
         .segment = key.segment,
         .data = data,
@@ -229,6 +230,20 @@ static const struct block *add(struct block_cache *cache, struct key key, const 
     return block;
 }
 
+static struct bytes code_before(const struct mapping *segment, uint64_t address,
+                                uint8_t buffer[static IDIOM_WINDOW])
+{
+    size_t size = (size_t)MIN(address - segment->start, IDIOM_WINDOW);
+    return (struct bytes){buffer,
+                          size && mapping_read(segment, address - size, buffer, size) == size ? size : 0};
+}
+
+struct bytes block_code_before_exit(const struct block *block, uint8_t buffer[static IDIOM_WINDOW])
+{
+    return code_before(block->segment, block->start + block->size - block_last_instruction(block).size,
+                       buffer);
+}
+
 /* Decodes the block for KEY as it runs at an address that is BIAS higher. NULL if there is no code. */
 static const struct block *decode(struct block_cache *cache, struct key key, uint64_t bias)
 {
@@ -254,6 +269,10 @@ static const struct block *decode(struct block_cache *cache, struct key key, uin
         draft.size += insn.length;
     }
     draft.last.target -= bias;
+    uint8_t before[IDIOM_WINDOW];
+    if (draft.last.kind == INSN_JUMP && draft.last.indirect)
+        draft.unwinds = idiom_loads_stack_pointer(
+            key.isa, code_before(segment, address + draft.size - draft.last.length, before));
     return draft.count ? add(cache, key, &draft, NULL) : NULL;
 }
 
@@ -358,6 +377,7 @@ const struct block *block_split(struct block_cache *cache, const struct block *b
                                       .conditional = block->conditional,
                                       .indirect = block->indirect,
                                       .far = block->far},
+                             .unwinds = block->moves_stack,
                              .lengths = &block_lengths(block)[block->count - 1],
                              .code = code.data};
         struct key key = {block->segment, block->start, block->isa};

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arch/insn.h"
+#include "arch/idioms.h"
 #include "machine/machine.h"
 
 #include <stdatomic.h>
@@ -34,10 +34,10 @@ struct block {
     uint8_t kind;                /* enum insn_kind of the last instruction */
     uint8_t exit;                /* enum block_exit */
     bool conditional : 1, indirect : 1, far : 1;
-    bool target_may_wrap : 1;    /* it lies outside the segment, and addresses have fewer than 64 bits */
-    bool moves_stack;            /* it ends in any branch but a direct jump, which may open or close a call */
-    _Atomic(uintptr_t) function; /* see code/function.h */
-    uint64_t target;             /* of the last instruction, if it is a direct branch; counted like `start` */
+    bool target_may_wrap : 1; /* it lies outside the segment, and addresses have fewer than 64 bits */
+    bool moves_stack;         /* its branch may open or close a call */
+    _Atomic(uint8_t) role;    /* what call stacks have learnt of that branch: see flow/call_stack.h */
+    uint64_t target;          /* of the last instruction, if it is a direct branch; counted like `start` */
     /*
      * The mapped part of the file, as if it lay at its own offset. Code that only ever has one address, such
      * as the kernel's, has its real mapping here.
@@ -76,6 +76,9 @@ const struct block *block_prefix(struct block_cache *cache, const struct block *
 /* Cuts BLOCK, of two instructions or more, into its last one and the body before that. */
 const struct block *block_split(struct block_cache *cache, const struct block *block,
                                 const struct block **last);
+
+/* The code just before BLOCK's last instruction, as far as it can be read into BUFFER. */
+struct bytes block_code_before_exit(const struct block *block, uint8_t buffer[static IDIOM_WINDOW]);
 
 /* The enum branch_flag bits for a branch taken by BLOCK's last instruction. */
 uint32_t block_branch_flags(const struct block *block);

@@ -168,12 +168,18 @@ static bool run_until(struct interpreter *run, struct reader reader, uint64_t ad
     return !reader.failed;
 }
 
-bool cfi_find(const struct cfi *cfi, uint64_t address, struct frame_rule *rule)
+bool cfi_describe(const struct cfi *cfi, uint64_t address, struct cfi_description *description)
 {
     uint32_t offset = address_ranges_find(&cfi->entries, address);
     struct reader section = reader_at(cfi->section.bytes, offset, cfi->section.swap);
-    struct cfi_description description = CFI_NOTHING_READ;
-    if (offset == NO_OWNER || !cfi_read_description(&cfi->section, &section, &description))
+    *description = CFI_NOTHING_READ;
+    return offset != NO_OWNER && cfi_read_description(&cfi->section, &section, description);
+}
+
+bool cfi_find(const struct cfi *cfi, uint64_t address, struct frame_rule *rule)
+{
+    struct cfi_description description;
+    if (!cfi_describe(cfi, address, &description))
         return false;
     *rule = (struct frame_rule){
         .address.kind = RULE_UNDEFINED,

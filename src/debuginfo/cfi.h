@@ -14,5 +14,8 @@ struct cfi {
 /* Fills in `entries`, leaving out those below LOWEST_CODE. */
 void cfi_index(struct cfi *cfi, uint64_t lowest_code);
 
+/* The description that covers ADDRESS. False if there is none or it is damaged. */
+bool cfi_describe(const struct cfi *cfi, uint64_t address, struct cfi_description *description);
+
 /* The rule at ADDRESS. False if there is none or it is damaged. */
 bool cfi_find(const struct cfi *cfi, uint64_t address, struct frame_rule *rule);

@@ -2,6 +2,7 @@
 
 #include "debuginfo/cfi.h"
 #include "debuginfo/exidx.h"
+#include "debuginfo/lsda.h"
 #include "debuginfo/sections.h"
 #include "image/jitdump.h"
 
@@ -81,4 +82,14 @@ bool unwind_tables_find(struct image *image, uint64_t position, struct frame_rul
     tables->debug_frame_sought = true;
     pthread_mutex_unlock(&tables->lock);
     return cfi_find(&tables->debug_frame, address, rule) || exidx_find(&tables->code, address, rule);
+}
+
+bool unwind_tables_landing_pad(struct image *image, uint64_t position, uint64_t *pad)
+{
+    uint64_t address;
+    if (image_kind(image) != IMAGE_PROGRAM || !image_elf_address(image, position, &address))
+        return false;
+    struct unwind_tables *tables = image_slot(image, IMAGE_SLOT_UNWIND, tables_create, tables_destroy);
+    return lsda_landing_pad(&tables->code, &tables->eh_frame, address, pad) &&
+           (!*pad || image_elf_position(image, *pad, pad));
 }

@@ -1,46 +1,104 @@
-/* Each thread's open calls and latest branches, rebuilt from the branches of a trace. */
+/* One thread's open calls and latest branches, rebuilt from the branches of a trace. */
 #pragma once
 
-#include "base/hashmap.h"
 #include "flow/flow.h"
+
+enum frame_kind {
+    FRAME_CALL,
+    FRAME_THUNK, /* a retpoline's call, which the next return ends wherever it goes */
+    FRAME_SYSCALL,
+    FRAME_INTERRUPT,
+    FRAME_SIGNAL,      /* a handler runs, and the address is where it interrupted the thread */
+    FRAME_HANDLED,     /* that handler has returned, and the thread is on its way to sigreturn */
+    FRAME_ENDED_TRACE, /* in perf's rules: tracing stopped with this call, so its return will not be seen */
+};
 
 struct call_frame {
     uint64_t return_address;
-    uint64_t target;  /* where the call went */
-    bool ended_trace; /* tracing stopped with this call, so its return will not be seen */
+    uint64_t note;  /* for the one consumer of the stack; 0 in a new frame */
+    uint32_t saver; /* the low half of the address of the callee, once that has called setjmp */
+    uint8_t kind;   /* enum frame_kind */
 };
 
+/* An address in the function that FRAME will return to. A call may be that function's last instruction. */
+static inline uint64_t frame_caller_address(const struct call_frame *frame)
+{
+    return frame->return_address - (frame->kind <= FRAME_SYSCALL);
+}
+
+/* Why a thread's flow is not being seen. */
+enum flow_pause {
+    PAUSE_NONE,
+    PAUSE_OUTSIDE, /* it runs code that is not traced, or cannot be read */
+    PAUSE_SYSCALL,
+    PAUSE_INTERRUPT,
+};
+
+/* A zeroed one is empty. */
 struct call_stack {
     VEC(struct call_frame) frames; /* outermost first */
-    uint32_t epoch;                /* of the trace that it was built from */
     struct branch_entry *ring;     /* the latest branches, if they are kept */
     size_t ring_size;
     uint64_t branch_count; /* put in the ring so far */
+
+    /* Only in true stacks. */
+    uint64_t expected; /* where the flow should go on, or 0 */
+    uint8_t pause;     /* enum flow_pause */
+    uint32_t saver;    /* as in a frame, for the outermost function */
+    size_t scope; /* one more than the depth at which a chosen function was entered, until it returns; or 0 */
 };
 
-/* The stacks of all threads. Set ring_size, which may be 0, and zero the rest. */
-struct call_stacks {
-    size_t ring_size;
-    struct hashmap by_thread;
+/* What is learnt of a call or a system call when it first runs, and kept in its block. */
+enum block_role {
+    ROLE_UNKNOWN = 0,
+    ROLE_PLAIN = 1, /* the only odd one */
+    ROLE_THUNK = 2,
+    ROLE_SAVES_CONTEXT = 4, /* it calls setjmp or one of its kin */
+    ROLE_FORKS = 6,
 };
 
-/* The stack of a thread; the idle task has one for each CPU. */
-struct call_stack *call_stacks_get(struct call_stacks *stacks, int32_t tid, int32_t cpu);
+/* A branch as a stack takes it in. */
+struct taken_branch {
+    uint64_t from, to;
+    uint32_t flags;            /* enum branch_flag */
+    const struct block *block; /* ends with its instruction; or NULL */
+    const struct task *task;
+};
 
-/* The stack of ITEM's thread, emptied first if the trace has broken off since the stack was last used. */
-struct call_stack *call_stacks_enter(struct call_stacks *stacks, const struct flow_item *item);
+void call_stack_free(struct call_stack *stack);
 
-void call_stacks_free(struct call_stacks *stacks);
+/* Forgets all calls and branches. */
+void call_stack_restart(struct call_stack *stack);
 
-/* Takes in a branch with these enum branch_flag bits. LENGTH is that of its instruction, or 0. */
-void call_stack_branch(struct call_stack *stack, uint32_t flags, uint64_t from, uint64_t to, size_t length);
+/* Gives TO the calls of FROM, and the place where it goes on. */
+void call_stack_copy(struct call_stack *to, const struct call_stack *from);
 
-/* Takes in the step at INDEX, or a FLOW_BRANCH item. */
-void call_stack_step(struct call_stack *stack, const struct run *run, size_t index);
-void call_stack_event(struct call_stack *stack, const struct flow_item *item);
+void call_stack_push(struct call_stack *stack, uint64_t return_address, enum frame_kind kind);
 
-/* Takes in the steps in RUN's list of calls, and stores the depth after each at its index in DEPTHS. */
-void call_stack_follow(struct call_stack *stack, const struct run *run, uint32_t *depths);
+/* Ends all calls but the DEPTH outermost. */
+static inline void call_stack_cut(struct call_stack *stack, size_t depth)
+{
+    stack->frames.count = depth;
+    if (stack->scope > depth + 1)
+        stack->scope = 0;
+}
+
+/* Ends the innermost call that returns to ADDRESS, and those within it. False if there is none. */
+bool call_stack_return_to(struct call_stack *stack, uint64_t address);
+
+/* Puts BRANCH in the ring, which must exist. */
+void call_stack_remember(struct call_stack *stack, const struct taken_branch *branch);
 
 /* The branch taken AGE branches before the latest, or NULL. */
 const struct branch_entry *call_stack_past_branch(const struct call_stack *stack, size_t age);
+
+/* Takes in BRANCH by the rules that perf has. flow/stack_repair.h has the true ones. */
+void call_stack_take_as_perf(struct call_stack *stack, const struct taken_branch *branch);
+
+/*
+ * Takes in as many of RUN's calls, from NEXT on, as are ordinary calls and returns to the innermost caller,
+ * and returns the number of the first that is not. Stores the depth after each at the index of its step in
+ * DEPTHS.
+ */
+size_t call_stack_follow_ordinary(struct call_stack *stack, const struct run *run, size_t next, bool as_perf,
+                                  uint32_t *depths);

@@ -37,3 +37,17 @@ struct sample flow_sample(const struct machine *machine, const struct event *eve
         .flags = item->flags,
     };
 }
+
+struct auxtrace_error_record flow_gap_record(const struct flow_item *item)
+{
+    return (struct auxtrace_error_record){
+        .type = 1,
+        .code = gap_perf_code(item->event->reason),
+        .cpu = item->cpu,
+        .pid = item->task ? item->task->pid : -1,
+        .tid = item->task ? item->task->tid : -1,
+        .ip = item->event->from,
+        .time = item->time,
+        .message = gap_perf_message(item->event->reason),
+    };
+}

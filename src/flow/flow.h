@@ -5,6 +5,7 @@
 #include "base/vec.h"
 #include "code/step.h"
 #include "flow/gap.h"
+#include "perfdata/records.h"
 
 enum flow_kind {
     FLOW_RUN,         /* blocks executed one after another */
@@ -70,6 +71,10 @@ struct run {
     const uint8_t *calls;
     size_t call_count;
     const uint32_t *depths;
+    /* Only if runs are cut at calls: the callers of all its steps, and whether --graph-function hides them.
+     */
+    struct call_stack *stack;
+    bool outside_graph;
 };
 
 /* Where the flow went after the step at INDEX, or 0. */
@@ -79,7 +84,7 @@ static inline uint64_t run_target(const struct run *run, size_t index)
 }
 
 /*
- * Lists the indexes of the steps that stand for a branch, or with CALLS_ONLY for one that is no plain jump,
+ * Lists the indexes of the steps that stand for a branch, or with CALLS_ONLY for one that may move the stack,
  * and returns their number. The processor has nothing to mispredict here.
  */
 static ALWAYS_INLINE size_t run_find_branches(const struct run *run, bool calls_only,
@@ -90,7 +95,7 @@ static ALWAYS_INLINE size_t run_find_branches(const struct run *run, bool calls_
 #pragma GCC unroll 4
     for (size_t i = 0, end = run->count; i < end; i++) {
         step_t step = steps[i];
-        size_t wanted = !calls_only || step_block(step)->kind > INSN_JUMP;
+        size_t wanted = !calls_only || step_block(step)->moves_stack;
         indexes[count] = (uint8_t)i;
         count += wanted & step & ~(step / STEP_QUIET);
     }
@@ -100,6 +105,9 @@ static ALWAYS_INLINE size_t run_find_branches(const struct run *run, bool calls_
 /* The fields that a sample of EVENT takes from ITEM, and its addresses. */
 struct sample flow_sample(const struct machine *machine, const struct event *event,
                           const struct flow_item *item, uint64_t ip, uint64_t addr);
+
+/* The record that perf would make of ITEM, a FLOW_GAP. */
+struct auxtrace_error_record flow_gap_record(const struct flow_item *item);
 
 /* Appends ITEM with a copy of EVENT. */
 void flow_add_event(struct flow_batch *batch, struct flow_item item, const struct flow_event *event);

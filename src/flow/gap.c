@@ -24,3 +24,9 @@ const char *gap_perf_message(const struct gap_reason *reason)
 {
     return in_perf[reason->kind].message;
 }
+
+bool gap_keeps_packets(const struct gap_reason *reason)
+{
+    return reason->kind == GAP_NO_CODE || reason->kind == GAP_MISMATCH || reason->kind == GAP_ENDLESS_LOOP ||
+           reason->kind == GAP_LOST_CALL;
+}

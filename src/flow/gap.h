@@ -26,3 +26,7 @@ struct gap_reason {
 /* The number and the words in perf's error line. Sources for which perf has none borrow Intel PT's. */
 uint32_t gap_perf_code(const struct gap_reason *reason);
 const char *gap_perf_message(const struct gap_reason *reason);
+
+/* True if every packet was read, and only the way through the code is lost until the trace gives an address.
+ */
+bool gap_keeps_packets(const struct gap_reason *reason);

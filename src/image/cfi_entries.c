@@ -32,7 +32,7 @@ static void read_augmentation(const struct cfi_section *cfi, struct reader data,
         else if (*letters == 'P')
             cfi_read_pointer(cfi, &data, read_u8(&data));
         else if (*letters == 'L')
-            read_u8(&data);
+            common->has_lsda = (common->lsda_encoding = read_u8(&data)) != DW_EH_PE_omit;
         else if (*letters == 'S')
             common->is_signal_frame = true;
     }
@@ -73,7 +73,7 @@ bool cfi_read_description(const struct cfi_section *cfi, struct reader *section,
         return false;
     description->start = cfi_read_pointer(cfi, &body, common->pointer_encoding);
     description->size = cfi_read_pointer(cfi, &body, common->pointer_encoding & 0xfU);
-    read_bytes(&body, common->has_augmentation ? read_uleb(&body) : 0);
+    description->augmentation = read_part(&body, common->has_augmentation ? read_uleb(&body) : 0);
     description->instructions = body;
     return !body.failed;
 }

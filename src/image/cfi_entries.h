@@ -16,8 +16,8 @@ struct cfi_section {
 struct cfi_common {
     uint64_t offset; /* in the section, or all ones before it is read */
     uint64_t code_step, data_step, return_column;
-    uint8_t pointer_encoding;
-    bool has_augmentation, is_signal_frame;
+    uint8_t pointer_encoding, lsda_encoding;
+    bool has_augmentation, has_lsda, is_signal_frame;
     struct reader instructions;
 };
 
@@ -25,6 +25,7 @@ struct cfi_common {
 struct cfi_description {
     struct cfi_common common;
     uint64_t start, size;
+    struct reader augmentation; /* with has_lsda, the address of the function's table of exception handlers */
     struct reader instructions;
 };
 

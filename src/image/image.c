@@ -286,6 +286,16 @@ bool image_elf_address(struct image *image, uint64_t position, uint64_t *address
     return image->class->elf_address && image->class->elf_address(image, position, address);
 }
 
+bool image_is_entry(struct image *image, uint64_t position)
+{
+    uint64_t address;
+    if (image_kind(image) != IMAGE_PROGRAM || !image_code_file(image) ||
+        !image_elf_address(image, position, &address))
+        return false;
+    const GElf_Ehdr *header = &image->code_file->elf.header;
+    return address == (header->e_machine == EM_ARM ? header->e_entry & ~UINT64_C(1) : header->e_entry);
+}
+
 bool image_elf_position(struct image *image, uint64_t address, uint64_t *position)
 {
     image_need(image, STAGE_CODE);

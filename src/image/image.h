@@ -141,6 +141,9 @@ const struct image_file *image_related_file(struct image *image, const char *pat
 bool image_elf_address(struct image *image, uint64_t position, uint64_t *address);
 bool image_elf_position(struct image *image, uint64_t address, uint64_t *position);
 
+/* True if a program starts to run at POSITION. */
+bool image_is_entry(struct image *image, uint64_t position);
+
 /* The source line that a jitdump file gives for POSITION. False if there is none. */
 bool image_jit_line(struct image *image, uint64_t position, const char **file, uint32_t *line);
 

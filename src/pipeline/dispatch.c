@@ -148,6 +148,11 @@ static void add_entry(struct dispatch *dispatch, struct work_entry entry, size_t
         submit(dispatch);
 }
 
+void dispatch_to_stacks(struct dispatch *dispatch, const struct record *record)
+{
+    sampler_record(dispatch->workers[0].sampler, record);
+}
+
 void dispatch_record(struct dispatch *dispatch, const struct record *record, const struct task *task)
 {
     if (!dispatch->units) {

@@ -69,12 +69,15 @@ static void warn_of_gaps(const gap_counts *gaps, struct warnings *warnings)
 static void feed(const struct pipeline *pipeline, const struct consumer *consumer, struct dispatch *dispatch)
 {
     gap_counts gaps = {0};
+    bool keeps_stacks = pipeline->decoding && pipeline->decoding->keeps_stacks;
     for (struct cursor_entry entry;;) {
         if (cursor_would_block(pipeline->cursor))
             dispatch_drain(dispatch);
         if (dispatch_stopped(dispatch) || !cursor_next(pipeline->cursor, &entry))
             break;
         const struct record *record = entry.record;
+        if (record && keeps_stacks)
+            dispatch_to_stacks(dispatch, record);
         if (!record) {
             count_gaps(&gaps, &entry);
             dispatch_items(dispatch, entry.batch, entry.first, entry.end);

@@ -24,6 +24,7 @@ struct consumer {
                    const struct task *task, struct text *out);
     /* If set, runs come here instead of being turned into instruction and branch samples. */
     void (*run)(void *worker, const struct run *run, struct text *out);
+    bool cuts_runs; /* they come in parts that each have one call stack, which the query must ask for */
     /* A gap in the trace, if errors were asked for. */
     void (*error)(void *worker, const struct flow_item *item, struct text *out);
     /* Polled between batches: true ends the work early. */

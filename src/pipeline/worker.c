@@ -29,6 +29,7 @@ void worker_init(struct worker *worker, const struct dispatch_setup *setup)
         worker->sampler = sampler_create(&(struct sampler_setup){
             .decoding = cursor_decoding(setup->cursor),
             .events = cursor_events(setup->cursor),
+            .filter = cursor_query(setup->cursor)->filter,
             .emit = emit_synthetic,
             .context = worker,
         });
@@ -51,12 +52,16 @@ void worker_record(struct worker *worker, const struct record *record, const str
     } else if (record->type != PERF_RECORD_SAMPLE) {
         if (consumer->record)
             consumer->record(worker->state, record, &sample, task, worker->out);
-    } else if (consumer->sample) {
-        if (worker->sampler)
-            sampler_amend(worker->sampler, &sample);
+    } else if (consumer->sample && (!worker->sampler || sampler_amend(worker->sampler, &sample))) {
         consumer->sample(worker->state, record, &sample, task, worker->out);
     }
     flush_if_full(worker);
+}
+
+static void take_run(void *context, const struct run *run)
+{
+    const struct worker *worker = context;
+    worker->consumer->run(worker->state, run, worker->out);
 }
 
 /* Long runs are handed over in slices, between which the buffer can be flushed. */
@@ -72,11 +77,13 @@ static void deliver_run(struct worker *worker, const struct flow_item *item, con
             slice.run.next_address = step_address(*steps);
             run.item = &slice;
         }
-        if (worker->consumer->run) {
-            sampler_follow(worker->sampler, &run);
-            worker->consumer->run(worker->state, &run, worker->out);
-        } else {
+        if (!worker->consumer->run || item->hidden) {
             sampler_run(worker->sampler, &run);
+        } else if (worker->consumer->cuts_runs) {
+            sampler_cut(worker->sampler, &run, take_run, worker);
+        } else {
+            sampler_follow(worker->sampler, &run);
+            take_run(worker, &run);
         }
         flush_if_full(worker);
     }
@@ -86,16 +93,13 @@ void worker_items(struct worker *worker, const struct flow_batch *batch, size_t 
 {
     for (size_t i = first; i < end; i++) {
         const struct flow_item *item = &batch->items.items[i];
-        if (item->hidden)
-            continue;
         if (item->kind == FLOW_RUN) {
             if (item->run.count)
                 deliver_run(worker, item, batch->steps.items + item->run.first);
             continue;
         }
-        if (item->kind != FLOW_GAP)
-            sampler_event(worker->sampler, item);
-        else if (worker->consumer->error && sampler_shows_error(worker->sampler, item))
+        sampler_event(worker->sampler, item);
+        if (item->kind == FLOW_GAP && worker->consumer->error && sampler_shows_error(worker->sampler, item))
             worker->consumer->error(worker->state, item, worker->out);
         flush_if_full(worker);
     }

@@ -217,6 +217,11 @@ bool filter_passes_address(const struct filter *filter, const struct mapping *ma
     return passes_dso(filter, mapping) && passes_symbol(filter, mapping, address);
 }
 
+bool filter_opens_graph(const struct filter *filter, const struct symbol *function)
+{
+    return strmap_get(&filter->graph_functions, symbol_name(function));
+}
+
 bool filter_selects(const struct filter *filter, const struct sample *sample, const struct task *task)
 {
     return filter_passes_time(filter, sample->time) && filter_passes_cpu(filter, sample->cpu) &&

@@ -52,7 +52,10 @@ static inline bool filter_looks_at_address(const struct filter *filter)
 /* Judges a sample by its ip. MAPPING may be NULL. */
 bool filter_passes_address(const struct filter *filter, const struct mapping *mapping, uint64_t address);
 
-/* All of the above. */
+/* True if --graph-function names FUNCTION. */
+bool filter_opens_graph(const struct filter *filter, const struct symbol *function);
+
+/* Judges a sample by its time, CPU, thread and address. */
 bool filter_selects(const struct filter *filter, const struct sample *sample, const struct task *task);
 
 /* The same, but a guest's samples never pass, as in perf without its --guest options. */

@@ -54,7 +54,8 @@ static struct plugin_place describe(const struct dlfilter *filter, struct place 
 
 static struct place place_anywhere(const struct dlfilter *filter, uint64_t address)
 {
-    return place_find_anywhere(filter->plan, filter->line->task, filter->line->sample->cpumode, address);
+    return place_find_anywhere(filter->plan->machine, filter->line->task, filter->line->sample->cpumode,
+                               address);
 }
 
 static struct place place_of_ip(const struct line *line)
@@ -111,7 +112,9 @@ static const uint8_t *instruction(void *host, uint32_t *length)
     struct dlfilter *filter = host;
     if (!length)
         return NULL;
-    struct bytes code = filter->line ? line_instruction(filter->line, filter->code) : (struct bytes){0};
+    struct bytes code = filter->line
+                            ? sample_instruction(filter->line->sample, filter->line->task, filter->code)
+                            : (struct bytes){0};
     *length = (uint32_t)code.size;
     return code.size ? code.data : NULL;
 }
@@ -257,7 +260,7 @@ static struct plugin_sample translate(const struct line *line)
         .cgroup = sample->cgroup,
         .cpumode = sample->cpumode,
         .addr_is_code = addr_is_code(line),
-        .misc = line_misc(line),
+        .misc = layout_misc(line->layout, line->sample),
         .raw_size = (uint32_t)sample->raw.size,
         .raw = sample->raw.data,
         .branch_count = sample->branch_count,

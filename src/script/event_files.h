@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "script/plan.h"
+#include "fields/plan.h"
 
 struct event_files;
 

@@ -46,23 +46,8 @@ static void add_error_line(struct text *out, const struct auxtrace_error_record 
 
 void write_trace_error(const struct flow_item *item, struct text *out)
 {
-    add_error_line(out, &(struct auxtrace_error_record){
-                            .type = 1,
-                            .code = gap_perf_code(item->event->reason),
-                            .cpu = item->cpu,
-                            .pid = item->task ? item->task->pid : -1,
-                            .tid = item->task ? item->task->tid : -1,
-                            .ip = item->event->from,
-                            .time = item->time,
-                            .message = gap_perf_message(item->event->reason),
-                        });
-}
-
-static void remember_cgroup(struct printer *printer, const struct record *record)
-{
-    struct cgroup_record cgroup = record_cgroup(record);
-    if (!hashmap_get(&printer->cgroups, cgroup.id))
-        hashmap_put(&printer->cgroups, cgroup.id, xstrdup(cgroup.path));
+    struct auxtrace_error_record error = flow_gap_record(item);
+    add_error_line(out, &error);
 }
 
 /* Without sample_id_all a record has no identity fields, and perf makes do with what its body says. */
@@ -87,8 +72,10 @@ static void write_shown_record(struct printer *printer, const struct record *rec
     if (!filter_passes_cpu(printer->plan->filter, sample.cpu))
         return;
     if (event) {
-        struct line line = {printer, plan_layout(printer->plan, event), &sample, task, record->type};
-        line_write(&line, line.layout->identity, out);
+        sample.event = event;
+        struct line line = printer_line(printer, &sample, task);
+        line.record_type = record->type;
+        line_write(&line, line.writers->identity, out);
     }
     record_text(record, task, out);
 }
@@ -100,8 +87,7 @@ void write_record(struct printer *printer, const struct record *record, const st
     const struct script_settings *settings = plan->settings;
     if (settings->dump)
         dump_record_text(plan->recording, plan->source, record, task, out);
-    if (record->type == PERF_RECORD_CGROUP)
-        remember_cgroup(printer, record);
+    resolver_record(&printer->resolver, record);
     if (record->type == PERF_RECORD_FINISHED_ROUND && settings->show_rounds) {
         record_text(record, task, out);
     } else if (record->type == PERF_RECORD_HEADER_FEATURE && (settings->header || settings->full_header)) {

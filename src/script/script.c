@@ -20,6 +20,7 @@ enum {
 struct script {
     const struct plan *plan;
     struct output *output;
+    struct line_writers *writers;
     struct dlfilter *dlfilter;       /* or NULL */
     struct event_files *event_files; /* or NULL */
     struct run_printer *runs;        /* or NULL */
@@ -34,23 +35,11 @@ struct script_worker {
     struct run_worker *runs; /* or NULL */
 };
 
-void script_configure_query(const struct script_settings *settings, const struct filter *filter,
-                            struct query *query)
-{
-    field_set fields = field_choice_union(&settings->fields);
-    query->itrace = settings->itrace;
-    query->ignores_trace = settings->dump;
-    query->wants_ipc = (fields & FIELD(IPC)) || settings->dlfilter;
-    query->wants_stacks = (fields & FIELD(CALLINDENT)) || filter->graph_functions.count;
-    query->perf_habits = settings->as_perf;
-    query->filter = filter;
-}
-
 static void *create_worker(void *context)
 {
     struct script *script = context;
     struct script_worker *worker = xmalloc(sizeof(*worker));
-    *worker = (struct script_worker){script, printer_create(script->plan)};
+    *worker = (struct script_worker){script, printer_create(script->plan, script->writers)};
     if (script->runs)
         worker->runs = run_printer_add_worker(script->runs, worker->printer);
     return worker;
@@ -91,8 +80,8 @@ static void print_plain_sample(void *state, UNUSED const struct record *record, 
         return;
     if (line.layout->has_call_chains)
         line_expect_call_chain(&line);
-    line_write(&line, line.layout->head, out);
-    line_write(&line, line.layout->body, out);
+    line_write(&line, line.writers->head, out);
+    line_write(&line, line.writers->body, out);
 }
 
 static void dump_sample(const struct plan *plan, const struct record *record, const struct sample *sample,
@@ -114,12 +103,13 @@ static void print_any_sample(void *state, const struct record *record, const str
     if ((script->plan->fields & FIELD(BRSTACKOFF)) && filter_passes_cpu(script->plan->filter, sample->cpu))
         line_visit(&line, sample->cpumode, sample->ip);
     bool shown = (!script->dlfilter || dlfilter_keeps_early(script->dlfilter, &line)) &&
-                 filter_passes(worker->printer->plan->filter, sample, task) && line_passes_gates(&line) &&
+                 filter_passes(worker->printer->plan->filter, sample, task) &&
+                 gates_pass(&worker->printer->gates, sample, task) &&
                  (!script->dlfilter || dlfilter_keeps(script->dlfilter, &line)) && !line.layout->hidden;
     if (shown) {
         struct text *text = script->event_files ? event_files_next(script->event_files, sample->event) : out;
-        line_write(&line, line.layout->head, text);
-        line_write(&line, line.layout->body, text);
+        line_write(&line, line.writers->head, text);
+        line_write(&line, line.writers->body, text);
     }
     const struct trace_source *source = script->plan->source;
     if (sample->aux.size && script->plan->settings->dump && source && source->ops->dump)
@@ -187,6 +177,7 @@ static struct error *finish(struct script *script)
     struct error *error = NULL;
     if (script->runs)
         run_printer_destroy(script->runs);
+    line_writers_destroy(script->writers, script->plan);
     if (script->reader_gone)
         script->output->failure = EPIPE;
     if (script->dlfilter) {
@@ -204,7 +195,8 @@ static struct error *finish(struct script *script)
 
 struct error *script_run(const struct plan *plan, struct pipeline *pipeline, struct output *output)
 {
-    struct script script = {plan, output, .runs = run_printer_create(plan, pipeline)};
+    struct script script = {plan, output, line_writers_create(plan),
+                            .runs = run_printer_create(plan, pipeline)};
     struct consumer consumer = {
         .context = &script,
         .ordered = plan->ordered,
@@ -226,3 +218,24 @@ struct error *script_run(const struct plan *plan, struct pipeline *pipeline, str
         error = pipeline_run(pipeline, &consumer, output);
     return error_first(error, finish(&script));
 }
+
+static void *create_lister(const struct plan *plan)
+{
+    return printer_create(plan, line_writers_create(plan));
+}
+
+static void destroy_lister(void *state)
+{
+    struct printer *printer = state;
+    line_writers_destroy((struct line_writers *)printer->writers, printer->plan);
+    printer_destroy(printer);
+}
+
+static void list_branch_code(void *printer, const struct sample *sample, const struct task *task,
+                             struct text *out)
+{
+    struct line line = printer_line(printer, sample, task);
+    write_branch_code(&line, out);
+}
+
+const struct field_lister script_branch_code = {create_lister, destroy_lister, list_branch_code};

@@ -1,7 +1,7 @@
 /* The writers of all fields, in the order in which they are printed. Each file in fields/ has one group. */
 #pragma once
 
-#include "script/place.h"
+#include "script/place_text.h"
 #include "script/printer.h"
 
 /* head.c */
@@ -15,12 +15,6 @@ field_writer write_period, write_event;
 
 /* branch.c */
 field_writer write_flags, write_callindent, write_ipc;
-
-/* The flags field for these enum branch_flag bits. */
-void add_branch_flags(struct text *out, uint32_t flags);
-
-/* The function that a sample calls or returns from; its address is 0 for other samples. */
-struct place line_called_function(const struct line *line);
 
 /*
  * The width of the callindent column for a line that has LENGTH characters in it, if it was WIDTH on the line
@@ -36,9 +30,6 @@ field_writer write_addr, write_ip;
 field_writer write_branch_source, write_branch_target, write_branch_srcline;
 field_writer write_insn; /* insnlen, insn and disasm */
 field_writer write_newline, write_srccode;
-
-/* The instruction at the sample's ip: the decoder's, or else read into BUFFER. Empty if there is none. */
-struct bytes line_instruction(const struct line *line, uint8_t buffer[static INSN_MAX_LENGTH]);
 
 /* "|NUMBER text" of the source line at PLACE, unless it is the last one shown for the line's thread. */
 void line_add_source_code(const struct line *line, const struct place *place, struct text *out);

@@ -115,6 +115,11 @@ void cursor_close(struct cursor *cursor)
     free(cursor);
 }
 
+const struct query *cursor_query(const struct cursor *cursor)
+{
+    return &cursor->query;
+}
+
 const struct decoding *cursor_decoding(const struct cursor *cursor)
 {
     return cursor->merge ? &cursor->decoding : NULL;

@@ -24,6 +24,8 @@ MUST_USE struct error *cursor_open(const struct session *session, const struct q
                                    struct cursor **cursor);
 void cursor_close(struct cursor *cursor);
 
+const struct query *cursor_query(const struct cursor *cursor);
+
 /* NULL if no trace is being decoded. */
 const struct decoding *cursor_decoding(const struct cursor *cursor);
 

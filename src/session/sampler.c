@@ -1,6 +1,7 @@
 #include "session/sampler.h"
 
-#include "flow/call_stack.h"
+#include "flow/thread_stacks.h"
+#include "session/graph.h"
 #include "session/skip.h"
 
 enum {
@@ -16,7 +17,8 @@ struct sampler {
     bool keeps_stacks;
     uint32_t branch_filter;
     struct skip skip;
-    struct call_stacks stacks;
+    struct thread_stacks stacks;
+    struct graph graph;
     VEC(uint64_t) callchain;
     VEC(struct branch_entry) branches;
     uint8_t calls[RUN_MOST_STEPS];
@@ -41,9 +43,12 @@ struct sampler *sampler_create(const struct sampler_setup *setup)
         .branch_filter = itrace_branch_filter(itrace),
         .skip = {itrace->skip},
     };
-    if (itrace->last_branches || itrace->add_last_branches)
-        sampler->stacks.ring_size =
-            itrace->last_branch_size + (itrace->add_last_branches ? SAMPLE_SKID_BRANCHES : 0U);
+    size_t ring_size = itrace->last_branch_size + (itrace->add_last_branches ? SAMPLE_SKID_BRANCHES : 0U);
+    thread_stacks_init(&sampler->stacks, setup->decoding,
+                       itrace->last_branches || itrace->add_last_branches ? ring_size : 0);
+    if (setup->filter && setup->filter->graph_functions.count && sampler->keeps_stacks &&
+        sampler_applies_graph(setup->decoding))
+        sampler->graph = (struct graph){setup->filter, sampler->machine};
     return sampler;
 }
 
@@ -51,7 +56,8 @@ void sampler_destroy(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    call_stacks_free(&sampler->stacks);
+    thread_stacks_free(&sampler->stacks);
+    graph_free(&sampler->graph);
     skip_free(&sampler->skip);
     vec_free(&sampler->callchain);
     vec_free(&sampler->branches);
@@ -116,11 +122,16 @@ static size_t branches_after(const struct sampler *sampler, const struct call_st
     return age;
 }
 
-void sampler_amend(struct sampler *sampler, struct sample *sample)
+void sampler_record(struct sampler *sampler, const struct record *record)
+{
+    thread_stacks_record(&sampler->stacks, record);
+}
+
+bool sampler_amend(struct sampler *sampler, struct sample *sample)
 {
     if (!sampler->keeps_stacks)
-        return;
-    const struct call_stack *stack = call_stacks_get(&sampler->stacks, sample->tid, sample->cpu);
+        return true;
+    const struct call_stack *stack = thread_stacks_get(&sampler->stacks, sample->tid, sample->cpu);
     size_t depth = stack->frames.count;
     sample->call_depth = (uint32_t)depth;
     if (sampler->itrace->add_callchain && !sample->callchain) {
@@ -132,6 +143,7 @@ void sampler_amend(struct sampler *sampler, struct sample *sample)
     }
     if (sampler->itrace->add_last_branches && !sample->branches)
         set_branches(sampler, sample, stack, branches_after(sampler, stack, sample->ip));
+    return graph_shows(&sampler->graph, stack);
 }
 
 static bool skip(struct sampler *sampler, const struct sample *sample, const struct flow_item *item)
@@ -149,7 +161,6 @@ static void emit(struct sampler *sampler, struct sample *sample, const struct fl
         return;
     if (stack) {
         uint64_t wanted = sample->event->attr.sample_type;
-        sample->call_depth = (uint32_t)stack->frames.count;
         if (sampler->itrace->callchain && (wanted & PERF_SAMPLE_CALLCHAIN))
             set_callchain(sampler, sample, &sample->ip, stack, stack->frames.count);
         if (sampler->itrace->last_branches && (wanted & PERF_SAMPLE_BRANCH_STACK) && !sample->branch_count)
@@ -180,6 +191,7 @@ static void emit_instructions(struct sampler *sampler, const struct run *run, si
     const struct block *block = step_block(run->steps[index]);
     struct sample sample = flow_sample(sampler->machine, sampler->setup.events->instructions, run->item,
                                        step_address(run->steps[index]), 0);
+    sample.call_depth = stack ? (uint32_t)stack->frames.count : 0;
     sample.isa = block->isa;
     sample.instruction.data = block_code(block);
     for (unsigned i = 0; i < block->count; i++) {
@@ -194,24 +206,56 @@ static void emit_instructions(struct sampler *sampler, const struct run *run, si
     }
 }
 
-void sampler_run(struct sampler *sampler, const struct run *run)
+/*
+ * Opens the graph if a branch with these FLAGS has led to the start of a chosen function, at which STEP is,
+ * or 0. A tail call is then shown as the call that its return belongs to. Returns the flags to show, or 0.
+ */
+static uint32_t enter_graph(struct sampler *sampler, struct call_stack *stack, const struct task *task,
+                            uint32_t flags, uint64_t target, step_t step)
+{
+    if (!graph_starts_at(&sampler->graph, task, target, step))
+        return 0;
+    graph_open(stack);
+    if (flags & (BRANCH_FLAG_CALL | BRANCH_FLAG_TRACE_BEGIN))
+        return flags;
+    return (flags & ~(uint32_t)(BRANCH_FLAG_RETURN | BRANCH_FLAG_CONDITIONAL)) | BRANCH_FLAG_BRANCH |
+           BRANCH_FLAG_CALL;
+}
+
+static void take_branch_step(struct sampler *sampler, const struct run *run, size_t index,
+                             struct call_stack *stack)
 {
     const struct event *branches = sampler->setup.events->branches;
-    struct call_stack *stack = sampler->keeps_stacks ? call_stacks_enter(&sampler->stacks, run->item) : NULL;
+    bool shown = graph_shows(&sampler->graph, stack);
+    size_t depth = stack ? thread_stacks_step(&sampler->stacks, stack, run, index) : 0;
+    uint32_t flags = block_branch_flags(step_block(run->steps[index])) | run->item->flags;
+    if (!shown)
+        shown = (flags = enter_graph(sampler, stack, run->item->task, flags, run_target(run, index),
+                                     index + 1 < run->count ? run->steps[index + 1] : 0));
+    if (!shown || !branches || run->item->hidden || !branch_passes(sampler->branch_filter, flags))
+        return;
+    struct sample sample =
+        flow_branch_sample(sampler->machine, branches, run->item, run->steps[index], run_target(run, index));
+    sample.flags = flags;
+    sample.call_depth = (uint32_t)depth;
+    emit(sampler, &sample, run->item, stack);
+}
+
+void sampler_run(struct sampler *sampler, const struct run *run)
+{
+    if (run->item->hidden && !sampler->graph.filter) {
+        struct run copy = *run;
+        sampler_follow(sampler, &copy);
+        return;
+    }
+    struct call_stack *stack = sampler->keeps_stacks ? thread_stacks_enter(&sampler->stacks, run) : NULL;
     for (size_t i = 0; i < run->count; i++) {
-        if (sampler->every_instruction)
+        if (!graph_shows(&sampler->graph, stack) && graph_holds(&sampler->graph, run->steps[i]))
+            graph_open(stack);
+        if (sampler->every_instruction && !run->item->hidden && graph_shows(&sampler->graph, stack))
             emit_instructions(sampler, run, i, stack);
-        if (!step_is_branch(run->steps[i]))
-            continue;
-        if (stack)
-            call_stack_step(stack, run, i);
-        const struct block *block = step_block(run->steps[i]);
-        uint32_t flags = block_branch_flags(block) | run->item->flags;
-        if (branches && branch_passes(sampler->branch_filter, flags)) {
-            struct sample sample =
-                flow_branch_sample(sampler->machine, branches, run->item, run->steps[i], run_target(run, i));
-            emit(sampler, &sample, run->item, stack);
-        }
+        if (step_is_branch(run->steps[i]))
+            take_branch_step(sampler, run, i, stack);
     }
 }
 
@@ -219,26 +263,39 @@ void sampler_follow(struct sampler *sampler, struct run *run)
 {
     if (!sampler->keeps_stacks)
         return;
-    struct call_stack *stack = call_stacks_enter(&sampler->stacks, run->item);
     run->calls = sampler->calls;
     run->call_count = run_find_branches(run, true, sampler->calls);
     run->depths = sampler->depths;
-    if (!stack->ring) {
-        call_stack_follow(stack, run, sampler->depths);
-        return;
-    }
-    for (size_t i = 0; i < run->count; i++) {
-        call_stack_step(stack, run, i);
-        sampler->depths[i] = (uint32_t)stack->frames.count;
+    thread_stacks_follow(&sampler->stacks, thread_stacks_enter(&sampler->stacks, run), run, sampler->depths);
+}
+
+void sampler_cut(struct sampler *sampler, const struct run *run,
+                 void (*take)(void *context, const struct run *part), void *context)
+{
+    struct graph *graph = &sampler->graph;
+    struct flow_item item = *run->item;
+    struct run part = {&item, .stack = thread_stacks_enter(&sampler->stacks, run)};
+    for (size_t first = 0, last; first < run->count; first = last + 1) {
+        if (!graph_shows(graph, part.stack) && graph_holds(graph, run->steps[first]))
+            graph_open(part.stack);
+        part.outside_graph = !graph_shows(graph, part.stack);
+        for (last = first; last + 1 < run->count && !step_block(run->steps[last])->moves_stack; last++)
+            if (part.outside_graph && graph_holds(graph, run->steps[last + 1]))
+                break;
+        part.steps = run->steps + first;
+        part.count = last + 1 - first;
+        item.run.next_address = run_target(run, last);
+        take(context, &part);
+        thread_stacks_step(&sampler->stacks, part.stack, run, last);
     }
 }
 
-static const struct event *event_of(const struct sampler *sampler, const struct flow_item *item)
+static const struct event *event_of(const struct sampler *sampler, enum flow_kind kind, uint32_t flags)
 {
     const struct synthetic_events *events = sampler->setup.events;
-    switch (item->kind) {
+    switch (kind) {
     case FLOW_BRANCH:
-        return branch_passes(sampler->branch_filter, item->flags) ? events->branches : NULL;
+        return branch_passes(sampler->branch_filter, flags) ? events->branches : NULL;
     case FLOW_INSTRUCTION:
         return events->instructions;
     case FLOW_CYCLES:
@@ -254,22 +311,31 @@ void sampler_event(struct sampler *sampler, const struct flow_item *item)
 {
     const struct flow_event *event = item->event;
     struct call_stack *stack = NULL;
-    if (sampler->keeps_stacks && item->kind == FLOW_BRANCH) {
-        stack = call_stacks_enter(&sampler->stacks, item);
-        call_stack_event(stack, item);
-    } else if (sampler->keeps_stacks) {
-        stack = call_stacks_get(&sampler->stacks, item->task->tid, item->cpu);
+    uint32_t flags = item->flags;
+    size_t depth = 0;
+    bool shown = true;
+    if (sampler->keeps_stacks) {
+        stack = thread_stacks_get(&sampler->stacks, item->task ? item->task->tid : -1, item->cpu);
+        shown = graph_shows(&sampler->graph, stack);
+        depth = thread_stacks_event(&sampler->stacks, item);
     }
+    if (!shown && item->kind == FLOW_BRANCH)
+        shown = (flags = enter_graph(sampler, stack, item->task, flags, event->to, 0));
+    if (!shown || item->hidden || item->kind == FLOW_GAP || item->kind == FLOW_BREAK)
+        return;
 
     struct sample sample;
     if (item->kind == FLOW_SYNTH) {
         sample = *event->sample;
     } else {
-        sample = flow_sample(sampler->machine, event_of(sampler, item), item, event->from, event->to);
+        sample =
+            flow_sample(sampler->machine, event_of(sampler, item->kind, flags), item, event->from, event->to);
+        sample.flags = flags;
         sample.period = MAX(event->period, 1);
         sample.instruction_count = event->instruction_count;
         sample.cycle_count = event->cycle_count;
     }
+    sample.call_depth = (uint32_t)depth;
     if (event->block)
         set_instruction(&sample, event->block);
     if (sample.event)
@@ -278,5 +344,5 @@ void sampler_event(struct sampler *sampler, const struct flow_item *item)
 
 bool sampler_shows_error(const struct sampler *sampler, const struct flow_item *item)
 {
-    return sampler->itrace->errors && (!item->event->quiet || sampler->itrace->every_error);
+    return sampler->itrace->errors && !item->hidden && (!item->event->quiet || sampler->itrace->every_error);
 }

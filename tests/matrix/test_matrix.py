@@ -14,15 +14,6 @@ from matrix.sources import SOURCES, UNMAPPED
 from support.perfetto import outline, timeline
 from support.program import ROOT
 
-# The cells that retread gets wrong, as (source, command), with "*" for every whole trace. They hold the right
-# expectation, and one that starts to pass fails the run until its line is taken out.
-KNOWN_FAULTS = {
-    ("*", "jsonl_call_trace"): "names no functions",
-    ("*", "graph_function"): "prints only the function's return",
-    ("branch-stacks", "ranges"): "is refused, which the manual does not say",
-    ("branch-stacks", "call_ret_trace"): "is refused, which the manual does not say",
-}
-
 
 @dataclass
 class Refusal:
@@ -308,9 +299,7 @@ def buildid_list(cell, source):
 def cells():
     for kind in SOURCES:
         for name in COMMANDS:
-            fault = KNOWN_FAULTS.get((kind.name, name)) or kind.title and KNOWN_FAULTS.get(("*", name))
-            marks = [pytest.mark.xfail(reason=fault, raises=AssertionError, strict=True)] if fault else []
-            yield pytest.param(kind, name, id=f"{kind.name}-{name}", marks=marks)
+            yield pytest.param(kind, name, id=f"{kind.name}-{name}")
 
 
 @pytest.mark.parametrize("kind, name", list(cells()))
@@ -329,5 +318,5 @@ def test_cell(retread, tmp_path, kind, name):
 
 
 def test_the_tables_name_only_cells_that_exist():
-    names = {"*", *(kind.name for kind in SOURCES)}
-    assert [key for key in KNOWN_FAULTS | REFUSALS if key[0] not in names or key[1] not in COMMANDS] == []
+    names = {kind.name for kind in SOURCES}
+    assert [key for key in REFUSALS if key[0] not in names or key[1] not in COMMANDS] == []

@@ -5,15 +5,9 @@ enum {
     FINAL_SEARCH_BYTES = 128, /* how far to go on if the sample lies before the newest branch's target */
 };
 
-static uint8_t cpumode_of(bool kernel)
-{
-    return kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-}
-
 uint64_t branch_fall_through(const struct machine *machine, const struct task *task, uint64_t address)
 {
-    const struct mapping *mapping =
-        task_mapping(task, cpumode_of(machine_is_kernel_address(machine, address)), address);
+    const struct mapping *mapping = machine_mapping(machine, task, address);
     if (!mapping)
         return 0;
     uint8_t code[INSN_MAX_LENGTH];
@@ -41,7 +35,8 @@ static ALWAYS_INLINE void set_span(struct branch_span *span, const struct machin
         fault = SPAN_CROSSES;
     else if (UNLIKELY(last - start > SPAN_MAX_BYTES))
         fault = SPAN_TOO_LONG;
-    *span = (struct branch_span){start, last, entry, kind, fault, cpumode_of(kernel)};
+    *span = (struct branch_span){start, last,  entry,
+                                 kind,  fault, kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER};
 }
 
 struct branch_span branch_span_at(const struct machine *machine, uint64_t address)

@@ -230,10 +230,18 @@ void pt_execute(struct pt_decoder *decoder, struct pt_moment moment)
     add_step(decoder, &moment);
 }
 
-/* The processor may compress a return against a call that was made in a gap. */
-static void forget_calls(struct pt_decoder *decoder)
+/*
+ * The processor may compress a return against a call that was made in a gap. The trace always shows when the
+ * flow leaves the kernel, so a gap in there spares the calls of the program.
+ */
+static void forget_calls(struct pt_decoder *decoder, const struct gap_reason *reason)
 {
-    decoder->calls.count = decoder->stale_calls = 0;
+    if (!gap_keeps_packets(reason) ||
+        !machine_is_kernel_address(decoder->trace->setup->machine, decoder->state.ip))
+        decoder->calls.count = 0;
+    while (decoder->calls.count && ref_block(vec_last(&decoder->calls)->block)->segment->kernel)
+        decoder->calls.count--;
+    decoder->stale_calls = decoder->calls.count;
     decoder->state.calls_lost = true;
 }
 
@@ -248,7 +256,7 @@ static void add_gap(struct pt_decoder *decoder, enum pt_gap gap, bool quiet)
     };
     add_event(decoder, FLOW_GAP, 0, &event);
     if (!trace->decoding->perf_habits && gap != PT_GAP_PTWRITE)
-        forget_calls(decoder);
+        forget_calls(decoder, event.reason);
 }
 
 void pt_add_quiet_gap(struct pt_decoder *decoder, enum pt_gap gap)

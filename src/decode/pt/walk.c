@@ -208,10 +208,13 @@ static void push_call(struct pt_decoder *decoder, step_t step)
     vec_push(&decoder->calls, (struct pt_call){block_to_ref(step_block(step)), step_place(step)});
 }
 
-/* The call that a return matches, or 0. *STALE says if the maps have changed since. */
-static step_t pop_call(struct pt_decoder *decoder, bool *stale)
+/* The call that the return in STEP matches, or 0. *STALE says if the maps have changed since. */
+static step_t pop_call(struct pt_decoder *decoder, step_t step, bool *stale)
 {
     if (!decoder->calls.count)
+        return 0;
+    const struct block *call = ref_block(vec_last(&decoder->calls)->block);
+    if (decoder->state.calls_lost && call->segment->kernel != step_block(step)->segment->kernel)
         return 0;
     size_t top = --decoder->calls.count;
     *stale = top < decoder->stale_calls;
@@ -226,7 +229,7 @@ static void track_calls(struct pt_decoder *decoder, step_t step)
     if (exit == EXIT_INDIRECT_CALL || exit == EXIT_CALL)
         push_call(decoder, step);
     else if (exit == EXIT_RETURN)
-        pop_call(decoder, &stale);
+        pop_call(decoder, step, &stale);
 }
 
 static struct pt_moment leaving(step_t step, bool taken, uint64_t target)
@@ -388,7 +391,7 @@ static void take_deferred_tip(struct pt_decoder *decoder, step_t step)
 static void take_compressed_return(struct pt_decoder *decoder, step_t step, bool taken)
 {
     bool stale = false;
-    step_t call = pop_call(decoder, &stale);
+    step_t call = pop_call(decoder, step, &stale);
     if (!taken || !decoder->trace->config.compresses_returns || (!call && !decoder->state.calls_lost)) {
         mismatch(decoder, step);
         return;

@@ -69,7 +69,8 @@ void write_branch_srcline(const struct line *line, struct text *out)
 static void render_addr(const struct line *line, struct text *out)
 {
     const struct plan *plan = line->printer->plan;
-    struct place place = place_find_anywhere(plan, line->task, line->sample->cpumode, line->sample->addr);
+    struct place place =
+        place_find_anywhere(plan->machine, line->task, line->sample->cpumode, line->sample->addr);
     place_add(out, plan, line->layout->fields, &place);
 }
 
@@ -93,27 +94,12 @@ void write_branch_target(const struct line *line, struct text *out)
     text_cache_keep(&line->printer->cache, &key, out, start);
 }
 
-struct bytes line_instruction(const struct line *line, uint8_t buffer[static INSN_MAX_LENGTH])
-{
-    const struct sample *sample = line->sample;
-    if (sample->instruction.size || !sample->ip)
-        return sample->instruction;
-    const struct mapping *mapping = task_mapping(line->task, sample->cpumode, sample->ip);
-    if (!mapping)
-        return (struct bytes){0};
-    struct bytes code = {buffer, mapping_read(mapping, sample->ip, buffer, INSN_MAX_LENGTH)};
-    enum isa isa = sample->isa ? sample->isa : mapping_isa(mapping, sample->ip);
-    struct insn insn;
-    code.size = insn_decode(isa, code, sample->ip, &insn) ? insn.length : 0;
-    return code;
-}
-
 static void render_instruction(const struct line *line, struct text *out)
 {
     const struct sample *sample = line->sample;
     const struct mapping *mapping = task_mapping(line->task, sample->cpumode, sample->ip);
     uint8_t buffer[INSN_MAX_LENGTH];
-    struct bytes code = line_instruction(line, buffer);
+    struct bytes code = sample_instruction(line->sample, line->task, buffer);
     enum isa isa = sample->isa || !mapping ? sample->isa : mapping_isa(mapping, sample->ip);
     add_instruction_fields(out, line->layout->fields, line->printer->disassembler, line->task, mapping, isa,
                            code, sample->ip);
@@ -143,7 +129,10 @@ void write_newline(UNUSED const struct line *line, struct text *out)
 
 void line_add_source_code(const struct line *line, const struct place *place, struct text *out)
 {
-    struct source_line source, *shown = &printer_thread(line->printer, line->sample->tid)->shown_source;
+    struct hashmap *shown_sources = &line->printer->shown_sources;
+    struct source_line source, *shown = hashmap_get(shown_sources, (uint32_t)line->sample->tid);
+    if (!shown)
+        hashmap_put(shown_sources, (uint32_t)line->sample->tid, shown = xcalloc(1, sizeof(*shown)));
     if (!place_source(place, &source) ||
         (shown->path && shown->line == source.line && strcmp(shown->path, source.path) == 0))
         return;

@@ -52,7 +52,8 @@ static NOINLINE void render_branch_end(const struct line *line, uint64_t address
 {
     const struct plan *plan = line->printer->plan;
     field_set fields = line->layout->fields;
-    struct place place = {address, mapping_anywhere(plan, line->task, line->sample->cpumode, address)};
+    struct place place = {address,
+                          mapping_anywhere(plan->machine, line->task, line->sample->cpumode, address)};
     if (fields & FIELD(BRSTACK)) {
         add_address(out, address);
     } else if (fields & FIELD(BRSTACKSYM)) {

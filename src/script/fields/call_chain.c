@@ -1,5 +1,4 @@
 /* Call chains: one line for each frame. */
-#include "script/frames.h"
 #include "script/writers.h"
 
 static void add_function(struct text *out, const struct line *line, const struct function_frame *function)
@@ -40,7 +39,7 @@ static NOINLINE bool render_frame(const struct line *line, const struct frame *f
 {
     const struct plan *plan = line->printer->plan;
     struct function_frame functions[FRAME_MAX_FUNCTIONS];
-    size_t start = out->size, count = frame_functions(plan, line->task, frame, functions);
+    size_t start = out->size, count = frame_functions(&line->printer->resolver, line->task, frame, functions);
     if (plan->fields & FIELD(BRSTACKOFF))
         line_visit(line, frame->cpumode, frame->address);
     bool stop = false;
@@ -97,10 +96,10 @@ void line_expect_call_chain(const struct line *line)
 void write_call_chain(const struct line *line, struct text *out)
 {
     struct printer *printer = line->printer;
-    frames_collect(line);
+    resolver_collect_frames(&printer->resolver, line->sample, line->task);
     text_add_char(out, '\n');
-    const struct frame *frames = printer->frames.items;
-    size_t count = printer->frames.count;
+    const struct frame *frames = printer->resolver.frames.items;
+    size_t count = printer->resolver.frames.count;
     struct remembered_chain *chain = &printer->chains[(uint32_t)line->sample->tid % REMEMBERED_CHAINS];
     bool same_thread = chain->task == line->task && chain->layout == line->layout;
     size_t shared = same_thread ? count_shared_frames(chain, frames, count) : 0;
@@ -137,7 +136,8 @@ void write_inline_lines(const struct line *line, struct text *out)
     if (text_cache_copy(&line->printer->cache, &key, out))
         return;
     struct function_frame functions[FRAME_MAX_FUNCTIONS];
-    size_t start = out->size, count = frame_functions(line->printer->plan, line->task, &frame, functions);
+    size_t start = out->size,
+           count = frame_functions(&line->printer->resolver, line->task, &frame, functions);
     for (size_t i = 0; count > 1 && i < count; i++)
         add_function(out, line, &functions[i]);
     text_cache_keep(&line->printer->cache, &key, out, start);

@@ -1,8 +1,5 @@
 /* The fields that say who, where and when. */
-#include "perfdata/features.h"
 #include "script/writers.h"
-
-#include <time.h>
 
 void write_comm(const struct line *line, struct text *out)
 {
@@ -61,67 +58,17 @@ void write_bare_cpu(const struct line *line, struct text *out)
     add_column(out, line->sample->cpu, 3);
 }
 
-/* The letters for the high bits of misc, whose meaning depends on the type of record. */
-static const char *record_letters(uint32_t type, uint16_t misc)
-{
-    switch (type) {
-    case PERF_RECORD_MMAP:
-    case PERF_RECORD_MMAP2:
-        return misc & PERF_RECORD_MISC_MMAP_DATA ? "M" : "";
-    case PERF_RECORD_COMM:
-        return misc & PERF_RECORD_MISC_COMM_EXEC ? "E" : "";
-    case PERF_RECORD_SWITCH:
-    case PERF_RECORD_SWITCH_CPU_WIDE:
-        if (misc & PERF_RECORD_MISC_SWITCH_OUT)
-            return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "Sp" : "S";
-        return "";
-    default:
-        return "";
-    }
-}
-
 void write_misc(const struct line *line, struct text *out)
 {
-    /* perf reads the CPU mode as bits, so a hypervisor is also kernel and user. */
-    static const char *const modes[] = {"", "K", "U", "KUH", "G", "KGg", "UG", "KUHGg"};
     size_t start = out->size;
-    uint16_t misc = line_misc(line);
-    text_add_string(out, modes[misc & PERF_RECORD_MISC_CPUMODE_MASK]);
-    text_add_string(out, record_letters(line->record_type, misc));
+    add_misc_letters(out, line->record_type, layout_misc(line->layout, line->sample));
     text_fill(out, ' ', MAX(6 - (ptrdiff_t)(out->size - start), 1));
-}
-
-static ALWAYS_INLINE void put_three_digits(char *next, uint32_t value)
-{
-    next[0] = (char)('0' + value / 100);
-    next[1] = (char)('0' + value / 10 % 10);
-    next[2] = (char)('0' + value % 10);
-}
-
-static ALWAYS_INLINE void add_fraction(struct text *out, uint64_t time, bool nanoseconds)
-{
-    uint32_t fraction = (uint32_t)(time % NSEC_PER_SEC);
-    char *point = text_reserve(out, 10);
-    *point = '.';
-    put_three_digits(point + 1, fraction / 1000000);
-    put_three_digits(point + 4, fraction / 1000 % 1000);
-    if (nanoseconds)
-        put_three_digits(point + 7, fraction % 1000);
-    out->size += nanoseconds ? 10 : 7;
 }
 
 void write_time_of_day(const struct line *line, struct text *out)
 {
     const struct plan *plan = line->printer->plan;
-    const struct clock_reference *clock = &recording_features(plan->recording)->clock;
-    uint64_t wall = clock->wall_ns + (line->sample->time - clock->clock_ns);
-    time_t seconds = (time_t)(wall / NSEC_PER_SEC);
-    struct tm parts = {0};
-    localtime_r(&seconds, &parts);
-    const size_t room = 64;
-    char *date = text_reserve(out, room);
-    out->size += strftime(date, room, "%F %H:%M:%S", &parts);
-    add_fraction(out, wall, plan->settings->nanoseconds);
+    add_time_of_day(out, plan->recording, line->sample->time, plan->settings->nanoseconds);
     text_add_char(out, ' ');
 }
 
@@ -169,7 +116,7 @@ void write_identity(const struct line *line, struct text *out)
         return;
     }
     size_t start = out->size;
-    line_write(line, line->layout->identity, out);
+    line_write(line, line->writers->identity, out);
     size_t size = out->size - start - strlen(nanoseconds ? ".123456789: " : ".123456: ");
     if (size > REMEMBERED_SIZE)
         return;
@@ -186,5 +133,5 @@ void write_period(const struct line *line, struct text *out)
 
 void write_event(const struct line *line, struct text *out)
 {
-    text_add(out, line->layout->label, line->layout->label_size);
+    text_add(out, line->writers->label, line->writers->label_size);
 }

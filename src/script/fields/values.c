@@ -1,12 +1,8 @@
 /* The fields that print a value of the sample as it is. */
+#include "fields/synth.h"
+#include "fields/tracepoint.h"
 #include "script/records/names.h"
-#include "script/trace/synth.h"
-#include "script/tracepoint.h"
 #include "script/writers.h"
-
-enum {
-    BPF_BYTES_PER_LINE = 8
-};
 
 void write_tracepoint(const struct line *line, struct text *out)
 {
@@ -18,42 +14,9 @@ void write_synth(const struct line *line, struct text *out)
     synth_text(line->sample, out);
 }
 
-static bool is_printable(uint8_t byte)
-{
-    return byte >= ' ' && byte <= '~';
-}
-
-/* True if DATA is printable text followed by one or more zeros. */
-static bool is_padded_string(struct bytes data)
-{
-    size_t length = 0;
-    while (length < data.size && is_printable(data.data[length]))
-        length++;
-    for (size_t i = length; i < data.size; i++)
-        if (data.data[i])
-            return false;
-    return length < data.size;
-}
-
 void write_bpf_output(const struct line *line, struct text *out)
 {
-    struct bytes data = line->sample->raw;
-    text_add_char(out, '\n');
-    for (size_t start = 0; start < data.size; start += BPF_BYTES_PER_LINE) {
-        size_t count = MIN(data.size - start, BPF_BYTES_PER_LINE), missing = BPF_BYTES_PER_LINE - count;
-        text_add_name(out, start ? "" : "BPF output:", 17);
-        text_add_char(out, ' ');
-        text_add_zero_padded_hex(out, start, 4);
-        text_add_string(out, ": ");
-        add_code_bytes(out, (struct bytes){data.data + start, count});
-        text_fill(out, ' ', (ptrdiff_t)(3 * missing + 2));
-        for (const uint8_t *byte = data.data + start; byte < data.data + start + count; byte++)
-            text_add(out, is_printable(*byte) ? (const char *)byte : ".", 1);
-        text_fill(out, ' ', (ptrdiff_t)missing);
-        text_add_char(out, '\n');
-    }
-    if (is_padded_string(data))
-        text_printf(out, "%17s \"%s\"\n", "BPF string:", (const char *)data.data);
+    add_bpf_output(out, line->sample->raw);
 }
 
 void write_weight(const struct line *line, struct text *out)
@@ -73,7 +36,7 @@ void write_retire_latency(const struct line *line, struct text *out)
 
 void write_cgroup(const struct line *line, struct text *out)
 {
-    const char *path = hashmap_get(&line->printer->cgroups, line->sample->cgroup);
+    const char *path = resolver_cgroup(&line->printer->resolver, line->sample);
     text_add_char(out, ' ');
     text_add_name(out, path ? path : "unknown", 0);
 }

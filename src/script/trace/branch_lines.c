@@ -32,12 +32,13 @@ struct branch_text {
     char text[];
 };
 
-static void add_function(const struct place *place, struct text *out)
+static void add_function(const struct plan *plan, struct place place, struct text *out)
 {
-    if (place->symbol)
-        text_add_symbol(out, place->symbol);
+    place = plan_function(plan, place);
+    if (place.symbol)
+        text_add_symbol(out, place.symbol);
     else
-        text_add_hex(out, place->address, 16);
+        text_add_hex(out, place.address, 16);
 }
 
 /* Runs the writers of the layout's body that come after the target. */
@@ -47,7 +48,7 @@ static void add_line_end(struct run_worker *worker, const struct run *run, step_
     struct sample sample =
         flow_branch_sample(worker->shared->plan->machine, layout->event, run->item, step, 0);
     struct line line = printer_line(worker->printer, &sample, run->item->task);
-    field_writer *const *writer = layout->body;
+    field_writer *const *writer = line.writers->body;
     while (*writer == write_flags || *writer == write_callindent || *writer == write_branch_source ||
            *writer == write_branch_target)
         writer++;
@@ -76,7 +77,7 @@ static void render_exit(struct run_worker *worker, const struct run *run, step_t
     add_line_end(worker, run, step, out);
     starts[PART_LEFT_FUNCTION] = (uint32_t)out->size;
     if (indents && (block_branch_flags(block) & BRANCH_FLAG_RETURN))
-        add_function(&place, out);
+        add_function(worker->shared->plan, place, out);
 }
 
 static NOINLINE const struct branch_text *find_text(struct run_worker *worker, const struct run *run,
@@ -103,7 +104,7 @@ static NOINLINE const struct branch_text *find_text(struct run_worker *worker, c
     }
     header.starts[PART_ENTERED_FUNCTION] = (uint32_t)out->size;
     if (fields & FIELD(CALLINDENT))
-        add_function(&entry, out);
+        add_function(shared->plan, entry, out);
     header.starts[PART_COUNT] = (uint32_t)out->size;
 
     struct branch_text *text = run_worker_alloc(worker, sizeof(*text) + out->size + SLACK);
@@ -144,7 +145,7 @@ static NOINLINE void print_as_sample(struct run_worker *worker, const struct run
         return;
     struct line line = printer_line(worker->printer, &sample, run->item->task);
     text_add(out, worker->head.data, worker->head.size);
-    line_write(&line, line.layout->body, out);
+    line_write(&line, line.writers->body, out);
 }
 
 static ALWAYS_INLINE size_t part_size(const struct branch_text *text, enum branch_part part)

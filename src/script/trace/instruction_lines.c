@@ -34,7 +34,7 @@ static void render_line(struct run_worker *worker, const struct run *run, step_t
         sample.instruction = code;
         sample.isa = block->isa;
         struct line line = printer_line(worker->printer, &sample, run->item->task);
-        line_write(&line, layout->body, out);
+        line_write(&line, line.writers->body, out);
         return;
     }
     if (layout->fields & FIELD(IP)) {

@@ -15,15 +15,12 @@ enum {
     (FIELD(IP) | FIELD(SYM) | FIELD(SYMOFF) | FIELD(DSO) | FIELD(DSOFF) | FIELD(SRCLINE) | FIELD(INSN) |     \
      FIELD(INSNLEN) | FIELD(DISASM))
 #define BRANCH_FIELDS (FIELD(FLAGS) | FIELD(ADDR) | FIELD(CALLINDENT))
-/* Asked for along with the others, but not part of these lines. */
-#define IDLE_FIELDS FIELD(SYNTH)
 
 static bool lines_stand_alone(const struct plan *plan)
 {
     const struct script_settings *settings = plan->settings;
     return !settings->dlfilter && !settings->per_event_files && settings->time_style == TIME_ABSOLUTE &&
-           !plan->switch_on && !plan->switch_off && !plan->filter->graph_functions.count &&
-           !settings->itrace.skip;
+           !gates_are_needed(&plan->gates) && !plan->filter->graph_functions.count && !settings->itrace.skip;
 }
 
 struct run_printer *run_printer_create(const struct plan *plan, const struct pipeline *pipeline)
@@ -33,8 +30,7 @@ struct run_printer *run_printer_create(const struct plan *plan, const struct pip
     if (!instructions == !branches || !lines_stand_alone(plan))
         return NULL;
     const struct layout *layout = plan_layout(plan, instructions ? instructions : branches);
-    field_set possible =
-        HEAD_FIELDS | BLOCK_FIELDS | IDLE_FIELDS | (branches ? BRANCH_FIELDS : FIELD(CALLINDENT));
+    field_set possible = HEAD_FIELDS | BLOCK_FIELDS | (branches ? BRANCH_FIELDS : FIELD(CALLINDENT));
     if ((layout->fields & ~possible) || layout->hidden || layout->has_call_chains)
         return NULL;
 
@@ -130,7 +126,7 @@ static void render_head(struct run_worker *worker, const struct flow_item *item)
                     filter_passes_cpu(plan->filter, item->cpu) &&
                     filter_passes_task(plan->filter, item->task);
     worker->head.size = 0;
-    line_write(&line, line.layout->head, &worker->head);
+    line_write(&line, line.writers->head, &worker->head);
     memset(text_reserve(&worker->head, HEAD_SLACK), 0, HEAD_SLACK);
 }
 

@@ -1,7 +1,7 @@
 /* What the printers of instruction lines and of branch lines share. */
 #pragma once
 
-#include "script/place.h"
+#include "script/place_text.h"
 #include "script/step_texts.h"
 #include "script/trace/run_printer.h"
 

@@ -1,0 +1,48 @@
+/* The call stack of each thread, on whichever CPUs it runs. It must see the whole flow, in order. */
+#pragma once
+
+#include "base/hashmap.h"
+#include "flow/call_stack.h"
+#include "flow/source.h"
+
+enum {
+    /* A thread's last instructions can come after the record of its exit, so its stack stays for a while. */
+    EXITS_REMEMBERED = 64,
+};
+
+struct thread_stacks {
+    const struct trace_source *source;
+    const struct machine *machine;
+    bool as_perf;
+    size_t ring_size;
+    struct hashmap by_thread;
+    struct hashmap cpus; /* enum cpu_sight, by number */
+    int64_t seen_cpu;    /* one whose flow is being seen, or none */
+    int32_t exits[EXITS_REMEMBERED];
+    size_t exit_count;
+};
+
+/* Each stack remembers the latest RING_SIZE branches, which may be 0. */
+void thread_stacks_init(struct thread_stacks *stacks, const struct decoding *decoding, size_t ring_size);
+void thread_stacks_free(struct thread_stacks *stacks);
+
+/* The stack of a thread. The idle task has one for each CPU, and so have threads that are not known. */
+struct call_stack *thread_stacks_get(struct thread_stacks *stacks, int32_t tid, int32_t cpu);
+
+/* Takes in the start of RUN, and returns its stack, which must then be given each of its steps. */
+struct call_stack *thread_stacks_enter(struct thread_stacks *stacks, const struct run *run);
+
+/* Takes in the step at INDEX, if it is a branch. Returns the depth at which that is shown. */
+size_t thread_stacks_step(struct thread_stacks *stacks, struct call_stack *stack, const struct run *run,
+                          size_t index);
+
+/* The same for all steps of RUN. Stores the depths of those in its list of calls at their indexes in DEPTHS.
+ */
+void thread_stacks_follow(struct thread_stacks *stacks, struct call_stack *stack, const struct run *run,
+                          uint32_t *depths);
+
+/* Takes in an item other than a run. Returns the depth at which it is shown. */
+size_t thread_stacks_event(struct thread_stacks *stacks, const struct flow_item *item);
+
+/* Takes in a record, of which only those about threads matter. */
+void thread_stacks_record(struct thread_stacks *stacks, const struct record *record);
