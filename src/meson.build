@@ -37,6 +37,8 @@ sources = files(
   'decode/pt/packets.c', 'decode/pt/pebs.c', 'decode/pt/periodic.c', 'decode/pt/plan.c', 'decode/pt/scan.c',
   'decode/pt/source.c', 'decode/pt/stream.c', 'decode/pt/sync.c', 'decode/pt/synth.c', 'decode/pt/walk.c',
   'decode/sources.c',
+  'decode/spe/config.c', 'decode/spe/data_source.c', 'decode/spe/decoder.c', 'decode/spe/listing.c',
+  'decode/spe/record.c', 'decode/spe/samples.c', 'decode/spe/source.c',
   'disasm/disasm.c', 'disasm/llvm.c', 'disasm/powerpc.c', 'disasm/x86_common.c', 'disasm/x86_forms.c',
   'disasm/x86_name.c', 'disasm/x86_print.c',
   'export/call_tree.c', 'export/exporter.c', 'export/folded.c', 'export/format.c', 'export/jsonl.c',

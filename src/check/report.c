@@ -96,7 +96,7 @@ static void add_trace(struct text *out, const struct survey *survey)
     if (survey->trace_error)
         return;
     add_label(out, "Decoded");
-    add_count(out, survey->instructions, "instruction");
+    add_count(out, survey->instructions, survey->trace_has_flow ? "instruction" : "record");
     text_add_string(out, ", ");
     add_count(out, survey->gap_count, "gap");
     text_add_char(out, '\n');
@@ -148,7 +148,7 @@ static int compare_uses(const void *a, const void *b)
 
 static void add_file_row(struct text *out, const struct survey *survey, const struct image_use *use)
 {
-    if (survey->trace_type) {
+    if (survey->trace_has_flow) {
         text_add_unsigned(out, use->instructions, COUNT_WIDTH);
         text_add_unsigned(out, use->gaps, GAPS_WIDTH);
     }
@@ -189,7 +189,7 @@ static void add_files(struct text *out, const struct survey *survey)
     vec_sort(&uses, compare_uses);
     if (uses.count)
         text_printf(out, "\n%s%s   Named  Code     Symbols  File\n",
-                    survey->trace_type ? "Instructions    Gaps" : "", survey->samples ? "   Samples" : "");
+                    survey->trace_has_flow ? "Instructions    Gaps" : "", survey->samples ? "   Samples" : "");
     vec_for_each (use, &uses)
         add_file_row(out, survey, use);
     vec_free(&uses);

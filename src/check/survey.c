@@ -88,7 +88,6 @@ static void touch_stacks(struct surveyor *surveyor, const struct sample *sample,
 static void count_sample(struct survey *survey, const struct sample *sample, const struct mapping *mapping,
                          bool named)
 {
-    survey->event_samples.items[sample->event->index]++;
     if (!(sample->event->attr.sample_type & PERF_SAMPLE_IP))
         return;
     survey->samples++;
@@ -107,7 +106,10 @@ static void see_sample(void *worker, const struct record *record, const struct s
     struct surveyor *surveyor = worker;
     const struct mapping *mapping = task_mapping(task, sample->cpumode, sample->ip);
     const struct symbol *symbol = touch(surveyor, mapping, sample->ip);
+    surveyor->survey->instructions += !record && !surveyor->survey->trace_has_flow;
     if (record)
+        surveyor->survey->event_samples.items[sample->event->index]++;
+    if (record || !surveyor->survey->trace_has_flow)
         count_sample(surveyor->survey, sample, mapping, symbol != NULL);
     see_activity(surveyor, task, sample->time);
     touch_address(surveyor, task, sample->cpumode, sample->addr);
@@ -213,6 +215,7 @@ static struct error *open_pipeline(const struct survey_options *given, struct su
     /* Runs take the place of most branch samples; those that remain show where a trace begins and ends. */
     options.query.itrace =
         (struct itrace){.given = true, .branches = true, .pebs = true, .errors = true, .every_error = true};
+    options.query.flowless_itrace = (struct itrace){ITRACE_EVERY_INSTRUCTION, .errors = true, .every_error = true};
     survey->trace_error = pipeline_init(pipeline, &options);
     if (!survey->trace_error)
         return NULL;
@@ -233,6 +236,7 @@ struct error *survey_run(const struct survey_options *options, struct survey *su
         return error;
 
     survey->trace_in_samples = pipeline.decoding && !recording_has_aux_trace(recording);
+    survey->trace_has_flow = decoding_has_flow(pipeline.decoding);
     if (survey->trace_in_samples)
         survey->trace_type = AUXTRACE_INTEL_BTS;
     struct surveyor surveyor = {options, survey, pipeline.session->setup.machine};

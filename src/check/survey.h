@@ -35,6 +35,7 @@ struct survey {
 
     uint32_t trace_type;   /* enum auxtrace_type, or 0 */
     bool trace_in_samples; /* each branch is a sample */
+    bool trace_has_flow;   /* it gives every instruction; else its records count as samples */
     uint64_t trace_size, truncated_buffers;
     uint64_t instructions, gap_count;
     uint64_t lost_gaps; /* those that truncated buffers have caused */

@@ -86,7 +86,7 @@ struct request {
     struct input_options input;
     struct filter_options filter;
     struct annotate_options annotate;
-    struct itrace itrace;
+    struct itrace itrace, flowless_itrace;
     bool view_given, quiet;
 };
 
@@ -270,7 +270,8 @@ static struct error *complete(struct request *request)
     options->filtered = request->filter.cpus || request->filter.dsos;
     if (request->itrace.given || request->itrace.disabled)
         return NULL;
-    return itrace_parse("i1i", &request->itrace);
+    request->itrace = (struct itrace){ITRACE_EVERY_INSTRUCTION};
+    return itrace_parse(options->as_perf ? NULL : "i1ifmtbaM", &request->flowless_itrace);
 }
 
 static struct error *show(const struct request *request, struct profile *profile, struct opened_input *input)
@@ -296,6 +297,7 @@ static struct error *annotate(const struct request *request, struct opened_input
     struct progress progress = progress_start("counting");
     struct pipeline_options options = input_pipeline(input, &progress);
     options.query.itrace = request->itrace;
+    options.query.flowless_itrace = request->flowless_itrace;
     options.query.filter = &filter;
     options.query.perf_habits = request->annotate.as_perf;
     /* perf takes samples of every branch for samples like any others. */

@@ -47,6 +47,7 @@ static struct error *create_pipeline(struct script_run *run)
     struct query *query = &options.query;
     plan_configure_query(&request->settings, &run->filter, query);
     query->wants_trace = request->trace_option;
+    query->flowless_itrace.given = query->wants_trace; /* nothing, as it is refused */
     if (request->format)
         format_configure(request->format, query);
     if (request->ranges) {
@@ -72,6 +73,9 @@ static struct error *print_recording(struct script_run *run)
         error = create_pipeline(run);
     if (error)
         return error;
+    if (request->trace_option && run->pipeline.decoding && !decoding_has_flow(run->pipeline.decoding))
+        return error_advise(error_new(ERROR_USAGE, "%s holds no trace, which --%s needs, only the samples of Arm SPE", recording_name(run->input.recording), request->trace_option),
+                            "--itrace=i1i -F +disasm prints the instruction of each");
     if (request->ranges) {
         request->range_options.keep = run->filter.selective ? keeps_range : NULL;
         request->range_options.context = &run->filter;

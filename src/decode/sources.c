@@ -3,6 +3,7 @@
 #include "decode/bts/source.h"
 #include "decode/coresight/source.h"
 #include "decode/pt/source.h"
+#include "decode/spe/source.h"
 #include "perfdata/records.h"
 
 struct error *trace_source_create(const struct trace_setup *setup, const struct record *info,
@@ -18,8 +19,7 @@ struct error *trace_source_create(const struct trace_setup *setup, const struct 
     case AUXTRACE_CORESIGHT:
         return coresight_source_create(setup, info, source);
     case AUXTRACE_ARM_SPE:
-        kind = "an Arm SPE trace";
-        break;
+        return spe_source_create(setup, info, source);
     case AUXTRACE_S390_CPUMSF:
         kind = "s390 CPU-measurement samples";
         break;

@@ -178,7 +178,7 @@ struct error *write_folded(const struct export_job *job)
         .sample = fold_sample,
     };
     struct path_listener listener = {&folder.tree, count_instructions};
-    bool has_trace = job->pipeline->decoding;
+    bool has_trace = decoding_has_flow(job->pipeline->decoding);
     struct error *error = has_trace ? trace_paths_run(job, &folder.tree, &listener)
                                     : pipeline_run(job->pipeline, &consumer, job->output);
     print_tree(&folder.tree, !has_trace, job->output);

@@ -63,6 +63,7 @@ void format_configure(const char *name, struct query *query)
     struct itrace asked = query->itrace;
     if (!find_format(name)->follows_calls || asked.disabled)
         return;
+    query->flowless_itrace = asked.given ? asked : (struct itrace){ITRACE_EVERY_INSTRUCTION};
     /* With runs wanted, the only branch samples are those that no step stands for. */
     query->itrace = (struct itrace){
         .given = true,

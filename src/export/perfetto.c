@@ -181,7 +181,7 @@ static void on_gap(void *context, const struct flow_item *item, struct text *out
 
 struct error *write_perfetto(const struct export_job *job)
 {
-    if (!job->pipeline->decoding)
+    if (!decoding_has_flow(job->pipeline->decoding))
         return error_advise(
             error_new(
                 ERROR_USAGE,

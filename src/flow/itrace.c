@@ -102,7 +102,7 @@ static const char *parse_error_flags(struct itrace_parser *parser)
 /* The switch that LETTER turns on, or NULL. */
 static bool *switch_of(struct itrace *itrace, char letter)
 {
-    static const char letters[] = "iybcrxwpoIegGlLAZT";
+    static const char letters[] = "iybcrxwpoIegGlLAZTfmtaM";
     bool *const switches[] = {
         &itrace->instructions,    &itrace->cycles,        &itrace->branches,
         &itrace->calls,           &itrace->returns,       &itrace->transactions,
@@ -110,6 +110,7 @@ static bool *switch_of(struct itrace *itrace, char letter)
         &itrace->interrupts,      &itrace->errors,        &itrace->callchain,
         &itrace->add_callchain,   &itrace->last_branches, &itrace->add_last_branches,
         &itrace->approximate_ipc, &itrace->timeless,      &itrace->trace_time,
+&itrace->first_level_cache, &itrace->last_level_cache, &itrace->tlb, &itrace->remote_accesses, &itrace->memory,
     };
     const char *found = strchr(letters, letter);
     return found ? switches[found - letters] : NULL;
@@ -146,16 +147,15 @@ static const char *parse_letter(struct itrace_parser *parser)
     case 'd':
         return "perf's decoder log (d) is not supported; -D lists the packets";
     default:
-        /* These ask for kinds of memory samples, which none of the supported traces has. */
-        return flag || strchr("fmtaM ,", letter) ? NULL
-                                                 : "the letters are i y b c r x w p o I e g G l L s q A Z T";
+        return flag || strchr(" ,", letter) ? NULL
+                                                 : "the letters are i y b c r x w p o I f m t a M e g G l L s q A Z T";
     }
 }
 
 struct error *itrace_parse(const char *text, struct itrace *itrace)
 {
     itrace->given = true;
-    struct itrace_parser parser = {.next = text && *text ? text : "cxwpoIe", .itrace = itrace};
+    struct itrace_parser parser = {.next = text && *text ? text : "cxwpoIfmtaMe", .itrace = itrace};
     while (*parser.next) {
         const char *fault = parse_letter(&parser);
         if (fault)

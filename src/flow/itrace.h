@@ -15,6 +15,7 @@ struct itrace {
     bool disabled; /* --no-itrace */
     bool instructions, cycles, branches, calls, returns, transactions, ptwrites, power, pebs, interrupts,
         errors;
+    bool first_level_cache, last_level_cache, tlb, remote_accesses, memory; /* f, m, t, a and M */
     bool hide_overflows, hide_lost; /* e-o and e-l */
     bool every_error;               /* with `errors`: also those for which perf prints no line */
     uint64_t period;                /* between instruction samples */
@@ -33,6 +34,9 @@ MUST_USE struct error *itrace_parse(const char *text, struct itrace *itrace);
 
 /* ITRACE, or the default of perf script if it was not given. */
 struct itrace itrace_or_default(struct itrace itrace);
+
+/* A sample of each instruction, and nothing else: i1i. */
+#define ITRACE_EVERY_INSTRUCTION .given = true, .instructions = true, .period = 1, .period_unit = PERIOD_INSTRUCTIONS
 
 /* True if each executed instruction is a sample. */
 static inline bool itrace_every_instruction(const struct itrace *itrace)

@@ -39,6 +39,7 @@ struct trace_source {
     const struct event *traced_event; /* the event that recorded the trace */
     uint64_t branch_entry_flags;      /* set in every entry of a synthesized branch stack */
     bool windowed;                    /* it holds only some windows of time, as snapshots do */
+    bool has_no_flow;                 /* it holds single operations, which become FLOW_SYNTH items */
 };
 
 /* One query's use of a source. */
@@ -133,6 +134,12 @@ struct trace_source_ops {
     /* Optional: appends perf script -D's listing of the packets in DATA. */
     void (*dump)(const struct trace_source *source, const struct record *record, struct text *out);
 };
+
+/* True if DECODING, which may be NULL, gives the path that ran. */
+static inline bool decoding_has_flow(const struct decoding *decoding)
+{
+    return decoding && !decoding->source->has_no_flow;
+}
 
 /* How many threads may decode for DECODING. */
 unsigned decoding_threads(const struct decoding *decoding);

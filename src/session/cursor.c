@@ -43,7 +43,8 @@ static bool follows_trace(const struct session *session, const struct query *que
 static void open_decoding(struct cursor *cursor)
 {
     const struct query *query = &cursor->query;
-    const struct itrace *itrace = &query->itrace;
+    bool flowless = cursor->session->source->has_no_flow && query->flowless_itrace.given;
+    const struct itrace *itrace = flowless ? &query->flowless_itrace : &query->itrace;
     struct decoding *decoding = &cursor->decoding;
     *decoding = (struct decoding){
         .source = cursor->session->source,

@@ -208,10 +208,10 @@ def test_coresight(check, tmp_path):
 
 def test_trace_of_a_kind_that_is_not_decoded(check, program):
     data = Sampled().program(program, ID)
-    data.auxtrace_info(4, [0, 0])
+    data.auxtrace_info(6, [0, 0])
     data.auxtrace(bytes(64))
     report = check(data.at(TEXT))
-    assert report[4:7] == ["Named      1 of 1 sample (100.0%)", "Trace      Arm SPE, 64 bytes", ""]
+    assert report[4:7] == ["Named      1 of 1 sample (100.0%)", "Trace      HiSilicon PTT, 64 bytes", ""]
     assert "which retread does not decode" in problems(report)[0]
 
 

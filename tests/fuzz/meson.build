@@ -7,7 +7,7 @@ foreach source : cli_sources
 endforeach
 harness = static_library('harness', harness_sources, dependencies: core, include_directories: '..')
 
-foreach name : ['container', 'intel_pt', 'jitdump', 'records', 'snapshot', 'symbol_maps']
+foreach name : ['container', 'intel_pt', 'jitdump', 'records', 'snapshot', 'spe', 'symbol_maps']
   executable('fuzz_' + name, 'fuzz_' + name + '.c', link_whole: harness, dependencies: core,
     include_directories: '..', link_args: '-fsanitize=fuzzer')
 endforeach

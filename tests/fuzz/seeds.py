@@ -12,6 +12,7 @@ from support import perfdata as pd
 from support import pt
 from support.etm import Etm3, Etm4, EtmRecording, frames
 from support.recordings import everything, since_6_12
+from support.spe import NEOVERSE_N1, PMU, random_records
 from support.tracepoints import USUAL, probes
 
 KERNEL = 0xFFFFFFFF81000000
@@ -193,6 +194,14 @@ def snapshot():
             "; a comment\r\n[source_buffers]\nunit=ETB\n[core_trace_sources]\ncpu_0=unit\n",
         ]
         yield "\f".join(files).encode()
+
+
+def spe():
+    header = pd.Recording().words([2, 4, PMU, 1, 0x1010101010101010, 0, 4, NEOVERSE_N1, PMU, 1024, 0])
+    for choice in range(7):
+        for settings in (0, 1, 3, 5, 15, 17):
+            records = random_records(choice, 8, timed=settings & 1, tids=(7, 8) * (choice % 2))
+            yield bytes([choice, settings]) + header + b"".join(records)
 
 
 def symbol_maps():

@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import pairwise
 
 from support import arm_programs as arm
-from support import bts, etm, pt
+from support import bts, etm, pt, spe
 from support import perfdata as pd
 from support.machine import needs_llvm
 from support.pt_programs import PID, assemble, recording_of
@@ -23,6 +23,7 @@ class Source:
     title: str  # in the report of check; None if the recording has samples and no whole trace
     in_dump: str  # what only the dump of this source has
     shown_by_default: str  # "calls", "branches" or "samples"
+    has_flow = True  # it tells what ran between its samples or branches
 
     program: object  # the path of the file
     functions: dict  # the name at each start address
@@ -174,8 +175,7 @@ class BranchStacks(X86Samples):
         return data
 
 
-class CoreSight(Source):
-    name, title, in_dump, shown_by_default = "coresight", "Arm CoreSight", "I_ATOM_F", "branches"
+class Arm(Source):
     first_mnemonic = "mov"
     functions = {start: name for name, (start, _) in arm.A64_SYMBOLS.items()}
     path = [arm.MAIN + offset for offset in arm.LOOP_PATH]
@@ -188,10 +188,17 @@ class CoreSight(Source):
     def needs_disassembler(self):
         needs_llvm()
 
-    def record(self, trace, flags=0):
-        data = etm.EtmRecording(config=etm.CONTEXT_IDS)
+    def described(self, data):
         data.comm(arm.PID, "prog")
         data.mmap(arm.PID, arm.BASE, 0x2000, self.program, inode=self.program.stat().st_ino)
+        return data
+
+
+class CoreSight(Arm):
+    name, title, in_dump, shown_by_default = "coresight", "Arm CoreSight", "I_ATOM_F", "branches"
+
+    def record(self, trace, flags=0):
+        data = self.described(etm.EtmRecording(config=etm.CONTEXT_IDS))
         data.trace(etm.frames((0x10, trace)), pid=arm.PID, flags=flags)
         return data
 
@@ -206,4 +213,29 @@ class CoreSight(Source):
         return self.record(trace.to(self.comeback).atoms("EE"))
 
 
-SOURCES = [IntelPt, CoreSight, BtsAux, BtsSamples, BranchStacks]
+class Spe(Arm):
+    """Every instruction has a record, and every branch that is taken was mispredicted."""
+
+    name, title, in_dump, shown_by_default = "arm-spe", "Arm SPE", "PC 0x401000 el0", "branches"
+    has_flow = False
+
+    def record(self, path):
+        data = self.described(spe.SpeRecording())
+        for ticks, (address, following) in enumerate(pairwise([*path, path[-1] + 4]), 1):
+            branch = {"operation": spe.BRANCH, "events": spe.MISPREDICTED, "target": following}
+            data.add(spe.record(address, ticks=ticks, tid=arm.PID, **(branch if following != address + 4 else {})))
+        return data
+
+    def whole(self):
+        return self.record(self.path)
+
+    def with_loss(self):
+        data = self.whole()
+        data.aux(0, 48, spe.TRUNCATED, pid=arm.PID, time=spe.time_of(100))
+        return data
+
+    def with_detour(self):
+        return self.record([self.jump, UNMAPPED, self.comeback])
+
+
+SOURCES = [IntelPt, CoreSight, Spe, BtsAux, BtsSamples, BranchStacks]

@@ -36,6 +36,16 @@ REFUSALS = {
     ("branch-stacks", "perfetto"): Refusal(
         "calls of an instruction trace", r"^\| `perfetto` .*\| A trace \|$"
     ),
+    ("arm-spe", "perfetto"): Refusal("calls of an instruction trace", "`--format perfetto`.* refused for SPE"),
+} | {
+    ("arm-spe", name): Refusal(f"holds no trace, which {option} needs", f"`{option}`.* refused for SPE")
+    for option, names in {
+        "--insn-trace": ("insn_trace", "jsonl_insn_trace", "graph_function"),
+        "--call-trace": ("call_trace", "jsonl_call_trace"),
+        "--call-ret-trace": ("call_ret_trace",),
+        "--ranges": ("ranges",),
+    }.items()
+    for name in names
 }
 
 
@@ -90,6 +100,8 @@ class Cell:
         source = self.source
         if source.title is None:
             assert found == [(source.path[-1],)]
+        elif not source.has_flow:
+            assert found == [(start,) for start, _ in source.branches]
         else:
             wanted = [pair for pair in source.branches if kind == "branches" or pair[1] in source.functions]
             assert [one for one in found if len(one) == 2] == wanted
@@ -189,7 +201,9 @@ def jsonl_branches(cell, source):
 @command
 def jsonl_unreadable_code(cell, source):
     cell.use(source.with_detour())
-    if source.title:
+    if not source.has_flow:
+        found = [(one, {"ip": one["addr"]}) for one in cell.samples("--itrace=b", "-F", "ip,addr")]
+    elif source.title:
         found = [(one, one["to"]) for one in cell.samples("--itrace=b", quiet=False)]
     else:
         found = [(one["from"], one["to"]) for one in cell.samples("-F", "brstack")[0]["branches"]]
@@ -213,6 +227,8 @@ def jsonl_call_trace(cell, source):
 @command
 def folded(cell, source):
     weights = Counter(source.stacks if source.title else source.stacks[-1:])
+    if not source.has_flow:
+        weights = Counter(stack[-1:] for stack in source.stacks)
     expected = [f"prog;{';'.join(stack)} {weight}" for stack, weight in sorted(weights.items())]
     assert cell("script", "--format", "folded").splitlines() == expected
 
@@ -229,18 +245,25 @@ def annotated(source):
     return source.counts if source.title else Counter(source.path[-1:])
 
 
+def counting(source):
+    """The options with which annotate counts each instruction once, and not for each of its events."""
+    return [] if source.has_flow else ["--itrace=i1i"]
+
+
 @command
 def annotate_stdio(cell, source):
     source.needs_disassembler()
-    lines = {at: line for one in parse(cell("annotate", "--stdio", "-n")) for at, line in one.lines.items()}
-    found = {at: line.figure("count") if source.title else line.numbers[0] for at, line in lines.items()}
+    listings = parse(cell("annotate", "--stdio", "-n", *counting(source)))
+    lines = {at: line for one in listings for at, line in one.lines.items()}
+    exact = source.title and source.has_flow
+    found = {at: line.figure("count") if exact else line.numbers[0] for at, line in lines.items()}
     assert +Counter({at: int(count or 0) for at, count in found.items()}) == annotated(source)
 
 
 @command
 def annotate_stdio2(cell, source):
     source.needs_disassembler()
-    text = cell("annotate", "--stdio2", "-n", "main")
+    text = cell("annotate", "--stdio2", "-n", *counting(source), "main")
     found = [int(count) for count in re.findall(r"^ *([1-9]\d*) ", text, re.M)]
     assert found == [
         count for at, count in sorted(annotated(source).items()) if source.place(at)[0] == "main"
@@ -251,7 +274,8 @@ def annotate_stdio2(cell, source):
 def annotate_html(cell, source):
     source.needs_disassembler()
     found = Counter()
-    for code in map(json.loads, re.findall(r'id="code-\d+">(.*?)</script>', cell("annotate", "--html", "-"))):
+    page = cell("annotate", "--html", "-", *counting(source))
+    for code in map(json.loads, re.findall(r'id="code-\d+">(.*?)</script>', page)):
         for offset, *_, hits in (row[:9] for row in code["instructions"]):
             found[int(code["address"], 16) + offset] += sum(samples for samples, _ in hits.values())
     assert +found == annotated(source)
@@ -262,7 +286,7 @@ def check(cell, source):
     report = " ".join(cell("check", "--strict").split())
     if source.title:
         assert f"Trace {source.title}" in report
-        assert f"Decoded {len(source.path)} instructions, 0 gaps" in report
+        assert f"Decoded {len(source.path)} {'instructions' if source.has_flow else 'records'}, 0 gaps" in report
     else:
         assert "1 sample with branch stacks" in report
     assert f"found found {source.program} No problems." in report
@@ -281,7 +305,10 @@ def bundle(cell, source):
     cell.input.unlink()
     source.program.unlink()
     cell.input = cell.directory / "bundle.tar.zst"
-    if source.title:
+    if not source.has_flow:
+        text = cell("script", "--itrace=i1i", "-F", "+insn")
+        assert cell.named(text) == source.path and text.count(" insn: ") == len(source.path)
+    elif source.title:
         assert cell.named(cell("script", "--insn-trace=raw")) == source.path
     else:
         listed = re.findall(r"^\t([0-9a-f]{16})\tinsn:", cell("script", "-F", "ip,brstackinsn"), re.M)

@@ -19,24 +19,23 @@ static void expect_switches(const char *text, const char *letters)
         it.instructions,    it.cycles,    it.branches,      it.calls,         it.returns,
         it.transactions,    it.ptwrites,  it.power,         it.pebs,          it.interrupts,
         it.errors,          it.callchain, it.add_callchain, it.last_branches, it.add_last_branches,
-        it.approximate_ipc, it.timeless,  it.trace_time};
+        it.approximate_ipc, it.timeless,  it.trace_time, it.first_level_cache, it.last_level_cache, it.tlb, it.remote_accesses, it.memory};
     char found[ARRAY_SIZE(on) + 1] = "", *next = found;
     for (size_t i = 0; i < ARRAY_SIZE(on); i++)
         if (on[i])
-            *next++ = "iybcrxwpoIegGlLAZT"[i];
+            *next++ = "iybcrxwpoIegGlLAZTfmtaM"[i];
     assert_string_equal(found, letters);
 }
 
 TEST(each_letter_turns_on_its_switch)
 {
-    for (const char *letter = "iybxwpoIegGlLAZT"; *letter; letter++)
+    for (const char *letter = "iybxwpoIegGlLAZTfmtaM"; *letter; letter++)
         expect_switches((char[]){*letter, 0}, (char[]){*letter, 0});
     expect_switches("c", "bc");
     expect_switches("r", "br");
     expect_switches("e, b x", "bxe");
-    expect_switches("fmtaM", "");
-    expect_switches("", "bcxwpoIe");
-    expect_switches(NULL, "bcxwpoIe");
+    expect_switches("", "bcxwpoIefmtaM");
+    expect_switches(NULL, "bcxwpoIefmtaM");
 }
 
 TEST(periods_have_units)
