@@ -189,7 +189,8 @@ static void add_files(struct text *out, const struct survey *survey)
     vec_sort(&uses, compare_uses);
     if (uses.count)
         text_printf(out, "\n%s%s   Named  Code     Symbols  File\n",
-                    survey->trace_has_flow ? "Instructions    Gaps" : "", survey->samples ? "   Samples" : "");
+                    survey->trace_has_flow ? "Instructions    Gaps" : "",
+                    survey->samples ? "   Samples" : "");
     vec_for_each (use, &uses)
         add_file_row(out, survey, use);
     vec_free(&uses);

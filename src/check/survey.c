@@ -215,7 +215,8 @@ static struct error *open_pipeline(const struct survey_options *given, struct su
     /* Runs take the place of most branch samples; those that remain show where a trace begins and ends. */
     options.query.itrace =
         (struct itrace){.given = true, .branches = true, .pebs = true, .errors = true, .every_error = true};
-    options.query.flowless_itrace = (struct itrace){ITRACE_EVERY_INSTRUCTION, .errors = true, .every_error = true};
+    options.query.flowless_itrace =
+        (struct itrace){ITRACE_EVERY_INSTRUCTION, .errors = true, .every_error = true};
     survey->trace_error = pipeline_init(pipeline, &options);
     if (!survey->trace_error)
         return NULL;

@@ -74,7 +74,9 @@ static struct error *print_recording(struct script_run *run)
     if (error)
         return error;
     if (request->trace_option && run->pipeline.decoding && !decoding_has_flow(run->pipeline.decoding))
-        return error_advise(error_new(ERROR_USAGE, "%s holds no trace, which --%s needs, only the samples of Arm SPE", recording_name(run->input.recording), request->trace_option),
+        return error_advise(error_new(ERROR_USAGE,
+                                      "%s holds no trace, which --%s needs, only the samples of Arm SPE",
+                                      recording_name(run->input.recording), request->trace_option),
                             "--itrace=i1i -F +disasm prints the instruction of each");
     if (request->ranges) {
         request->range_options.keep = run->filter.selective ? keeps_range : NULL;

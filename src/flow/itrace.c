@@ -104,13 +104,29 @@ static bool *switch_of(struct itrace *itrace, char letter)
 {
     static const char letters[] = "iybcrxwpoIegGlLAZTfmtaM";
     bool *const switches[] = {
-        &itrace->instructions,    &itrace->cycles,        &itrace->branches,
-        &itrace->calls,           &itrace->returns,       &itrace->transactions,
-        &itrace->ptwrites,        &itrace->power,         &itrace->pebs,
-        &itrace->interrupts,      &itrace->errors,        &itrace->callchain,
-        &itrace->add_callchain,   &itrace->last_branches, &itrace->add_last_branches,
-        &itrace->approximate_ipc, &itrace->timeless,      &itrace->trace_time,
-&itrace->first_level_cache, &itrace->last_level_cache, &itrace->tlb, &itrace->remote_accesses, &itrace->memory,
+        &itrace->instructions,
+        &itrace->cycles,
+        &itrace->branches,
+        &itrace->calls,
+        &itrace->returns,
+        &itrace->transactions,
+        &itrace->ptwrites,
+        &itrace->power,
+        &itrace->pebs,
+        &itrace->interrupts,
+        &itrace->errors,
+        &itrace->callchain,
+        &itrace->add_callchain,
+        &itrace->last_branches,
+        &itrace->add_last_branches,
+        &itrace->approximate_ipc,
+        &itrace->timeless,
+        &itrace->trace_time,
+        &itrace->first_level_cache,
+        &itrace->last_level_cache,
+        &itrace->tlb,
+        &itrace->remote_accesses,
+        &itrace->memory,
     };
     const char *found = strchr(letters, letter);
     return found ? switches[found - letters] : NULL;
@@ -147,8 +163,9 @@ static const char *parse_letter(struct itrace_parser *parser)
     case 'd':
         return "perf's decoder log (d) is not supported; -D lists the packets";
     default:
-        return flag || strchr(" ,", letter) ? NULL
-                                                 : "the letters are i y b c r x w p o I f m t a M e g G l L s q A Z T";
+        return flag || strchr(" ,", letter)
+                   ? NULL
+                   : "the letters are i y b c r x w p o I f m t a M e g G l L s q A Z T";
     }
 }
 

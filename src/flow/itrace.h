@@ -16,9 +16,9 @@ struct itrace {
     bool instructions, cycles, branches, calls, returns, transactions, ptwrites, power, pebs, interrupts,
         errors;
     bool first_level_cache, last_level_cache, tlb, remote_accesses, memory; /* f, m, t, a and M */
-    bool hide_overflows, hide_lost; /* e-o and e-l */
-    bool every_error;               /* with `errors`: also those for which perf prints no line */
-    uint64_t period;                /* between instruction samples */
+    bool hide_overflows, hide_lost;                                         /* e-o and e-l */
+    bool every_error; /* with `errors`: also those for which perf prints no line */
+    uint64_t period;  /* between instruction samples */
     enum period_unit period_unit;
     bool callchain, add_callchain, last_branches, add_last_branches; /* g, G, l and L */
     unsigned callchain_size, last_branch_size;
@@ -36,7 +36,8 @@ MUST_USE struct error *itrace_parse(const char *text, struct itrace *itrace);
 struct itrace itrace_or_default(struct itrace itrace);
 
 /* A sample of each instruction, and nothing else: i1i. */
-#define ITRACE_EVERY_INSTRUCTION .given = true, .instructions = true, .period = 1, .period_unit = PERIOD_INSTRUCTIONS
+#define ITRACE_EVERY_INSTRUCTION                                                                             \
+    .given = true, .instructions = true, .period = 1, .period_unit = PERIOD_INSTRUCTIONS
 
 /* True if each executed instruction is a sample. */
 static inline bool itrace_every_instruction(const struct itrace *itrace)

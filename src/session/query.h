@@ -20,9 +20,10 @@ static inline uint64_t slice_start(struct slice slice, uint32_t after, uint64_t 
 
 struct query {
     struct itrace itrace;
-    struct itrace flowless_itrace; /* if it is given, it takes the place of `itrace` for a source that has no flow */
-    bool wants_trace; /* it makes sense only for a trace, so samples of every branch are followed as one */
-    bool wants_runs;  /* make runs even if no instruction or branch samples are asked for */
+    struct itrace
+        flowless_itrace; /* if it is given, it takes the place of `itrace` for a source that has no flow */
+    bool wants_trace;    /* it makes sense only for a trace, so samples of every branch are followed as one */
+    bool wants_runs;     /* make runs even if no instruction or branch samples are asked for */
     bool wants_ipc;
     bool wants_stacks;         /* keep each thread's call stack */
     bool ignores_trace;        /* deliver only the records */

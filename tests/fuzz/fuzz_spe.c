@@ -1,4 +1,5 @@
-/* The input is a byte that chooses options, a byte of settings, the words of the header, and Arm SPE trace. */
+/* The input is a byte that chooses options, a byte of settings, the words of the header, and Arm SPE trace.
+ */
 #include "fuzz/fuzz.h"
 #include "fuzz/harness.h"
 
@@ -33,7 +34,8 @@ static struct writer *start(unsigned settings, const uint8_t *header)
     struct writer *writer = harness_start_recording(&(struct perf_event_attr){
         .type = PMU_TYPE,
         .size = sizeof(struct perf_event_attr),
-        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_PHYS_ADDR | per_cpu,
+        .sample_type =
+            PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_PHYS_ADDR | per_cpu,
         .sample_id_all = 1,
     });
     const uint64_t conversion[] = {0, 1, 0};
@@ -42,14 +44,17 @@ static struct writer *start(unsigned settings, const uint8_t *header)
     uint64_t info[1 + HEADER_WORDS] = {AUXTRACE_ARM_SPE, PMU_TYPE};
     if (settings & SETTING_NEW_HEADER)
         memcpy(info + 1, header, HEADER_WORDS * sizeof(uint64_t));
-    writer_record(writer, PERF_RECORD_AUXTRACE_INFO, 0, info, settings & SETTING_NEW_HEADER ? sizeof(info) : 3 * sizeof(uint64_t), NULL);
+    writer_record(writer, PERF_RECORD_AUXTRACE_INFO, 0, info,
+                  settings & SETTING_NEW_HEADER ? sizeof(info) : 3 * sizeof(uint64_t), NULL);
 
     struct writer_identity who = {.id = 1, .pid = 7, .tid = 7, .time = 1};
     writer_mmap(writer, &who,
-        &(struct writer_mapping){.start = 0x401000, .size = 0x1000, .protection = PROT_READ | PROT_EXEC, .path = "/code"});
+                &(struct writer_mapping){
+                    .start = 0x401000, .size = 0x1000, .protection = PROT_READ | PROT_EXEC, .path = "/code"});
     writer_record(writer, PERF_RECORD_SWITCH, 0, NULL, 0, &who);
     who.time = 110;
-    writer_record(writer, PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_MISC_SWITCH_OUT, (uint32_t[]){8, 8}, 2 * sizeof(uint32_t), &who);
+    writer_record(writer, PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_MISC_SWITCH_OUT, (uint32_t[]){8, 8},
+                  2 * sizeof(uint32_t), &who);
     return writer;
 }
 

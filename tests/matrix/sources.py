@@ -223,7 +223,9 @@ class Spe(Arm):
         data = self.described(spe.SpeRecording())
         for ticks, (address, following) in enumerate(pairwise([*path, path[-1] + 4]), 1):
             branch = {"operation": spe.BRANCH, "events": spe.MISPREDICTED, "target": following}
-            data.add(spe.record(address, ticks=ticks, tid=arm.PID, **(branch if following != address + 4 else {})))
+            data.add(
+                spe.record(address, ticks=ticks, tid=arm.PID, **(branch if following != address + 4 else {}))
+            )
         return data
 
     def whole(self):

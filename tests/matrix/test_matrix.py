@@ -36,7 +36,9 @@ REFUSALS = {
     ("branch-stacks", "perfetto"): Refusal(
         "calls of an instruction trace", r"^\| `perfetto` .*\| A trace \|$"
     ),
-    ("arm-spe", "perfetto"): Refusal("calls of an instruction trace", "`--format perfetto`.* refused for SPE"),
+    ("arm-spe", "perfetto"): Refusal(
+        "calls of an instruction trace", "`--format perfetto`.* refused for SPE"
+    ),
 } | {
     ("arm-spe", name): Refusal(f"holds no trace, which {option} needs", f"`{option}`.* refused for SPE")
     for option, names in {
@@ -286,7 +288,9 @@ def check(cell, source):
     report = " ".join(cell("check", "--strict").split())
     if source.title:
         assert f"Trace {source.title}" in report
-        assert f"Decoded {len(source.path)} {'instructions' if source.has_flow else 'records'}, 0 gaps" in report
+        assert (
+            f"Decoded {len(source.path)} {'instructions' if source.has_flow else 'records'}, 0 gaps" in report
+        )
     else:
         assert "1 sample with branch stacks" in report
     assert f"found found {source.program} No problems." in report

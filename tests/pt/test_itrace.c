@@ -15,11 +15,29 @@ static struct itrace parsed(const char *text)
 static void expect_switches(const char *text, const char *letters)
 {
     struct itrace it = parsed(text);
-    const bool on[] = {
-        it.instructions,    it.cycles,    it.branches,      it.calls,         it.returns,
-        it.transactions,    it.ptwrites,  it.power,         it.pebs,          it.interrupts,
-        it.errors,          it.callchain, it.add_callchain, it.last_branches, it.add_last_branches,
-        it.approximate_ipc, it.timeless,  it.trace_time, it.first_level_cache, it.last_level_cache, it.tlb, it.remote_accesses, it.memory};
+    const bool on[] = {it.instructions,
+                       it.cycles,
+                       it.branches,
+                       it.calls,
+                       it.returns,
+                       it.transactions,
+                       it.ptwrites,
+                       it.power,
+                       it.pebs,
+                       it.interrupts,
+                       it.errors,
+                       it.callchain,
+                       it.add_callchain,
+                       it.last_branches,
+                       it.add_last_branches,
+                       it.approximate_ipc,
+                       it.timeless,
+                       it.trace_time,
+                       it.first_level_cache,
+                       it.last_level_cache,
+                       it.tlb,
+                       it.remote_accesses,
+                       it.memory};
     char found[ARRAY_SIZE(on) + 1] = "", *next = found;
     for (size_t i = 0; i < ARRAY_SIZE(on); i++)
         if (on[i])

@@ -26,7 +26,9 @@ def every_packet():
 def test_every_packet_is_listed_as_by_perf(reference, recording, path):
     recording().add(*every_packet()).write(path)
     text = reference("script", "-i", path, "-D")
-    assert "  PMU Type           9\n" in text and "SVE-OTHER EVLEN 128 FP" in text and "Bad packet" not in text
+    assert (
+        "  PMU Type           9\n" in text and "SVE-OTHER EVLEN 128 FP" in text and "Bad packet" not in text
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -8,8 +8,8 @@ from annotate.listings import numbers, parse
 from support import spe
 from support.arm_programs import MAIN, PID, WORK, lines
 from support.machine import needs_llvm
-from support.toolchain import needs
 from support.spe import BRANCH, LOAD, STORE, random_records, record
+from support.toolchain import needs
 
 ALL_FIELDS = ("-F", "+pid,+addr,+data_src,+weight,+phys_addr,+misc", "--ns")
 MISSES = spe.L1D_ACCESS | spe.L1D_REFILL | spe.TLB_ACCESS | spe.TLB_WALK | spe.LLC_ACCESS | spe.LLC_MISS

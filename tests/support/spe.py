@@ -81,7 +81,9 @@ def random_records(seed, count, timed=True, tids=(PID, OTHER_PID), kernel=True):
             fields["target"] = choose.choice(places)
         events = choose.getrandbits(24) & choose.getrandbits(24)
         tid = choose.choice(tids) if tids else None
-        yield record(choose.choice(places), operation, events, ticks=ticks if timed else None, tid=tid, **fields)
+        yield record(
+            choose.choice(places), operation, events, ticks=ticks if timed else None, tid=tid, **fields
+        )
 
 
 class SpeRecording(pd.Recording):

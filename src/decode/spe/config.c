@@ -8,7 +8,7 @@
 #define CPU_MAGIC UINT64_C(0x1010101010101010)
 
 enum {
-    VERSION_1_WORDS = 2,  /* the PMU's type and a flag; only this count tells the version */
+    VERSION_1_WORDS = 2, /* the PMU's type and a flag; only this count tells the version */
     VERSION_2_WORDS = 4, /* before the first CPU */
 };
 
@@ -40,7 +40,8 @@ struct error *spe_config_read(struct spe_config *config, const struct recording 
     config->midr = cpuid ? strtoull(cpuid, NULL, 16) : 0;
     if (config->version > 2)
         return error_advise(error_new(ERROR_UNSUPPORTED,
-                                      "%s: its Arm SPE header has version %" PRIu64 ", and retread knows 1 and 2",
+                                      "%s: its Arm SPE header has version %" PRIu64
+                                      ", and retread knows 1 and 2",
                                       name, config->version),
                             "use the perf that recorded it");
     if (body.count != VERSION_1_WORDS && (config->version != 2 || !read_cpus(config, &words, &pmu_type)))

@@ -6,7 +6,8 @@ enum {
     STEPS_PER_SAMPLE = 8, /* in a goal: a sample takes as much memory as many steps */
 };
 
-static const struct gap_reason damage = {GAP_BAD_PACKET, "an SPE record is damaged or cut short, and is left out"};
+static const struct gap_reason damage = {GAP_BAD_PACKET,
+                                         "an SPE record is damaged or cut short, and is left out"};
 
 struct spe_decoder {
     const struct spe_trace *trace;
@@ -28,7 +29,8 @@ static void *create(const struct decoding *decoding, size_t stream)
         .trace = trace,
         .queue = queue,
         .switches = trace->timed ? hashmap_get(&trace->switches, (uint32_t)queue->cpu) : NULL,
-        .sink = {decoding, {.kind = FLOW_SYNTH, .cpu = queue->cpu},
+        .sink = {decoding,
+                 {.kind = FLOW_SYNTH, .cpu = queue->cpu},
                  .knows_data_sources = spe_config_knows_data_sources(&trace->config, queue->cpu)},
         .thread = spe_thread(-1, queue->tid),
     };
@@ -85,7 +87,9 @@ static void add_gap(struct spe_decoder *decoder, struct flow_batch *batch)
     place_record(decoder, &(struct spe_record){0});
     struct flow_item item = decoder->sink.place;
     item.kind = FLOW_GAP;
-    flow_add_event(batch, item, &(struct flow_event){.reason = &damage, .quiet = spe_gaps_are_quiet(decoder->sink.decoding)});
+    flow_add_event(
+        batch, item,
+        &(struct flow_event){.reason = &damage, .quiet = spe_gaps_are_quiet(decoder->sink.decoding)});
 }
 
 static const struct aux_buffer *buffer_at(const struct spe_decoder *decoder, uint64_t offset)
@@ -134,7 +138,9 @@ static uint64_t next_sync(const void *context, uint64_t offset)
     if (offset >= decoder->queue->size)
         return decoder->queue->size;
     const struct aux_buffer *buffer = buffer_at(decoder, offset);
-    return offset == buffer->offset ? offset : buffer->offset + spe_find_record(buffer->data, (size_t)(offset - buffer->offset));
+    return offset == buffer->offset
+               ? offset
+               : buffer->offset + spe_find_record(buffer->data, (size_t)(offset - buffer->offset));
 }
 
 static uint64_t previous_sync(const void *context, uint64_t offset)
@@ -159,7 +165,8 @@ static bool save(void *context, struct text *state)
 {
     const struct spe_decoder *decoder = context;
     const struct spe_sink *sink = &decoder->sink;
-    const uint64_t words[] = {decoder->offset, decoder->thread, decoder->switches_seen, sink->place.order, sink->place.time, sink->since_instruction};
+    const uint64_t words[] = {decoder->offset,   decoder->thread,  decoder->switches_seen,
+                              sink->place.order, sink->place.time, sink->since_instruction};
     text_add(state, words, sizeof(words));
     return true;
 }

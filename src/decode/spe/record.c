@@ -104,7 +104,8 @@ bool spe_starts_record(struct bytes buffer, size_t offset)
 {
     struct spe_record record;
     return buffer.data[offset] == SPE_HEADER_PC &&
-            read_record(buffer, offset, HAS_PC | HAS_OPERATION | HAS_EVENTS, &record) && is_canonical(record.pc);
+           read_record(buffer, offset, HAS_PC | HAS_OPERATION | HAS_EVENTS, &record) &&
+           is_canonical(record.pc);
 }
 
 size_t spe_find_record(struct bytes buffer, size_t offset)

@@ -20,7 +20,7 @@ struct spe_record {
 
 enum spe_result {
     SPE_RECORD,
-    SPE_DAMAGE, /* bytes that are no record were skipped, up to the next record or the end */
+    SPE_DAMAGE,  /* bytes that are no record were skipped, up to the next record or the end */
     SPE_NOTHING, /* only padding */
 };
 

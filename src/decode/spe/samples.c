@@ -49,11 +49,15 @@ void spe_plan_samples(struct decoding *decoding)
         {"branch-miss", SPE_MISPREDICTED, asked.branches},
         {"remote-access", SPE_REMOTE_ACCESS, asked.remote_accesses},
         {"memory", ACCESSES_MEMORY, asked.memory},
-        {"instructions", IS_INSTRUCTION_SAMPLE, asked.instructions && asked.period_unit == PERIOD_INSTRUCTIONS},
+        {"instructions", IS_INSTRUCTION_SAMPLE,
+         asked.instructions && asked.period_unit == PERIOD_INSTRUCTIONS},
     };
     /* The events above take the place of those that a flow has. */
-    decoding->itrace = (struct itrace){.given = true, .errors = asked.errors, .every_error = asked.every_error,
-                                       .hide_lost = asked.hide_lost, .skip = asked.skip};
+    decoding->itrace = (struct itrace){.given = true,
+                                       .errors = asked.errors,
+                                       .every_error = asked.every_error,
+                                       .hide_lost = asked.hide_lost,
+                                       .skip = asked.skip};
     struct perf_event_attr attr = synthetic_attr(decoding->source, &decoding->itrace);
     attr.sample_period = 0;
     attr.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT |
@@ -89,7 +93,8 @@ uint64_t spe_instruction_period(const struct decoding *decoding)
 /* Equal times are common, and records that give no sample decide too which CPU perf then takes first. */
 static void mark_time(const struct spe_sink *sink, struct flow_batch *batch)
 {
-    if (sink->decoding->stream_count < 2 || (batch->items.count && vec_last(&batch->items)->order == sink->place.order))
+    if (sink->decoding->stream_count < 2 ||
+        (batch->items.count && vec_last(&batch->items)->order == sink->place.order))
         return;
     vec_push(&batch->items, sink->place);
     vec_last(&batch->items)->kind = FLOW_RUN;
@@ -108,7 +113,8 @@ void spe_add_samples(struct spe_sink *sink, const struct spe_record *record, str
         return;
     }
 
-    struct sample common = flow_sample(sink->decoding->source->setup->machine, NULL, &sink->place, record->pc, 0);
+    struct sample common =
+        flow_sample(sink->decoding->source->setup->machine, NULL, &sink->place, record->pc, 0);
     common.weight = record->latency;
     uint64_t data_source = spe_data_source(record, sink->knows_data_sources);
     for (size_t i = 0; i < plan->count; i++) {

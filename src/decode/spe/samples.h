@@ -20,7 +20,7 @@ static inline bool spe_gaps_are_quiet(const struct decoding *decoding)
 /* Where the records of one stream go. */
 struct spe_sink {
     const struct decoding *decoding;
-    struct flow_item place; /* thread, CPU and time */
+    struct flow_item place;     /* thread, CPU and time */
     uint64_t since_instruction; /* records since the last instruction sample */
     bool knows_data_sources;
 };

@@ -92,7 +92,8 @@ static void choose_clock(struct spe_trace *trace, const struct spe_record *first
                      "%s does not say how to convert its SPE timestamps, so the samples have no times", name);
     else if (has_times && trace->config.event->attr.use_clockid)
         warnings_add(setup->warnings, WARNING_TIME, "record without -k, or add Z to --itrace",
-                     "%s: SPE does not follow the clock of its other records, so samples may get the wrong thread or mapping",
+                     "%s: SPE does not follow the clock of its other records, so samples may get the wrong "
+                     "thread or mapping",
                      name);
 }
 
@@ -103,7 +104,8 @@ static struct error *prepare(struct trace_source *source)
     aux_queues_finish(&trace->queues, source->windowed ? spe_trim_overlap : NULL, NULL);
     struct spe_record first = first_record(&trace->queues);
     choose_clock(trace, &first);
-    source->sample_type = (source->traced_event->attr.sample_type & PERF_SAMPLE_CPU) | (trace->timed ? PERF_SAMPLE_TIME : 0);
+    source->sample_type =
+        (source->traced_event->attr.sample_type & PERF_SAMPLE_CPU) | (trace->timed ? PERF_SAMPLE_TIME : 0);
     bool per_cpu = false;
     vec_for_each (slot, &trace->queues.list) {
         const struct aux_queue *queue = *slot;
@@ -114,10 +116,11 @@ static struct error *prepare(struct trace_source *source)
                                                          .tid = queue->cpu == -1 ? queue->tid : -1});
     }
     if (per_cpu && !first.has_context && !(trace->timed && trace->switches.count))
-        warnings_add(source->setup->warnings, WARNING_LOST_DATA,
-                     "record with timestamps and --switch-events, or with --per-thread",
-                     "%s does not say which thread each SPE record belongs to, so samples may get the wrong one",
-                     recording_name(source->setup->recording));
+        warnings_add(
+            source->setup->warnings, WARNING_LOST_DATA,
+            "record with timestamps and --switch-events, or with --per-thread",
+            "%s does not say which thread each SPE record belongs to, so samples may get the wrong one",
+            recording_name(source->setup->recording));
     return NULL;
 }
 
@@ -129,7 +132,8 @@ static void open_decoding(struct decoding *decoding)
     decoding->warm_up = SPE_LONGEST_RECORD / 4;
 }
 
-static void record_error(const struct decoding *decoding, const struct record *record, struct flow_batch *batch)
+static void record_error(const struct decoding *decoding, const struct record *record,
+                         struct flow_batch *batch)
 {
     static const struct gap_reason lost = {GAP_LOST, FULL_BUFFER_CAUSE, FULL_BUFFER_REMEDY};
     trace_add_lost_data(decoding, record, &lost, batch);
@@ -174,7 +178,8 @@ struct error *spe_source_create(const struct trace_setup *setup, const struct re
     };
     struct spe_trace *trace = xcalloc(1, sizeof(*trace));
     struct error *error = spe_config_read(&trace->config, setup->recording, info);
-    trace->source = (struct trace_source){.ops = &ops, .setup = setup, .traced_event = trace->config.event, .has_no_flow = true};
+    trace->source = (struct trace_source){
+        .ops = &ops, .setup = setup, .traced_event = trace->config.event, .has_no_flow = true};
     if (error)
         destroy(&trace->source);
     else
