@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static inline bool failed(struct error *error)
 {
     bool was_error = error != NULL;
-    REQUIRE(!error || error->message[0]);
+    REQUIRE(!error || error->cause[0]);
     error_free(error);
     return was_error;
 }
