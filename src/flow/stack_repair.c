@@ -280,6 +280,14 @@ void stack_resume(struct call_stack *stack, const struct machine *machine, const
     stack->pause = PAUSE_NONE;
 }
 
+void stack_forget_if_moved(struct call_stack *stack, uint64_t address)
+{
+    bool returned = stack->pause == PAUSE_OUTSIDE && stack->frames.count &&
+                    vec_last(&stack->frames)->return_address == address;
+    if (stack->pause && !returned && stack->expected - address > LONGEST_SYSCALL)
+        call_stack_restart(stack);
+}
+
 static void pause_at(struct call_stack *stack, uint64_t expected, enum flow_pause pause)
 {
     stack->expected = expected;

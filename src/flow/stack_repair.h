@@ -19,3 +19,9 @@ void stack_drop_kernel_calls(struct call_stack *stack, const struct machine *mac
 
 /* True if BRANCH is a system call that makes a process or a thread. */
 bool branch_forks(const struct taken_branch *branch);
+
+/*
+ * For a trace that can be paused, in which it is no sign of a signal or a jump if the flow that had broken
+ * off goes on at another ADDRESS. Anything may have run in between, so the calls are forgotten.
+ */
+void stack_forget_if_moved(struct call_stack *stack, uint64_t address);

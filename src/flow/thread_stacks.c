@@ -33,6 +33,9 @@ void thread_stacks_init(struct thread_stacks *stacks, const struct decoding *dec
         .ring_size = ring_size,
         .seen_cpu = NO_CPU,
     };
+    const struct recording *recording = decoding->source->setup->recording;
+    for (size_t i = 0; i < recording_event_count(recording) && decoding->true_stacks; i++)
+        stacks->may_pause |= recording_event(recording, i)->pauses_trace;
 }
 
 static void forget_fork(struct thread_stack *thread)
@@ -115,8 +118,11 @@ struct call_stack *thread_stacks_enter(struct thread_stacks *stacks, const struc
 {
     struct call_stack *stack = enter(stacks, run->item);
     uint64_t start = step_address(run->steps[0]);
-    if (UNLIKELY(start != stack->expected || stack->pause) && !stacks->as_perf)
+    if (UNLIKELY(start != stack->expected || stack->pause) && !stacks->as_perf) {
+        if (stacks->may_pause)
+            stack_forget_if_moved(stack, start);
         stack_resume(stack, stacks->machine, run->item->task, start);
+    }
     stack->expected = run->item->run.next_address;
     return stack;
 }
@@ -217,6 +223,8 @@ size_t thread_stacks_event(struct thread_stacks *stacks, const struct flow_item 
     }
     const struct flow_event *event = item->event;
     struct call_stack *stack = enter(stacks, item);
+    if (stacks->may_pause)
+        stack_forget_if_moved(stack, event->from ? event->from : event->to);
     return take_branch(stacks, stack,
                        &(struct taken_branch){event->from, event->to, item->flags, event->block, item->task});
 }

@@ -14,6 +14,7 @@ struct thread_stacks {
     const struct trace_source *source;
     const struct machine *machine;
     bool as_perf;
+    bool may_pause; /* an event pauses the trace, and threads then run unseen */
     size_t ring_size;
     struct hashmap by_thread;
     struct hashmap cpus; /* enum cpu_sight, by number */

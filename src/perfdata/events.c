@@ -39,6 +39,13 @@ static bool attr_flag(const struct perf_event_attr *attr, unsigned place)
     return flags >> (HOST_IS_BIG_ENDIAN ? 63 - place : place) & 1;
 }
 
+/* ATTR is as it was written, so its bit fields start at either end of their first byte. */
+static bool pauses_trace(struct reader attr)
+{
+    read_bytes(&attr, offsetof(struct perf_event_attr, aux_sample_size) + sizeof(uint32_t));
+    return read_u8(&attr) >> (attr.swap != HOST_IS_BIG_ENDIAN ? 7 - AUX_ACTION_PAUSE : AUX_ACTION_PAUSE) & 1;
+}
+
 struct error *event_table_add(struct event_table *table, struct reader attr, struct reader ids)
 {
     size_t id_count = reader_left(&ids) / sizeof(uint64_t);
@@ -56,6 +63,7 @@ struct error *event_table_add(struct event_table *table, struct reader attr, str
                             .id_count = id_count,
                             .swapped = attr.swap};
     event->defers_callchains = attr_flag(&event->attr, ATTR_FLAG_DEFER_CALLCHAIN);
+    event->pauses_trace = pauses_trace(attr);
     for (size_t i = 0; i < id_count; i++) {
         list[i] = read_u64(&ids);
         event_table_add_id(table, event, list[i]);

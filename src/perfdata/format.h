@@ -112,6 +112,7 @@ enum {
     MISC_LOST_SAMPLES_BY_BPF = 1 << 15, /* in the misc field of LOST_SAMPLES: a filter dropped them */
     BRANCH_SAMPLE_COUNTERS = 1 << 19,   /* in attr.branch_sample_type */
     ATTR_FLAG_DEFER_CALLCHAIN = 38,     /* the place of the bit among those after attr.read_format */
+    AUX_ACTION_PAUSE = 1,               /* likewise, in the word after attr.aux_sample_size */
     REGS_ABI_SIMD = 1 << 2,             /* in a sample's register ABI: vector registers follow the others */
     BPF_PROGRAM_NAME_SIZE = 512,        /* in BPF_METADATA, as are the next two */
     BPF_METADATA_KEY_SIZE = 64,

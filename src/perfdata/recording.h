@@ -20,6 +20,7 @@ struct event {
     bool swapped;           /* the writer had the other byte order, which raw data and stacks still have */
     bool defers_callchains; /* see deferred.h */
     bool off_cpu;           /* see off_cpu.h */
+    bool pauses_trace;      /* each of its samples does: aux-action=pause */
     uint64_t
         unwritten_fields; /* bits that were added to attr.sample_type, for what samples are amended with */
 };
