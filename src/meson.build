@@ -10,7 +10,7 @@ sources = files(
   'arch/s390.c', 'arch/x86.c',
   'base/alloc.c', 'base/arena.c', 'base/decompress.c', 'base/error.c', 'base/file.c', 'base/file_view.c',
   'base/hashmap.c', 'base/json.c', 'base/output.c', 'base/pool.c', 'base/text.c', 'base/warnings.c',
-  'base/whole_file.c',
+  'base/spelling.c', 'base/whole_file.c',
   'bundle/archive_writer.c', 'bundle/pack.c',
   'capture/build_ids.c', 'capture/capture.c', 'capture/emulate.c', 'capture/launch.c', 'capture/lbr_pmu.c',
   'capture/model.c', 'capture/proc.c', 'capture/pt_encoder.c', 'capture/pt_header.c', 'capture/pt_pmu.c',
@@ -83,6 +83,7 @@ sources = files(
 )
 cli_sources = files(
   'cli/annotate.c', 'cli/buildid_list.c', 'cli/bundle.c', 'cli/capture.c', 'cli/check.c', 'cli/input.c',
+  'cli/commands.c', 'cli/perf_config.c',
   'cli/janitor.c', 'cli/main.c', 'cli/messages.c', 'cli/options.c', 'cli/pager.c', 'cli/perf_link.c',
   'cli/progress.c', 'cli/script.c', 'cli/script_options.c',
 )

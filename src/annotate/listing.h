@@ -60,6 +60,13 @@ struct listing {
     struct arena arena;
 };
 
+/* Which missing source files get a warning. */
+enum source_need {
+    SOURCE_NEEDED_OF_OWN_CODE,
+    SOURCE_NEEDED,
+    SOURCE_NOT_NEEDED,
+};
+
 struct listing_options {
     enum disasm_syntax syntax;
     bool demangle;         /* the names of inlined functions */
@@ -67,6 +74,7 @@ struct listing_options {
     bool wants_source;     /* and put source among the rows */
     const char *prefix;    /* if set, goes before absolute source paths */
     unsigned prefix_strip; /* which first lose this many directories */
+    enum source_need need;
 };
 
 /* Makes listings. The functions that they call are added to its profile. */

@@ -27,6 +27,40 @@ void listing_view_write_measure(const struct listing_view *shown, const struct t
                   shown->measure_width, out);
 }
 
+struct label_widths measure_labels(const struct listing *listing, struct label_options options, int least)
+{
+    uint32_t jumps = 0, line = 0;
+    vec_for_each (row, &listing->rows) {
+        jumps = MAX(jumps, row->instruction->jump_sources);
+        line = MAX(line, row->source_line);
+    }
+    uint64_t last = vec_last(&listing->instructions)->offset + (options.addresses ? listing->address : 0);
+    int place = MAX(hex_digits(last), options.line_numbers ? decimal_digits(line) : 0);
+    return (struct label_widths){options.jump_counts ? decimal_digits(jumps) + 1 : 0, MAX(place, least)};
+}
+
+void write_label(const struct listing *listing, const struct row *row, struct label_options options,
+                 struct label_widths widths, struct text *out)
+{
+    const struct instruction *instruction = row->instruction;
+    size_t end = out->size + (size_t)(widths.jumps + widths.place + 2);
+    if (options.jump_counts && !row->source && instruction->jump_sources) {
+        text_add_unsigned(out, instruction->jump_sources, widths.jumps - 1);
+        text_add_char(out, ' ');
+    } else {
+        text_fill(out, ' ', widths.jumps);
+    }
+    if (row->source) {
+        if (options.line_numbers)
+            text_add_unsigned(out, row->source_line, widths.place);
+    } else if (options.addresses || instruction->jump_sources || options.offsets == OFFSETS_OF_ALL ||
+               (options.offsets == OFFSETS_OF_CALLS_TOO && instruction->kind == INSN_CALL)) {
+        text_add_hex(out, (options.addresses ? listing->address : 0) + instruction->offset, widths.place);
+        text_add_char(out, ':');
+    }
+    text_fill(out, ' ', (ptrdiff_t)(end - out->size));
+}
+
 void write_code(const struct instruction *instruction, int width, struct text *out)
 {
     for (size_t i = 0; i < instruction->length; i++) {

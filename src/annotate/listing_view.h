@@ -4,6 +4,21 @@
 #include "annotate/branch_columns.h"
 #include "annotate/table.h"
 
+/* Which instructions show their offset. */
+enum offsets {
+    OFFSETS_OF_TARGETS,
+    OFFSETS_OF_CALLS_TOO,
+    OFFSETS_OF_ALL,
+};
+
+/* What stands before the rows in the browser's layout. */
+struct label_options {
+    enum offsets offsets;
+    bool addresses;    /* of all instructions, whose operands are then as the disassembler gives them */
+    bool jump_counts;  /* how many jumps lead to each target */
+    bool line_numbers; /* of source */
+};
+
 /* What the command line asks of every view. */
 struct view_options {
     struct measure measure;
@@ -12,6 +27,8 @@ struct view_options {
     bool full_paths;
     bool color;
     bool hide_source; /* at first, in the views that can switch */
+    bool hide_arrows;
+    struct label_options labels;
 };
 
 struct listing_view {
@@ -33,6 +50,17 @@ double listing_view_peak(const struct listing_view *shown, const struct instruct
 /* Appends the number that COLUMN shows for INSTRUCTION. */
 void listing_view_write_measure(const struct listing_view *shown, const struct table_column *column,
                                 const struct instruction *instruction, struct text *out);
+
+struct label_widths {
+    int jumps, place;
+};
+
+/* The widths that the labels of LISTING need, if they show offsets in LEAST columns. */
+struct label_widths measure_labels(const struct listing *listing, struct label_options options, int least);
+
+/* Appends the label of ROW and a space, or as many spaces. */
+void write_label(const struct listing *listing, const struct row *row, struct label_options options,
+                 struct label_widths widths, struct text *out);
 
 /* Appends the bytes of INSTRUCTION in hexadecimal, padded as for one of WIDTH bytes. */
 void write_code(const struct instruction *instruction, int width, struct text *out);

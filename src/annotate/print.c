@@ -302,9 +302,11 @@ static void print_stdio(struct listing_printer *printer)
     }
 }
 
-static void print_stdio2_instruction(const struct listing_printer *printer,
-                                     const struct instruction *instruction, int offset_width)
+static void print_stdio2_instruction(const struct listing_printer *printer, const struct row *row,
+                                     struct label_widths widths)
 {
+    const struct instruction *instruction = row->instruction;
+    struct label_options labels = printer->options->labels;
     const struct listing_view *shown = printer->shown;
     struct text *out = printer->out;
     if (listing_view_peak(shown, instruction) == 0)
@@ -318,17 +320,13 @@ static void print_stdio2_instruction(const struct listing_printer *printer,
         branch_column_write(instruction, shown->columns.items[i].figure, shown->columns.items[i].width, out);
         text_add_char(out, ' ');
     }
-    if (instruction->jump_sources) {
-        text_add_hex(out, instruction->offset, offset_width + 1);
-        text_add_string(out, ": ");
-    } else {
-        text_fill(out, ' ', offset_width + 3);
-    }
+    write_label(shown->listing, row, labels, widths, out);
     if (printer->options->raw_code)
         write_code(instruction, shown->listing->code_width, out);
     text_add_string(out, direction_arrow(instruction_direction(instruction)));
     struct remark remark = {out, out->size + REMARK_COLUMN};
-    write_instruction(instruction, shown->listing->mnemonic_width, instruction->brief, out);
+    write_instruction(instruction, shown->listing->mnemonic_width,
+                      labels.addresses ? instruction_operands(instruction) : instruction->brief, out);
     remark_inlining(&remark, instruction);
     text_add_char(out, '\n');
 }
@@ -346,20 +344,23 @@ static void print_stdio2(const struct listing_printer *printer)
     text_add_char(out, '\n');
 
     size_t start = out->size;
-    int offset_width = hex_digits(listing->function->symbol->size);
+    struct label_options labels = printer->options->labels;
+    struct label_widths widths =
+        measure_labels(listing, labels, hex_digits(listing->function->symbol->size) + 1);
     text_add_name(out, measure_title(shown->measure), -measures_width(shown));
     for (size_t i = 0; i < shown->columns.count; i++)
         text_printf(out, "%*s ", shown->columns.items[i].width, shown->columns.items[i].title);
-    text_fill(out, ' ', offset_width + 3);
     ptrdiff_t margin = (ptrdiff_t)(out->size - start);
+    text_fill(out, ' ', widths.jumps + widths.place + 2);
     print_label(listing, out);
 
     vec_for_each (row, &listing->rows) {
         if (!row->source) {
-            print_stdio2_instruction(printer, row->instruction, offset_width);
+            print_stdio2_instruction(printer, row, widths);
             continue;
         }
         text_fill(out, ' ', margin);
+        write_label(listing, row, labels, widths, out);
         begin_color(printer, BLUE);
         text_add_string(out, skip_indentation(row->source));
         end_color(printer, BLUE);

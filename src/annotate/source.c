@@ -53,15 +53,25 @@ static void find_lines(const struct lister *lister, struct listing *listing)
     }
 }
 
+/* A distribution's programs have their debug data in a file of its own, and nobody expects their source. */
+static bool expects_source(const struct listing_options *options, struct image *image)
+{
+    if (options->need == SOURCE_NEEDED_OF_OWN_CODE)
+        return image_debug_file(image) == image_code_file(image);
+    return options->need == SOURCE_NEEDED;
+}
+
 const struct source_file *source_open(const struct listing_options *options, struct image *image,
                                       const char *path)
 {
-    if (!options->prefix || path[0] != '/')
-        return source_file_open(image, path);
-    for (unsigned i = 0; i < options->prefix_strip && strchr(path + 1, '/'); i++)
+    const char *prefix = path[0] == '/' ? options->prefix : NULL;
+    for (unsigned i = 0; prefix && i < options->prefix_strip && strchr(path + 1, '/'); i++)
         path = strchr(path + 1, '/');
-    char *moved = xasprintf("%s%s", options->prefix, path);
+    char *moved = xasprintf("%s%s", prefix ? prefix : "", path);
     const struct source_file *file = source_file_open(image, moved);
+    if (!file && expects_source(options, image))
+        source_warn_of_file(image, moved,
+                            "say where the source is with --prefix and --prefix-strip, or use --no-source");
     free(moved);
     return file;
 }
@@ -143,6 +153,8 @@ void source_add_rows(struct lister *lister, struct listing *listing)
     bool wants_source = lister->options.wants_source;
     if (lister->options.wants_lines || wants_source)
         find_lines(lister, listing);
+    if (lister->options.need == SOURCE_NEEDED)
+        source_warn_of_image(function_image(listing->function));
     struct weaver weaver = {lister, listing};
     vec_for_each (instruction, &listing->instructions)
         if (wants_source && instruction->line)

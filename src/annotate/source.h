@@ -7,7 +7,7 @@
 /* Gives the instructions of LISTING their lines and inlining, and makes its rows, as the options ask. */
 void source_add_rows(struct lister *lister, struct listing *listing);
 
-/* Opens the source file that the debug data of IMAGE calls PATH, moved as the options say; or NULL. */
+/* Opens the source file that the debug data of IMAGE calls PATH, moved as the options say, or warns. */
 const struct source_file *source_open(const struct listing_options *options, struct image *image,
                                       const char *path);
 

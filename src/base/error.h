@@ -7,7 +7,7 @@ enum error_kind {
     ERROR_USAGE,       /* an option or a query is wrong, or does not suit the recording */
     ERROR_SYSTEM,      /* a file or another resource of this machine cannot be had */
     ERROR_DAMAGED,     /* the input is not what its format says */
-    ERROR_UNSUPPORTED, /* the input is past a limit, or of a kind that retread does not read */
+    ERROR_UNSUPPORTED, /* the input is past a limit, or it or an option is of a kind that retread lacks */
 };
 
 /* The texts have no final full stop or newline. */

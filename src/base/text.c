@@ -19,12 +19,17 @@ void text_free(struct text *text)
     *text = (struct text){0};
 }
 
-/* The length of the control character that starts at NEXT, or zero. */
-static size_t control_length(const uint8_t *next, const uint8_t *end)
+/*
+ * Sets LENGTH to that of the character at NEXT, and says whether it is a control character. A C1 control is
+ * one byte in the eight-bit encodings, and two in UTF-8.
+ */
+static bool is_control(const uint8_t *next, const uint8_t *end, size_t *length)
 {
-    if (*next < 0x20 ? *next != '\t' : *next == 0x7f)
-        return 1;
-    return *next == 0xc2 && end - next > 1 && next[1] >= 0x80 && next[1] < 0xa0 ? 2 : 0;
+    size_t most = *next >= 0xf5 ? 1 : *next >= 0xf0 ? 4 : *next >= 0xe0 ? 3 : *next >= 0xc2 ? 2 : 1;
+    for (*length = 1; *length < most && next + *length < end && (next[*length] & 0xc0) == 0x80;)
+        ++*length;
+    uint8_t code = *next == 0xc2 && *length == 2 ? next[1] : *next;
+    return code < 0x20 || (code >= 0x7f && code < 0xa0);
 }
 
 static bool is_printable_ascii(uint64_t word)
@@ -42,9 +47,9 @@ void text_add_escaped(struct text *text, const char *data, size_t size)
             break;
     }
     while (next < end) {
-        size_t length = control_length(next, end);
-        if (LIKELY(!length)) {
-            next++;
+        size_t length = 1;
+        if (LIKELY(*next >= ' ' && *next <= '~') || !is_control(next, end, &length)) {
+            next += length;
             continue;
         }
         text_add(text, plain, (size_t)(next - plain));
@@ -55,6 +60,20 @@ void text_add_escaped(struct text *text, const char *data, size_t size)
         plain = next;
     }
     text_add(text, plain, (size_t)(end - plain));
+}
+
+void text_add_laid_out(struct text *text, const char *data, size_t size)
+{
+    size_t start = 0;
+    for (size_t i = 0; i < size; i++) {
+        if (data[i] == '\t' || data[i] == '\n') {
+            text_add_escaped(text, data + start, i - start);
+            text_add_char(text, data[i]);
+            start = i + 1;
+        }
+    }
+    if (start < size)
+        text_add_escaped(text, data + start, size - start);
 }
 
 void text_add_name(struct text *text, const char *name, int width)

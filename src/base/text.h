@@ -49,8 +49,11 @@ static inline void text_fill(struct text *text, char c, ptrdiff_t count)
     }
 }
 
-/* Adds outside text with control characters (C0 but tab, DEL, and C1 in UTF-8) written as \xNN. */
+/* Adds outside text with control characters (C0, DEL and C1) written as \xNN. */
 void text_add_escaped(struct text *text, const char *data, size_t size);
+
+/* The same for text such as source code, which keeps its tabs and newlines. */
+void text_add_laid_out(struct text *text, const char *data, size_t size);
 
 /* In what follows WIDTH is printf's: padding on the left if positive, on the right if negative. */
 

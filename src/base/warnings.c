@@ -18,6 +18,33 @@ struct warnings {
     struct arena arena;
 };
 
+const char *warning_kind_title(enum warning_kind kind)
+{
+    switch (kind) {
+    case WARNING_MISSING_FILE:
+        return "some code, names or debug data could not be found";
+    case WARNING_MISSING_SOURCE:
+        return "some source could not be found";
+    case WARNING_DOUBTFUL_FILE:
+        return "some files may not be the recorded ones";
+    case WARNING_DAMAGED_FILE:
+        return "some files are damaged";
+    case WARNING_LOST_DATA:
+        return "the recording lacks some of what happened";
+    case WARNING_TRACE_GAPS:
+        return "parts of the trace could not be followed";
+    case WARNING_UNSUPPORTED:
+        return "some things are not supported";
+    case WARNING_TIME:
+        return "some times are in doubt";
+    case WARNING_OPTION:
+        return "some options or settings may not do what was meant";
+    case WARNING_LEFT_OUT:
+        break;
+    }
+    return "some things are not shown";
+}
+
 void warning_text(const struct warning *warning, struct text *out)
 {
     text_add_string(out, warning->cause);

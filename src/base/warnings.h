@@ -5,7 +5,8 @@
 #include "base/text.h"
 
 enum warning_kind {
-    WARNING_MISSING_FILE,  /* code, names or debug data could not be found */
+    WARNING_MISSING_FILE, /* code, names or debug data could not be found */
+    WARNING_MISSING_SOURCE,
     WARNING_DOUBTFUL_FILE, /* a file is used that may not be the recorded one */
     WARNING_DAMAGED_FILE,
     WARNING_LOST_DATA,   /* the recording lacks some of what happened */
@@ -15,6 +16,9 @@ enum warning_kind {
     WARNING_OPTION,      /* an option does not do what it seems to */
     WARNING_LEFT_OUT,    /* a view does not show all that there is */
 };
+
+/* What stands above a list of warnings of that kind. */
+const char *warning_kind_title(enum warning_kind kind);
 
 struct warning {
     enum warning_kind kind;

@@ -123,8 +123,7 @@ static void open_debug_data(struct image *image, uint64_t position, bool with_so
     struct inline_frame frames[DEEPEST_INLINING];
     size_t count = debuginfo_frames(image, position, false, frames, ARRAY_SIZE(frames));
     for (size_t i = 0; with_source && i < count; i++)
-        if (frames[i].source.path)
-            source_file_open(image, frames[i].source.path);
+        source_text(image, frames[i].source, &(struct bytes){0});
 }
 
 static void open_all_debug_data(const struct image_use *use, bool with_source)

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/pager.h"
+#include "cli/perf_config.h"
 #include "cli/perf_link.h"
 #include "cli/progress.h"
 
@@ -35,7 +36,6 @@ enum {
     SYNTAX,
     COLOR,
     AS_PERF,
-    QUIET,
     NOT_NEEDED,
     REFUSED,
 };
@@ -69,7 +69,7 @@ static const struct option_spec option_specs[] = {
     {AS_PERF, 0, "as-perf", NULL, "keep perf's habits, also where they are wrong", OPTION_WHOLE},
     DEMANGLE_OPTIONS,
     JOBS_OPTION,
-    {QUIET, 'q', "quiet", NULL, "print no warnings"},
+    QUIET_OPTION,
     {NOT_NEEDED, 0, "objdump", "PATH", "accepted and not needed"},
     {NOT_NEEDED, 0, "addr2line", "PATH", NULL, OPTION_HIDDEN},
     {NOT_NEEDED, 'm', "modules", NULL, NULL, OPTION_HIDDEN},
@@ -87,7 +87,7 @@ struct request {
     struct filter_options filter;
     struct annotate_options annotate;
     struct itrace itrace, flowless_itrace;
-    bool view_given, quiet;
+    bool view_given, source_given;
 };
 
 /* Sets INDEX to the place of USE's value among CHOICES, which end with NULL. */
@@ -101,7 +101,7 @@ static struct error *choose(const struct option_use *use, const char *const *cho
         }
         text_printf(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
     }
-    return error_new(ERROR_USAGE, "option --%s needs %s, not '%s'", use->spec->name, text_string(&list),
+    return error_new(ERROR_UNSUPPORTED, "option --%s needs %s, not '%s'", use->spec->name, text_string(&list),
                      use->value);
 }
 
@@ -198,6 +198,7 @@ static void take_setting(struct request *request, const struct option_use *use)
         break;
     case SOURCE:
         options->look.hide_source = use->negated;
+        request->source_given = true;
         break;
     case PRINT_LINE:
         options->look.print_lines = true;
@@ -210,9 +211,6 @@ static void take_setting(struct request *request, const struct option_use *use)
         break;
     case ASM_RAW:
         options->look.raw_code = !use->negated;
-        break;
-    case QUIET:
-        request->quiet = true;
         break;
     default:
         break;
@@ -250,6 +248,42 @@ static struct error *take_option(void *context, const struct option_use *use)
     }
 }
 
+/* Takes those of perf's settings that an option overrides by coming later. */
+static void take_defaults(struct request *request)
+{
+    struct view_options *look = &request->annotate.look;
+    struct image_options *images = &request->input.images;
+    look->color = wants_color_by_default();
+    look->hide_arrows = !perf_config_flag("annotate", "jump_arrows", true);
+    look->labels.addresses = !perf_config_flag("annotate", "use_offset", true);
+    look->labels.jump_counts = perf_config_flag("annotate", "show_nr_jumps", false);
+    long level = perf_config_number("annotate", "offset_level", 1);
+    look->labels.offsets = level < 2    ? OFFSETS_OF_TARGETS
+                           : level == 2 ? OFFSETS_OF_CALLS_TOO
+                                        : OFFSETS_OF_ALL;
+    images->no_demangle = !perf_config_flag("annotate", "demangle", true);
+    images->demangle_kernel = perf_config_flag("annotate", "demangle_kernel", false);
+    const char *style = perf_config_text("annotate", "disassembler_style");
+    if (style && strcmp(style, "intel") == 0)
+        request->annotate.listing.syntax = SYNTAX_INTEL;
+    else if (style && strcmp(style, "att") != 0)
+        perf_config_reject("annotate", "disassembler_style", "att or intel");
+}
+
+/* Takes those that depend on the view or on other options. */
+static void take_late_defaults(struct request *request)
+{
+    struct view_options *look = &request->annotate.look;
+    enum view view = request->annotate.view;
+    look->labels.line_numbers = perf_config_flag("annotate", "show_linenr", view == VIEW_BROWSER);
+    if (!request->source_given && (view == VIEW_BROWSER || view == VIEW_STDIO2))
+        look->hide_source = perf_config_flag("annotate", "hide_src_code", false);
+    if (look->measure.shown == SHOW_PERCENT && perf_config_flag("annotate", "show_total_period", false))
+        look->measure.shown = SHOW_PERIOD;
+    if (look->measure.shown == SHOW_PERCENT && perf_config_flag("annotate", "show_nr_samples", false))
+        look->measure.shown = SHOW_SAMPLES;
+}
+
 /* Checks the options against each other, and works out those that follow from them. */
 static struct error *complete(struct request *request)
 {
@@ -257,14 +291,20 @@ static struct error *complete(struct request *request)
     if (options->listing.prefix_strip && !options->listing.prefix)
         return error_new(ERROR_USAGE, "option --prefix-strip needs --prefix");
     if (!request->view_given)
-        options->view = browser_is_usable() ? VIEW_BROWSER : VIEW_STDIO;
+        options->view =
+            browser_is_usable() && perf_config_flag("tui", "annotate", true) ? VIEW_BROWSER : VIEW_STDIO;
     else if (options->view == VIEW_BROWSER && !browser_is_usable())
         return error_advise(error_new(ERROR_USAGE, "option --tui needs a terminal"),
                             "use --stdio, --stdio2 or --html");
+    take_late_defaults(request);
 
     bool text = options->view == VIEW_STDIO || options->view == VIEW_STDIO2;
     options->tables.totals_of_symbol = text;
     options->listing.wants_source = !options->look.hide_source || options->view == VIEW_BROWSER;
+    if (options->look.hide_source)
+        options->listing.need = SOURCE_NOT_NEEDED;
+    else if (request->source_given || options->listing.prefix)
+        options->listing.need = SOURCE_NEEDED;
     options->listing.wants_lines = options->look.print_lines || !text;
     options->listing.demangle = !request->input.images.no_demangle;
     options->filtered = request->filter.cpus || request->filter.dsos;
@@ -282,7 +322,7 @@ static struct error *show(const struct request *request, struct profile *profile
     struct output output = output_standard();
     struct error *error =
         annotate_show(profile, input->recording, &request->annotate, input->warnings, &output);
-    input->quiet = !error && (request->quiet || output.failure == EPIPE);
+    input->quiet = !error && output.failure == EPIPE;
     pager_finish(pager);
     return error;
 }
@@ -291,6 +331,7 @@ static struct error *annotate(const struct request *request, struct opened_input
 {
     CLEANUP(filter_free) struct filter filter = {0};
     struct error *error = annotate_check_architecture(input->recording);
+    input_hand_over(input, error);
     if (error || (error = filter_init(&filter, &request->filter, input->recording)))
         return error;
 
@@ -303,7 +344,9 @@ static struct error *annotate(const struct request *request, struct opened_input
     /* perf takes samples of every branch for samples like any others. */
     options.query.ignores_trace = request->annotate.as_perf && !recording_has_aux_trace(input->recording);
     CLEANUP(pipeline_free) struct pipeline pipeline = {0};
-    if ((error = pipeline_init(&pipeline, &options)))
+    error = pipeline_init(&pipeline, &options);
+    input_hand_over(input, error);
+    if (error)
         return error;
     struct profile profile = {.named_only = request->annotate.as_perf};
     struct error *damage = count_recording(&pipeline, &options.query, &profile);
@@ -315,13 +358,14 @@ static struct error *annotate(const struct request *request, struct opened_input
 
 static int run(int argc, char **argv)
 {
-    struct request request = {.annotate = {.look.color = wants_color_by_default(),
-                                           .as_perf = is_perf_link(program_invocation_name)}};
+    struct request request = {.annotate.as_perf = is_perf_link(program_invocation_name)};
+    take_defaults(&request);
     struct error *error = options_parse(&annotate_command, argc, argv, take_option, &request);
-    if (error || (error = complete(&request)))
-        return error_report(error);
+    if (!accept_command_line(error ? error : complete(&request)))
+        return 1;
     struct opened_input input;
     error = open_input(&request.input, &input);
+    input_hand_over(&input, error);
     return close_input(&input, error ? error : annotate(&request, &input));
 }
 

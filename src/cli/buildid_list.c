@@ -20,6 +20,7 @@ static const struct option_spec option_specs[] = {
     {INPUT_OPTION_FORCE, 'f', "force", NULL, "read a file that belongs to another user"},
     {OPTION_WITH_HITS, 'H', "with-hits", NULL, "list only the files that samples fell in"},
     {OPTION_KERNEL, 'k', "kernel", NULL, "print the build ID of the running kernel"},
+    QUIET_OPTION,
     {OPTION_OTHER, 'm', "kernel-maps", NULL, NULL, OPTION_REFUSED},
     {OPTION_OTHER, 'v', "verbose", NULL, NULL, OPTION_REFUSED},
 };
@@ -162,10 +163,12 @@ static int run(int argc, char **argv)
     struct list_settings settings = {0};
     struct opened_input input = {0};
     CLEANUP(text_free) struct text out = {0};
-    struct error *error = options_parse(&buildid_list_command, argc, argv, take_option, &settings);
-    if (!error && settings.kernel) {
+    if (!accept_command_line(options_parse(&buildid_list_command, argc, argv, take_option, &settings)))
+        return 1;
+    struct error *error = NULL;
+    if (settings.kernel) {
         error = add_kernel_id(&out);
-    } else if (!error && !add_program_id(&out, settings.input.recording.path, &error)) {
+    } else if (!add_program_id(&out, settings.input.recording.path, &error)) {
         error = open_input(&settings.input, &input);
         if (!error)
             error = add_recording_ids(&out, &input, settings.with_hits);

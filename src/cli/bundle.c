@@ -17,7 +17,7 @@ static const struct option_spec option_specs[] = {
     INPUT_OPTIONS,
     JOBS_OPTION,
     {OPTION_SOURCE, 0, "source", NULL, "add the source files of the functions that ran"},
-    {OPTION_QUIET, 'q', "quiet", NULL, "do not say what was written"},
+    {OPTION_QUIET, 'q', "quiet", NULL, "print no warnings, and do not say what was written"},
 };
 
 struct bundle_settings {
@@ -64,8 +64,10 @@ static int run(int argc, char **argv)
     struct error *error = options_parse(&bundle_command, argc, argv, take_option, &settings);
     if (!error && (!settings.output || !*settings.output))
         error = error_new(ERROR_USAGE, "name the bundle with -o, as in 'retread bundle -o trace.tar.zst'");
-    if (error)
-        return error_report(error);
+    if (settings.quiet)
+        warnings_hide();
+    if (!accept_command_line(error))
+        return 1;
     struct opened_input input;
     struct pack_result result = {0};
     error = open_input(&settings.input, &input);

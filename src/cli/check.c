@@ -65,8 +65,8 @@ static int run(int argc, char **argv)
 {
     struct check_settings settings = {0};
     struct error *error = options_parse(&check_command, argc, argv, take_option, &settings);
-    if (error)
-        return error_report(error);
+    if (!accept_command_line(error))
+        return 1;
     struct opened_input input;
     size_t problems = 0;
     error = open_input(&settings.input, &input);

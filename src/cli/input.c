@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "cli/janitor.h"
+#include "cli/perf_link.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,6 +71,16 @@ struct pipeline_options input_pipeline(const struct opened_input *input, struct 
         .session = {input->recording, input->images, input->warnings},
         .query = {.jobs = input->options.jobs, .progress = progress_update, .progress_context = progress},
     };
+}
+
+void input_hand_over(const struct opened_input *input, const struct error *refusal)
+{
+    const char *path = input->options.recording.path;
+    struct stat status;
+    if (refusal && !input->options.images.bundle && !input->options.images.raw_memory &&
+        strcmp(path, "-") != 0 && stat(path, &status) == 0 &&
+        (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        perf_link_hand_over(refusal);
 }
 
 int close_input(struct opened_input *input, struct error *error)

@@ -48,6 +48,9 @@ MUST_USE struct error *open_input(const struct input_options *options, struct op
 /* The options for a pipeline over INPUT that reports to PROGRESS. */
 struct pipeline_options input_pipeline(const struct opened_input *input, struct progress *progress);
 
+/* For a command that has printed nothing: perf_link_hand_over(), if perf can read INPUT from its start. */
+void input_hand_over(const struct opened_input *input, const struct error *refusal);
+
 /*
  * Closes INPUT, which may be zeroed, after everything that uses it. Prints the warnings and then ERROR, which
  * may be NULL and is freed. Returns the exit status.

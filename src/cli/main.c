@@ -1,8 +1,10 @@
 /* Chooses the command. */
+#include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/perf_link.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static const struct command *const commands[] = {
     &script_command, &annotate_command, &capture_command,
@@ -15,6 +17,31 @@ static const struct command *find_command(const char *name)
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     return NULL;
+}
+
+static struct error *unknown_command(const char *word)
+{
+    static const char *const of_perf[][2] = {
+        {"record", "record with 'perf record', or with 'retread capture' where there is no trace hardware"},
+        {"report", "'retread annotate' lists the hottest functions"},
+        {"archive", "'retread bundle' packs a recording with its programs"},
+        {"inject", "'retread script' reads traces and jitdump files as they are"},
+    };
+    struct error *error = error_new(ERROR_USAGE, "unknown command '%s'", word);
+    for (size_t i = 0; i < ARRAY_SIZE(of_perf); i++)
+        if (strcmp(word, of_perf[i][0]) == 0)
+            return error_advise(error, "%s", of_perf[i][1]);
+    struct near_names near = {word + strspn(word, "-")};
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        near_names_offer(&near, commands[i]->name, commands[i]->name);
+    near_names_offer(&near, "help", "help");
+    near_names_offer(&near, "version", "version");
+    error->remedy = near_names_question(&near);
+    if (error->remedy)
+        return error;
+    if (access(word, F_OK) == 0)
+        return error_advise(error, "to read a recording, use 'retread script -i %s'", word);
+    return error_advise(error, "see 'retread --help'");
 }
 
 static void print_usage(FILE *stream)
@@ -46,6 +73,8 @@ int main(int argc, char **argv)
     }
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
         const struct command *topic = argc > 2 ? find_command(argv[2]) : NULL;
+        if (argc > 2 && !topic && argv[2][0] != '-')
+            return error_report(unknown_command(argv[2]));
         if (topic)
             options_print_help(topic, stdout);
         else
@@ -53,8 +82,5 @@ int main(int argc, char **argv)
         return 0;
     }
     const struct command *command = find_command(word);
-    if (!command)
-        return error_report(
-            error_advise(error_new(ERROR_USAGE, "unknown command '%s'", word), "see 'retread --help'"));
-    return command->run(argc - 1, argv + 1);
+    return command ? command_run(command, argc - 1, argv + 1) : error_report(unknown_command(word));
 }

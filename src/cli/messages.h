@@ -3,11 +3,20 @@
 
 #include "base/warnings.h"
 
-/* Prints "retread: MESSAGE", with control characters other than newline escaped. */
+/* Prints "retread: MESSAGE" as one line, with control characters escaped. */
 void report_message(const char *message);
 
 /* Prints ERROR, if any, and frees it. Returns the exit status it calls for. */
 int error_report(struct error *error);
 
-/* Prints the first few warnings, and how many more there are. */
+/* Prints one message for each kind of warning, with a list where there are several. */
 void warnings_print(struct warnings *warnings);
+
+/* From now on no warning is printed. */
+void warnings_hide(void);
+
+/* Keeps a warning about the options or settings, as a later option may hide it. */
+void warn_of_setting(const char *message);
+
+/* Prints and forgets those. */
+void setting_warnings_print(void);

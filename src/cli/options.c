@@ -1,6 +1,6 @@
 #include "cli/options.h"
 
-#include "base/text.h"
+#include "base/spelling.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -23,15 +23,24 @@ static _Noreturn void exit_with_help(const struct command *command)
 static struct error *unknown_option(const struct option_parser *parser, const char *dashes, const char *name,
                                     size_t length)
 {
-    return error_advise(error_new(ERROR_USAGE, "unknown option %s%.*s", dashes, (int)length, name),
-                        "see 'retread %s --help'", parser->command->name);
+    const struct command *command = parser->command;
+    struct error *error = error_new(ERROR_UNSUPPORTED, "unknown option %s%.*s", dashes, (int)length, name);
+    char *typed = xasprintf("%.*s", (int)length, name);
+    struct near_names near = {typed};
+    for (const struct option_spec *spec = command->options; spec < command->options + command->option_count;
+         spec++)
+        if (!(spec->flags & (OPTION_HIDDEN | OPTION_REFUSED)))
+            near_names_offer(&near, spec->name, spec->name);
+    free(typed);
+    return near.count ? error_advise(error, "did you mean --%s?", near.best[0].name)
+                      : error_advise(error, "see 'retread %s --help'", command->name);
 }
 
 static struct error *deliver(struct option_parser *parser, struct option_use use)
 {
     const struct option_spec *spec = use.spec;
     if (spec->flags & OPTION_REFUSED)
-        return error_new(ERROR_USAGE, "perf's option --%s is not supported%s%s", spec->name,
+        return error_new(ERROR_UNSUPPORTED, "perf's option --%s is not supported%s%s", spec->name,
                          spec->help ? ": " : "", spec->help ? spec->help : "");
     if (use.value && (!spec->value || use.negated))
         return error_new(ERROR_USAGE, "option --%s%s takes no value", use.negated ? "no-" : "", spec->name);
@@ -40,7 +49,10 @@ static struct error *deliver(struct option_parser *parser, struct option_use use
             return error_new(ERROR_USAGE, "option --%s needs a value: %s", spec->name, spec->value);
         use.value = *parser->next++;
     }
-    return parser->handler(parser->context, &use);
+    if (spec->id != OPTION_ID_QUIET)
+        return parser->handler(parser->context, &use);
+    warnings_hide();
+    return NULL;
 }
 
 static struct error *parse_long(struct option_parser *parser, const char *word)
@@ -67,9 +79,10 @@ static struct error *parse_long(struct option_parser *parser, const char *word)
     }
     if (match_count == 0)
         return unknown_option(parser, "--", word, length);
+    /* In perf, which has other options, it may be unique. */
     if (match_count > 1)
-        return error_new(ERROR_USAGE, "option --%.*s is ambiguous: it could be --%s or --%s", (int)length,
-                         word, matches[0].spec->name, matches[1].spec->name);
+        return error_new(ERROR_UNSUPPORTED, "option --%.*s is ambiguous: it could be --%s or --%s",
+                         (int)length, word, matches[0].spec->name, matches[1].spec->name);
     return deliver(parser, matches[0]);
 }
 

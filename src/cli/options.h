@@ -3,6 +3,7 @@
 
 #include "cli/messages.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 enum option_flag {
@@ -21,6 +22,12 @@ struct option_spec {
     const char *help;
     unsigned flags;
 };
+
+/* A row for a command's table, which its handler is not asked about. */
+#define OPTION_ID_QUIET INT_MAX
+/* clang-format off */
+#define QUIET_OPTION {OPTION_ID_QUIET, 'q', "quiet", NULL, "print no warnings"}
+/* clang-format on */
 
 /* One option as it was given. An operand has a NULL spec, and its text in `value`. */
 struct option_use {

@@ -10,7 +10,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char *choose_pager(void)
+static bool is_chosen, is_refused;
+
+void pager_choose(bool wanted)
+{
+    is_refused = is_chosen ? is_refused : !wanted;
+    is_chosen = true;
+}
+
+static const char *pager_command(void)
 {
     const char *command = getenv("PERF_PAGER");
     if (!command)
@@ -22,10 +30,12 @@ static const char *choose_pager(void)
     return access("/usr/bin/pager", X_OK) == 0 ? "/usr/bin/pager" : NULL;
 }
 
-/* Closes the pager's input, but keeps descriptor 1 taken. */
+static volatile int terminal; /* what standard output was */
+
+/* Closes the pager's input. */
 static void end_output(void)
 {
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    dup2(terminal, STDOUT_FILENO);
 }
 
 static volatile pid_t awaited_pager; /* for the signal handler */
@@ -53,7 +63,7 @@ static pid_t spawn_reader(const char *command, int input)
 
 pid_t pager_start(void)
 {
-    const char *command = isatty(STDOUT_FILENO) ? choose_pager() : NULL;
+    const char *command = !is_refused && isatty(STDOUT_FILENO) ? pager_command() : NULL;
     int ends[2];
     if (!command || pipe2(ends, O_CLOEXEC) != 0)
         return 0;
@@ -61,6 +71,8 @@ pid_t pager_start(void)
     setenv("LESS", "FRSX", 0);
     pid_t pager = spawn_reader(command, ends[0]);
     if (pager) {
+        int copy = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+        terminal = copy < 0 ? STDERR_FILENO : copy;
         dup2(ends[1], STDOUT_FILENO);
         awaited_pager = pager;
         signal(SIGINT, leave_after_pager);

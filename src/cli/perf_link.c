@@ -1,8 +1,10 @@
 #include "cli/perf_link.h"
 
 #include "cli/commands.h"
+#include "cli/pager.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -33,6 +35,7 @@ static bool is_real_perf(const char *path)
     return real;
 }
 
+/* Returns only if that fails: NULL if there is no other perf. */
 static struct error *become_real_perf(char **argv)
 {
     const char *next = getenv("PATH");
@@ -48,12 +51,17 @@ static struct error *become_real_perf(char **argv)
         free(path);
         next += length;
         if (error || !*next)
-            return error
-                       ? error
-                       : error_advise(error_new(ERROR_SYSTEM,
-                                                "only perf's script, annotate and buildid-list are "
-                                                "retread's, and there is no other perf on PATH for the rest"),
-                                      "install perf (Debian: linux-perf)");
+            return error;
+    }
+}
+
+static char **link_arguments; /* the whole command line, if the program was started as the link */
+
+void perf_link_hand_over(const struct error *refusal)
+{
+    if (link_arguments && refusal && refusal->kind == ERROR_UNSUPPORTED) {
+        signal(SIGPIPE, SIG_DFL);
+        error_report(become_real_perf(link_arguments));
     }
 }
 
@@ -63,10 +71,12 @@ static int take_global_options(int argc, char **argv)
     int i = 1;
     for (; i < argc; i++) {
         if (strcmp(argv[i], "--no-pager") == 0)
-            setenv("PERF_PAGER", "cat", 1);
+            pager_choose(false);
+        else if (strcmp(argv[i], "-p") == 0 || strcmp(argv[i], "--paginate") == 0)
+            pager_choose(true);
         else if (strcmp(argv[i], "--buildid-dir") == 0 && i + 1 < argc)
             setenv("PERF_BUILDID_DIR", argv[++i], 1);
-        else if (strcmp(argv[i], "-p") != 0 && strcmp(argv[i], "--paginate") != 0)
+        else
             break;
     }
     return i;
@@ -82,8 +92,13 @@ int perf_link_main(int argc, char **argv)
         puts("perf version 6.12");
         return 0;
     }
+    link_arguments = argv;
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (commands[i] && strcmp(commands[i]->name, word) == 0)
-            return commands[i]->run(argc - first, argv + first);
-    return error_report(become_real_perf(argv));
+        if (strcmp(commands[i]->name, word) == 0)
+            return command_run(commands[i], argc - first, argv + first);
+    struct error *absence =
+        error_advise(error_new(ERROR_SYSTEM, "only perf's script, annotate and buildid-list are retread's, "
+                                             "and there is no other perf on PATH for the rest"),
+                     "install perf (Debian: linux-perf)");
+    return error_report(error_first(become_real_perf(argv), absence));
 }

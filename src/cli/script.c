@@ -1,6 +1,7 @@
 #include "cli/script.h"
 
 #include "cli/pager.h"
+#include "cli/perf_link.h"
 #include "cli/progress.h"
 #include "decode/bts/samples.h"
 #include "export/format.h"
@@ -20,6 +21,7 @@ struct script_run {
     struct progress progress;
     pid_t pager;
     struct output output;
+    bool has_printed; /* or may have */
 };
 
 static struct error *check_for_trace(const struct script_run *run)
@@ -63,6 +65,16 @@ static bool keeps_range(void *filter, const struct sample *sample, const struct 
     return filter_passes(filter, sample, task);
 }
 
+/* As the perf link, this may hand the command line to the next perf because of ERROR. */
+static void leave_pager(struct script_run *run, const struct error *error)
+{
+    progress_finish(&run->progress);
+    pager_finish(run->pager);
+    run->pager = 0;
+    if (!run->has_printed)
+        input_hand_over(&run->input, error);
+}
+
 static struct error *print_recording(struct script_run *run)
 {
     struct script_request *request = run->request;
@@ -78,6 +90,11 @@ static struct error *print_recording(struct script_run *run)
                                       "%s holds no trace, which --%s needs, only the samples of Arm SPE",
                                       recording_name(run->input.recording), request->trace_option),
                             "--itrace=i1i -F +disasm prints the instruction of each");
+    /* retread would print the samples beside a trace that it cannot decode, and then fail. */
+    const struct error *refusal = run->pipeline.session->trace_error;
+    if (refusal && !request->settings.itrace.disabled && is_perf_link(program_invocation_name))
+        leave_pager(run, refusal);
+    run->has_printed = true;
     if (request->ranges) {
         request->range_options.keep = run->filter.selective ? keeps_range : NULL;
         request->range_options.context = &run->filter;
@@ -98,6 +115,7 @@ static void print_header(struct script_run *run)
         dump_start_text(run->input.recording, &text);
     if (settings->header || run->request->header_only)
         header_text(run->input.recording, settings->full_header, &text);
+    run->has_printed = text.size;
     output_flush(&run->output, &text);
 }
 
@@ -124,8 +142,7 @@ int script_request_run(struct script_request *request)
 {
     struct script_run run = {.request = request};
     struct error *error = open_and_print(&run);
-    progress_finish(&run.progress);
-    pager_finish(run.pager);
+    leave_pager(&run, error);
 
     plan_free(&run.plan);
     pipeline_free(&run.pipeline);

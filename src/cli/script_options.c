@@ -121,6 +121,7 @@ static const struct option_spec options[] = {
     {STRING(format), 0, "format", "jsonl|folded|perfetto", "write data for programs, not text"},
     {FLAG(settings.per_event_files), 0, "per-event-dump", NULL, "write each event to FILE.EVENT.dump"},
     JOBS_OPTION,
+    QUIET_OPTION,
     {FLAG(settings.verbose), 'v', "verbose", NULL, "say why blocks of a branch stack are left out"},
 
     {DO(ADDR2LINE), 0, "addr2line", "PATH", NULL, OPTION_HIDDEN},
@@ -197,7 +198,7 @@ static struct error *take_special(struct script_request *request, enum special s
     case SYNTAX:
         settings->syntax = strcmp(use->value, "intel") == 0 ? SYNTAX_INTEL : SYNTAX_ATT;
         if (settings->syntax == SYNTAX_ATT && strcmp(use->value, "att") != 0)
-            return error_new(ERROR_USAGE, "option -M takes att or intel, not '%s'", use->value);
+            return error_new(ERROR_UNSUPPORTED, "option -M takes att or intel, not '%s'", use->value);
         return NULL;
     case ADDRESS_RANGE:
         return option_number(use, 0, UINT64_MAX, &settings->filter.address_range);
@@ -212,7 +213,7 @@ static struct error *take_special(struct script_request *request, enum special s
         vec_push(&settings->dlfilter_arguments, (char *)use->value);
         return NULL;
     case ADDR2LINE:
-        report_message("--addr2line is not used: retread reads source lines itself");
+        warn_of_setting("--addr2line is not used: retread reads source lines itself");
         return NULL;
     case UNSORTED_DUMP:
         settings->dump = request->input.recording.unordered = true;
@@ -295,7 +296,7 @@ static struct error *complete(struct script_request *request)
     request->input.recording.unordered |= settings->show_rounds;
     if (request->script_arguments.count && !request->script_name)
         return error_new(
-            ERROR_USAGE,
+            ERROR_UNSUPPORTED,
             "unexpected argument '%s': name the recording with -i. perf's scripts are not supported",
             request->script_arguments.items[0]);
     bool ranges = request->ranges || request->script_name;
@@ -310,14 +311,14 @@ static struct error *complete(struct script_request *request)
 static int run(int argc, char **argv)
 {
     struct script_request request = {
-        .settings = {.fields = field_choice_default(report_message),
+        .settings = {.fields = field_choice_default(warn_of_setting),
                      .max_stack = DEFAULT_MAX_STACK,
                      .as_perf = is_perf_link(program_invocation_name)},
     };
     struct error *error = options_parse(&script_command, argc, argv, take_option, &request);
     if (!error)
         error = complete(&request);
-    int status = error ? error_report(error) : script_request_run(&request);
+    int status = !accept_command_line(error) ? 1 : script_request_run(&request);
     vec_free(&request.script_arguments);
     vec_free(&request.settings.dlfilter_arguments);
     return status;

@@ -5,10 +5,12 @@
 #include "debuginfo/source_files.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct source_file {
     char *path;
     bool found;
+    atomic_bool warned;
     struct bytes text;
     VEC(size_t) ends; /* of each line, before its newline */
 };
@@ -16,6 +18,7 @@ struct source_file {
 struct source_files {
     pthread_mutex_t lock;
     struct strmap by_path;
+    atomic_bool warned; /* that there is no debug data */
 };
 
 struct source_files *source_files_create(void)
@@ -52,7 +55,7 @@ static struct source_file *read_source(struct image *image, const char *path)
     return source;
 }
 
-const struct source_file *source_file_open(struct image *image, const char *path)
+static struct source_file *look_up(struct image *image, const char *path)
 {
     struct source_files *files = debuginfo_source_files(image);
     pthread_mutex_lock(&files->lock);
@@ -62,7 +65,47 @@ const struct source_file *source_file_open(struct image *image, const char *path
         strmap_put(&files->by_path, source->path, source);
     }
     pthread_mutex_unlock(&files->lock);
+    return source;
+}
+
+const struct source_file *source_file_open(struct image *image, const char *path)
+{
+    const struct source_file *source = look_up(image, path);
     return source->found ? source : NULL;
+}
+
+void source_warn_of_file(struct image *image, const char *path, const char *remedy)
+{
+    warnings_add(image_warnings(image), WARNING_MISSING_SOURCE, remedy, "cannot find the source file %s",
+                 path);
+}
+
+void source_warn_of_image(struct image *image)
+{
+    /* A file that is missing altogether has a warning of its own. */
+    if (image_kind(image) == IMAGE_PROGRAM && image_code_file(image) && !image_debug_file(image) &&
+        !atomic_exchange(&debuginfo_source_files(image)->warned, true))
+        warnings_add(image_warnings(image), WARNING_MISSING_SOURCE,
+                     "build with -g, or install the debug package",
+                     "%s has no debug data to say where its source is", image_name(image));
+}
+
+bool source_text(struct image *image, struct source_line line, struct bytes *text)
+{
+    if (!line.path || !line.line)
+        return false;
+    struct source_file *source = look_up(image, line.path);
+    if (source->found && source_file_line(source, line.line, text))
+        return true;
+    if (atomic_exchange(&source->warned, true))
+        return false;
+    if (source->found)
+        warnings_add(image_warnings(image), WARNING_MISSING_SOURCE,
+                     "use the version that the program was built from",
+                     "the source file %s has fewer lines than its debug data names", line.path);
+    else
+        source_warn_of_file(image, line.path, "put the source at that path, here or under --symfs DIR");
+    return false;
 }
 
 bool source_file_line(const struct source_file *file, uint32_t number, struct bytes *text)
@@ -71,5 +114,6 @@ bool source_file_line(const struct source_file *file, uint32_t number, struct by
         return false;
     size_t start = number == 1 ? 0 : file->ends.items[number - 2] + 1;
     *text = (struct bytes){file->text.data + start, file->ends.items[number - 1] - start};
+    text->size -= text->size && text->data[text->size - 1] == '\r';
     return true;
 }

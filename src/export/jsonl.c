@@ -99,8 +99,7 @@ static void add_source(struct text *out, field_set fields, const struct function
     add_string(out, "file", source.path);
     add_count(out, "line", source.line);
     struct bytes code;
-    if (fields & FIELD(SRCCODE) &&
-        source_file_line(source_file_open(function->place.mapping->image, source.path), source.line, &code)) {
+    if (fields & FIELD(SRCCODE) && source_text(function->place.mapping->image, source, &code)) {
         add_key(out, "source");
         json_add_bytes(out, (const char *)code.data, code.size);
     }

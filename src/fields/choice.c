@@ -129,8 +129,8 @@ static struct error *add_to_list(struct field_list *list, const char *name, size
         return NULL;
     }
     if (is_word("metric", name, length))
-        return remove ? NULL : error_new(ERROR_USAGE, "perf's field 'metric' is not supported");
-    return error_advise(error_new(ERROR_USAGE, "Invalid field requested: '%.*s'", (int)length, name),
+        return remove ? NULL : error_new(ERROR_UNSUPPORTED, "perf's field 'metric' is not supported");
+    return error_advise(error_new(ERROR_UNSUPPORTED, "Invalid field requested: '%.*s'", (int)length, name),
                         "'retread script --help' lists the fields");
 }
 

@@ -204,6 +204,17 @@ void tracepoint_printer_destroy(struct tracepoint_printer *printer)
     free(printer);
 }
 
+/* Tabs and newlines are from the recorded strings, unless the format has some too or they end the text. */
+static void add_printed(const struct tep_event *event, const char *text, struct text *out)
+{
+    const char *format = event->print_fmt.format ? event->print_fmt.format : "";
+    bool has_layout =
+        event->handler || strstr(format, "\\n") || strstr(format, "\\t") || strpbrk(format, "\n\t");
+    size_t size = strlen(text), escaped = has_layout ? 0 : size - (size && text[size - 1] == '\n');
+    text_add_escaped(out, text, escaped);
+    text_add_laid_out(out, text + escaped, size - escaped);
+}
+
 /* Returns false if the library could not be made to print it. */
 static bool add_current(struct tracepoint_printer *printer, struct text *out)
 {
@@ -213,13 +224,8 @@ static bool add_current(struct tracepoint_printer *printer, struct text *out)
     bool printed = print_current(printer);
     if (plugin)
         pthread_mutex_unlock(&library_lock);
-    for (const char *rest = printed ? printer->text.buffer : ""; *rest;) {
-        size_t length = strcspn(rest, "\n");
-        text_add_escaped(out, rest, length);
-        rest += length;
-        if (*rest)
-            text_add_char(out, *rest++);
-    }
+    if (printed)
+        add_printed(printer->current->event, printer->text.buffer, out);
     return printed;
 }
 

@@ -176,7 +176,7 @@ struct error *itrace_parse(const char *text, struct itrace *itrace)
     while (*parser.next) {
         const char *fault = parse_letter(&parser);
         if (fault)
-            return error_new(ERROR_USAGE, "bad instruction tracing options '%s': %s", text, fault);
+            return error_new(ERROR_UNSUPPORTED, "bad instruction tracing options '%s': %s", text, fault);
     }
     return NULL;
 }

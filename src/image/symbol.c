@@ -5,12 +5,12 @@
 
 #include <stdlib.h>
 
-/* Errs on the side of true: 0xc2 starts the C1 controls in UTF-8, but other characters too. */
+/* Errs on the side of true: the bytes of the C1 controls are also parts of other characters in UTF-8. */
 static bool may_need_escaping(const char *name, size_t length)
 {
     bool found = false;
     for (const uint8_t *byte = (const uint8_t *)name; length--; byte++)
-        found |= *byte < ' ' || *byte == 0x7f || *byte == 0xc2;
+        found |= *byte < ' ' || (*byte >= 0x7f && *byte < 0xa0);
     return found;
 }
 

@@ -1,5 +1,6 @@
 #include "script/event_files.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -29,7 +30,7 @@ static char *path_for(const struct plan *plan, const struct event *event)
     text_add_char(&path, '.');
     /* A name such as cpu/cycles/ must not lead into another directory. */
     for (const char *next = event->name; *next; next++)
-        text_add(&path, *next == '/' || (unsigned char)*next < ' ' ? "_" : next, 1);
+        text_add(&path, *next == '/' || iscntrl((unsigned char)*next) ? "_" : next, 1);
     text_add_string(&path, ".dump");
     return text_take(&path);
 }

@@ -84,6 +84,21 @@ def test_it_is_the_default_and_restores_the_terminal(terminal, loop):
     terminal.press("q", until="^status 0")
 
 
+def test_perfs_settings(terminal, loop, tmp_path):
+    settings = tmp_path / "settings"
+    settings.write_text("[annotate]\njump_arrows = off\nuse_offset = off\nshow_nr_jumps = on\n")
+    terminal.start("-i", loop, "top", PERF_CONFIG=settings)
+    screen = terminal.wait(at(0x40100C))
+    assert re.search(r" 1 401005: → call +401017 <leaf>", screen) and "▸" not in screen
+    terminal.press("J", "j", "o", until="▸ *5: → call +leaf")
+
+
+def test_a_setting_makes_text_the_default(terminal, loop, tmp_path):
+    (tmp_path / "settings").write_text("[tui]\nannotate = off\n")
+    terminal.start("-i", loop, "leaf", PERF_CONFIG=tmp_path / "settings")
+    assert "Source code & Disassembly" in terminal.wait("^status 0")
+
+
 def test_following_and_returning(terminal, loop):
     terminal.start("-i", loop)
     terminal.wait("q quit")

@@ -33,6 +33,11 @@ TEST(control_characters_in_names_are_escaped)
     CLEANUP(text_free) struct text text = {0};
     text_add_name(&text, "a long name\x1b[2J\n\x7f \xc2\x9b caf\xc3\xa9", 0);
     assert_string_equal(text_string(&text), "a long name\\x1b[2J\\x0a\\x7f \\xc2\\x9b caf\xc3\xa9");
+
+    /* The bytes of C1 controls stay within other characters, even one that was cut short. */
+    text.size = 0;
+    text_add_name(&text, "\t \x9b \xc3\xa9\x9b \xe2\x82\xac \xe2\x82", 0);
+    assert_string_equal(text_string(&text), "\\x09 \\x9b \xc3\xa9\\x9b \xe2\x82\xac \xe2\x82");
 }
 
 TEST(hashmap_agrees_with_an_array)

@@ -26,7 +26,16 @@ def test_each_command_has_help_with_an_example(retread, command):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        ("scrip", "unknown command 'scrip'"),
+        ("scrip", "unknown command 'scrip'; did you mean 'script'?"),
+        ("anotate", "did you mean 'annotate'?"),
+        ("chekc", "did you mean 'check'?"),
+        ("buildid", "did you mean 'buildid-list'?"),
+        ("help Bundle", "did you mean 'bundle'?"),
+        ("--verison", "did you mean 'version'?"),
+        ("record", "unknown command 'record'; record with 'perf record'"),
+        ("/dev/null", "use 'retread script -i /dev/null'"),
+        ("frobnicate", "unknown command 'frobnicate'; see 'retread --help'"),
+        ("script --inst-trace", "unknown option --inst-trace; did you mean --insn-trace?"),
         ("script --nonsense=1", "unknown option --nonsense; see 'retread script --help'"),
         ("script -fY", "unknown option -Y"),
         ("script --sym", "option --sym is ambiguous"),

@@ -36,6 +36,56 @@ def test_other_commands_go_to_the_next_perf(link, tmp_path):
     assert done.returncode == 1 and "no other perf on PATH" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "command, refusal",
+    [
+        ("script -F ip -F ip,sym --guest-code", "--guest-code is not supported"),
+        ("--no-pager script -l", "--list is not supported"),
+        ("script --of-a-later-perf", "unknown option"),
+        ("script -s mine.py -- -x", "cannot run the script"),
+        ("script -s arm-cs-trace-disasm.py -- --start-time 5", "not '--start-time'"),
+        ("script report syscall-counts", "scripts are not supported"),
+        ("script -F +metric", "'metric' is not supported"),
+        ("script --itrace=bd", "decoder log"),
+        ("annotate --data-type", "--data-type is not supported"),
+        ("annotate -M power9", "needs att or intel"),
+        ("buildid-list -m", "--kernel-maps is not supported"),
+    ],
+)
+def test_what_retread_lacks_goes_to_the_next_perf(link, retread, tmp_path, command, refusal):
+    (tmp_path / "perf").write_text('#!/bin/sh\nread -r line\necho "real $* $line"\nexit 3\n')
+    (tmp_path / "perf").chmod(0o755)
+    both = {"PATH": f"{link.path.parent}:{tmp_path}"}
+    done = link.run(*command.split(), env=both, input="unread\n")
+    assert (done.returncode, done.stdout, done.stderr) == (3, f"real {command} unread\n", "")
+    alone = link.run(*command.split(), env={"PATH": str(link.path.parent)})
+    for done in (alone, retread.run(*command.removeprefix("--no-pager").split(), env=both)):
+        assert done.returncode == 1 and refusal in done.stderr
+
+
+@pytest.mark.parametrize("command", ["script", "annotate"])
+def test_a_trace_that_retread_lacks_goes_to_the_next_perf(link, tmp_path, command):
+    (tmp_path / "perf").symlink_to(shutil.which("echo"))
+    both = {"PATH": f"{link.path.parent}:{tmp_path}"}
+    data = p.Recording()
+    data.event("hisi_ptt//", type=9)
+    data.auxtrace_info(6, [9])
+    data.auxtrace(bytes(8))
+    path = data.write(tmp_path / "data", pipe=True)
+    assert link(command, "-i", path, env=both) == f"{command} -i {path}\n"
+    # The next perf would get an empty pipe, or print the header again.
+    piped = link.run(command, "-i", "-", env=both, input=path.read_bytes().decode(errors="surrogateescape"))
+    for done in (piped, link.run("script", "--header", "-i", path, env=both)):
+        assert done.returncode == 1 and "which retread does not decode" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["script -i /gone", "script --reltime --deltatime", "annotate -j x"])
+def test_other_errors_stay_with_the_link(link, tmp_path, command):
+    (tmp_path / "perf").symlink_to("/bin/true")
+    done = link.run(*command.split(), env={"PATH": f"{link.path.parent}:{tmp_path}"})
+    assert done.returncode == 1 and done.stderr.startswith("retread: ")
+
+
 def build_plugin(directory, source):
     library = directory / "plugin.so"
     run_tool("cc", "-shared", "-fPIC", "-I", HERE / "../../src", "-o", library, HERE / source)

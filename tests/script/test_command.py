@@ -83,6 +83,23 @@ def test_a_terminal_gets_a_pager(script, retread, data, pager, expected):
     assert (done.returncode, read_terminal(terminal).split()) == (0, [expected])
 
 
+@pytest.mark.parametrize(
+    "before, setting, paged",
+    [
+        ([], "script = off", False),
+        ([], "annotate = off", True),
+        (["-p"], "script = off", True),
+        (["--no-pager"], "script", False),
+    ],
+)
+def test_the_pager_can_be_turned_off(script, link, data, tmp_path, before, setting, paged):
+    (tmp_path / ".perfconfig").write_text(f"[pager]\n{setting}\n")
+    terminal, device = pty.openpty()
+    link(*before, *script.arguments(data, ["-F", "ip"]), stdout=device, env={"PAGER": "tr 0 o"})
+    os.close(device)
+    assert read_terminal(terminal).split() == [b"4o1ooo" if paged else b"401000"]
+
+
 @pytest.fixture
 def long_recording(scene):
     data = scene.recording(("cycles", p.IP | p.TID | p.TIME | p.CALLCHAIN, {}))

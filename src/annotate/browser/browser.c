@@ -24,6 +24,7 @@ static const struct key_help all_keys[] = {
     {"k", "Show or hide line numbers"},
     {"l", "Show source files with or without directories"},
     {"j", "Show or hide jump arrows"},
+    {"J", "Show or hide how many jumps lead to each target"},
     {"o", "Show addresses and full operands, or offsets"},
     {"O", "Show offsets of jump targets, of calls too, or of all"},
     {"[ ]", "Scroll the code sideways"},
@@ -168,7 +169,9 @@ struct error *browse(struct lister *lister, const struct tables *tables, const s
                               .measure = options->measure,
                               .raw_code = options->raw_code,
                               .full_paths = options->full_paths,
-                              .hide_source = options->hide_source};
+                              .hide_source = options->hide_source,
+                              .hide_arrows = options->hide_arrows,
+                              .labels = options->labels};
     struct error *error = terminal_open(&browser.terminal);
     if (error)
         return error;

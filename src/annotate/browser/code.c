@@ -171,13 +171,16 @@ static void change_look(struct browser *browser, int key)
     if (key == 'j')
         browser->hide_arrows = !browser->hide_arrows;
     else if (key == 'k')
-        browser->hide_line_numbers = !browser->hide_line_numbers;
+        browser->labels.line_numbers = !browser->labels.line_numbers;
     else if (key == 'l')
         browser->full_paths = !browser->full_paths;
+    else if (key == 'J')
+        browser->labels.jump_counts = !browser->labels.jump_counts;
     else if (key == 'o')
-        browser->whole_text = !browser->whole_text;
+        browser->labels.addresses = !browser->labels.addresses;
     else if (key == 'O')
-        browser->offsets = browser->offsets == OFFSETS_OF_ALL ? OFFSETS_OF_TARGETS : browser->offsets + 1;
+        browser->labels.offsets =
+            browser->labels.offsets == OFFSETS_OF_ALL ? OFFSETS_OF_TARGETS : browser->labels.offsets + 1;
     else if (key == '[' || key == ']')
         browser->code.sideways =
             MAX(browser->code.sideways + (key == ']' ? SIDEWAYS_STEP : -SIDEWAYS_STEP), 0);

@@ -21,7 +21,7 @@ struct code_layout {
     struct listing_view shown;
     double peak; /* the percentage of the hottest instruction */
     int lanes;   /* 0 if no arrows are drawn */
-    int label_width;
+    struct label_widths labels;
 };
 
 /* The lines of arrows in one row: a cell for each lane, the outermost first, and one for the head. */
@@ -35,18 +35,14 @@ static struct code_layout make_layout(const struct browser *browser)
     const struct arrows *arrows = &browser->code.arrows;
     struct code_layout layout = {code_listing_view(browser)};
     size_t jumps = 0;
-    uint32_t last_line = 0;
     vec_for_each (instruction, &listing->instructions) {
         double percent = listing_view_peak(&layout.shown, instruction);
         layout.peak = MAX(layout.peak, percent);
         jumps += instruction->jump_target != NULL;
     }
-    vec_for_each (row, &browser->code.rows)
-        last_line = MAX(last_line, (*row)->source_line);
     /* A jump that got no lane is drawn in a spare one while it is selected. */
     layout.lanes = browser->hide_arrows ? 0 : (int)arrows->lane_count + (jumps > arrows->list.count);
-    uint64_t last = vec_last(&listing->instructions)->offset + (browser->whole_text ? listing->address : 0);
-    layout.label_width = MAX(hex_digits(last), decimal_digits(last_line));
+    layout.labels = measure_labels(listing, browser->labels, 0);
     return layout;
 }
 
@@ -128,20 +124,8 @@ static void draw_numbers(struct pen *pen, const struct code_layout *layout, cons
 static void draw_label(struct pen *pen, struct browser *browser, const struct code_layout *layout,
                        const struct row *row)
 {
-    const struct instruction *instruction = row->instruction;
-    struct text *text = &browser->scratch;
-    int end = pen->column + layout->label_width + 2;
-    if (row->source) {
-        if (!browser->hide_line_numbers)
-            text_add_unsigned(text, row->source_line, layout->label_width);
-    } else if (browser->whole_text || instruction->jump_sources || browser->offsets == OFFSETS_OF_ALL ||
-               (browser->offsets == OFFSETS_OF_CALLS_TOO && instruction->kind == INSN_CALL)) {
-        uint64_t base = browser->whole_text ? browser->code.listing->address : 0;
-        text_add_hex(text, base + instruction->offset, layout->label_width);
-        text_add_char(text, ':');
-    }
-    pen_flush(pen, row->source ? STYLE_SOURCE : STYLE_ADDRESS, text);
-    pen_advance(pen, end, 0);
+    write_label(browser->code.listing, row, browser->labels, layout->labels, &browser->scratch);
+    pen_flush(pen, row->source ? STYLE_SOURCE : STYLE_ADDRESS, &browser->scratch);
 }
 
 static void draw_instruction(struct pen *pen, struct browser *browser, const struct code_layout *layout,
@@ -167,7 +151,7 @@ static void draw_instruction(struct pen *pen, struct browser *browser, const str
               instruction->callee.function ? STYLE_LINK
               : instruction->jump_target   ? STYLE_ADDRESS
                                            : STYLE_PLAIN,
-              browser->whole_text ? instruction_operands(instruction) : instruction->brief);
+              browser->labels.addresses ? instruction_operands(instruction) : instruction->brief);
     if (instruction->inlining) {
         pen_advance(pen, start + INLINING_COLUMN - browser->code.sideways, 2);
         text_add_string(text, "inlined ");

@@ -10,13 +10,6 @@ enum {
     FOOTING_ROWS = 2, /* the status and the keys */
 };
 
-/* Which instructions show their offset. */
-enum offsets {
-    OFFSETS_OF_TARGETS,
-    OFFSETS_OF_CALLS_TOO,
-    OFFSETS_OF_ALL,
-};
-
 /* A place to come back to. */
 struct bookmark {
     const struct function *function;
@@ -43,10 +36,9 @@ struct browser {
     VEC(struct bookmark) trail;
 
     struct measure measure;
-    enum offsets offsets;
+    struct label_options labels;
     bool raw_code, full_paths;
-    bool hide_source, hide_arrows, hide_line_numbers;
-    bool whole_text; /* addresses and operands as the disassembler gives them */
+    bool hide_source, hide_arrows;
 
     struct text pattern; /* of the last search */
     bool backwards;

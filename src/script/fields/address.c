@@ -133,17 +133,20 @@ void line_add_source_code(const struct line *line, const struct place *place, st
     struct source_line source, *shown = hashmap_get(shown_sources, (uint32_t)line->sample->tid);
     if (!shown)
         hashmap_put(shown_sources, (uint32_t)line->sample->tid, shown = xcalloc(1, sizeof(*shown)));
+    if (!place->mapping)
+        return;
+    source_warn_of_image(place->mapping->image);
     if (!place_source(place, &source) ||
         (shown->path && shown->line == source.line && strcmp(shown->path, source.path) == 0))
         return;
     struct bytes code;
-    if (!source_file_line(source_file_open(place->mapping->image, source.path), source.line, &code))
+    if (!source_text(place->mapping->image, source, &code))
         return;
     *shown = source;
     text_add_char(out, '|');
     text_add_unsigned(out, source.line, -8);
     text_add_char(out, ' ');
-    text_add_escaped(out, (const char *)code.data, code.size);
+    text_add_laid_out(out, (const char *)code.data, code.size);
     text_add_char(out, '\n');
 }
 

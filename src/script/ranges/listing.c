@@ -151,8 +151,8 @@ static void add_source(struct image *image, const struct source_line *source, st
     text_add_unsigned(out, source->line, 4);
     text_add_char(out, ' ');
     struct bytes line;
-    if (source_file_line(source_file_open(image, source->path), source->line, &line))
-        text_add_escaped(out, (const char *)line.data, line.size);
+    if (source_text(image, *source, &line))
+        text_add_laid_out(out, (const char *)line.data, line.size);
     else
         text_add_string(out, "<source not found>");
 }

@@ -7,7 +7,7 @@ static struct error *choose_listing(const char *program, struct range_options *o
 {
     if (!strstr(basename(program), "objdump"))
         return error_advise(
-            error_new(ERROR_USAGE, SCRIPT ": -d takes objdump or llvm-objdump, not '%s'", program),
+            error_new(ERROR_UNSUPPORTED, SCRIPT ": -d takes objdump or llvm-objdump, not '%s'", program),
             "it chooses the style of the listing, and no program is started");
     options->listing = strstr(basename(program), "llvm") ? LISTING_LLVM : LISTING_OBJDUMP;
     return NULL;
@@ -37,7 +37,7 @@ struct error *range_options_from_script(const char *script, size_t count, char *
     name += strncasecmp(name, "python:", 7) ? 0 : 7;
     if (strcmp(name, SCRIPT) != 0)
         return error_advise(
-            error_new(ERROR_USAGE,
+            error_new(ERROR_UNSUPPORTED,
                       "cannot run the script '%s': retread has no Python or Perl, and only " SCRIPT
                       " is built in",
                       script),
@@ -54,7 +54,8 @@ struct error *range_options_from_script(const char *script, size_t count, char *
         else if (take_value(count, arguments, &i, 'd', "--objdump", &value))
             error = value ? choose_listing(value, options) : NULL;
         else if (strcmp(argument, "--") != 0)
-            error = error_new(ERROR_USAGE, SCRIPT " takes -d OBJDUMP, -k VMLINUX and -v, not '%s'", argument);
+            error = error_new(ERROR_UNSUPPORTED, SCRIPT " takes -d OBJDUMP, -k VMLINUX and -v, not '%s'",
+                              argument);
         if (!value)
             error = error_new(ERROR_USAGE, SCRIPT ": %s needs a value", argument);
     }

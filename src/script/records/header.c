@@ -30,12 +30,11 @@ FEATURE_WRITER(add_command_line)
 {
     for (uint32_t count = read_u32(reader); count && reader_left(reader); count--) {
         for (const char *rest = read_feature_string(reader); *rest;) {
-            /* A script passed as an argument keeps its lines. */
-            size_t length = strcspn(rest, "'\n");
+            size_t length = strcspn(rest, "'");
             text_add_escaped(out, rest, length);
             rest += length;
             if (*rest)
-                text_add_string(out, *rest++ == '\'' ? "\\'" : "\n");
+                text_printf(out, "\\%c", *rest++);
         }
         text_add_char(out, ' ');
     }

@@ -1,0 +1,1 @@
+from support.names import names  # noqa: F401
