@@ -51,7 +51,7 @@ sources = files(
   'image/cfi_entries.c', 'image/debuginfod.c', 'image/demangle.c', 'image/elf_file.c', 'image/elf_symbols.c',
   'image/files.c', 'image/go_symbols.c', 'image/identity.c', 'image/image.c', 'image/jitdump.c',
   'image/kallsyms.c', 'image/kernel.c', 'image/kernel_symbols.c', 'image/ksymbol.c', 'image/line_reader.c',
-  'image/living.c', 'image/mapped_file.c', 'image/module.c', 'image/nameless.c', 'image/package.c',
+  'image/live_kcore.c', 'image/living.c', 'image/mapped_file.c', 'image/module.c', 'image/nameless.c', 'image/package.c',
   'image/perf_map.c', 'image/places.c', 'image/plt.c', 'image/program.c', 'image/runtime_file.c',
   'image/search.c', 'image/store.c', 'image/symbol.c', 'image/symbol_table.c', 'image/vmlinux.c',
   'image/zip.c',

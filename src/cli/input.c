@@ -2,6 +2,7 @@
 
 #include "cli/janitor.h"
 #include "cli/perf_link.h"
+#include "tui/terminal.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -56,11 +57,20 @@ static const char *default_path(void)
     return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
 }
 
+static void tell_of_waiting(void *context UNUSED, const char *what)
+{
+    CLEANUP(text_free) struct text message = {0};
+    text_printf(&message, "waiting for %s", what);
+    report_message(text_string(&message));
+    terminal_note_other_output();
+}
+
 struct error *open_input(const struct input_options *given, struct opened_input *input)
 {
     struct input_options options = *given;
     if (!options.recording.path)
         options.recording.path = default_path();
+    options.images.waiting = tell_of_waiting;
     options.on_temporary = janitor_start;
     return opened_input_init(input, &options);
 }

@@ -89,7 +89,7 @@ size_t image_index(const struct image *image)
 /* With a copy of the kernel's memory, perf treats modules as part of the kernel. */
 static struct image *named_image(struct image *image)
 {
-    return image_kind(image) == IMAGE_MODULE && kernel_kcore(image->store) ? image->store->kernel : image;
+    return image_kind(image) == IMAGE_MODULE && kernel_kcore_with(image) ? image->store->kernel : image;
 }
 
 const char *image_name(struct image *image)
@@ -132,10 +132,16 @@ const char *image_offset_name(struct image *image)
 static uint64_t kernel_offset(struct image *kernel, uint64_t position)
 {
     const struct stored_file *object = kernel_object(kernel);
-    uint64_t address = position, offset;
+    uint64_t address = position;
     if (object && object == kernel->code_file)
         image_elf_address(kernel, position, &address);
-    return object && elf_file_offset(&object->elf, address, &offset) ? offset : position;
+    /* What is made from /proc/kcore has the original segments last. */
+    for (size_t i = object ? object->elf.segments.count : 0; i--;) {
+        const GElf_Phdr *segment = &object->elf.segments.items[i];
+        if (address - segment->p_vaddr < MAX(segment->p_memsz, segment->p_filesz))
+            return address - segment->p_vaddr + segment->p_offset;
+    }
+    return position;
 }
 
 uint64_t image_dso_offset(struct image *image, uint64_t position)
@@ -172,6 +178,8 @@ bool image_has_elf_symbols(struct image *image)
 
 bool image_is_stripped(struct image *image)
 {
+    if (image_has_stage(image, STAGE_FIRST_SLOT + IMAGE_SLOT_FETCHED_SYMBOLS) && image_fetched_symbols(image))
+        return false;
     return image_kind(image) == IMAGE_PROGRAM && image_has_elf_symbols(image) && !image->has_go_names &&
            !elf_file_section(&image->symbol_file->elf, ".symtab") &&
            !elf_file_section(&image->symbol_file->elf, ".gnu_debugdata");
@@ -181,7 +189,12 @@ const struct symbol *image_symbol_at(struct image *image, uint64_t position)
 {
     image_need(image, STAGE_SYMBOLS);
     const struct symbol *symbol = symbol_table_find(&image->symbols, position);
-    return LIKELY(symbol) ? symbol : perf_map_inherited_symbol(image, position);
+    if (LIKELY(symbol && !(image->may_fetch_symbols && (symbol->flags & SYMBOL_UNSIZED))))
+        return symbol;
+    const struct fetched_symbols *fetched = image_fetched_symbols(image);
+    const struct symbol *better =
+        fetched ? symbol_table_find(&fetched->symbols, position) : perf_map_inherited_symbol(image, position);
+    return better && (!symbol || better->start > symbol->start) ? better : symbol;
 }
 
 const struct symbol *image_symbols(struct image *image, size_t *count)
@@ -238,10 +251,20 @@ struct bytes image_code(struct image *image, uint64_t position, size_t limit)
     return code;
 }
 
+/* The marker that says whether POSITION holds Arm code, Thumb code or data; or NULL. */
+static const struct symbol *arm_mode_at(struct image *image, uint64_t position)
+{
+    image_need(image, STAGE_SYMBOLS);
+    unsigned machine = image->may_fetch_symbols ? image->code_file->elf.header.e_machine : EM_NONE;
+    const struct fetched_symbols *fetched =
+        machine == EM_ARM || machine == EM_AARCH64 ? image_fetched_symbols(image) : NULL;
+    return symbol_table_find(fetched ? &fetched->arm_modes : &image->arm_modes, position);
+}
+
 static bool is_thumb(struct image *image, uint64_t position)
 {
     const struct symbol *symbol = image_symbol_at(image, position);
-    const struct symbol *marker = symbol_table_find(&image->arm_modes, position);
+    const struct symbol *marker = arm_mode_at(image, position);
     if (marker && !(marker->flags & SYMBOL_DATA) &&
         (!symbol || marker->start >= symbol->start || !(symbol->flags & SYMBOL_FUNCTION)))
         symbol = marker;
@@ -250,8 +273,7 @@ static bool is_thumb(struct image *image, uint64_t position)
 
 uint64_t image_data_size(struct image *image, uint64_t position)
 {
-    image_need(image, STAGE_SYMBOLS);
-    const struct symbol *marker = symbol_table_find(&image->arm_modes, position);
+    const struct symbol *marker = arm_mode_at(image, position);
     return marker && (marker->flags & SYMBOL_DATA) ? marker->start + marker->size - position : 0;
 }
 

@@ -25,6 +25,11 @@ struct image_options {
     bool demangle_kernel;
     bool show_kernel_path; /* name the kernel and modules by their files */
     struct warnings *warnings;
+
+    /* If it is not NULL, any thread calls it on starting to wait for a download. WHAT follows "waiting for".
+     */
+    void (*waiting)(void *context, const char *what);
+    void *waiting_context;
 };
 
 struct image_store;
@@ -34,6 +39,12 @@ struct image_store *image_store_create(const struct image_options *options);
 
 /* Call it after destroying every machine that uses STORE. */
 void image_store_destroy(struct image_store *store);
+
+/*
+ * Says, before any image is used, that no name will be shown, and perhaps no code be read. Nothing is then
+ * downloaded for their sake.
+ */
+void image_store_forgo_names(struct image_store *store, bool and_code);
 
 /* Every image that a record has named so far, in that order. Not at the same time as machine_apply(). */
 size_t image_store_count(const struct image_store *store);
@@ -94,7 +105,7 @@ const struct symbol *image_symbol_at(struct image *image, uint64_t position);
  */
 const struct symbol *image_function_at(struct image *image, uint64_t position);
 
-/* All symbols, in order of position. */
+/* All symbols, in order of position, but for those that image_symbol_at() would have to download. */
 const struct symbol *image_symbols(struct image *image, size_t *count);
 
 /* The first symbol called NAME that comes after AFTER, which may be NULL; or NULL. Takes linear time. */
@@ -151,6 +162,7 @@ struct warnings *image_warnings(const struct image *image);
 
 /* Data that other modules keep for each image. */
 enum image_slot {
+    IMAGE_SLOT_FETCHED_SYMBOLS,
     IMAGE_SLOT_NAMELESS,
     IMAGE_SLOT_DEBUGINFO,
     IMAGE_SLOT_UNWIND,

@@ -12,7 +12,8 @@ static void load_code(struct image *image)
 {
     struct kernel *kernel = image->details;
     find_vmlinux(image);
-    kernel->kcore_possible = may_have_kcore(image);
+    kernel->live_kcore_possible = may_read_live_kcore(image);
+    kernel->kcore_possible = kernel->live_kcore_possible || may_have_kcore(image);
 }
 
 static void load_symbols(struct image *image)
@@ -20,6 +21,10 @@ static void load_symbols(struct image *image)
     const struct kernel *kernel = image->details;
     const struct image_options *options = &image->store->options;
     bool vmlinux_given = options->vmlinux && !options->ignore_vmlinux;
+    /* A trace cannot be followed through code that the kernel has since patched. */
+    bool wants_live_code = image->code_file && (image->store->has_trace || image->code_file->elf.debug_only);
+    if (wants_live_code && !vmlinux_given && !options->kallsyms && load_live_kernel(image))
+        return;
     if (options->kallsyms || has_bundled_kallsyms(image) || (!load_vmlinux_symbols(image) && !vmlinux_given))
         load_kallsyms(image);
     else if (!image->symbol_file)
@@ -34,7 +39,8 @@ static void load_symbols(struct image *image)
     else if ((!image->code_file || image->code_file->elf.debug_only) && !image->code_problem)
         image->code_problem =
             image_problem(image, "record with 'perf record --kcore', or give --vmlinux FILE",
-                          "the kernel's code is not on this machine");
+                          "the kernel's code is not on this machine%s%s", kernel->no_live_kcore ? ": " : "",
+                          kernel->no_live_kcore ? kernel->no_live_kcore : "");
 }
 
 static void load_debug_data(struct image *image)

@@ -67,6 +67,7 @@ static bool adopt(struct image *image, const struct stored_file *file, enum dema
     }
     image->symbol_problem = NULL;
     image->symbol_file = file;
+    kallsyms_address(&kernel->kallsyms, "_etext", &kernel->text_end);
     image->symbols = kernel->kallsyms.core;
     kernel->kallsyms.core = (struct symbol_table){0};
     kernel->other_boot = shift != 0;
@@ -97,9 +98,27 @@ static const char *kcore_beside(struct image *image, const char *kallsyms)
     return image_printf(image, "%.*skcore", (int)(leaf - kallsyms), kallsyms);
 }
 
+static void look_for_live_kcore(struct image *image)
+{
+    struct kernel *kernel = image->details;
+    int failure = 0;
+    struct stored_file *file = kernel->other_boot ? NULL : open_live_kcore(image, &failure);
+    if (file)
+        adopt_kcore(image, image_keep(image, file, ".kcore"));
+    else if (failure)
+        kernel->no_live_kcore =
+            image_printf(image, "cannot read " LIVE_KCORE ": %s", open_failure_text(failure));
+    else
+        kernel->no_live_kcore = "the machine has been restarted since the recording";
+}
+
 static void look_for_kcore(struct image *image, const char *kallsyms)
 {
     const struct kernel *kernel = image->details;
+    if (kernel->live_kcore_possible && strcmp(kallsyms, LIVE_KALLSYMS) == 0) {
+        look_for_live_kcore(image);
+        return;
+    }
     const char *path = kcore_beside(image, kallsyms);
     struct stored_file *file = path ? stored_file_open(path, NULL) : NULL;
     if (file && file->elf.segments.count && !kernel->other_boot) {
@@ -174,17 +193,63 @@ static bool is_running_kernel(const struct image *image)
     return is_recorded_id(image_recorded_build_id(image), (struct bytes){running.bytes, running.size});
 }
 
+bool may_read_live_kcore(struct image *image)
+{
+    struct kernel *kernel = image->details;
+    const struct image_store *store = image->store;
+    const char *given = store->options.kallsyms;
+    /* Only the recorded address can show that the kernel is where it was. */
+    if (!kernel->reference ||
+        (given ? strcmp(given, LIVE_KALLSYMS) != 0 : store->options.bundle || *store->root))
+        return false;
+    if (image->build_id.size ? !is_running_kernel(image)
+                             : store->features->os_release && !recorded_on_this_kernel(store))
+        return false;
+    int fd = open_regular_file(LIVE_KCORE);
+    if (fd >= 0)
+        close(fd);
+    else if (fd != -ENOENT)
+        kernel->no_live_kcore =
+            image_printf(image, "cannot read " LIVE_KCORE ", which takes root: %s", open_failure_text(fd));
+    return fd >= 0;
+}
+
+/* A container has a host name of its own, and an unfinished recording has neither that nor a release. */
+static enum demand live_demand(const struct image *image)
+{
+    const struct image_store *store = image->store;
+    bool known = image->build_id.size || (recorded_on_this_kernel(store) && !recorded_on_another_host(store));
+    return known ? ANY_BOOT : SAME_EXTENT;
+}
+
+bool load_live_kernel(struct image *image)
+{
+    struct kernel *kernel = image->details;
+    int failure;
+    struct stored_file *list = kernel->live_kcore_possible ? stored_file_read(LIVE_KALLSYMS, &failure) : NULL;
+    bool listed = list && adopt(image, list, live_demand(image));
+    if (listed)
+        look_for_live_kcore(image);
+    if (kernel->kcore) {
+        image_keep(image, list, ".kallsyms");
+        return true;
+    }
+    kernel->live_kcore_possible = kernel->other_boot = false;
+    kallsyms_free(&kernel->kallsyms);
+    symbol_table_free(&image->symbols);
+    image->symbol_file = NULL;
+    image->symbol_problem = NULL;
+    stored_file_free(list);
+    return false;
+}
+
 static void search(struct image *image)
 {
     struct kernel *kernel = image->details;
     if (!image->build_id.size) {
-        /* A container has a host name of its own, and an unfinished recording has neither that nor a release.
-         */
-        bool same_release = recorded_on_this_kernel(image->store);
-        bool from_here = same_release && !recorded_on_another_host(image->store);
-        if (same_release || !image->store->features->os_release)
-            try_any_file(image, LIVE_KALLSYMS, from_here ? ANY_BOOT : SAME_EXTENT);
-    } else if (try_cached_kcore(image)) {
+        if (recorded_on_this_kernel(image->store) || !image->store->features->os_release)
+            try_any_file(image, LIVE_KALLSYMS, live_demand(image));
+    } else if (try_cached_kcore(image) || load_live_kernel(image)) {
         return;
     } else if (try_cached_kallsyms(image)) {
         /* The kernel is slow to write its list, so it is read only for modules, which the cache may lack. */
@@ -267,6 +332,30 @@ static bool is_where_it_was(const struct symbol_table *table, const struct image
     return false;
 }
 
+/* The running kernel has moved on since the recording, so its list must still have the code at this place. */
+static bool is_still_loaded(const struct kernel *kernel, const struct image *part)
+{
+    const uint64_t longest_prelude = 4096; /* before the first function of a module */
+    if (image_kind(part) == IMAGE_KSYMBOL) {
+        const struct image *image = part->store->kernel;
+        const struct symbol *symbol = symbol_table_find(&image->symbols, part->start);
+        return symbol && symbol->start == part->start && strcmp(symbol->raw_name, part->name) == 0;
+    }
+    const struct symbol_table *table = strmap_get(&kernel->kallsyms.modules_by_name, part->short_name);
+    if (table)
+        vec_for_each (symbol, &table->symbols)
+            if (symbol->flags & SYMBOL_FUNCTION)
+                return symbol->start - part->start < longest_prelude;
+    return false;
+}
+
+const struct stored_file *kernel_kcore_with(const struct image *part)
+{
+    const struct stored_file *kcore = kernel_kcore(part->store);
+    bool live = kcore && strcmp(kcore->origin, LIVE_KCORE) == 0;
+    return !live || is_still_loaded(part->store->kernel->details, part) ? kcore : NULL;
+}
+
 void kernel_module_symbols(struct image *module)
 {
     struct image *image = module->store->kernel;
@@ -278,7 +367,8 @@ void kernel_module_symbols(struct image *module)
     if (kernel->modules_are_live)
         read_live_modules(image);
     const struct symbol_table *table = strmap_get(&kernel->kallsyms.modules_by_name, module->short_name);
-    if (table && is_where_it_was(table, module, kernel->other_boot)) {
+    if (table && is_where_it_was(table, module, kernel->other_boot) &&
+        (!kernel->kcore || kernel_kcore_with(module))) {
         module->symbol_file = image->symbol_file;
         vec_for_each (symbol, &table->symbols)
             if (symbol->start >= module->start)

@@ -62,7 +62,7 @@ static struct bytes recorded_bpf_code(const struct image *image)
 static void load_code(struct image *image)
 {
     image->code = recorded_bpf_code(image);
-    const struct stored_file *kcore = image->code.size ? NULL : kernel_kcore(image->store);
+    const struct stored_file *kcore = image->code.size ? NULL : kernel_kcore_with(image);
     if (kcore)
         image->code = elf_file_bytes_at(&kcore->elf, image->start, image->size + INSN_MAX_LENGTH);
     if (!image->code.size)

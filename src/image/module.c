@@ -34,7 +34,7 @@ static const struct warning *with_other_remedy(struct image *image, const struct
 
 static void load_code(struct image *image)
 {
-    if (kernel_kcore(image->store))
+    if (kernel_kcore_with(image))
         return;
     find_code_file(image);
     if (image->code_file)
@@ -56,7 +56,7 @@ static bool place_symbol(const struct symbol_import *import, size_t index, uint6
 
 static void load_symbols(struct image *image)
 {
-    if (!kernel_kcore(image->store))
+    if (!kernel_kcore_with(image))
         find_symbol_file(image);
     if (image->symbol_file) {
         struct symbol_import import = {
@@ -85,7 +85,7 @@ static void load_debug_data(struct image *image)
 
 static struct bytes code_at(struct image *image, uint64_t position, size_t limit)
 {
-    const struct stored_file *kcore = kernel_kcore(image->store);
+    const struct stored_file *kcore = kernel_kcore_with(image);
     if (kcore)
         return elf_file_bytes_at(&kcore->elf, image->start + position, limit);
     const uint64_t *positions = image->details;

@@ -92,7 +92,10 @@ struct image {
     const char *container;     /* a root under which its other files may be, or NULL */
     struct stored_file *files; /* all that it owns */
     const struct stored_file *code_file, *symbol_file, *debug_file;
-    struct bytes code; /* where there is no code file */
+    const struct stored_file *fetched_file;
+    bool asked_for_debug_file;
+    bool may_fetch_symbols; /* it has only some, and a server or the bundle may have the rest */
+    struct bytes code;      /* where there is no code file */
     const struct warning *code_problem, *symbol_problem;
     struct symbol_table symbols, arm_modes;
     bool has_go_names;     /* from the table that stripping leaves in a Go program */
@@ -111,6 +114,9 @@ struct image_store {
     const char *root;  /* --symfs, or "" */
     const char *cache; /* perf's build-id cache, or NULL */
     const struct features *features;
+    bool forgoes_names, forgoes_code;
+    _Atomic(bool) servers_are_down;
+    bool has_trace;
     uint32_t trace_type;             /* enum auxtrace_type, or 0 */
     struct timespec recorded;        /* when the recording was last written; zero if that is not known */
     struct living_processes *living; /* NULL if the recording is not of this machine */
@@ -255,7 +261,25 @@ void find_code_file(struct image *image);
 void find_symbol_file(struct image *image);
 void find_debug_file(struct image *image);
 
+/* True if fetched_debug_file() may have one to give. */
+bool may_fetch_debug_file(struct image *image);
+
+/* The debug file from a debuginfod server, which is asked once; or NULL. */
+const struct stored_file *fetched_debug_file(struct image *image);
+
+/* program.c */
+
+/* What the debug file from a server adds to a stripped program. */
+struct fetched_symbols {
+    struct symbol_table symbols, arm_modes;
+};
+
+/* Waits for them the first time. NULL if there are none. IMAGE's symbols must be loaded. */
+const struct fetched_symbols *image_fetched_symbols(struct image *image);
+
 /* debuginfod.c */
+
+bool debuginfod_is_set(void);
 
 /* Asks the servers in $DEBUGINFOD_URLS for the program or its debug file. Not yet kept; NULL if none has it.
  */
@@ -268,6 +292,9 @@ void kernel_set_reference(struct image *kernel, const char *name, uint64_t addre
 
 /* The copy of the kernel's memory, or NULL. STORE need not have a kernel. */
 const struct stored_file *kernel_kcore(struct image_store *store);
+
+/* The same, if it has the recorded code of PART, a module or a ksymbol. */
+const struct stored_file *kernel_kcore_with(const struct image *part);
 
 /* Fills MODULE's table from kallsyms, if that has it at the recorded address. */
 void kernel_module_symbols(struct image *module);

@@ -48,6 +48,48 @@ static void import_go_functions(struct image *image, const struct elf_file *elf)
                      image->path);
 }
 
+static struct symbol_import import_into(struct image *image, struct symbol_table *table,
+                                        struct symbol_table *arm_modes)
+{
+    return (struct symbol_import){
+        .table = table,
+        .arm_modes = arm_modes,
+        .runtime = &(image->code_file ? image->code_file : image->symbol_file)->elf,
+        .flags = image->store->options.no_demangle ? 0 : SYMBOL_DEMANGLE,
+        .place = place_symbol,
+    };
+}
+
+static void *fetch_symbols(struct image *image)
+{
+    const struct stored_file *file = fetched_debug_file(image);
+    if (!file || !elf_file_section(&file->elf, ".symtab"))
+        return NULL;
+    struct fetched_symbols *fetched = xcalloc(1, sizeof(*fetched));
+    struct symbol_import import = import_into(image, &fetched->symbols, &fetched->arm_modes);
+    add_symbols(&import, &file->elf, ".symtab");
+    symbol_table_settle(&fetched->symbols);
+    symbol_table_index(&fetched->symbols);
+    symbol_table_settle(&fetched->arm_modes);
+    symbol_table_index(&fetched->arm_modes);
+    return fetched;
+}
+
+static void free_fetched_symbols(void *data)
+{
+    struct fetched_symbols *fetched = data;
+    symbol_table_free(&fetched->symbols);
+    symbol_table_free(&fetched->arm_modes);
+    free(fetched);
+}
+
+const struct fetched_symbols *image_fetched_symbols(struct image *image)
+{
+    return image->may_fetch_symbols
+               ? image_slot(image, IMAGE_SLOT_FETCHED_SYMBOLS, fetch_symbols, free_fetched_symbols)
+               : NULL;
+}
+
 static void load_symbols(struct image *image)
 {
     find_symbol_file(image);
@@ -56,13 +98,7 @@ static void load_symbols(struct image *image)
         return;
     }
     const struct elf_file *source = &image->symbol_file->elf;
-    struct symbol_import import = {
-        .table = &image->symbols,
-        .arm_modes = &image->arm_modes,
-        .runtime = image->code_file ? &image->code_file->elf : source,
-        .flags = image->store->options.no_demangle ? 0 : SYMBOL_DEMANGLE,
-        .place = place_symbol,
-    };
+    struct symbol_import import = import_into(image, &image->symbols, &image->arm_modes);
     if (add_symbols(&import, source, ".symtab")) {
         symbol_table_settle(&image->symbols);
     } else {

@@ -156,7 +156,8 @@ void find_code_file(struct image *image)
     image->code_file = image_bundled_file(image, "");
     if (!image->code_file && may_search(image->store))
         image->code_file = image_keep(image, search_code_file(image, &cause), "");
-    if (!image->code_file && may_search(image->store) && image_kind(image) != IMAGE_VDSO)
+    if (!image->code_file && may_search(image->store) && image_kind(image) != IMAGE_VDSO &&
+        !image->store->forgoes_code)
         image->code_file =
             image_keep(image, if_it_has_code(debuginfod_fetch(image, image->sought_id, false)), "");
     if (image->code_file && image->is_member)
@@ -285,7 +286,31 @@ static const struct stored_file *find_useful(struct image *image, file_test *use
             found = path ? try_candidate(image, open_unpacked(image, path, NULL), code, useful, role) : code;
     }
     vec_free(&paths);
-    return found ? found : keep_if_useful(image, debuginfod_fetch(image, best_id(image), true), useful, role);
+    return found;
+}
+
+bool may_fetch_debug_file(struct image *image)
+{
+    return image_is_bundled(image, ".fetched") ||
+           (may_search(image->store) && debuginfod_is_set() && best_id(image).size);
+}
+
+const struct stored_file *fetched_debug_file(struct image *image)
+{
+    if (!image->asked_for_debug_file) {
+        image->asked_for_debug_file = true;
+        image->fetched_file = image_bundled_file(image, ".fetched");
+        if (!image->fetched_file && may_search(image->store))
+            image->fetched_file =
+                image_keep(image, debuginfod_fetch(image, best_id(image), true), ".fetched");
+    }
+    return image->fetched_file;
+}
+
+static const struct stored_file *fetch_useful(struct image *image, file_test *useful)
+{
+    const struct stored_file *file = fetched_debug_file(image);
+    return file && useful(&file->elf) ? file : NULL;
 }
 
 static bool has_symbol_table(const struct elf_file *elf)
@@ -298,6 +323,13 @@ void find_symbol_file(struct image *image)
     if (image->code_file && !image->code_file->elf.handle)
         return;
     const struct stored_file *found = find_useful(image, has_symbol_table, ".symbols");
+    if (!found && !image->store->forgoes_names) {
+        /* The exported names of a stripped program may be all that is asked for. */
+        if (image->code_file && image_kind(image) != IMAGE_MODULE)
+            image->may_fetch_symbols = may_fetch_debug_file(image);
+        else
+            found = fetch_useful(image, has_symbol_table);
+    }
     image->symbol_file = found ? found : image->code_file;
 }
 
@@ -305,6 +337,7 @@ void find_debug_file(struct image *image)
 {
     if (image->symbol_file && elf_file_has_dwarf(&image->symbol_file->elf))
         image->debug_file = image->symbol_file;
-    else if (!image->code_file || image->code_file->elf.handle)
-        image->debug_file = find_useful(image, elf_file_has_dwarf, ".debug");
+    else if ((!image->code_file || image->code_file->elf.handle) &&
+             !(image->debug_file = find_useful(image, elf_file_has_dwarf, ".debug")))
+        image->debug_file = fetch_useful(image, elf_file_has_dwarf);
 }

@@ -88,6 +88,12 @@ void image_store_destroy(struct image_store *store)
     free(store);
 }
 
+void image_store_forgo_names(struct image_store *store, bool and_code)
+{
+    store->forgoes_names = true;
+    store->forgoes_code = and_code;
+}
+
 size_t image_store_count(const struct image_store *store)
 {
     return store->images.count;
@@ -106,6 +112,7 @@ struct image *image_store_find_kernel(const struct image_store *store)
 void image_store_attach(struct image_store *store, const struct recording *recording)
 {
     store->features = recording_features(recording);
+    store->has_trace = recording_has_aux_trace(recording);
     const char *directory = recording_directory(recording);
     CLEANUP(text_free) struct text path = {0};
     text_printf(&path, directory ? "%s/data" : "%s", directory ? directory : recording_name(recording));

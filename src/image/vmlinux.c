@@ -69,8 +69,9 @@ static struct stored_file *search_vmlinux(struct image *image)
         return file;
     file = search_usual_places(image);
     /* A kernel with debug data is hundreds of megabytes, so it is fetched only if nothing else has names. */
-    return file || !build_id.size || may_have_kallsyms(image) ? file
-                                                              : debuginfod_fetch(image, build_id, true);
+    return file || !build_id.size || image->store->forgoes_code || may_have_kallsyms(image)
+               ? file
+               : debuginfod_fetch(image, build_id, true);
 }
 
 static uint64_t find_relocation(const struct kernel *kernel, const struct elf_file *elf)

@@ -193,8 +193,26 @@ static struct error *finish(struct script *script)
     return error_first(error, output_error(script->output));
 }
 
+/* Spares the user a download that no line would show. */
+static void forgo_downloads(const struct plan *plan, struct image_store *images)
+{
+    const field_set names = FIELD(SYM) | FIELD(CALLINDENT) | FIELD(TRACE) | FIELD(SRCLINE) | FIELD(SRCCODE) |
+                            FIELD(BRSTACKSYM) | FIELD(BRSTACKOFF) | FIELD(DISASM) | BRANCH_CODE_FIELDS;
+    const struct filter_options *filter = &plan->settings->filter;
+    if ((plan->fields & names) || filter->symbols || filter->stop_symbols || filter->graph_functions ||
+        plan->settings->dlfilter || plan->settings->shown_records || plan->settings->dump)
+        return;
+    bool reads_code = plan->source || (plan->fields & (FIELD(INSN) | FIELD(INSNLEN) | FIELD(DSOFF)));
+    vec_for_each (layout, &plan->layouts)
+        reads_code |= layout->has_call_chains && (layout->event->attr.sample_type & PERF_SAMPLE_REGS_USER);
+    /* On Arm, symbols tell which code is Thumb. */
+    if (!reads_code || !plan->arch || (plan->arch->isa != ISA_A32 && plan->arch->isa != ISA_A64))
+        image_store_forgo_names(images, !reads_code);
+}
+
 struct error *script_run(const struct plan *plan, struct pipeline *pipeline, struct output *output)
 {
+    forgo_downloads(plan, pipeline->session->setup.images);
     struct script script = {plan, output, line_writers_create(plan),
                             .runs = run_printer_create(plan, pipeline)};
     struct consumer consumer = {

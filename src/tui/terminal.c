@@ -5,6 +5,7 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <wchar.h>
@@ -140,6 +141,13 @@ static int read_after_escape(void)
     return key;
 }
 
+static _Atomic(bool) scribbled;
+
+void terminal_note_other_output(void)
+{
+    scribbled = true;
+}
+
 int terminal_read_key(UNUSED struct terminal *terminal)
 {
     static const int keys[][2] = {
@@ -150,6 +158,8 @@ int terminal_read_key(UNUSED struct terminal *terminal)
         {'\b', PRESS_BACKSPACE},  {127, PRESS_BACKSPACE},     {KEY_F(1), PRESS_HELP},
         {'C' - '@', PRESS_QUIT},
     };
+    if (atomic_exchange(&scribbled, false))
+        clearok(curscr, true);
     errno = 0;
     int key = getch();
     if (key == ERR)

@@ -53,6 +53,9 @@ int terminal_width(const struct terminal *terminal);
 int terminal_height(const struct terminal *terminal);
 void terminal_clear(struct terminal *terminal);
 
+/* Says that something else has written to the screen, which is then drawn afresh. Thread-safe. */
+void terminal_note_other_output(void);
+
 /* Shows what was drawn and waits for a key. */
 int terminal_read_key(struct terminal *terminal);
 
