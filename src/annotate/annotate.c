@@ -76,10 +76,11 @@ static struct error *explain_emptiness(const struct profile *profile, const stru
     if (!options->tables.symbol)
         return error_new(ERROR_USAGE, "no function reaches --percent-limit %g",
                          options->tables.percent_limit);
-    return error_advise(error_new(ERROR_USAGE, "no function called '%s' has samples%s",
-                                  options->tables.symbol,
-                                  options->tables.percent_limit > 0 ? " above --percent-limit" : ""),
-                        "leave the name out to see those that have");
+    struct error *error =
+        error_new(ERROR_USAGE, "no function called '%s' has samples%s", options->tables.symbol,
+                  options->tables.percent_limit > 0 ? " above --percent-limit" : "");
+    error->remedy = name_filter_suggest(options->tables.names);
+    return error->remedy ? error : error_advise(error, "leave the name out to see those that have");
 }
 
 static void warn_of_unnamed_samples(const struct profile *profile, struct warnings *warnings)
@@ -121,7 +122,7 @@ static struct error *browse_all(struct lister *lister, const struct tables *sele
     if (!options->tables.symbol)
         return browse(lister, selected, &options->look, NULL);
     struct table_options all_options = options->tables;
-    all_options.symbol = NULL;
+    all_options.names = NULL;
     CLEANUP(tables_free) struct tables all = {0};
     tables_build(&all, lister->profile, &all_options);
     return browse(lister, &all, &options->look, selected->list.items->functions.items[0]);
@@ -167,6 +168,7 @@ struct error *annotate_show(struct profile *profile, const struct recording *rec
         return error;
     if (!options->tables.symbol)
         warn_of_unnamed_samples(profile, warnings);
+    name_filter_report(options->tables.names, warnings);
 
     CLEANUP(lister_free) struct lister lister;
     lister_init(&lister, profile, &options->listing, warnings);

@@ -4,13 +4,13 @@
 
 static bool is_selected(const struct function *function, const struct table_options *options)
 {
-    return !options->symbol || strcmp(function_name(function), options->symbol) == 0;
+    return !options->names || name_filter_matches(options->names, function_name(function));
 }
 
 static struct hits event_total(const struct profile *profile, uint32_t event,
                                const struct table_options *options)
 {
-    if (!options->symbol || !options->totals_of_symbol)
+    if (!options->names || !options->totals_of_symbol)
         return hits_find(profile->hits, event);
     struct hits total = {.event = event};
     vec_for_each (function, &profile->functions) {

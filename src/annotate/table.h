@@ -2,6 +2,7 @@
 #pragma once
 
 #include "annotate/profile.h"
+#include "image/name_filter.h"
 
 struct table_column {
     const struct event *event;
@@ -25,9 +26,10 @@ enum grouping {
 };
 
 struct table_options {
-    const char *symbol;    /* if set, only functions with this name are listed */
-    bool totals_of_symbol; /* and only they count towards the totals */
-    double percent_limit;  /* functions with a smaller share of the first column's period are left out */
+    const char *symbol;        /* as it was given, or NULL */
+    struct name_filter *names; /* made from that: if set, only functions that match are listed */
+    bool totals_of_symbol;     /* and only they count towards the totals */
+    double percent_limit;      /* functions with a smaller share of the first column's period are left out */
     enum grouping grouping;
     bool skip_empty; /* no columns for events without samples */
 };

@@ -46,7 +46,7 @@ static const struct option_spec option_specs[] = {
     {STDIO, 0, "stdio", NULL, "print text with addresses (the default otherwise)"},
     {STDIO2, 0, "stdio2", NULL, "print text in the browser's layout"},
     {HTML, 0, "html", "FILE", "write one self-contained web page"},
-    {SYMBOL, 's', "symbol", "SYMBOL", "only this function"},
+    {SYMBOL, 's', "symbol", "SYMBOL", "only this function, or those that match"},
     {DSOS, 'd', "dsos", "LIST", "only samples in these programs and libraries"},
     {CPU, 'C', "cpu", "LIST", "only samples from these CPUs, such as 0,2-3"},
     {PERCENT_LIMIT, 0, "percent-limit", "PERCENT", "leave out functions with a smaller share"},
@@ -307,6 +307,7 @@ static struct error *complete(struct request *request)
         options->listing.need = SOURCE_NEEDED;
     options->listing.wants_lines = options->look.print_lines || !text;
     options->listing.demangle = !request->input.images.no_demangle;
+    request->filter.as_perf = options->as_perf;
     options->filtered = request->filter.cpus || request->filter.dsos;
     if (request->itrace.given || request->itrace.disabled)
         return NULL;
@@ -351,6 +352,8 @@ static struct error *annotate(const struct request *request, struct opened_input
     struct profile profile = {.named_only = request->annotate.as_perf};
     struct error *damage = count_recording(&pipeline, &options.query, &profile);
     progress_finish(&progress);
+    if (!damage)
+        filter_report(&filter, input->warnings);
     error = error_first(damage, show(request, &profile, input));
     profile_free(&profile);
     return error;
@@ -361,12 +364,19 @@ static int run(int argc, char **argv)
     struct request request = {.annotate.as_perf = is_perf_link(program_invocation_name)};
     take_defaults(&request);
     struct error *error = options_parse(&annotate_command, argc, argv, take_option, &request);
-    if (!accept_command_line(error ? error : complete(&request)))
+    struct table_options *tables = &request.annotate.tables;
+    if (!error && !(error = complete(&request)))
+        error = name_filter_create("--symbol", tables->symbol,
+                                   request.annotate.as_perf ? NAMES_OF_SYMBOLS : NAMES_OF_FUNCTIONS,
+                                   &tables->names);
+    if (!accept_command_line(error))
         return 1;
     struct opened_input input;
     error = open_input(&request.input, &input);
     input_hand_over(&input, error);
-    return close_input(&input, error ? error : annotate(&request, &input));
+    int status = close_input(&input, error ? error : annotate(&request, &input));
+    name_filter_destroy(tables->names);
+    return status;
 }
 
 const struct command annotate_command = {

@@ -135,7 +135,10 @@ static struct error *open_and_print(struct script_run *run)
     print_header(run);
     if (request->header_only)
         return error_first(output_error(&run->output), recording_header_error(run->input.recording));
-    return print_recording(run);
+    error = print_recording(run);
+    if (!error)
+        filter_report(&run->filter, run->input.warnings);
+    return error;
 }
 
 int script_request_run(struct script_request *request)

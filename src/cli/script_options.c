@@ -292,6 +292,7 @@ static struct error *choose_ranges(struct script_request *request)
 static struct error *complete(struct script_request *request)
 {
     struct script_settings *settings = &request->settings;
+    settings->filter.as_perf = settings->as_perf;
     settings->mangled_names = request->input.images.no_demangle;
     request->input.recording.unordered |= settings->show_rounds;
     if (request->script_arguments.count && !request->script_name)

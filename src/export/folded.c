@@ -1,4 +1,5 @@
 /* One line for each distinct stack, with its weight: the input of flame graph tools. */
+#include "base/json.h"
 #include "export/exporter.h"
 #include "export/trace_paths.h"
 #include "export/writers.h"
@@ -95,7 +96,9 @@ static void add_frame(struct text *path, const char *name)
 {
     text_add_string(path, path->size ? ";" : "");
     size_t start = path->size;
-    text_add_name(path, name, 0);
+    CLEANUP(text_free) struct text valid = {0};
+    text_add_valid_utf8(&valid, name);
+    text_add_name(path, text_string(&valid), 0);
     for (size_t i = start; i < path->size; i++)
         if (path->data[i] == ';')
             path->data[i] = ':';

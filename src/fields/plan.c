@@ -11,7 +11,7 @@ void plan_configure_query(const struct script_settings *settings, const struct f
     query->itrace = settings->itrace;
     query->ignores_trace = settings->dump;
     query->wants_ipc = (fields & FIELD(IPC)) || settings->dlfilter;
-    query->wants_stacks = (fields & FIELD(CALLINDENT)) || filter->graph_functions.count;
+    query->wants_stacks = (fields & FIELD(CALLINDENT)) || filter->graph_functions;
     query->perf_habits = settings->as_perf;
     query->filter = filter;
 }
@@ -138,9 +138,8 @@ struct error *plan_init(struct plan *plan, const struct script_settings *setting
         .source = pipeline->decoding || settings->dump ? pipeline->session->source : NULL,
         .warnings = warnings,
         .gates = {.machine = pipeline->session->setup.machine,
-                  .graph = filter->graph_functions.count && !sampler_applies_graph(pipeline->decoding)
-                               ? filter
-                               : NULL,
+                  .graph =
+                      filter->graph_functions && !sampler_applies_graph(pipeline->decoding) ? filter : NULL,
                   .shows_switches = settings->show_switches},
         .resolver = {.recording = recording,
                      .max_stack =

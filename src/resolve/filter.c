@@ -1,63 +1,28 @@
 #include "resolve/filter.h"
 
-#include "base/file.h"
 #include "perfdata/features.h"
 
-#include <ctype.h>
 #include <errno.h>
 
-static void add_names(struct filter *filter, struct strmap *set, struct bytes list, char separator)
-{
-    for (size_t start = 0, end; start < list.size; start = end + 1) {
-        for (end = start; end < list.size && list.data[end] != (uint8_t)separator; end++)
-            continue;
-        if (end > start)
-            strmap_put(set, arena_strndup(&filter->names, (const char *)list.data + start, end - start), set);
-    }
-}
-
-static struct error *add_names_from_file(struct filter *filter, struct strmap *set, const char *path)
-{
-    CLEANUP(text_free) struct text contents = {0};
-    int result = read_file(path, &contents);
-    if (result < 0)
-        return error_new(ERROR_SYSTEM, "cannot read the list of names in %s: %s", path,
-                         open_failure_text(result));
-    add_names(filter, set, text_bytes(&contents), '\n');
-    return NULL;
-}
-
-static struct error *parse_names(struct filter *filter, struct strmap *set, const char *list)
-{
-    if (!list)
-        return NULL;
-    for (const char *next = list; *next; next += strspn(next, ",")) {
-        size_t length = strcspn(next, ",");
-        char *name = arena_strndup(&filter->names, next, length);
-        struct error *error = NULL;
-        if (strncmp(name, "file://", 7) == 0)
-            error = add_names_from_file(filter, set, name + 7);
-        else
-            strmap_put(set, name, set);
-        if (error)
-            return error;
-        next += length;
-    }
-    /* An empty list matches nothing, unlike an absent one. */
-    if (!set->count)
-        strmap_put(set, "", set);
-    return NULL;
-}
+/* In the order in which they are asked. */
+enum number_filter {
+    BY_TIME,
+    BY_CPU,
+    BY_PID,
+    BY_TID,
+    NUMBER_FILTER_COUNT,
+};
 
 /* Any name among the symbols that reads as a hexadecimal number is also an address. */
 static void find_addresses(struct filter *filter)
 {
-    map_for_each (slot, &filter->symbols) {
+    const char *name;
+    for (size_t i = 0; (name = name_filter_at(filter->symbols, i)); i++) {
         char *end;
         errno = 0;
-        uint64_t address = strtoull(slot->key, &end, 16);
-        if (!errno && end != slot->key && !end[strspn(end, " \t")])
-            vec_push(&filter->addresses, address);
+        uint64_t address = strtoull(name, &end, 16);
+        if (!errno && end != name && !*end)
+            vec_push(&filter->addresses, (struct filter_address){address, i});
     }
 }
 
@@ -121,6 +86,22 @@ static struct error *check_cpus(const struct filter *filter, const struct record
     return NULL;
 }
 
+static struct error *parse_names(struct filter *filter, const struct filter_options *options)
+{
+    enum name_kind kind = options->as_perf ? NAMES_OF_SYMBOLS : NAMES_OF_FUNCTIONS;
+    struct error *error = name_filter_create("--comms", options->comms, NAMES_OF_THREADS, &filter->comms);
+    if (!error)
+        error = name_filter_create("--dsos", options->dsos, NAMES_OF_FILES, &filter->dsos);
+    if (!error)
+        error = name_filter_create("--symbols", options->symbols, kind, &filter->symbols);
+    if (!error)
+        error = name_filter_create("--stop-bt", options->stop_symbols, kind, &filter->stop_symbols);
+    if (!error)
+        error =
+            name_filter_create("--graph-function", options->graph_functions, kind, &filter->graph_functions);
+    return error;
+}
+
 struct error *filter_init(struct filter *filter, const struct filter_options *options,
                           const struct recording *recording)
 {
@@ -128,11 +109,9 @@ struct error *filter_init(struct filter *filter, const struct filter_options *op
     error = error_first(error, check_cpus(filter, recording));
     error = error_first(error, parse_ids(&filter->pids, "pid", options->pids));
     error = error_first(error, parse_ids(&filter->tids, "tid", options->tids));
-    error = error_first(error, parse_names(filter, &filter->comms, options->comms));
-    error = error_first(error, parse_names(filter, &filter->symbols, options->symbols));
-    error = error_first(error, parse_names(filter, &filter->dsos, options->dsos));
-    error = error_first(error, parse_names(filter, &filter->stop_symbols, options->stop_symbols));
-    error = error_first(error, parse_names(filter, &filter->graph_functions, options->graph_functions));
+    error = error_first(error, parse_names(filter, options));
+    filter->histories = xcalloc(NUMBER_FILTER_COUNT, sizeof(*filter->histories));
+    filter->as_perf = options->as_perf;
     find_addresses(filter);
     filter->selective = options->time || options->cpus || options->pids || options->tids || options->comms ||
                         options->symbols || options->dsos;
@@ -151,65 +130,98 @@ void filter_free(struct filter *filter)
     vec_free(&filter->addresses);
     hashmap_free(&filter->pids);
     hashmap_free(&filter->tids);
-    strmap_free(&filter->comms);
-    strmap_free(&filter->symbols);
-    strmap_free(&filter->dsos);
-    strmap_free(&filter->stop_symbols);
-    strmap_free(&filter->graph_functions);
-    arena_free(&filter->names);
+    name_filter_destroy(filter->comms);
+    name_filter_destroy(filter->symbols);
+    name_filter_destroy(filter->dsos);
+    name_filter_destroy(filter->stop_symbols);
+    name_filter_destroy(filter->graph_functions);
+    free(filter->histories);
+}
+
+/* One that has passed nothing has left the later ones nothing to match, so those are not blamed. */
+void filter_report(const struct filter *filter, struct warnings *warnings)
+{
+    static const char *const options[] = {"--time", "--cpu", "--pid", "--tid"};
+    for (size_t i = 0; filter->histories && i < NUMBER_FILTER_COUNT; i++) {
+        if (filter->histories[i].refused && !filter->histories[i].passed) {
+            warnings_add(warnings, WARNING_OPTION, NULL, "%s matches nothing that was seen", options[i]);
+            return;
+        }
+    }
+    struct name_filter *const names[] = {filter->comms, filter->dsos, filter->symbols,
+                                         filter->graph_functions, filter->stop_symbols};
+    for (size_t i = 0; i < ARRAY_SIZE(names) && name_filter_report(names[i], warnings); i++)
+        continue;
+}
+
+static bool note(const struct filter *filter, enum number_filter which, bool passes)
+{
+    atomic_bool *seen = passes ? &filter->histories[which].passed : &filter->histories[which].refused;
+    if (UNLIKELY(!atomic_load_explicit(seen, memory_order_relaxed)))
+        atomic_store_explicit(seen, true, memory_order_relaxed);
+    return passes;
 }
 
 bool filter_passes_time(const struct filter *filter, uint64_t time)
 {
     vec_for_each (range, &filter->times)
         if (time >= range->start && time <= range->end)
-            return true;
-    return !filter->times.count || !time;
+            return note(filter, BY_TIME, true);
+    return !filter->times.count || note(filter, BY_TIME, !time);
 }
 
 bool filter_passes_cpu(const struct filter *filter, int32_t cpu)
 {
     vec_for_each (range, &filter->cpus)
         if (cpu >= range->first && cpu <= range->last)
-            return true;
-    return !filter->cpus.count || cpu == -1;
+            return note(filter, BY_CPU, true);
+    return !filter->cpus.count || note(filter, BY_CPU, cpu == -1);
 }
 
-static bool passes_id(const struct hashmap *set, int32_t id)
+static bool passes_id(const struct filter *filter, enum number_filter which, int32_t id)
 {
-    return !set->count || hashmap_get(set, (uint32_t)id);
+    const struct hashmap *set = which == BY_PID ? &filter->pids : &filter->tids;
+    return !set->count || note(filter, which, hashmap_get(set, (uint32_t)id));
 }
 
 bool filter_passes_task(const struct filter *filter, const struct task *task)
 {
-    return passes_id(&filter->pids, task->pid) && passes_id(&filter->tids, task->tid) &&
-           (!filter->comms.count || strmap_get(&filter->comms, task->comm));
+    return passes_id(filter, BY_PID, task->pid) && passes_id(filter, BY_TID, task->tid) &&
+           (!filter->comms || name_filter_matches(filter->comms, task->comm));
 }
 
 bool filter_passes_stream(const struct filter *filter, int32_t cpu, int32_t tid)
 {
     /* The trace of a CPU holds every thread, whichever one its records name. */
-    return cpu != -1 ? filter_passes_cpu(filter, cpu) : tid == -1 || passes_id(&filter->tids, tid);
+    return cpu != -1 ? filter_passes_cpu(filter, cpu) : tid == -1 || passes_id(filter, BY_TID, tid);
 }
 
+/* Here and below, every way to match is tried, so that no name in the list seems to have been of no use. */
 static bool passes_dso(const struct filter *filter, const struct mapping *mapping)
 {
-    return !filter->dsos.count || (mapping && (strmap_get(&filter->dsos, image_short_name(mapping->image)) ||
-                                               strmap_get(&filter->dsos, image_long_name(mapping->image))));
+    if (!filter->dsos || !mapping)
+        return !filter->dsos;
+    bool passes = name_filter_matches(filter->dsos, image_short_name(mapping->image));
+    return name_filter_matches(filter->dsos, image_long_name(mapping->image)) || passes;
 }
 
 static bool passes_symbol(const struct filter *filter, const struct mapping *mapping, uint64_t address)
 {
-    if (!filter->symbols.count)
-        return true;
-    if (!mapping)
-        return false;
-    vec_for_each (start, &filter->addresses)
-        if (address - *start < filter->address_range)
-            return true;
+    if (!filter->symbols || !mapping)
+        return !filter->symbols;
     uint64_t offset;
-    const struct symbol *symbol = mapping_symbol(mapping, address, &offset);
-    return symbol && strmap_get(&filter->symbols, symbol_name(symbol));
+    const struct symbol *symbol = mapping_symbol(mapping, address, &offset), *function = NULL;
+    if (!filter->as_perf && (!symbol || symbol->flags & SYMBOL_UNSIZED))
+        function = mapping_function(mapping, address, &offset);
+    bool passes = symbol && name_filter_matches(filter->symbols, symbol_name(symbol));
+    passes |= function && name_filter_matches(filter->symbols, symbol_name(function));
+    vec_for_each (wanted, &filter->addresses) {
+        if (address - wanted->start < filter->address_range) {
+            name_filter_mark(filter->symbols, wanted->index);
+            passes = true;
+        }
+    }
+    return passes;
 }
 
 bool filter_passes_address(const struct filter *filter, const struct mapping *mapping, uint64_t address)
@@ -219,7 +231,7 @@ bool filter_passes_address(const struct filter *filter, const struct mapping *ma
 
 bool filter_opens_graph(const struct filter *filter, const struct symbol *function)
 {
-    return strmap_get(&filter->graph_functions, symbol_name(function));
+    return name_filter_matches(filter->graph_functions, symbol_name(function));
 }
 
 bool filter_selects(const struct filter *filter, const struct sample *sample, const struct task *task)

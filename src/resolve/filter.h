@@ -1,9 +1,11 @@
 /* The filters that judge a sample by itself: by time, CPU and thread, and by address. Thread-safe. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/hashmap.h"
+#include "image/name_filter.h"
 #include "resolve/time_ranges.h"
+
+#include <stdatomic.h>
 
 /* The values of the options, or NULL. Lists have commas; in lists of names, file://PATH is a file of them. */
 struct filter_options {
@@ -11,23 +13,35 @@ struct filter_options {
     const char *stop_symbols, *graph_functions;
     uint64_t address_range; /* an address among the symbols stands for this many */
     bool relative_time;
+    bool as_perf; /* functions are known only by their symbols, in full */
 };
 
 struct number_range {
     int64_t first, last;
 };
 
-/* In each of these sets, empty means that the option was not given. */
+struct filter_address {
+    uint64_t start;
+    size_t index; /* among the symbols */
+};
+
+/* What a filter has been asked and has answered, for saying so if it passes nothing. */
+struct filter_history {
+    atomic_bool refused, passed;
+};
+
+/* In each of these sets, empty or NULL means that the option was not given. */
 struct filter {
     time_ranges times;
     VEC(struct number_range) cpus;
     struct hashmap pids, tids;
-    struct strmap comms, symbols, dsos;
-    VEC(uint64_t) addresses;
+    struct name_filter *comms, *symbols, *dsos;
+    VEC(struct filter_address) addresses;
     uint64_t address_range;
-    struct strmap stop_symbols;    /* call chains end at these */
-    struct strmap graph_functions; /* only these and what they call are shown */
-    struct arena names;
+    struct name_filter *stop_symbols;    /* call chains end at these */
+    struct name_filter *graph_functions; /* only these and what they call are shown */
+    struct filter_history *histories;    /* of the filters by number */
+    bool as_perf;
     bool selective; /* some option judges samples */
 };
 
@@ -35,6 +49,9 @@ struct filter {
 MUST_USE struct error *filter_init(struct filter *filter, const struct filter_options *options,
                                    const struct recording *recording);
 void filter_free(struct filter *filter);
+
+/* When all has been judged: warns of the names and filters that have matched nothing. */
+void filter_report(const struct filter *filter, struct warnings *warnings);
 
 /* A sample without a time, or without a CPU, passes the filter on it. */
 bool filter_passes_time(const struct filter *filter, uint64_t time);
@@ -46,7 +63,7 @@ bool filter_passes_stream(const struct filter *filter, int32_t cpu, int32_t tid)
 
 static inline bool filter_looks_at_address(const struct filter *filter)
 {
-    return filter->dsos.count || filter->symbols.count || filter->addresses.count;
+    return filter->dsos || filter->symbols;
 }
 
 /* Judges a sample by its ip. MAPPING may be NULL. */
@@ -54,6 +71,12 @@ bool filter_passes_address(const struct filter *filter, const struct mapping *ma
 
 /* True if --graph-function names FUNCTION. */
 bool filter_opens_graph(const struct filter *filter, const struct symbol *function);
+
+/* True if --stop-bt names the function called NAME, which may be NULL. */
+static inline bool filter_ends_chain(const struct filter *filter, const char *name)
+{
+    return filter->stop_symbols && name && name_filter_matches(filter->stop_symbols, name);
+}
 
 /* Judges a sample by its time, CPU, thread and address. */
 bool filter_selects(const struct filter *filter, const struct sample *sample, const struct task *task);

@@ -15,14 +15,16 @@ void gates_free(struct gates *gates)
 /* perf shows what is deeper than the call of a chosen function, or than its return if that comes first. */
 static bool is_in_graph(struct gates *gates, const struct sample *sample, const struct task *task)
 {
+    /* This is asked even inside the graph, so that the filter sees all that was called. */
+    const struct symbol *function = sample_called_function(gates->options->machine, sample, task).symbol;
+    bool is_chosen = function && filter_opens_graph(gates->options->graph, function);
     uintptr_t opened = (uintptr_t)hashmap_get(&gates->graph_depths, (uint32_t)sample->tid);
     if (opened) {
         if (sample->call_depth < opened)
             hashmap_remove(&gates->graph_depths, (uint32_t)sample->tid);
         return sample->call_depth >= opened;
     }
-    const struct symbol *function = sample_called_function(gates->options->machine, sample, task).symbol;
-    if (!function || !filter_opens_graph(gates->options->graph, function))
+    if (!is_chosen)
         return false;
     hashmap_put(&gates->graph_depths, (uint32_t)sample->tid, (void *)((uintptr_t)sample->call_depth + 1));
     return true;

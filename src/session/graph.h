@@ -16,11 +16,17 @@ void graph_free(struct graph *graph);
 /* True if what STACK's thread does is shown. STACK may be NULL if no function is chosen. */
 static inline bool graph_shows(const struct graph *graph, const struct call_stack *stack)
 {
-    return !graph->filter || stack->scope;
+    return !graph->filter || (stack && stack->scope);
 }
 
 /* True if STEP lies in a chosen function. */
 bool graph_holds(struct graph *graph, step_t step);
+
+/* The same while nothing is shown. It asks even if something is, so that the filter sees all that ran. */
+static inline bool graph_opens_at(struct graph *graph, const struct call_stack *stack, step_t step)
+{
+    return stack && graph->filter && graph_holds(graph, step) && !stack->scope;
+}
 
 /* True if one starts at ADDRESS. STEP is the one that is there, or 0. */
 bool graph_starts_at(struct graph *graph, const struct task *task, uint64_t address, step_t step);

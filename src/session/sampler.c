@@ -46,7 +46,7 @@ struct sampler *sampler_create(const struct sampler_setup *setup)
     size_t ring_size = itrace->last_branch_size + (itrace->add_last_branches ? SAMPLE_SKID_BRANCHES : 0U);
     thread_stacks_init(&sampler->stacks, setup->decoding,
                        itrace->last_branches || itrace->add_last_branches ? ring_size : 0);
-    if (setup->filter && setup->filter->graph_functions.count && sampler->keeps_stacks &&
+    if (setup->filter && setup->filter->graph_functions && sampler->keeps_stacks &&
         sampler_applies_graph(setup->decoding))
         sampler->graph = (struct graph){setup->filter, sampler->machine};
     return sampler;
@@ -250,7 +250,7 @@ void sampler_run(struct sampler *sampler, const struct run *run)
     }
     struct call_stack *stack = sampler->keeps_stacks ? thread_stacks_enter(&sampler->stacks, run) : NULL;
     for (size_t i = 0; i < run->count; i++) {
-        if (!graph_shows(&sampler->graph, stack) && graph_holds(&sampler->graph, run->steps[i]))
+        if (graph_opens_at(&sampler->graph, stack, run->steps[i]))
             graph_open(stack);
         if (sampler->every_instruction && !run->item->hidden && graph_shows(&sampler->graph, stack))
             emit_instructions(sampler, run, i, stack);
@@ -276,7 +276,7 @@ void sampler_cut(struct sampler *sampler, const struct run *run,
     struct flow_item item = *run->item;
     struct run part = {&item, .stack = thread_stacks_enter(&sampler->stacks, run)};
     for (size_t first = 0, last; first < run->count; first = last + 1) {
-        if (!graph_shows(graph, part.stack) && graph_holds(graph, run->steps[first]))
+        if (graph_opens_at(graph, part.stack, run->steps[first]))
             graph_open(part.stack);
         part.outside_graph = !graph_shows(graph, part.stack);
         for (last = first; last + 1 < run->count && !step_block(run->steps[last])->moves_stack; last++)

@@ -83,6 +83,11 @@ def test_the_sym_field_stays_as_perf_has_it(reference, stripped, tmp_path):
     assert reference("script", "-i", data, "-F", "ip,sym").split() == ["401000", "[unknown]"]
 
 
+def test_filters_take_these_names(retread, stripped, tmp_path):
+    data = sampled(stripped, tmp_path / "perf.data", [0x401000, stripped.functions["leaf"].start])
+    assert retread("script", "-i", data, "-F", "ip", "-S", "tiny+0x401000").split() == ["401000"]
+
+
 def test_an_exported_label_does_not_swallow_what_follows(retread, tmp_path):
     code = ".globl top\ntop: .cfi_startproc\nnop\nret\n.cfi_endproc\n" + with_frame("hidden", "nop", "ret")
     program = assemble(tmp_path, code + with_frame("exported", "nop", "ret"))

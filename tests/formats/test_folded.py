@@ -21,6 +21,18 @@ def test_a_trace_is_weighted_by_instructions(retread, trace, options):
     assert folded(retread, trace(*options)) == WHOLE
 
 
+def test_globs_and_misspelt_names_on_a_trace(retread, trace):
+    path = trace()
+    assert folded(retread, path, "--graph-function", "t*l") == folded(
+        retread, path, "--graph-function", "tail"
+    )
+    misspelt = "'otuer' matches no function that was seen; did you mean 'outer'?"
+    for view in (["--format", "folded"], ["--call-ret-trace"], ["--call-ret-trace", "--as-perf"]):
+        for option in ("--graph-function", "--symbols"):
+            done = retread.run("script", "-i", path, *view, option, "outer,leaf,otuer")
+            assert done.stderr == f"retread: {option}: {misspelt}\n"
+
+
 def test_filters_on_a_trace(retread, trace):
     path = trace()
     assert (

@@ -20,7 +20,7 @@ static bool lines_stand_alone(const struct plan *plan)
 {
     const struct script_settings *settings = plan->settings;
     return !settings->dlfilter && !settings->per_event_files && settings->time_style == TIME_ABSOLUTE &&
-           !gates_are_needed(&plan->gates) && !plan->filter->graph_functions.count && !settings->itrace.skip;
+           !gates_are_needed(&plan->gates) && !plan->filter->graph_functions && !settings->itrace.skip;
 }
 
 struct run_printer *run_printer_create(const struct plan *plan, const struct pipeline *pipeline)
