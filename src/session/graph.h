@@ -16,7 +16,7 @@ void graph_free(struct graph *graph);
 /* True if what STACK's thread does is shown. STACK may be NULL if no function is chosen. */
 static inline bool graph_shows(const struct graph *graph, const struct call_stack *stack)
 {
-    return !graph->filter || (stack && stack->scope);
+    return !graph->filter || !stack || stack->scope;
 }
 
 /* True if STEP lies in a chosen function. */
