@@ -63,7 +63,7 @@ sources = files(
   'perfdata/events.c', 'perfdata/features.c', 'perfdata/file_header.c', 'perfdata/input.c',
   'perfdata/layout.c', 'perfdata/off_cpu.c', 'perfdata/order.c', 'perfdata/recording.c', 'perfdata/records.c',
   'perfdata/sample.c', 'perfdata/scanner.c', 'perfdata/swap.c', 'perfdata/tracing_data.c',
-  'perfdata/writer.c',
+  'perfdata/watch.c', 'perfdata/writer.c',
   'pipeline/dispatch.c', 'pipeline/pipeline.c', 'pipeline/sequencer.c', 'pipeline/worker.c',
   'resolve/filter.c', 'resolve/gates.c', 'resolve/place.c', 'resolve/resolver.c', 'resolve/time_ranges.c',
   'resolve/tracepoint_fields.c',

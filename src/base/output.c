@@ -13,10 +13,19 @@ struct output output_standard(void)
     return (struct output){.fd = STDOUT_FILENO, .name = "standard output"};
 }
 
+/* It asks even after a failure, as other threads go on for a moment. */
+static void ask_to_go_on(struct output *output)
+{
+    if (output->may_go_on && !output->may_go_on(output->context) && !output->failure)
+        output->failure = ECANCELED;
+}
+
 bool output_flush(struct output *output, struct text *text)
 {
+    ask_to_go_on(output);
     if (!output->failure)
         output->failure = -write_all(output->fd, text->data, text->size);
+    ask_to_go_on(output);
     text->size = 0;
     return !output->failure;
 }

@@ -8,6 +8,11 @@ struct output {
     int fd;
     const char *name; /* for messages */
     int failure;      /* errno of the first failed write */
+
+    /* If it is not NULL, it is asked before and after each write, which may take long. False ends the output.
+     */
+    bool (*may_go_on)(void *context);
+    void *context;
 };
 
 /* Standard output. If it is a pipe, the pipe is enlarged. */

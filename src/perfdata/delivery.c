@@ -3,6 +3,7 @@
 #include "perfdata/state.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 
 enum {
     TURN_SIZE = 2 << 20, /* perf reads this much of each file of a directory in turn */
@@ -305,6 +306,8 @@ static ALWAYS_INLINE enum scan_result advance(struct recording *recording, struc
 bool recording_next(struct recording *recording, struct record *record)
 {
     struct pass *pass = &recording->pass;
+    if (UNLIKELY(atomic_load_explicit(recording->changed, memory_order_relaxed)))
+        return false;
     if (UNLIKELY(pass->has_ahead)) {
         *record = pass->ahead;
         pass->has_ahead = false;
@@ -339,5 +342,5 @@ struct error *recording_take_error(struct recording *recording)
 {
     struct error *error = recording->pass.error;
     recording->pass.error = NULL;
-    return error;
+    return error_first(recording_change_error(recording), error);
 }

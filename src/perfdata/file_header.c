@@ -9,6 +9,7 @@ enum {
     HEADER_SIZE_WITHOUT_FEATURES = 72,
     HEADER_SIZE = 104,
     SECTION_SIZE = 16,
+    MOST_KEPT = 64 << 20, /* of the sections, which may overlap in a damaged file */
 };
 
 struct section {
@@ -121,16 +122,22 @@ static void find_sections(struct recording *recording, struct reader bitmap)
     read_feature_bits(bitmap, bits);
     struct section place = {features->features_offset, SECTION_SIZE};
     bool cut = false;
+    uint64_t kept = 0;
     for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
         if (!(bits[feature / 64] >> feature % 64 & 1))
             continue;
         struct reader entry = open_section(recording, place);
         struct reader section = open_section(recording, read_section(&entry));
         place.offset += SECTION_SIZE;
-        if (entry.failed || section.failed)
+        if (entry.failed || section.failed) {
             cut = true;
-        else
-            features->sections[feature] = (struct bytes){section.next, reader_left(&section)};
+            continue;
+        }
+        /* They are still used when all records have been read, and nothing watches the file any more. */
+        struct bytes bytes = {section.next, reader_left(&section)};
+        kept += bytes.size;
+        features->sections[feature] =
+            kept > MOST_KEPT ? bytes : input_keep(&recording->files.items[0].input, bytes, &recording->arena);
     }
     if (cut)
         recording->header_flaw =

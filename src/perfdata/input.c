@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 enum {
-    READ_SIZE = 256 << 10
+    READ_SIZE = 256 << 10,
+    SMALL_FILE = 16 << 20, /* is read at once; as much of a mapped one stays in memory too */
 };
 
 static struct error *map_input(struct input *input, int fd)
@@ -26,8 +27,41 @@ static struct error *map_input(struct input *input, int fd)
     return NULL;
 }
 
+/* False if it is changing, or cannot be read. */
+static bool read_whole(struct input *input, int fd, const struct stat *status)
+{
+    size_t size = (size_t)status->st_size;
+    char *data = size < HUGE_PAGE / 2 ? xmalloc(size + 1) : xmalloc_huge(size / HUGE_PAGE + 1);
+    struct stat now;
+    if (read_all_at(fd, 0, data, size) || fstat(fd, &now) != 0 ||
+        compare_times(now.st_mtim, status->st_mtim)) {
+        free(data);
+        return false;
+    }
+    input->buffer = (struct text){data, size, size + 1};
+    input->held = text_bytes(&input->buffer);
+    return true;
+}
+
+/* Takes over FD. A directory can have more members than a process may have open files. */
+static struct error *adopt_file(struct input *input, int fd, const struct stat *status, bool is_member,
+                                struct file_watch *watch)
+{
+    if (!is_member && status->st_size <= SMALL_FILE && read_whole(input, fd, status)) {
+        close(fd);
+        return NULL;
+    }
+    int kept = is_member ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    struct error *error = map_input(input, fd);
+    if (input->held.size)
+        file_watch_add(input->watch = watch, kept, input->name, status, input->held);
+    else if (kept >= 0)
+        close(kept);
+    return error;
+}
+
 /* Takes over FD. */
-static struct error *adopt(struct input *input, int fd, bool force)
+static struct error *adopt(struct input *input, int fd, bool force, bool is_member, struct file_watch *watch)
 {
     struct stat status = {0};
     bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
@@ -38,7 +72,7 @@ static struct error *adopt(struct input *input, int fd, bool force)
                          input->name);
     }
     if (regular && lseek(fd, 0, SEEK_CUR) == 0)
-        return map_input(input, fd);
+        return adopt_file(input, fd, &status, is_member, watch);
     input->fd = fd;
     input->streaming = input->retain = true;
     input->ended = false;
@@ -53,7 +87,7 @@ void input_open_memory(struct input *input, const char *name, struct bytes memor
     *input = (struct input){.name = xstrdup(name), .held = memory, .ended = true};
 }
 
-struct error *input_open(struct input *input, const char *path, bool force)
+struct error *input_open(struct input *input, const char *path, bool force, struct file_watch *watch)
 {
     bool standard = strcmp(path, "-") == 0;
     input_open_memory(input, standard ? "standard input" : path, (struct bytes){0});
@@ -65,20 +99,23 @@ struct error *input_open(struct input *input, const char *path, bool force)
                          path);
     if (fd < 0)
         return error_errno(errno, "cannot open %s", input->name);
-    return adopt(input, fd, force || standard);
+    return adopt(input, fd, force || standard, false, watch);
 }
 
-struct error *input_open_member(struct input *input, const char *path, bool force)
+struct error *input_open_member(struct input *input, const char *path, bool force, struct file_watch *watch)
 {
     input_open_memory(input, path, (struct bytes){0});
     int fd = open_regular_file(path);
     if (fd < 0)
         return error_new(ERROR_SYSTEM, "cannot open %s: %s", path, open_failure_text(fd));
-    return adopt(input, fd, force);
+    return adopt(input, fd, force, true, watch);
 }
 
 static void let_go(struct input *input)
 {
+    if (input->watch)
+        file_watch_remove(input->watch, input->held);
+    input->watch = NULL;
     if (input->mapped)
         unmap_file(&input->held);
     if (input->streaming)
@@ -197,6 +234,13 @@ struct error *input_unwrap(struct input *input)
     }
     decompressor_destroy(decompressor);
     return error;
+}
+
+struct bytes input_keep(const struct input *input, struct bytes part, struct arena *arena)
+{
+    if (input->watch && part.size)
+        part.data = arena_copy(arena, part.data, part.size);
+    return part;
 }
 
 void input_drop(const struct input *input, struct bytes part)

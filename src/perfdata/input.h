@@ -1,8 +1,10 @@
 /* The bytes of one file of a recording: mapped, in memory, or arriving through a pipe. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "perfdata/watch.h"
 
 struct input {
     char *name;
@@ -10,7 +12,8 @@ struct input {
     uint64_t held_offset; /* of held.data */
     int64_t modified;
     bool mapped;
-    struct error *failure; /* why there are no more bytes, if that is not the file's true end */
+    struct file_watch *watch; /* that has the map, if others can change its file */
+    struct error *failure;    /* why there are no more bytes, if that is not the file's true end */
 
     bool streaming;
     bool ended;  /* no more will arrive */
@@ -23,10 +26,12 @@ struct input {
 };
 
 /* Opens what the user named: a file, a pipe, or "-". INPUT must be closed even if this fails. */
-MUST_USE struct error *input_open(struct input *input, const char *path, bool force);
+MUST_USE struct error *input_open(struct input *input, const char *path, bool force,
+                                  struct file_watch *watch);
 
 /* Opens a regular file found in a recording's directory. */
-MUST_USE struct error *input_open_member(struct input *input, const char *path, bool force);
+MUST_USE struct error *input_open_member(struct input *input, const char *path, bool force,
+                                         struct file_watch *watch);
 void input_open_memory(struct input *input, const char *name, struct bytes memory);
 void input_close(struct input *input);
 
@@ -56,6 +61,9 @@ MUST_USE struct error *input_spool(struct input *input);
 
 /* If gzip, xz or zstd is wrapped around INPUT, replaces it with a mapped temporary file of the contents. */
 MUST_USE struct error *input_unwrap(struct input *input);
+
+/* Makes PART of the file safe from changes to it, by copying it to ARENA if it is mapped. */
+struct bytes input_keep(const struct input *input, struct bytes part, struct arena *arena);
 
 /* Lets the kernel take back the pages of PART, if it lies in the map. They return when read. Thread-safe. */
 void input_drop(const struct input *input, struct bytes part);

@@ -15,7 +15,7 @@ static struct scanner *add_file(struct recording *recording)
 static struct error *open_member(struct recording *recording, const char *name, bool force)
 {
     char *path = xasprintf("%s/%s", recording->directory, name);
-    struct error *error = input_open_member(&add_file(recording)->input, path, force);
+    struct error *error = input_open_member(&add_file(recording)->input, path, force, recording->watch);
     free(path);
     return error;
 }
@@ -33,7 +33,7 @@ static struct error *open_first_file(struct recording *recording, const struct r
             error =
                 error_wrap(error, "%s is a directory, but not one that 'perf record' made", options->path);
     } else {
-        error = input_open(&add_file(recording)->input, options->path, options->force);
+        error = input_open(&add_file(recording)->input, options->path, options->force, recording->watch);
     }
     struct input *input = &recording->files.items[0].input;
     if (options->name && !recording->directory) {
@@ -121,6 +121,8 @@ struct error *recording_open(const struct recording_options *options, struct rec
 {
     *recording = xcalloc(1, sizeof(**recording));
     (*recording)->warnings = options->warnings;
+    (*recording)->watch = file_watch_create();
+    (*recording)->changed = file_watch_flag((*recording)->watch);
     struct error *error = open_recording(*recording, options);
     if (error) {
         recording_close(*recording);
@@ -163,8 +165,9 @@ void recording_close(struct recording *recording)
         return;
     }
     end_pass(recording);
-    vec_for_each (file, &recording->files)
-        scanner_close(file);
+    for (size_t i = recording->files.count; i--;)
+        scanner_close(&recording->files.items[i]);
+    file_watch_destroy(recording->watch);
     vec_free(&recording->files);
     event_table_free(&recording->events);
     vec_free(&recording->features.build_ids);
@@ -182,8 +185,24 @@ bool recording_can_rewind(const struct recording *recording)
     return !recording->files.items[0].input.streaming;
 }
 
+bool recording_has_changed(const struct recording *recording)
+{
+    return file_watch_look(recording->watch, false);
+}
+
+struct error *recording_change_error(const struct recording *recording)
+{
+    if (!file_watch_look(recording->watch, true))
+        return NULL;
+    return error_advise(error_new(ERROR_SYSTEM,
+                                  "%s was cut or overwritten while it was being read, so the rest is missing",
+                                  recording->name),
+                        "run retread again, and leave the file as it is meanwhile");
+}
+
 void recording_rewind(struct recording *recording)
 {
+    recording_has_changed(recording);
     end_pass(recording);
     vec_for_each (file, &recording->files)
         scanner_restart(file);

@@ -105,6 +105,16 @@ double recording_progress(const struct recording *recording);
 /* Says that part of a payload is not needed for now, so that its pages leave memory. Thread-safe. */
 void recording_release(const struct recording *recording, struct bytes payload);
 
+/*
+ * True if the file has been cut or overwritten. Ask after waiting for the user, and before anything more of
+ * the recording is used: that could raise SIGBUS. If it is true, all bytes read as zeros and no more records
+ * come. Takes a few nanoseconds most times. Thread-safe.
+ */
+bool recording_has_changed(const struct recording *recording);
+
+/* The same as an error, or NULL. It takes a system call, and so sees the very latest change. */
+MUST_USE struct error *recording_change_error(const struct recording *recording);
+
 /* False for a stream without a trace. */
 bool recording_can_rewind(const struct recording *recording);
 

@@ -39,6 +39,8 @@ struct recording {
     char *name, *directory;
     struct warnings *warnings;
     VEC(struct scanner) files; /* the one with the header first */
+    struct file_watch *watch;
+    const _Atomic(bool) *changed; /* its flag */
     struct event_table events;
     struct features features;
     struct arena arena;

@@ -2,6 +2,7 @@
 
 #include "pipeline/dispatch.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 struct gap_count {
@@ -90,9 +91,22 @@ static void feed(const struct pipeline *pipeline, const struct consumer *consume
     vec_free(&gaps);
 }
 
+static bool is_unchanged(void *recording)
+{
+    struct error *error = recording_change_error(recording);
+    bool unchanged = !error;
+    error_free(error);
+    return unchanged;
+}
+
 struct error *pipeline_run(struct pipeline *pipeline, const struct consumer *consumer, struct output *output)
 {
     bool ordered = consumer->ordered || (pipeline->decoding && sampler_needs_order(pipeline->decoding));
+    struct recording *recording = pipeline->session->setup.recording;
+    if (output) {
+        output->may_go_on = is_unchanged;
+        output->context = recording;
+    }
     struct dispatch *dispatch = dispatch_create(&(struct dispatch_setup){
         .consumer = consumer,
         .output = output,
@@ -105,5 +119,9 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct consumer *con
     struct error *error = dispatch_finish(dispatch);
     if (!stopped)
         error = error_first(cursor_take_error(pipeline->cursor), error);
-    return error_first(output ? output_error(output) : NULL, error);
+    if (!output)
+        return error;
+    output->may_go_on = NULL;
+    return error_first(
+        output->failure == ECANCELED ? recording_change_error(recording) : output_error(output), error);
 }

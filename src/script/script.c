@@ -64,10 +64,12 @@ static bool admit(void *context, const struct record *record)
 /* A plug-in prints through stdio, so with one our lines go the same way to stay in order with its. */
 static void share_with_dlfilter(const struct script *script, struct text *out)
 {
-    if (!script->dlfilter || !out->size)
+    if (!script->dlfilter)
         return;
-    if (fwrite(out->data, 1, out->size, stdout) < out->size && !script->output->failure)
+    if (out->size && !script->output->failure && fwrite(out->data, 1, out->size, stdout) < out->size)
         script->output->failure = errno;
+    if (recording_has_changed(script->plan->recording) && !script->output->failure)
+        script->output->failure = ECANCELED;
     out->size = 0;
 }
 

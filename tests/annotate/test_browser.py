@@ -191,3 +191,18 @@ def test_a_dumb_terminal_gets_text(terminal, loop):
 def test_an_unknown_terminal_is_explained(terminal, loop):
     terminal.start("-i", loop, TERM="nonesuch")
     assert "--stdio" in terminal.wait("^status 1")
+
+
+def test_a_large_recording_may_be_emptied_meanwhile(terminal, tiny, tmp_path):
+    data = Recording()
+    data.event("cycles", IP | TID | TIME)
+    tiny.map_into(data)
+    data.sample(pid=PID, time=1, ip=0x40100C)
+    data.records += data.records[-1:] * ((17 << 20) // len(data.records[-1]))
+    path = data.write(tmp_path / "perf.data")
+    terminal.start("-i", path)
+    terminal.wait("q quit")
+    path.write_bytes(b"")
+    terminal.press("Enter", until=at(0x40100C))
+    terminal.press("Left", until="samples of cycles")
+    terminal.press("q", until="^status 0")
