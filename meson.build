@@ -17,24 +17,36 @@ endif
 assert(cc.has_header_symbol('Zydis/Zydis.h', 'ZydisDecoderDecodeFull'),
   'retread needs Zydis 4: libzydis-dev of Debian 12, Ubuntu 24.04 or later')
 
-libraries = [
+core_libraries = [
   dependency('threads'),
   dependency('libelf'),
   dependency('libdw'),
   dependency('libzstd'),
   dependency('zlib'),
   dependency('liblzma'),
-  dependency('libtraceevent', include_type: 'system'),
-  dependency('ncursesw', include_type: 'system'),
   cc.find_library('Zydis'),
   cc.find_library('opencsd_c_api'),
   cc.find_library('iberty'),
   cc.find_library('dl'),
   cc.find_library('m'),
 ]
+libraries = core_libraries + [
+  dependency('libtraceevent', include_type: 'system'),
+  dependency('ncursesw', include_type: 'system'),
+]
 
 subdir('src')
 retread = executable('retread', cli_sources, dependencies: core, install: true)
+
+# The soname changes only if a program that was built against an earlier version could break.
+exports = meson.current_source_dir() / 'src/library/exports.map'
+libretread = shared_library('retread', api_sources, version: '1.0.0', soversion: '1',
+  include_directories: ['include', 'src'], link_with: core_library, dependencies: core_libraries,
+  gnu_symbol_visibility: 'hidden', link_args: '-Wl,--version-script=' + exports, link_depends: exports,
+  install: true)
+install_headers('include/retread.h')
+import('pkgconfig').generate(libretread, description: 'The instructions, branches and samples of a perf.data file')
+
 subdir('packaging')
 if not get_option('tests').disabled()
   subdir('tests')

@@ -4,7 +4,7 @@ from help_text import Command, Option
 
 DESCRIPTION = """\
 retread prints the instructions in an Intel PT, branch-stack or Arm CoreSight recording, disassembled and with
-symbols and source lines, for any architecture on any host. It takes the place of perf script and perf
+symbols and source lines, for x86, Arm, PowerPC, RISC-V and s390x. It takes the place of perf script and perf
 annotate, and can trace an x86-64 program in software where there is no trace hardware."""
 
 

@@ -7,6 +7,16 @@ install_symlink('perf', install_dir: link_directory,
   pointing_to: run_command('realpath', '-ms', '--relative-to', get_option('prefix') / link_directory,
     get_option('prefix') / get_option('bindir') / 'retread', check: true).stdout().strip())
 
+custom_target('library-page',
+  command: [find_program('python3'), '-B', files('library_page.py'), '@INPUT@', meson.project_version()],
+  input: '../include/retread.h',
+  depend_files: files('help_text.py', 'man_pages.py'),
+  output: 'libretread.3',
+  capture: true,
+  install: true,
+  install_dir: get_option('mandir') / 'man3')
+install_data('../examples/hot_functions.c', install_dir: manual_directory / 'examples')
+
 # The rest is made from the program's help, so a cross build that cannot run it goes without.
 if meson.is_cross_build()
   subdir_done()

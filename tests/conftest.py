@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.library import Client  # noqa: E402
 from support.machine import BEYOND_SETUP  # noqa: E402
 from support.program import ROOT, Program  # noqa: E402
 from support.reference import AS_PERF, HOW_TO_GET, NEWEST_PERF, PERF, REQUIRED, Reference  # noqa: E402
@@ -55,6 +56,14 @@ def retread(tmp_path_factory):
 def as_perf(retread):
     """retread where it has to print what perf prints."""
     return Program(retread.path, retread.env["HOME"], AS_PERF)
+
+
+@pytest.fixture(scope="session")
+def client(retread):
+    """A program that uses the libretread which was built with retread."""
+    path = retread.path.parent / "tests/client"
+    assert path.exists(), f"there is no {path}: scripts/test builds it"
+    return Client(path, retread.env["HOME"])
 
 
 @pytest.fixture

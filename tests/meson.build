@@ -22,4 +22,11 @@ foreach source : test_sources
     include_directories: '.', build_by_default: false)
   test(name, unit_tests[-1], timeout: 300)
 endforeach
+
+# These know only the public header, and the shared library.
+unit_tests += executable('test_library', 'library/test_misuse.c', dependencies: cmocka, link_with: libretread,
+  include_directories: '../include', build_by_default: false)
+test('library', unit_tests[-1])
+unit_tests += executable('client', 'library/client.c', dependencies: dependency('threads'),
+  link_with: libretread, include_directories: '../include', build_by_default: false)
 alias_target('unit-tests', unit_tests)

@@ -5,12 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+
+static void (*memory_handler)(void);
+
+void on_out_of_memory(void (*handler)(void))
+{
+    memory_handler = handler;
+}
 
 void out_of_memory(void)
 {
-    fputs("retread: out of memory; raise the memory limit, or use fewer threads (-j 1)\n", stderr);
-    _exit(1);
+    if (memory_handler)
+        memory_handler();
+    abort();
 }
 
 static void *checked(void *pointer)

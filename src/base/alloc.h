@@ -1,9 +1,12 @@
-/* Allocation that cannot fail: running out of memory ends the program with a message. */
+/* Allocation that cannot fail: running out of memory ends the process. */
 #pragma once
 
 #include "base/util.h"
 
 #define ALLOCATOR __attribute__((returns_nonnull, warn_unused_result))
+
+/* Sets what is called before abort(). It may end the process in its own way. */
+void on_out_of_memory(void (*handler)(void));
 
 _Noreturn void out_of_memory(void);
 

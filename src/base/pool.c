@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 
 enum {
@@ -83,6 +84,18 @@ static void *help(void *argument)
     return NULL;
 }
 
+/* Signals for the process are for the threads that its program has made. Only faults stay with their thread.
+ */
+static void block_signals(pthread_attr_t *attributes)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_attr_setsigmask_np(attributes, &blocked);
+}
+
 struct pool *pool_create(unsigned size)
 {
     struct pool *pool = xcalloc(1, sizeof(*pool) + size * sizeof(pool->helpers[0]));
@@ -92,6 +105,7 @@ struct pool *pool_create(unsigned size)
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    block_signals(&attributes);
     for (pool->size = 1; pool->size < size; pool->size++) {
         struct helper *helper = &pool->helpers[pool->size];
         helper->pool = pool;

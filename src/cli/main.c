@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/perf_link.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -58,8 +59,15 @@ static void print_usage(FILE *stream)
           stream);
 }
 
+static void report_no_memory(void)
+{
+    fputs("retread: out of memory; raise the memory limit, or use fewer threads (-j 1)\n", stderr);
+    _Exit(1);
+}
+
 int main(int argc, char **argv)
 {
+    on_out_of_memory(report_no_memory);
     if (argc > 0 && is_perf_link(argv[0]))
         return perf_link_main(argc, argv);
     if (argc < 2) {

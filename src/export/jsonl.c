@@ -228,7 +228,6 @@ static void render_instruction(struct jsonl_worker *worker, const struct exporte
     field_set fields = row->layout->fields;
     uint8_t buffer[INSN_MAX_LENGTH];
     struct bytes code = sample_instruction(sample, row->task, buffer);
-    const struct mapping *mapping = task_mapping(row->task, sample->cpumode, sample->ip);
     if (!code.size)
         return;
     if (fields & FIELD(INSNLEN))
@@ -238,12 +237,11 @@ static void render_instruction(struct jsonl_worker *worker, const struct exporte
         add_code_bytes(&worker->scratch, code);
         add_string(out, "insn", text_string(&worker->scratch));
     }
-    if (fields & FIELD(DISASM) && (sample->isa || mapping)) {
-        worker->scratch.size = 0;
-        add_disassembly(&worker->scratch, worker->disassembler, row->task, mapping,
-                        sample->isa ? sample->isa : mapping_isa(mapping, sample->ip), code, sample->ip);
+    worker->scratch.size = 0;
+    if (fields & FIELD(DISASM))
+        add_sample_disassembly(&worker->scratch, worker->disassembler, sample, row->task);
+    if (worker->scratch.size)
         add_string(out, "disasm", text_string(&worker->scratch));
-    }
 }
 
 static void add_instruction(struct jsonl_worker *worker, const struct exported *row, struct text *out)

@@ -80,19 +80,12 @@ static uint32_t find_caller(struct path_follower *follower, const struct run *ru
     return caller;
 }
 
-static bool passes(const struct filter *filter, const struct flow_item *item)
-{
-    return !filter->selective ||
-           (filter_passes_time(filter, item->time) && filter_passes_cpu(filter, item->cpu) &&
-            (!item->task || filter_passes_task(filter, item->task)));
-}
-
 static void follow_run(void *state, const struct run *run, struct text *out)
 {
     struct path_follower *follower = state;
     const struct path_listener *listener = follower->listener;
     const struct flow_item *item = run->item;
-    bool shown = !run->outside_graph && passes(follower->plan->filter, item);
+    bool shown = !run->outside_graph && filter_passes_item(follower->plan->filter, item);
     uint32_t caller = find_caller(follower, run), function = 0, counted = 0;
     uint64_t count = 0;
     for (size_t i = 0; i < run->count; i++) {
@@ -128,7 +121,7 @@ static void follow_branch(void *state, UNUSED const struct record *record, const
 static void follow_error(void *state, const struct flow_item *item, struct text *out)
 {
     const struct path_follower *follower = state;
-    if (follower->listener->gap && passes(follower->plan->filter, item))
+    if (follower->listener->gap && filter_passes_item(follower->plan->filter, item))
         follower->listener->gap(follower->listener->context, item, out);
 }
 

@@ -1,8 +1,7 @@
 #include "flow/probe.h"
 
-#include "base/search.h"
-
 enum {
+    SHORTEST_WARM_UP = 4 << 10,
     /* Decoders that still differ after this much trace most likely never agree. */
     LONGEST_WARM_UP = 4 << 20,
 };
@@ -39,13 +38,13 @@ bool probe_warm_up(const struct decoding *decoding, void *decoder, uint64_t end,
     return followed;
 }
 
-void *probe_restore(const struct decoding *decoding, size_t stream, uint64_t offset)
+void *probe_restore(const struct decoding *decoding, size_t stream, uint64_t offset, struct bytes known)
 {
     const struct decoder_ops *ops = ops_of(decoding);
     CLEANUP(flow_batch_free) struct flow_batch scratch = {0};
     CLEANUP(text_free) struct text state = {0};
     CLEANUP(text_free) struct text nearer = {0};
-    uint64_t distance = decoding->warm_up;
+    uint64_t distance = MAX(decoding->warm_up, SHORTEST_WARM_UP);
     for (unsigned round = 0; distance <= LONGEST_WARM_UP; round++) {
         void *decoder = ops->create(decoding, stream);
         uint64_t start = probe_start(decoding, decoder, offset, distance);
@@ -55,7 +54,8 @@ void *probe_restore(const struct decoding *decoding, size_t stream, uint64_t off
         state.size = 0;
         if (!followed || !ops->save(decoder, &state))
             state.size = 0;
-        if (arrived && (!start || (state.size && bytes_equal(text_bytes(&state), text_bytes(&nearer)))))
+        if (arrived && (!start || (state.size && bytes_equal(text_bytes(&state),
+                                                             known.size ? known : text_bytes(&nearer)))))
             return decoder;
         ops->destroy(decoder);
         if (!arrived)
@@ -65,26 +65,4 @@ void *probe_restore(const struct decoding *decoding, size_t stream, uint64_t off
         distance = (offset - start) * 3 / 2 + 1;
     }
     return NULL;
-}
-
-/* True if a decoder that starts soon after OFFSET makes an item before ORDER. */
-static bool starts_before(const struct decoding *decoding, size_t stream, uint64_t offset, uint64_t order)
-{
-    const struct decoder_ops *ops = ops_of(decoding);
-    CLEANUP(flow_batch_free) struct flow_batch batch = {0};
-    void *decoder = ops->create(decoding, stream);
-    uint64_t start = ops->next_sync(decoder, offset);
-    if (start < decoding->source->streams.items[stream].size && ops->seek(decoder, NULL, start, 0))
-        ops->decode(decoder,
-                    &(struct decode_goal){&batch, start + decoding->chunk_size, BATCH_STEPS, .ahead = true});
-    ops->destroy(decoder);
-    return batch.items.count && vec_last(&batch.items)->order < order;
-}
-
-uint64_t probe_find_order(const struct decoding *decoding, size_t stream, uint64_t order)
-{
-    uint64_t grid = decoding->chunk_size, size = decoding->source->streams.items[stream].size;
-    return grid ? grid * partition_point(i, (size_t)(size / grid),
-                                         starts_before(decoding, stream, (i + 1) * grid, order))
-                : 0;
 }

@@ -20,9 +20,7 @@ bool probe_warm_up(const struct decoding *decoding, void *decoder, uint64_t end,
 
 /*
  * A decoder that stands at OFFSET, a sync point, as one would that had decoded all before it; or NULL.
- * Decoders are started ever earlier, with different guesses, until two arrive in the same state.
+ * Decoders are started ever earlier, until one arrives in the state KNOWN. If that is empty, two that have
+ * guessed differently must agree, which misleads only where the trace is damaged or the decoding `remembers`.
  */
-void *probe_restore(const struct decoding *decoding, size_t stream, uint64_t offset);
-
-/* An offset in STREAM that is most likely a little before the first item of ORDER. */
-uint64_t probe_find_order(const struct decoding *decoding, size_t stream, uint64_t order);
+void *probe_restore(const struct decoding *decoding, size_t stream, uint64_t offset, struct bytes known);

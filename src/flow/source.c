@@ -3,6 +3,14 @@
 #include "base/pool.h"
 #include "perfdata/records.h"
 
+uint64_t trace_source_size(const struct trace_source *source)
+{
+    uint64_t size = 0;
+    vec_for_each (stream, &source->streams)
+        size += stream->size;
+    return size;
+}
+
 unsigned decoding_threads(const struct decoding *decoding)
 {
     return decoding->pool ? pool_size(decoding->pool) : 1;

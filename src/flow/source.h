@@ -8,6 +8,7 @@
 #include "flow/flow.h"
 #include "flow/itrace.h"
 
+struct checkpoints;
 struct pool;
 
 struct time_range {
@@ -52,7 +53,8 @@ struct decoding {
     bool wants_ipc;
     bool keeps_stacks; /* calls or branches are remembered for each thread */
     bool perf_habits;  /* do as perf does, also where that is not what ran */
-    bool seekable;     /* the items of a stream must not depend on any other stream */
+    /* If set, the decoding is seekable: the items of a stream must not depend on any other stream. */
+    struct checkpoints *checkpoints;
     /* If there are any, nothing outside them is shown, so the rest need not be decoded. */
     const struct time_range *ranges;
     size_t range_count;
@@ -63,7 +65,8 @@ struct decoding {
     VEC(struct event *) synth_events; /* those that FLOW_SYNTH items use */
     uint64_t chunk_size;              /* for one thread to decode; 0 if decoders must start at the start */
     uint64_t warm_up;                 /* how far before its chunk a decoder must start, at least */
-    void *state;                      /* the source's own */
+    bool remembers; /* trace that lies any distance back can matter, so guesses may agree and be wrong */
+    void *state;    /* the source's own */
 };
 
 /* How far a decoder is to go: to END, or until BATCH holds about STEPS steps. */
@@ -108,6 +111,8 @@ struct decoder_ops {
     /* Appends bytes that two decoders have in common only if they go on alike. False if there are none now.
      */
     bool (*save)(void *decoder, struct text *state);
+    /* Optional: gives a new decoder a STATE that was saved at a sync point. */
+    void (*load)(void *decoder, struct bytes state);
     /* Optional: ends the guessing that began with a model. False if it made the decoder leave something out.
      */
     bool (*confirm)(void *decoder);
@@ -140,6 +145,9 @@ static inline bool decoding_has_flow(const struct decoding *decoding)
 {
     return decoding && !decoding->source->has_no_flow;
 }
+
+/* The bytes in all its streams. */
+uint64_t trace_source_size(const struct trace_source *source);
 
 /* How many threads may decode for DECODING. */
 unsigned decoding_threads(const struct decoding *decoding);

@@ -1,6 +1,7 @@
 #include "flow/stream_reader.h"
 
 #include "base/pool.h"
+#include "flow/checkpoints.h"
 #include "flow/probe.h"
 
 enum {
@@ -33,6 +34,8 @@ struct stream_reader {
     void *decoder;
     uint64_t grid; /* between cuts; 0 if there are none */
     uint64_t cut, next_cut;
+    uint64_t order; /* of the last item */
+    bool guessed;   /* it began in a state that was not known for certain */
     uint64_t released;
 
     struct chunk *chunks; /* a ring: those from `oldest` up to `newest` are with the pool */
@@ -57,25 +60,44 @@ static void plan_chunks(struct stream_reader *reader)
     reader->depth = MIN(pool_size(decoding->pool) * 2 / streams + 1, MOST_CHUNKS);
     reader->chunks = xcalloc(reader->depth, sizeof(*reader->chunks));
     /* Positions name cuts, so those must not depend on the number of threads. */
-    if (!decoding->seekable)
+    if (!decoding->checkpoints)
         reader->grid =
             MAX(MIN(BYTES_IN_ALL_CHUNKS / (streams * reader->depth), reader->grid), reader->grid / 4);
 }
 
-static void restore(struct stream_reader *reader, uint64_t offset)
+/* Goes on with DECODER, if it is not NULL, which stands at CUT. */
+static bool move_to(struct stream_reader *reader, void *decoder, uint64_t cut)
 {
-    const struct decoder_ops *ops = reader->ops;
-    uint64_t sync = ops->previous_sync(reader->decoder, MIN(offset, reader->size - 1));
-    uint64_t cut = sync ? ops->next_sync(reader->decoder, sync - sync % reader->grid) : 0;
-    void *decoder = cut && cut <= offset ? probe_restore(reader->decoding, reader->stream, cut) : NULL;
     if (!decoder)
-        return;
-    ops->destroy(reader->decoder);
+        return false;
+    reader->ops->destroy(reader->decoder);
     reader->decoder = decoder;
     reader->cut = reader->released = cut;
+    return true;
 }
 
-struct stream_reader *stream_reader_create(const struct decoding *decoding, size_t stream, uint64_t offset)
+static void restore(struct stream_reader *reader, uint64_t offset, bool may_guess)
+{
+    const struct decoding *decoding = reader->decoding;
+    const struct decoder_ops *ops = reader->ops;
+    struct checkpoint known = checkpoints_find(decoding->checkpoints, reader->stream, offset, UINT64_MAX);
+    uint64_t sync = ops->previous_sync(reader->decoder, MIN(offset, reader->size - 1));
+    uint64_t cut = sync ? ops->next_sync(reader->decoder, sync - sync % reader->grid) : 0;
+    if (may_guess && !decoding->remembers && cut > known.offset && cut <= offset)
+        reader->guessed =
+            move_to(reader, probe_restore(decoding, reader->stream, cut, (struct bytes){0}), cut);
+    if (reader->guessed || !known.offset)
+        return;
+    void *decoder = ops->load ? ops->create(decoding, reader->stream)
+                              : probe_restore(decoding, reader->stream, known.offset, known.state);
+    if (ops->load)
+        ops->load(decoder, known.state);
+    if (move_to(reader, decoder, known.offset))
+        reader->order = known.order;
+}
+
+struct stream_reader *stream_reader_create(const struct decoding *decoding, size_t stream, uint64_t offset,
+                                           bool may_guess)
 {
     const struct decoder_ops *ops = decoding->source->ops->decoder;
     struct stream_reader *reader = xmalloc(sizeof(*reader));
@@ -94,8 +116,8 @@ struct stream_reader *stream_reader_create(const struct decoding *decoding, size
     if (decoding->pool)
         plan_chunks(reader);
     if (offset)
-        restore(reader, offset);
-    if (decoding->seekable)
+        restore(reader, offset, may_guess);
+    if (decoding->checkpoints)
         reader->next_cut = reader->cut;
     return reader;
 }
@@ -213,12 +235,21 @@ static enum decode_status adopt(struct stream_reader *reader, struct chunk *chun
     return chunk->status;
 }
 
+static void reach_cut(struct stream_reader *reader, uint64_t cut)
+{
+    reader->cut = cut;
+    reader->state.size = 0;
+    if (!reader->guessed && reader->ops->save(reader->decoder, &reader->state))
+        checkpoints_add(reader->decoding->checkpoints, reader->stream,
+                        (struct checkpoint){cut, reader->order, text_bytes(&reader->state)});
+}
+
 /* In damaged trace a decoder may pass over a cut without stopping there, and then it does not count. */
 static void follow_cuts(struct stream_reader *reader, uint64_t offset)
 {
     while (reader->next_cut <= offset) {
         if (reader->next_cut == offset)
-            reader->cut = offset;
+            reach_cut(reader, offset);
         uint64_t next = cut_after(reader, reader->next_cut);
         reader->next_cut = next < reader->size ? next : UINT64_MAX;
     }
@@ -245,6 +276,8 @@ bool stream_reader_fill(struct stream_reader *reader, struct flow_batch *batch)
     enum decode_status status = chunk ? adopt(reader, chunk, batch) : decode_in_order(reader, offset, batch);
     if (ops->accept)
         ops->accept(reader->decoder, batch);
+    vec_for_each (item, &batch->items)
+        item->order = reader->order = MAX(reader->order, item->order);
     /* While rendering keeps all threads busy, decoding in order is cheaper. */
     while (status == DECODE_MORE && reader->newest - reader->oldest < reader->depth &&
            pool_needs_work(reader->decoding->pool) && start_chunk(reader))

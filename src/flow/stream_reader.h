@@ -12,8 +12,13 @@
 
 struct stream_reader;
 
-/* Starts at the last cut up to OFFSET if the state there can be restored, and else at the start. */
-struct stream_reader *stream_reader_create(const struct decoding *decoding, size_t stream, uint64_t offset);
+/*
+ * Starts at a cut up to OFFSET, as late as the checkpoints allow, or else at the start. With MAY_GUESS it
+ * goes on to the last such cut, if probe_restore() can do without a known state. No item has a lower order
+ * than one before.
+ */
+struct stream_reader *stream_reader_create(const struct decoding *decoding, size_t stream, uint64_t offset,
+                                           bool may_guess);
 void stream_reader_destroy(struct stream_reader *reader);
 
 /* Puts the next items, perhaps none, in the empty BATCH. False if they are the last. */

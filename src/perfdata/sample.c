@@ -4,6 +4,8 @@
 #include "perfdata/layout.h"
 #include "perfdata/records.h"
 
+#include <inttypes.h>
+
 /* The event whose attribute says how RECORD is laid out. */
 static const struct event *layout_event(const struct record *record)
 {
@@ -232,4 +234,12 @@ bool sample_parse(const struct record *record, struct sample *sample)
     if (type & ~(uint64_t)(LEADING_FIELDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
         read_rare_fields(&reader, event, sample);
     return !reader.failed && (LIKELY(!record->amended) || read_amendment(record, sample));
+}
+
+struct error *record_left_out(const struct record *record)
+{
+    return error_advise(error_new(ERROR_DAMAGED,
+                                  "%s: the record at offset %#" PRIx64 " is damaged and was left out",
+                                  record->file, record->offset),
+                        "copy or record the file again");
 }

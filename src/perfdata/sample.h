@@ -67,3 +67,6 @@ MUST_USE bool sample_parse(const struct record *record, struct sample *sample);
 
 /* Like sample_parse(), but stops after pid, tid, cpu, time, ip, id and period. */
 MUST_USE bool sample_parse_identity(const struct record *record, struct sample *sample);
+
+/* The error for a record that could not be parsed. */
+ALLOCATOR struct error *record_left_out(const struct record *record);

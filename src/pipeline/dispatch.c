@@ -3,8 +3,6 @@
 #include "pipeline/sequencer.h"
 #include "pipeline/worker.h"
 
-#include <inttypes.h>
-
 enum {
     /* Enough to keep the others busy while the main thread decodes a piece of trace. */
     UNITS_PER_THREAD = 24,
@@ -211,12 +209,7 @@ static struct error *malformed_record_error(const struct dispatch *dispatch)
         if (record->ordinal && (!first || record->ordinal < first->ordinal))
             first = record;
     }
-    if (!first)
-        return NULL;
-    return error_advise(error_new(ERROR_DAMAGED,
-                                  "%s: the record at offset %#" PRIx64 " is damaged and was left out",
-                                  first->file, first->offset),
-                        "copy or record the file again");
+    return first ? record_left_out(first) : NULL;
 }
 
 struct error *dispatch_finish(struct dispatch *dispatch)

@@ -190,6 +190,13 @@ bool filter_passes_task(const struct filter *filter, const struct task *task)
            (!filter->comms || name_filter_matches(filter->comms, task->comm));
 }
 
+bool filter_passes_item(const struct filter *filter, const struct flow_item *item)
+{
+    return !filter->selective ||
+           (filter_passes_time(filter, item->time) && filter_passes_cpu(filter, item->cpu) &&
+            (!item->task || filter_passes_task(filter, item->task)));
+}
+
 bool filter_passes_stream(const struct filter *filter, int32_t cpu, int32_t tid)
 {
     /* The trace of a CPU holds every thread, whichever one its records name. */

@@ -58,6 +58,9 @@ bool filter_passes_time(const struct filter *filter, uint64_t time);
 bool filter_passes_cpu(const struct filter *filter, int32_t cpu);
 bool filter_passes_task(const struct filter *filter, const struct task *task);
 
+/* Judges a part of the flow by its time, CPU and thread. */
+bool filter_passes_item(const struct filter *filter, const struct flow_item *item);
+
 /* False if nothing from a trace of this CPU or thread can pass. Either may be -1. */
 bool filter_passes_stream(const struct filter *filter, int32_t cpu, int32_t tid);
 

@@ -119,3 +119,14 @@ void add_disassembly(struct text *out, struct disassembler *disassembler, const 
     struct target_scope scope = {task, mapping};
     disassemble(disassembler, isa, code, address, &(struct target_namer){name_target, &scope}, out);
 }
+
+void add_sample_disassembly(struct text *out, struct disassembler *disassembler, const struct sample *sample,
+                            const struct task *task)
+{
+    uint8_t buffer[INSN_MAX_LENGTH];
+    struct bytes code = sample_instruction(sample, task, buffer);
+    const struct mapping *mapping = task_mapping(task, sample->cpumode, sample->ip);
+    if (code.size && (sample->isa || mapping))
+        add_disassembly(out, disassembler, task, mapping,
+                        sample->isa ? sample->isa : mapping_isa(mapping, sample->ip), code, sample->ip);
+}

@@ -51,3 +51,7 @@ struct bytes sample_instruction(const struct sample *sample, const struct task *
  */
 void add_disassembly(struct text *out, struct disassembler *disassembler, const struct task *task,
                      const struct mapping *mapping, enum isa isa, struct bytes code, uint64_t address);
+
+/* The same for sample_instruction(); nothing if there is none. */
+void add_sample_disassembly(struct text *out, struct disassembler *disassembler, const struct sample *sample,
+                            const struct task *task);

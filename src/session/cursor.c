@@ -55,10 +55,10 @@ static void open_decoding(struct cursor *cursor)
         .keeps_stacks = query->wants_stacks || itrace->callchain || itrace->add_callchain ||
                         itrace->last_branches || itrace->add_last_branches,
         .perf_habits = query->perf_habits,
-        .seekable = query->seekable,
+        .checkpoints = query->checkpoints,
     };
     /* A decoder that skips to a time gives other items than one that does not. */
-    if (query->filter && !query->seekable) {
+    if (query->filter && !query->checkpoints) {
         decoding->ranges = query->filter->times.items;
         decoding->range_count = query->filter->times.count;
     }
@@ -299,16 +299,8 @@ static bool advance_to(struct cursor *cursor, const struct position *target, con
 bool cursor_seek(struct cursor *cursor, const struct position *position, const struct replay *replay,
                  struct cursor_entry *entry)
 {
-    /* Restoring decoders goes wrong where time has run backwards, which shows in the order of the target. */
-    bool may_skip = cursor->merge && !cursor->decoding.keeps_stacks && !cursor->decoding.itrace.skip;
-    for (;; may_skip = false) {
-        restart(cursor);
-        if (replay->restart)
-            replay->restart(replay->context);
-        if (may_skip)
-            merge_approach(cursor->merge, position);
-        bool found = advance_to(cursor, position, replay, entry);
-        if (found || !may_skip)
-            return found;
-    }
+    restart(cursor);
+    if (cursor->merge && !cursor->decoding.keeps_stacks && !cursor->decoding.itrace.skip)
+        merge_approach(cursor->merge, position);
+    return advance_to(cursor, position, replay, entry);
 }

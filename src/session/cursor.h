@@ -44,9 +44,8 @@ bool cursor_would_block(struct cursor *cursor);
 /* After the end: why the recording ended early, or why its trace was left out; or NULL. */
 MUST_USE struct error *cursor_take_error(struct cursor *cursor);
 
-/* Whoever keeps call stacks has to see all that comes before a position. Either callback may be NULL. */
+/* Whoever keeps call stacks has to see all that comes before a position. The callback may be NULL. */
 struct replay {
-    void (*restart)(void *context);
     void (*pass)(void *context, const struct cursor_entry *entry);
     void *context;
 };

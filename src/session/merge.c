@@ -1,6 +1,5 @@
 #include "session/merge.h"
 
-#include "flow/probe.h"
 #include "flow/stream_reader.h"
 
 /* How far a stream has been given out. */
@@ -12,7 +11,7 @@ struct stream_head {
     bool ended;
     struct shared_batch *batch; /* or NULL */
     size_t next;                /* item */
-    struct position position;   /* of that item, but with the order of the batch's last */
+    struct position position;   /* of that item; the order is set only in a stream without times */
     uint64_t decoded;           /* bytes already counted as progress */
 };
 
@@ -51,10 +50,8 @@ struct merge *merge_create(struct decoding *decoding, const struct query *query,
     struct merge *merge = xmalloc(sizeof(*merge));
     *merge = (struct merge){decoding, query, batches, .hides = decoding->true_stacks};
     merge->timeless = source->streams.count && source->streams.items[0].timeless_before;
-    merge->by_stream = merge->timeless || query->seekable;
-    uint64_t total = 0, before = 0;
-    vec_for_each (stream, &source->streams)
-        total += stream->size;
+    merge->by_stream = merge->timeless || query->checkpoints;
+    uint64_t total = trace_source_size(source), before = 0;
     vec_for_each (stream, &source->streams) {
         bool wanted = !query->filter || filter_passes_stream(query->filter, stream->cpu, stream->tid);
         struct stream_head head = {stream, .high = wanted ? UINT64_MAX : 0};
@@ -66,7 +63,7 @@ struct merge *merge_create(struct decoding *decoding, const struct query *query,
             merge->size += stream->size;
         }
     }
-    decoding->stream_count = query->seekable ? source->streams.count : merge->heads.count;
+    decoding->stream_count = query->checkpoints ? source->streams.count : merge->heads.count;
     merge_restart(merge);
     return merge;
 }
@@ -124,16 +121,12 @@ static void show_progress(struct merge *merge, struct stream_head *head)
         merge->query->progress(merge->query->progress_context, (double)merge->decoded / (double)merge->size);
 }
 
-/* An item comes after those before it in its stream, whatever its time says, and gets an order that shows it.
- */
 static void settle_items(const struct merge *merge, struct stream_head *head, bool hidden)
 {
-    uint64_t order = head->position.order;
     vec_for_each (item, &head->batch->flow.items) {
-        item->order = order = merge->timeless ? order : MAX(order, item->order);
+        item->order = merge->timeless ? head->position.order : item->order;
         item->hidden |= hidden;
     }
-    head->position.order = order;
 }
 
 /* Gives HEAD the next batch that has items. False at the end of the stream. */
@@ -145,7 +138,8 @@ static bool refill(struct merge *merge, struct stream_head *head)
         if (head->ended)
             return false;
         if (!head->reader)
-            head->reader = stream_reader_create(merge->decoding, (size_t)head->position.stream, head->start);
+            head->reader = stream_reader_create(merge->decoding, (size_t)head->position.stream, head->start,
+                                                head->start == head->low);
         head->batch = batch_take(merge->batches);
         head->next = 0;
         bool more = stream_reader_fill(head->reader, &head->batch->flow);
@@ -157,7 +151,8 @@ static bool refill(struct merge *merge, struct stream_head *head)
             head->position.count = 0;
         head->position.offset = cut;
         bool hidden = cut < head->low || cut >= head->high;
-        settle_items(merge, head, hidden);
+        if (hidden || merge->timeless)
+            settle_items(merge, head, hidden);
         if (head->batch->flow.items.count && (!hidden || merge->hides))
             return true;
     }
@@ -212,7 +207,7 @@ static void start(struct merge *merge)
 {
     merge->started = true;
     vec_for_each (head, &merge->heads)
-        if (merge->timeless || head->batch || refill(merge, head))
+        if (merge->timeless || refill(merge, head))
             enqueue(merge, head);
 }
 
@@ -242,7 +237,7 @@ static bool take_items(struct merge *merge, struct cursor_entry *entry)
     while (head->next < flow->items.count && flow->items.items[head->next].order <= merge->limit)
         head->next++;
     entry->end = head->next;
-    for (size_t i = entry->first; merge->query->seekable && i < entry->end; i++)
+    for (size_t i = entry->first; merge->query->checkpoints && i < entry->end; i++)
         head->position.count += flow_item_count(flow, &flow->items.items[i]);
     return true;
 }
@@ -260,29 +255,26 @@ bool merge_next(struct merge *merge, uint64_t last, struct cursor_entry *entry)
     return true;
 }
 
-/* Moves HEAD to an item that comes before ORDER, going further back until it finds one. */
-static void approach_order(struct merge *merge, struct stream_head *head, uint64_t order)
+/* Where HEAD, which is not POSITION's, can begin without missing anything that follows POSITION. */
+static uint64_t offset_before(const struct merge *merge, const struct stream_head *head,
+                              const struct position *position)
 {
-    const struct decoding *decoding = merge->decoding;
-    uint64_t offset = MIN(probe_find_order(decoding, (size_t)head->position.stream, order), head->high);
-    for (uint64_t step = decoding->chunk_size; offset > head->low; offset -= MIN(offset, step), step *= 2) {
-        restart_at(merge, head, offset);
-        if (refill(merge, head) && (next_order(head) < order || !head->position.offset))
-            return;
-    }
-    restart_at(merge, head, head->low);
+    return checkpoints_find(merge->query->checkpoints, (size_t)head->position.stream, head->high,
+                            position->order)
+        .offset;
 }
 
 void merge_approach(struct merge *merge, const struct position *position)
 {
     vec_for_each (head, &merge->heads) {
-        if (head->position.stream == position->stream)
-            restart_at(merge, head, position->offset);
-        else if (!merge->timeless)
-            approach_order(merge, head, position->order);
-        else if (head->position.order < position->order ||
-                 (head->position.order == position->order && position->stream != POSITION_IN_RECORDS &&
-                  head->position.stream < position->stream))
+        uint64_t order = head->position.order, stream = head->position.stream;
+        bool ties_before = position->stream != POSITION_IN_RECORDS && stream < position->stream;
+        if (stream == position->stream || !merge->timeless) {
+            uint64_t offset =
+                stream == position->stream ? position->offset : offset_before(merge, head, position);
+            restart_at(merge, head, MAX(offset, head->low));
+        } else if (order < position->order || (order == position->order && ties_before)) {
             end_stream(head);
+        }
     }
 }

@@ -18,5 +18,5 @@ bool merge_next(struct merge *merge, uint64_t last, struct cursor_entry *entry);
 /* Goes back to the start. */
 void merge_restart(struct merge *merge);
 
-/* At the start: moves each stream on to somewhere before POSITION, without decoding what lies before that. */
+/* At the start: moves each stream on to somewhere before POSITION, as far as the checkpoints allow. */
 void merge_approach(struct merge *merge, const struct position *position);

@@ -1,6 +1,7 @@
 /* What a cursor is asked for, and how it names the places that it has reached. */
 #pragma once
 
+#include "flow/checkpoints.h"
 #include "flow/flow.h"
 #include "flow/itrace.h"
 #include "resolve/filter.h"
@@ -30,11 +31,11 @@ struct query {
     bool keeps_branch_samples; /* deliver the samples that are followed as a trace too */
     bool perf_habits;          /* do as perf does, also where that is not what ran */
     /*
-     * Entries have positions. Of items with the same time those of the first stream come first, which is not
-     * perf's order. Excludes perf's habits.
+     * If set, the query is seekable and entries have positions. Of items with the same time those of the
+     * first stream come first, which is not perf's order. Excludes perf's habits.
      */
-    bool seekable;
-    struct slice slice; /* needs `seekable` */
+    struct checkpoints *checkpoints;
+    struct slice slice; /* needs checkpoints */
     /* May be NULL. What cannot pass it need not be decoded, but the caller still has to apply it. */
     const struct filter *filter;
     unsigned jobs;                                    /* threads; 0 is one for each core */

@@ -107,10 +107,16 @@ def write(path, program, fill):
     return count
 
 
-@pytest.mark.parametrize(
-    "fill",
-    [one_piece, many_pieces, wrapped_buffers, rare_synchronisation, shared_buffer, timed_cpus, damaged],
-)
+FILLS = [one_piece, many_pieces, wrapped_buffers, rare_synchronisation, shared_buffer, timed_cpus, damaged]
+
+
+@pytest.mark.parametrize("fill", FILLS)
+def test_a_seek_gives_what_decoding_from_the_start_gives(client, program, path, fill):
+    write(path, program, fill)
+    assert sum(map(bool, client.check_positions(path))) > 1
+
+
+@pytest.mark.parametrize("fill", FILLS)
 def test_output_is_that_of_one_thread(retread, program, path, fill):
     count = write(path, program, fill)
     for view in VIEWS if fill in (many_pieces, timed_cpus) else VIEWS[:2]:

@@ -1,8 +1,11 @@
 """Random programs on a model processor: the path that ran, and agreement with perf on every view of it."""
 
+import random
+
 import pytest
 from support import perfdata as pd
 from support import pt
+from support.library import STACKS
 from support.pt_processor import MTC_SHIFT, Processor, random_program
 from support.pt_programs import PID, recording_of
 
@@ -70,3 +73,24 @@ def test_a_trace_long_enough_to_be_decoded_in_pieces(script, tmp_path, kind):
     assert len(bytes(processors[0].trace)) > 64 << 10
     check_paths(script, data, options, processors, like_perf=False)
     assert script.text(script.path, *options, "--itrace=cxwpIe", like_perf=len(processors) == 1)
+
+
+@pytest.mark.parametrize("seed, kind", list(enumerate(KINDS)))
+def test_a_seek_gives_what_decoding_from_the_start_gives(client, tmp_path, seed, kind):
+    data, options, processors = record(tmp_path, seed, 55000, **KINDS[kind])
+    assert len(bytes(processors[0].trace)) > 64 << 10
+    settings = {"vmlinux": options[1]} if options else {}
+    sizes = client.check_positions(data.write(tmp_path / "perf.data"), **settings)
+    assert sum(map(bool, sizes)) > 1
+    client.check_positions(tmp_path / "perf.data", flags=STACKS, tries=6, **settings)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_seek_in_a_damaged_trace(client, tmp_path, seed):
+    program, choose = random_program(tmp_path / "user", seed), random.Random(seed)
+    data = recording_of(program, config=TIMED)
+    trace = bytearray(bytes(Processor(seed, data, program).run(90000)))
+    for _ in range(40):
+        at = choose.randrange(len(trace))
+        trace[at : at + 3] = choose.randbytes(3)
+    assert int(client("seek", data.add(trace).write(tmp_path / "perf.data"))) > 50000

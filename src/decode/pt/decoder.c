@@ -177,6 +177,16 @@ static void seek_range(struct pt_decoder *decoder)
     pt_decoder_move(decoder, offset);
 }
 
+/* If the way to a TIP packet's branch is lost, its target still holds: the packet, at START, is read again. */
+static void follow_packet(struct pt_decoder *decoder, const struct pt_packet *packet, const uint8_t *start)
+{
+    struct pt_state *state = &decoder->state;
+    pt_on_packet(decoder, packet);
+    if (UNLIKELY(state->sync != PT_SYNCED) && packet->type == PT_TIP && packet->detail != PT_IP_SUPPRESSED &&
+        !decoder->trace->decoding->perf_habits && pt_has_code(decoder, state->last_ip))
+        state->cursor.next = start;
+}
+
 static void decode_some(struct pt_decoder *decoder)
 {
     struct pt_state *state = &decoder->state;
@@ -191,6 +201,7 @@ static void decode_some(struct pt_decoder *decoder)
         /* Under a threshold, a count of cycles is only right for the packet just after it (33.3.6.3). */
         if (decoder->trace->config.has_cycle_threshold && !state->after_cyc)
             decoder->counts.cycles.fresh = false;
+        const uint8_t *start = state->cursor.next;
         struct pt_packet packet = pt_take_packet(decoder);
         if (packet.type == PT_END)
             return;
@@ -199,7 +210,7 @@ static void decode_some(struct pt_decoder *decoder)
         else if (quick)
             pt_on_packet_ip_only(decoder, &packet);
         else
-            pt_on_packet(decoder, &packet);
+            follow_packet(decoder, &packet, start);
     }
 }
 

@@ -58,7 +58,7 @@ void pt_note_samples(struct pt_trace *trace, const struct flow_batch *batch)
 bool pt_missing_file_is_known(const struct pt_decoder *decoder, const struct image *image)
 {
     const struct pt_trace *trace = decoder->trace;
-    return trace->decoding->seekable || (trace->plan.hides && !decoder->state.context.visible) ||
+    return trace->decoding->checkpoints || (trace->plan.hides && !decoder->state.context.visible) ||
            trace->failed_reads[image_index(image)] >= SHOWN_FAILED_READS;
 }
 

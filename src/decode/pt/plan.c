@@ -103,6 +103,8 @@ void pt_make_plan(struct pt_trace *trace, struct decoding *decoding)
     if (!plan->period && !plan->counts_cycles && !plan->ip_only)
         decoding->chunk_size = plan->steps ? CHUNK_SIZE : 4 * CHUNK_SIZE;
     decoding->warm_up = 1;
+    /* Once counting cycles has put the clock ahead of the time stamps, it can stay ahead. */
+    decoding->remembers = trace->config.has_cycles;
     find_context_switch(trace);
     add_events(trace, decoding);
 }

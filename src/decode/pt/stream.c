@@ -110,6 +110,13 @@ static bool save(void *context, struct text *out)
     return !decoder->state.unbound && decoder->state.sync < PT_CODE_MISSING;
 }
 
+static void load(void *context, struct bytes saved)
+{
+    struct pt_decoder *decoder = context;
+    memcpy(&decoder->state, saved.data, sizeof(decoder->state));
+    memcpy(&decoder->ending, saved.data + sizeof(decoder->state), sizeof(uintptr_t));
+}
+
 const struct decoder_ops pt_decoder_ops = {
     .create = create,
     .destroy = destroy,
@@ -121,4 +128,5 @@ const struct decoder_ops pt_decoder_ops = {
     .previous_sync = previous_sync,
     .seek = seek,
     .save = save,
+    .load = load,
 };

@@ -122,9 +122,7 @@ static void render_head(struct run_worker *worker, const struct flow_item *item)
     worker->task = item->task;
     worker->time = item->time;
     worker->cpu = item->cpu;
-    worker->shown = filter_passes_time(plan->filter, item->time) &&
-                    filter_passes_cpu(plan->filter, item->cpu) &&
-                    filter_passes_task(plan->filter, item->task);
+    worker->shown = filter_passes_item(plan->filter, item);
     worker->head.size = 0;
     line_write(&line, line.writers->head, &worker->head);
     memset(text_reserve(&worker->head, HEAD_SLACK), 0, HEAD_SLACK);
