@@ -105,6 +105,9 @@ const struct symbol *image_symbol_at(struct image *image, uint64_t position);
  */
 const struct symbol *image_function_at(struct image *image, uint64_t position);
 
+/* All that a program calls the function that starts at POSITION, of which image_symbol_at() gives one. */
+const struct symbol *image_aliases(struct image *image, uint64_t position, size_t *count);
+
 /* All symbols, in order of position, but for those that image_symbol_at() would have to download. */
 const struct symbol *image_symbols(struct image *image, size_t *count);
 
@@ -164,6 +167,7 @@ struct warnings *image_warnings(const struct image *image);
 enum image_slot {
     IMAGE_SLOT_FETCHED_SYMBOLS,
     IMAGE_SLOT_NAMELESS,
+    IMAGE_SLOT_ALIASES,
     IMAGE_SLOT_DEBUGINFO,
     IMAGE_SLOT_UNWIND,
     IMAGE_SLOT_COUNT,

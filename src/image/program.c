@@ -1,4 +1,5 @@
 /* Programs, libraries and the vdso, in which a position is a file offset. */
+#include "base/search.h"
 #include "image/go_symbols.h"
 #include "image/identity.h"
 
@@ -88,6 +89,35 @@ const struct fetched_symbols *image_fetched_symbols(struct image *image)
     return image->may_fetch_symbols
                ? image_slot(image, IMAGE_SLOT_FETCHED_SYMBOLS, fetch_symbols, free_fetched_symbols)
                : NULL;
+}
+
+static void *load_aliases(struct image *image)
+{
+    struct symbol_table *aliases = xcalloc(1, sizeof(*aliases)), arm_modes = {0};
+    struct symbol_import import = import_into(image, aliases, &arm_modes);
+    add_symbols(&import, &image->symbol_file->elf, ".symtab");
+    add_symbols(&import, import.runtime, ".dynsym");
+    symbol_table_sort(aliases);
+    symbol_table_free(&arm_modes);
+    return aliases;
+}
+
+static void free_aliases(void *aliases)
+{
+    symbol_table_free(aliases);
+    free(aliases);
+}
+
+const struct symbol *image_aliases(struct image *image, uint64_t position, size_t *count)
+{
+    *count = 0;
+    if (image_kind(image) != IMAGE_PROGRAM || !image_has_elf_symbols(image))
+        return NULL;
+    const struct symbol_table *table = image_slot(image, IMAGE_SLOT_ALIASES, load_aliases, free_aliases);
+    const struct symbol *symbols = table->symbols.items;
+    size_t first = partition_point(i, table->symbols.count, symbols[i].start < position);
+    *count = partition_point(i, table->symbols.count, symbols[i].start <= position) - first;
+    return *count ? &symbols[first] : NULL;
 }
 
 static void load_symbols(struct image *image)

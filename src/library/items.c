@@ -299,6 +299,11 @@ static bool take_entry(struct item_reader *reader, struct sink *sink)
 
 static void fill(struct item_reader *reader, struct sink *sink)
 {
+    const struct recording *recording = reader->session->setup.recording;
+    if (!reader->ended && recording_has_changed(recording)) {
+        reader->ended = true;
+        reader->error = error_first(recording_change_error(recording), reader->error);
+    }
     while (!reader->ended && take_entry(reader, sink) && !must_stop(reader, sink, false)) {
         reader->ended = !cursor_next(reader->cursor, &reader->entry);
         if (reader->ended)

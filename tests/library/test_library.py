@@ -42,7 +42,17 @@ def test_it_exports_the_functions_of_its_header_and_nothing_else(retread):
 
 
 def test_it_cannot_fork_take_a_signal_or_write_to_a_stream(retread):
-    forbidden = {"fork", "vfork", "posix_spawn", "posix_spawnp", "system", "popen", "execv", "execvp", "execve"}
+    forbidden = {
+        "fork",
+        "vfork",
+        "posix_spawn",
+        "posix_spawnp",
+        "system",
+        "popen",
+        "execv",
+        "execvp",
+        "execve",
+    }
     forbidden |= {"signal", "sigaction", "sigprocmask", "alarm", "exit", "_exit", "setenv", "chdir"}
     forbidden |= {"stdout", "stderr", "printf", "fprintf", "puts", "fputs", "fwrite", "perror"}
     used = symbols(retread, "--undefined-only")
@@ -51,8 +61,14 @@ def test_it_cannot_fork_take_a_signal_or_write_to_a_stream(retread):
 
 def test_the_manual_page_has_every_function(retread):
     page = (retread.path.parent / "packaging/libretread.3").read_text()
-    text = run_tool("groff", "-man", "-Tascii", "-P-cbou", "-ww", "-rLL=130n", input=page, stderr=subprocess.STDOUT)
-    assert FUNCTIONS <= set(re.findall(r"retread_\w+", text)) and "warning:" not in text and "/* Errors" not in text
+    text = run_tool(
+        "groff", "-man", "-Tascii", "-P-cbou", "-ww", "-rLL=130n", input=page, stderr=subprocess.STDOUT
+    )
+    assert (
+        FUNCTIONS <= set(re.findall(r"retread_\w+", text))
+        and "warning:" not in text
+        and "/* Errors" not in text
+    )
 
 
 def test_instructions_with_their_places_and_callers(client, source, path):
@@ -68,9 +84,13 @@ def test_instructions_with_their_places_and_callers(client, source, path):
 
 def test_branches_follow_their_instructions(client, source, path):
     items = client.items(source.whole().write(path), kinds=INSTRUCTION | BRANCH)
-    taken = [(at, item) for at, item in enumerate(items) if item.kind == BRANCH and item.address and item.target]
+    taken = [
+        (at, item) for at, item in enumerate(items) if item.kind == BRANCH and item.address and item.target
+    ]
     assert [(item.address, item.target) for _, item in taken] == source.branches
-    assert all((items[at - 1].kind, items[at - 1].address) == (INSTRUCTION, item.address) for at, item in taken)
+    assert all(
+        (items[at - 1].kind, items[at - 1].address) == (INSTRUCTION, item.address) for at, item in taken
+    )
     assert client.items(path, kinds=BRANCH) == [item for item in items if item.kind == BRANCH]
 
 
@@ -122,7 +142,9 @@ def sampled(prog, count):
     bts.described(data, prog)
     for n in range(count):
         chain = [2**64 - 512, prog.leaf, prog.work + 6, prog.again + 5][: 2 + n % 3]
-        data.sample(pid=PID, tid=PID + n % 2, cpu=n % 3, time=10**9 + n, ip=prog.leaf, period=n + 1, callchain=chain)
+        data.sample(
+            pid=PID, tid=PID + n % 2, cpu=n % 3, time=10**9 + n, ip=prog.leaf, period=n + 1, callchain=chain
+        )
     return data
 
 
@@ -131,10 +153,15 @@ def test_samples_are_those_of_the_program(client, retread, tmp_path, path):
     for settings, options in [
         ({}, []),
         ({"tids": 8, "cpus": "1-2"}, ["--tid", 8, "--cpu", "1-2"]),
-        ({"comms": "prog", "time": "1.000000100,1.000000200"}, ["-c", "prog", "--time", "1.000000100,1.000000200"]),
+        (
+            {"comms": "prog", "time": "1.000000100,1.000000200"},
+            ["-c", "prog", "--time", "1.000000100,1.000000200"],
+        ),
     ]:
         _, *rows = map(json.loads, retread("script", "-i", path, "--format", "jsonl", *options).splitlines())
-        expected = [(r["comm"], int(r["time"]), r["period"], [int(f["ip"], 16) for f in r["stack"]]) for r in rows]
+        expected = [
+            (r["comm"], int(r["time"]), r["period"], [int(f["ip"], 16) for f in r["stack"]]) for r in rows
+        ]
         found = [(item.comm, item.time, item.period, item.stack) for item in client.items(path, **settings)]
         assert found == expected and len(found) > 50
         assert len(client.check_positions(path, **settings)) == 2
@@ -181,7 +208,11 @@ def test_warnings(client, tmp_path, path):
     source.program.unlink()
     done = client.run("list", path)
     assert GAP in {item.kind for item in parse_items(done.stdout)}
-    assert done.stderr.startswith("warning: ") and str(source.program) in done.stderr and "--symfs" in done.stderr
+    assert (
+        done.stderr.startswith("warning: ")
+        and str(source.program) in done.stderr
+        and "--symfs" in done.stderr
+    )
 
 
 def test_every_form_of_input(client, retread, tmp_path, path):
@@ -194,7 +225,9 @@ def test_every_form_of_input(client, retread, tmp_path, path):
     retread("bundle", "-i", path, "-o", tmp_path / "bundle.tar.zst")
     source.program.unlink()
     (tmp_path / "temporary").mkdir()
-    assert client("list", tmp_path / "bundle.tar.zst", env={"TMPDIR": str(tmp_path / "temporary")}) == expected
+    assert (
+        client("list", tmp_path / "bundle.tar.zst", env={"TMPDIR": str(tmp_path / "temporary")}) == expected
+    )
     assert not list((tmp_path / "temporary").iterdir())
 
 
@@ -202,7 +235,9 @@ def test_every_form_of_input(client, retread, tmp_path, path):
 def captured(retread, tmp_path_factory):
     needs_capture()
     directory = tmp_path_factory.mktemp("workers")
-    run_tool("cc", "-g", "-static", "-pthread", "-o", directory / "workers", ROOT / "tests/pipeline/workers.c")
+    run_tool(
+        "cc", "-g", "-static", "-pthread", "-o", directory / "workers", ROOT / "tests/pipeline/workers.c"
+    )
     retread("capture", "-q", "--psb-period=128", "-o", directory / "perf.data", "--", directory / "workers")
     return directory / "perf.data"
 
@@ -215,7 +250,9 @@ def test_a_capture_reads_as_the_program_prints_it(client, retread, captured):
     found = [(item.tid, item.cpu, item.time, item.address, item.disassembly) for item in items]
     assert len(found) == text.count("\n") > 100_000
     assert sorted(found, key=lambda row: row[1]) == sorted(expected, key=lambda row: row[1])
-    assert any(item.function == "main" and item.source.endswith("workers.c") and int(item.line) for item in items)
+    assert any(
+        item.function == "main" and item.source.endswith("workers.c") and int(item.line) for item in items
+    )
 
 
 def test_cursors_on_several_threads_share_a_session(client, captured):

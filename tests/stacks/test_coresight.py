@@ -29,12 +29,17 @@ def test_a_child_inherits_the_stack(retread, tmp_path):
 
 def test_columns_do_not_change_which_branches_there_are(retread, as_perf, tmp_path):
     data = recording_of(write_program(tmp_path / "prog"))
-    trace = etm.Etm4().start(MAIN + 0x14, tid=PID).atoms("E").to(BASE << 4).atoms("E").to(MAIN + 8).atoms("EE")
+    trace = (
+        etm.Etm4().start(MAIN + 0x14, tid=PID).atoms("E").to(BASE << 4).atoms("E").to(MAIN + 8).atoms("EE")
+    )
     data.trace(etm.frames((0x10, trace)), pid=PID)
     path = data.write(tmp_path / "perf.data")
 
     def branches(program, fields):
-        return [line.split()[-3:] for line in program("script", "-i", path, "--itrace=b", "-F", fields).splitlines()]
+        return [
+            line.split()[-3:]
+            for line in program("script", "-i", path, "--itrace=b", "-F", fields).splitlines()
+        ]
 
     for program in (retread, as_perf):
         assert branches(program, "ip,addr") == branches(program, "ip,addr,callindent")

@@ -32,10 +32,10 @@ def test_longjmp_a_signal_and_a_child_in_a_capture(retread, captured):
 
 
 def test_graph_function_finds_a_function_through_the_plt(retread, captured):
-    options = ["--itrace=cr", "-F", "flags,callindent", "--graph-function", "strtol,strtoq,strtoll,strtoimax"]
+    options = ["--itrace=cr", "-F", "flags,callindent", "--graph-function", "strtol"]
     lines = [line.split() for line in retread("script", "-i", captured, *options).splitlines()]
     kinds = [line[0] for line in lines]
-    assert lines[0][1].startswith("strto") and kinds == ["call", "return"] * 2
+    assert "strto" in lines[0][1] and kinds == ["call", "return"] * 2
 
 
 @pytest.mark.parametrize("wide", [True, False], ids=["arm64", "thumb"])
@@ -50,7 +50,9 @@ def test_longjmp_on_arm(retread, tmp_path, wide):
 def test_stripped_functions_have_names_in_the_views_of_stacks(retread, tmp_path):
     needs_capture()
     run_tool("cc", "-O2", "-static", "-o", tmp_path / "jumps", SOURCE)
-    symbols = dict(line.split()[::-2] for line in run_tool("nm", "--defined-only", tmp_path / "jumps").splitlines())
+    symbols = dict(
+        line.split()[::-2] for line in run_tool("nm", "--defined-only", tmp_path / "jumps").splitlines()
+    )
     main, descend = (f"jumps+{int(symbols[name], 16):#x}" for name in ("main", "descend"))
     run_tool("strip", tmp_path / "jumps")
     retread("capture", "-q", "-o", tmp_path / "perf.data", "--", tmp_path / "jumps")
@@ -60,7 +62,10 @@ def test_stripped_functions_have_names_in_the_views_of_stacks(retread, tmp_path)
 
     assert f";{main};{descend};{descend};" in script("--format", "folded")
     assert script("--call-trace").count(f" {descend} ") == 4
-    assert script("--call-trace", "--format", "jsonl").count(f'"to":{{"ip":"{descend[6:]}","sym":"{descend}"') == 4
+    assert (
+        script("--call-trace", "--format", "jsonl").count(f'"to":{{"ip":"{descend[6:]}","sym":"{descend}"')
+        == 4
+    )
     assert descend in script("--format", "perfetto")
     for options in (["--call-trace", "--as-perf"], ["--format", "folded", "--as-perf"], ["--itrace=c"]):
         assert "jumps+0x" not in script(*options)
@@ -74,6 +79,8 @@ def test_processes_share_code_at_different_addresses(retread, tmp_path):
     recording, ran = tmp_path / "perf.data", tmp_path / "path"
     retread("capture", "-q", "-o", recording, "--path", ran, "--", tmp_path / "twice", tmp_path / "jumps")
     lines = retread("script", "-i", recording, "--itrace=i1i", "-F", "tid,ip,sym,symoff,disasm").splitlines()
-    assert sorted(tuple(line.split()[:2]) for line in lines) == sorted(map(tuple, map(str.split, ran.read_text().splitlines())))
-    calls = [re.search(r" (\w+) descend\+0x(\w+)\t\tcall 0x(\w+) <descend>", line) for line in lines]
+    assert sorted(tuple(line.split()[:2]) for line in lines) == sorted(
+        map(tuple, map(str.split, ran.read_text().splitlines()))
+    )
+    calls = [re.search(r" (\w+) descend\+0x(\w+)\t\tcall (\w+) <descend>", line) for line in lines]
     assert [int(call[1], 16) - int(call[2], 16) == int(call[3], 16) for call in calls if call] == [True] * 6

@@ -93,7 +93,9 @@ def stacks(script):
         text = script(data, "--itrace=i1ig", "-F", "ip,sym", *options)
         chains = [re.findall(r"^\t *\w+ (\S+)", sample, re.M) for sample in text.split("\n\n")]
         found = [";".join(chain[::-1]) for chain in chains if chain[:1] == [function]]
-        folded = re.findall(rf"^\w+;((?:.*;)?{function}) (\d+)$", script(data, "--format", "folded", *options), re.M)
+        folded = re.findall(
+            rf"^\w+;((?:.*;)?{function}) (\d+)$", script(data, "--format", "folded", *options), re.M
+        )
         assert sorted(found) == sorted(stack for stack, count in folded for _ in range(int(count)))
         return found
 
@@ -132,8 +134,10 @@ def test_a_run_that_time_cuts_keeps_its_callers(stacks, script, prog):
         turn(prog, time, trace)
     data, window = recording_of(prog).add(trace), ["--time", "0.000005500,0.000007500"]
     assert stacks(data, "leaf", *window) == [f"{INNER};leaf"] * 2
-    whole = script(data, "--call-trace").splitlines()
-    assert script(data, "--call-trace", *window).splitlines() == [line for line in whole if re.search(r"0000[67]000:", line)]
+    whole, part = (
+        script(data, "--itrace=c", "-F", "+callindent", "--ns", *time).splitlines() for time in ([], window)
+    )
+    assert part and part == [line for line in whole if re.search(r"0000[67]000:", line)]
 
 
 def test_gaps_outside_the_time_are_not_shown(script, prog):
@@ -191,7 +195,11 @@ def test_no_return_is_matched_with_a_call_from_before_a_gap(script, prog):
 
 @pytest.mark.parametrize("interruption", ["interrupt", "end"])
 def test_the_flow_does_not_resume_where_it_is_only_interrupted(script, prog, interruption):
-    trace = detour(prog).fup(prog.tail).tip(prog.handler) if interruption == "interrupt" else detour(prog).end(prog.tail)
+    trace = (
+        detour(prog).fup(prog.tail).tip(prog.handler)
+        if interruption == "interrupt"
+        else detour(prog).end(prog.tail)
+    )
     trace = trace if interruption == "interrupt" else trace.begin(prog.handler)
     assert ran(script, recording_of(prog).add(trace.tnt("T"))) == ["main", "far", "handler", "leaf"]
 

@@ -18,14 +18,24 @@ from support.toolchain import needs, run_tool
 BUILDS = {
     "optimised": ["-O2", "-static-pie"],
     "plain": ["-O0", "-static-pie"],
-    "retpolines": ["-O2", "-static-pie", "-mindirect-branch=thunk", "-mfunction-return=thunk", "-fcf-protection=none"],
+    "retpolines": [
+        "-O2",
+        "-static-pie",
+        "-mindirect-branch=thunk",
+        "-mfunction-return=thunk",
+        "-fcf-protection=none",
+    ],
     "shared and stripped": ["-O2", "-static-libstdc++", "-static-libgcc", "-s"],
 }
 # More seeds are a matter of time: RETREAD_STACK_SEEDS=20.
 SEEDS = range(int(os.environ.get("RETREAD_STACK_SEEDS", 1)))
 REAL = {
     # dash leaves errors by longjmp, forks for subshells, and runs traps on signals.
-    "dash": ["dash", "-c", "trap 'x=1' USR1; f() { kill -USR1 $$; (exit 3); command eval '${u?}'; }; f; f; exit 0"],
+    "dash": [
+        "dash",
+        "-c",
+        "trap 'x=1' USR1; f() { kill -USR1 $$; (exit 3); command eval '${u?}'; }; f; f; exit 0",
+    ],
     "gzip": ["gzip", "-c", Path(__file__).parents[2] / "examples/gcd.c"],
 }
 
@@ -39,7 +49,9 @@ def stepper(tmp_path_factory):
 
 
 def check_stacks(retread, client, stepper, directory, command, seed):
-    subprocess.run([stepper, directory / "log", *command], check=True, capture_output=True, env={}, timeout=300)
+    subprocess.run(
+        [stepper, directory / "log", *command], check=True, capture_output=True, env={}, timeout=300
+    )
     stepped = Stepped(directory / "log", seed)
     path = stepped.data.write(directory / "perf.data")
 

@@ -85,7 +85,9 @@ class Stepped:
         pid, (start, end) = self.threads[tid].pid, (int(word, 16) for word in addresses.split("-"))
         if (start, path) not in self.mapped[pid]:
             self.mapped[pid].add((start, path))
-            self.data.mmap(pid, start, end - start, path, int(offset, 16), inode=os.stat(path).st_ino, time=self.time)
+            self.data.mmap(
+                pid, start, end - start, path, int(offset, 16), inode=os.stat(path).st_ino, time=self.time
+            )
 
     def on_e(self, tid):
         if not self.threads:

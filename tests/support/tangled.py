@@ -85,13 +85,18 @@ def tangled_program(seed, count=14):
     """The source. Each function has a few random statements, and each statement runs now and then."""
     choose, names = random.Random(seed), [f"f{number}" for number in range(count)]
     # Every kind of statement is somewhere.
-    pool = [*STATEMENTS, *choose.choices(list(STATEMENTS), list(STATEMENTS.values()), k=count * 4 - len(STATEMENTS))]
+    pool = [
+        *STATEMENTS,
+        *choose.choices(list(STATEMENTS), list(STATEMENTS.values()), k=count * 4 - len(STATEMENTS)),
+    ]
     choose.shuffle(pool)
     lines = [f"#define COUNT {count}", f"#define SEED {seed}u", PRELUDE]
     lines += [f"FUNCTION {name}(PARAMETERS);" for name in names]
     lines.append(f"function *const functions[] = {{{', '.join(names)}}};")
     for name in names:
         lines.append(f"FUNCTION {name}(PARAMETERS) {{ if (--fuel < 0 || depth > 8) return 0;")
-        lines += [f"if (choose(3)) {{ {pool.pop().format(f=choose.choice(names), self=name)} }}" for _ in range(4)]
+        lines += [
+            f"if (choose(3)) {{ {pool.pop().format(f=choose.choice(names), self=name)} }}" for _ in range(4)
+        ]
         lines.append("return depth; }")
     return "\n".join([*lines, MAIN])

@@ -177,7 +177,8 @@ static void seek_range(struct pt_decoder *decoder)
     pt_decoder_move(decoder, offset);
 }
 
-/* If the way to a TIP packet's branch is lost, its target still holds: the packet, at START, is read again. */
+/* If the way to a TIP packet's branch is lost, its target still holds: the packet, at START, is read again.
+ */
 static void follow_packet(struct pt_decoder *decoder, const struct pt_packet *packet, const uint8_t *start)
 {
     struct pt_state *state = &decoder->state;
