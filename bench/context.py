@@ -39,6 +39,8 @@ class Bench:
     cache: Path
     compares: bool  # perf is run
     times: bool  # anything is timed
+    baseline: Path | None  # another retread, which is timed beside this one
+    report: Report
 
     @property
     def home(self) -> Path:

@@ -3,11 +3,15 @@
 import statistics
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
-from context import Bench, Command
+from context import Bench, Command, show
 
 MOST_RUNS = 7
 ENOUGH_SECONDS = 2.0
+# A difference of a few percent shows only over more runs.
+FEWEST_PAIRS, MOST_PAIRS = 3, 21
+PERCENT_OF_BASELINE = 105
 
 
 @dataclass
@@ -19,16 +23,39 @@ class Measurement:
         return f"{self.seconds:8.3f} s {self.megabytes:5.0f} MB"
 
 
-def measure(bench: Bench, command: Command) -> Measurement:
-    """Runs COMMAND to /dev/null, several times if it is quick. Gives the median time and the most memory."""
-    times: list[float] = []
-    kilobytes = 0
+def run_once(bench: Bench, command: Command) -> Measurement:
     # A child of Python would start with Python's own peak, so GNU time stands in between.
     usage = bench.messages.with_suffix(".usage")
-    while len(times) < MOST_RUNS and sum(times) < ENOUGH_SECONDS:
-        start = time.perf_counter()
-        bench.run(["/usr/bin/time", "-f", "%M", "-o", usage, *command])
-        times.append(time.perf_counter() - start)
-        kilobytes = max(kilobytes, int(usage.read_text()))
-        usage.unlink()
-    return Measurement(statistics.median(times), kilobytes * 1024 / 1e6)
+    start = time.perf_counter()
+    bench.run(["/usr/bin/time", "-f", "%M", "-o", usage, *command])
+    result = Measurement(time.perf_counter() - start, int(usage.read_text()) * 1024 / 1e6)
+    usage.unlink()
+    return result
+
+
+def measure_beside(bench: Bench, command: Command, baseline: Path) -> list[Measurement]:
+    """Runs COMMAND by turns with BASELINE in retread's place, and reports the median ratio of their times."""
+    older = [str(word).replace(str(bench.retread), str(baseline)) for word in command]
+    runs: list[Measurement] = []
+    ratios: list[float] = []
+    while len(runs) < FEWEST_PAIRS or wants_more(runs, MOST_PAIRS):
+        before = run_once(bench, older)
+        runs.append(run_once(bench, command))
+        ratios.append(runs[-1].seconds / before.seconds)
+    name = show(command).replace(f"{bench.retread} ", "").replace(f"{bench.cache}/", "")
+    bench.report.under(f"{name}, of the baseline", 100 * statistics.median(ratios), PERCENT_OF_BASELINE, "%")
+    return runs
+
+
+def wants_more(runs: list[Measurement], most: int) -> bool:
+    return len(runs) < most and sum(run.seconds for run in runs) < ENOUGH_SECONDS
+
+
+def measure(bench: Bench, command: Command) -> Measurement:
+    """Runs COMMAND to /dev/null, several times if it is quick. Gives the median time and the most memory."""
+    runs: list[Measurement] = []
+    if bench.baseline and str(bench.retread) in show(command):
+        runs = measure_beside(bench, command, bench.baseline)
+    while wants_more(runs, MOST_RUNS):
+        runs.append(run_once(bench, command))
+    return Measurement(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))

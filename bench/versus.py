@@ -52,7 +52,8 @@ def compare(
 
 def same_case(bench: Bench, name: str, data: Path, options: str, note: str) -> Case:
     ours, theirs = bench.script(data, options), bench.perf_script(data, options)
-    return Case(name, ours, theirs, partial(checks.same_output, bench, ours, theirs), note)
+    check = partial(checks.same_output, bench, [*ours, "--as-perf"], theirs)
+    return Case(name, ours, theirs, check, note)
 
 
 def disassembly_case(
@@ -183,7 +184,7 @@ def annotate(bench: Bench, report: Report) -> None:
     data = inputs.trace(bench, "sqlite3")
     options = ["--stdio", "--itrace=i1i", "-i", data]
     ours, theirs = [bench.retread, "annotate", "-j", "1", *options], [bench.perf, "annotate", *options]
-    check = partial(checks.same_percentages, bench, ours, theirs)
+    check = partial(checks.same_percentages, bench, [*ours, "--as-perf"], theirs)
     case = Case("sqlite3", ours, theirs, check, inputs.repetition(bench, data, EVERY_ADDRESS))
     compare(bench, report, "annotate --stdio", [case], 20)
 

@@ -1,7 +1,7 @@
 #include "library/items.h"
 
 /* Where items go. With no room, reading stops before the next one that is wanted. */
-struct sink {
+struct item_sink {
     char *next;
     size_t item_size, room;
     bool peeks; /* it never had any room; otherwise reading also stops as soon as it is full */
@@ -30,7 +30,7 @@ void item_reader_free(struct item_reader *reader)
     vec_free(&reader->callers);
 }
 
-static ALWAYS_INLINE void put(struct sink *sink, const retread_item *item)
+static ALWAYS_INLINE void put(struct item_sink *sink, const retread_item *item)
 {
     memcpy(sink->next, item, sizeof(*item));
     if (UNLIKELY(sink->item_size > sizeof(*item)))
@@ -54,7 +54,8 @@ static ALWAYS_INLINE bool pass(struct item_reader *reader, bool wanted)
     return false;
 }
 
-static ALWAYS_INLINE bool must_stop(const struct item_reader *reader, const struct sink *sink, bool wanted)
+static ALWAYS_INLINE bool must_stop(const struct item_reader *reader, const struct item_sink *sink,
+                                    bool wanted)
 {
     return !sink->room && (!sink->peeks || (wanted && !reader->skip));
 }
@@ -102,8 +103,8 @@ static uint64_t wanted_kinds(const struct item_reader *reader, const struct flow
 }
 
 /* False if it has to stop. */
-static bool take_instructions(struct item_reader *reader, struct sink *sink, const struct flow_item *flow,
-                              step_t step)
+static bool take_instructions(struct item_reader *reader, struct item_sink *sink,
+                              const struct flow_item *flow, step_t step)
 {
     const struct block *block = step_block(step);
     retread_item item = begin_item(reader, flow, reader->stack, block);
@@ -131,7 +132,8 @@ static void pass_instructions(struct item_reader *reader, step_t step)
     reader->skip -= MIN(reader->skip, left);
 }
 
-static bool take_branch(struct item_reader *reader, struct sink *sink, const struct run *run, bool wanted)
+static bool take_branch(struct item_reader *reader, struct item_sink *sink, const struct run *run,
+                        bool wanted)
 {
     if (must_stop(reader, sink, wanted))
         return false;
@@ -149,7 +151,7 @@ static bool take_branch(struct item_reader *reader, struct sink *sink, const str
     return true;
 }
 
-static bool take_run(struct item_reader *reader, struct sink *sink, const struct flow_item *flow)
+static bool take_run(struct item_reader *reader, struct item_sink *sink, const struct flow_item *flow)
 {
     if (!flow->run.count)
         return true;
@@ -172,7 +174,7 @@ static bool take_run(struct item_reader *reader, struct sink *sink, const struct
 }
 
 /* SAMPLE must last as long as the latest items. */
-static void put_sample(struct sink *sink, const struct sample *sample, const struct task *task)
+static void put_sample(struct item_sink *sink, const struct sample *sample, const struct task *task)
 {
     retread_item item = {
         .kind = RETREAD_SAMPLE,
@@ -192,7 +194,8 @@ static void put_sample(struct sink *sink, const struct sample *sample, const str
 }
 
 /* What a sample from the trace points to goes with its batch. */
-static void put_traced_sample(struct item_reader *reader, struct sink *sink, const struct flow_item *flow)
+static void put_traced_sample(struct item_reader *reader, struct item_sink *sink,
+                              const struct flow_item *flow)
 {
     const struct sample *made = flow->event->sample;
     struct sample sample = {made->event,          made->pid,       made->tid, made->cpu,  made->misc,
@@ -201,7 +204,7 @@ static void put_traced_sample(struct item_reader *reader, struct sink *sink, con
     put_sample(sink, arena_copy(&reader->samples, &sample, sizeof(sample)), flow->task);
 }
 
-static void put_event(struct item_reader *reader, struct sink *sink, const struct flow_item *flow,
+static void put_event(struct item_reader *reader, struct item_sink *sink, const struct flow_item *flow,
                       uint32_t kind)
 {
     const struct flow_event *event = flow->event;
@@ -221,7 +224,7 @@ static void put_event(struct item_reader *reader, struct sink *sink, const struc
     put(sink, &item);
 }
 
-static bool take_event(struct item_reader *reader, struct sink *sink, const struct flow_item *flow)
+static bool take_event(struct item_reader *reader, struct item_sink *sink, const struct flow_item *flow)
 {
     static const uint8_t kinds[FLOW_BREAK + 1] = {
         [FLOW_BRANCH] = RETREAD_BRANCH,
@@ -263,7 +266,7 @@ static const struct task *wanted_sample(struct item_reader *reader)
     return filter_passes(cursor_query(reader->cursor)->filter, &sample, task) ? task : NULL;
 }
 
-static bool take_record(struct item_reader *reader, struct sink *sink)
+static bool take_record(struct item_reader *reader, struct item_sink *sink)
 {
     const struct task *task = wanted_sample(reader);
     if (must_stop(reader, sink, task))
@@ -283,7 +286,7 @@ static bool take_record(struct item_reader *reader, struct sink *sink)
 }
 
 /* Takes what is left of the entry. False if it has to stop. */
-static bool take_entry(struct item_reader *reader, struct sink *sink)
+static bool take_entry(struct item_reader *reader, struct item_sink *sink)
 {
     struct cursor_entry *entry = &reader->entry;
     if (entry->record)
@@ -297,7 +300,7 @@ static bool take_entry(struct item_reader *reader, struct sink *sink)
     return true;
 }
 
-static void fill(struct item_reader *reader, struct sink *sink)
+static void fill(struct item_reader *reader, struct item_sink *sink)
 {
     const struct recording *recording = reader->session->setup.recording;
     if (!reader->ended && recording_has_changed(recording)) {
@@ -316,14 +319,14 @@ size_t item_reader_read(struct item_reader *reader, void *items, size_t item_siz
     arena_reset(&reader->samples);
     reader->earlier_callers += reader->callers.count;
     reader->callers.count = 0;
-    struct sink sink = {items, item_size, capacity};
+    struct item_sink sink = {items, item_size, capacity};
     fill(reader, &sink);
     return capacity - sink.room;
 }
 
 bool item_reader_tell(struct item_reader *reader, struct position *position)
 {
-    fill(reader, &(struct sink){.peeks = true});
+    fill(reader, &(struct item_sink){.peeks = true});
     *position = reader->entry.position;
     return !reader->ended;
 }
@@ -334,7 +337,7 @@ static void pass_entry(void *context, const struct cursor_entry *entry)
     uint64_t kinds = reader->kinds;
     reader->kinds = 0;
     reader->entry = *entry;
-    take_entry(reader, &(struct sink){.peeks = true});
+    take_entry(reader, &(struct item_sink){.peeks = true});
     reader->kinds = kinds;
 }
 

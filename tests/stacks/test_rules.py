@@ -87,7 +87,7 @@ def script(retread, tmp_path):
 
 @pytest.fixture
 def stacks(script):
-    """The stack of each instruction in FUNCTION, as the call chains, the folded stacks and the depths agree."""
+    """The stack of each instruction in FUNCTION, on which call chains, folded stacks and depths agree."""
 
     def find(data, function, *options):
         text = script(data, "--itrace=i1ig", "-F", "ip,sym", *options)

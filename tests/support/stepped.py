@@ -1,4 +1,4 @@
-"""Turns what tests/stacks/stepper.c has logged into an Intel PT recording, and into the stacks that were true."""
+"""Turns the log of tests/stacks/stepper.c into an Intel PT recording, and into the true stacks."""
 
 import os
 import random
@@ -21,7 +21,7 @@ class Thread:
 
 
 class Stepped:
-    """`ran` has (address, return addresses) for each instruction of each thread, and `calls` each call's depth."""
+    """`ran` has (address, return addresses) for each thread's instructions, and `calls` each call's depth."""
 
     def __init__(self, log, seed):
         self.choose = random.Random(seed)

@@ -30,7 +30,7 @@ static void on_signal(int) { any()(outer_escape, 0, outer_depth + 1); sink = 1; 
 static void on_fault(int) { siglongjmp(*outer_escape, 1); }
 static int compare(const void *, const void *) { return any()(nullptr, 0, 7); }
 
-/* Nothing is called after the protected part, so the innermost call that has saved a context is the one meant. */
+/* Nothing is called after the protected part, so the innermost call that has saved a context is meant. */
 FUNCTION protect(function *callee, int depth)
 {
     sigjmp_buf here;
@@ -63,8 +63,8 @@ STATEMENTS = {
     "sink = {self}(DEEPER);": 3,
     "return {f}(DEEPER);": 2,
     "return any()(DEEPER);": 2,
-    "switch (choose(6)) {{ case 0: sink = 3; break; case 1: {f}(DEEPER); break; case 2: sink = 9; case 3: sink = 1;"
-    " break; case 4: {self}(DEEPER); break; case 5: sink = (int)getppid(); }}": 2,
+    "switch (choose(6)) {{ case 0: sink = 3; break; case 1: {f}(DEEPER); break; case 2: sink = 9;"
+    " case 3: sink = 1; break; case 4: {self}(DEEPER); break; case 5: sink = (int)getppid(); }}": 2,
     "protect({f}, depth);": 4,
     "if (escape && !choose(2)) siglongjmp(*escape, 1);": 3,
     "try {{ {f}(escape, 1, depth + 1); }} catch (int) {{ sink = 2; }}": 3,
