@@ -54,10 +54,15 @@ void harness_write(const char *name, struct bytes contents)
 
 struct writer *harness_start_recording(const struct perf_event_attr *attr)
 {
+    return harness_start_recording_of("x86_64", attr);
+}
+
+struct writer *harness_start_recording_of(const char *arch, const struct perf_event_attr *attr)
+{
     recording_fd = create("perf.data");
     struct writer *writer = writer_create(recording_fd, "perf.data");
     writer_add_event(writer, attr, "event", &(uint64_t){1}, 1);
-    put_feature_string(writer_feature(writer, FEATURE_ARCH), "x86_64");
+    put_feature_string(writer_feature(writer, FEATURE_ARCH), arch);
     return writer;
 }
 
@@ -72,17 +77,22 @@ static void check_output(void)
 
 void harness_script(struct writer *writer, const char *options)
 {
+    harness_run(writer, &script_command, options);
+}
+
+void harness_run(struct writer *writer, const struct command *command, const char *options)
+{
     if (writer)
         REQUIRE(!failed(writer_finish(writer)) && close(recording_fd) == 0);
     char *words = xstrdup(options), *input = xasprintf("%s/perf.data", directory);
-    char *fixed[] = {"script", "--jobs=1", "--symfs", directory, "-i", input};
+    char *fixed[] = {(char *)command->name, "--jobs=1", "--symfs", directory, "-i", input};
     VEC(char *) arguments = {0};
     for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
         vec_push(&arguments, fixed[i]);
     for (char *rest = words; rest && *rest;)
         vec_push(&arguments, strsep(&rest, " "));
     vec_push(&arguments, NULL);
-    int status = script_command.run((int)arguments.count - 1, arguments.items);
+    int status = command->run((int)arguments.count - 1, arguments.items);
     REQUIRE(status == 0 || status == 1);
     check_output();
     vec_free(&arguments);

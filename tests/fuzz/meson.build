@@ -1,5 +1,5 @@
 # The commands, without the program's main(): libFuzzer brings its own.
-harness_sources = files('harness.c')
+harness_sources = files('harness.c', 'sections.c')
 foreach source : cli_sources
   if import('fs').name(source) != 'main.c'
     harness_sources += source
@@ -7,7 +7,7 @@ foreach source : cli_sources
 endforeach
 harness = static_library('harness', harness_sources, dependencies: core, include_directories: '..')
 
-foreach name : ['container', 'intel_pt', 'jitdump', 'records', 'snapshot', 'spe', 'symbol_maps']
+foreach name : ['cfi', 'container', 'dwarf', 'elf', 'intel_pt', 'jitdump', 'records', 'snapshot', 'spe', 'symbol_maps']
   executable('fuzz_' + name, 'fuzz_' + name + '.c', link_whole: harness, dependencies: core,
     include_directories: '..', link_args: '-fsanitize=fuzzer')
 endforeach

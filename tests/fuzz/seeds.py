@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from seed_programs import cfi, dwarf, elf  # noqa: F401
 from support import perfdata as pd
 from support import pt
 from support.etm import Etm3, Etm4, EtmRecording, frames
