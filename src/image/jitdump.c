@@ -16,6 +16,9 @@ enum {
     CODE_MOVE = 1,
     CODE_DEBUG_INFO = 2,
     CODE_UNWINDING_INFO = 4,
+    MAX_TYPE = 255, /* the specification has five so far */
+    LOAD_FIXED_SIZE = PREFIX_SIZE + 40,
+    UNWINDING_FIXED_SIZE = PREFIX_SIZE + 24,
     EH_FRAME_HEADER_VERSION = 1,
 };
 
@@ -28,9 +31,14 @@ struct jitdump_parser {
     uint32_t eh_frame_gap;
 };
 
+/* A load that is in the file twice counts where it came first. */
 static void add_load(struct jitdump_parser *parser, const struct jit_load *load)
 {
     if (!load->code.size || load->address > UINT64_MAX - load->code.size)
+        return;
+    uintptr_t place = (uintptr_t)hashmap_get(&parser->by_index, load->index);
+    const struct jit_load *known = place ? &parser->dump.loads.items[place - 1] : NULL;
+    if (known && known->time == load->time && known->address == load->address && known->pid == load->pid)
         return;
     vec_push(&parser->dump.loads, *load);
     hashmap_put(&parser->by_index, load->index, (void *)(uintptr_t)parser->dump.loads.count);
@@ -94,6 +102,8 @@ static const char *read_record(struct jitdump_parser *parser, struct reader *fil
     uint64_t time = read_u64(file);
     if (!file->failed && size < PREFIX_SIZE)
         return "has a record that is too short";
+    if (!file->failed && type > MAX_TYPE)
+        return "has a record of no known type";
     struct reader body = read_part(file, size - PREFIX_SIZE);
     if (file->failed)
         return "ends inside a record";
@@ -130,6 +140,42 @@ static const char *read_header(struct jitdump *dump, struct reader *file)
     return file->failed ? "ends inside its header" : version > 2 ? "has a version that is too new" : NULL;
 }
 
+/* True if what is at OFFSET is beyond doubt a load, or the unwinding rules for one. */
+static bool starts_record(const struct jitdump *dump, struct bytes contents, size_t offset)
+{
+    struct reader reader = reader_at(contents, offset, dump->swapped);
+    uint32_t type = read_u32(&reader), size = read_u32(&reader);
+    if (!read_u64(&reader) || size > contents.size - offset)
+        return false;
+    if (type == CODE_UNWINDING_INFO && size > UNWINDING_FIXED_SIZE) {
+        uint64_t data_size = read_u64(&reader), room = size - UNWINDING_FIXED_SIZE;
+        return data_size <= room && room - data_size < 8 && read_u64(&reader) < data_size;
+    }
+    if (type != CODE_LOAD || size <= LOAD_FIXED_SIZE || read_u32(&reader) != dump->pid)
+        return false;
+    read_bytes(&reader, 20); /* tid, vma and the address */
+    uint64_t code_size = read_u64(&reader);
+    return code_size && code_size < size - LOAD_FIXED_SIZE;
+}
+
+/*
+ * When Python forks, both processes write what was in its buffer, and that starts inside a record. So after a
+ * fault, FILE goes on at the next sound record. Returns false if there is none.
+ */
+static bool skip_fault(struct jitdump_parser *parser, struct bytes contents, struct reader *file)
+{
+    struct jitdump *dump = &parser->dump;
+    size_t offset = dump->fault_offset + 1;
+    while (offset < contents.size && !starts_record(dump, contents, offset))
+        offset++;
+    if (offset >= contents.size)
+        return false;
+    dump->skipped_size += offset - dump->fault_offset;
+    parser->lines = parser->eh_frame = (struct bytes){0};
+    *file = reader_at(contents, offset, dump->swapped);
+    return true;
+}
+
 struct jitdump jitdump_parse(struct bytes contents)
 {
     struct jitdump_parser parser = {0};
@@ -137,7 +183,9 @@ struct jitdump jitdump_parse(struct bytes contents)
     parser.dump.fault = read_header(&parser.dump, &file);
     while (!parser.dump.fault && reader_left(&file)) {
         parser.dump.fault_offset = contents.size - reader_left(&file);
-        parser.dump.fault = read_record(&parser, &file);
+        const char *fault = read_record(&parser, &file);
+        if (fault && !skip_fault(&parser, contents, &file))
+            parser.dump.fault = fault;
     }
     hashmap_free(&parser.by_index);
     return parser.dump;
@@ -165,6 +213,11 @@ struct jitdump jitdump_read(struct image *file)
         return (struct jitdump){0};
     }
     struct jitdump dump = jitdump_parse(stored_file_contents(stored));
+    if (dump.skipped_size)
+        warnings_add(image_warnings(file), WARNING_DAMAGED_FILE,
+                     "no code is missing if they are there only because the runtime forked",
+                     "%s has %zu bytes that are part of no record, which were skipped", file->path,
+                     dump.skipped_size);
     if (dump.fault)
         warnings_add(image_warnings(file), WARNING_DAMAGED_FILE, NULL,
                      "%s %s (at byte %zu), so JIT code from there on is missing", file->path, dump.fault,

@@ -26,6 +26,7 @@ struct jitdump {
     VEC(struct jit_load) loads;
     const char *fault; /* why the rest of the file could not be read, or NULL */
     size_t fault_offset;
+    size_t skipped_size; /* of the damage that sound records follow */
 };
 
 /* Reads all that is whole in CONTENTS. The caller frees `loads`. */

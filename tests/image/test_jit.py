@@ -1,6 +1,7 @@
 """Code that a runtime generates: perf-PID.map and jitdump files."""
 
 import random
+import re
 import struct
 
 import pytest
@@ -300,6 +301,20 @@ def test_jit_code_does_not_outlast_its_program(names, tmp_path):
     data = generating(put(tmp_path / f"jit-{PID}.dump", jitdump(jit_load(1, 1, "f", CODE))), **MONOTONIC)
     data.comm(PID, "other", exec=True, time=data.tick())
     assert names(grow(data, "//anon", 1).at(CODE), like_perf=False) == [UNKNOWN]
+
+
+def test_jitdump_with_a_buffer_that_a_fork_wrote_again(names, tmp_path):
+    """Python's child writes the end of what its parent had buffered, which starts anywhere in a record."""
+    before = jitdump(jit_load(1, 7, "early", CODE + 0x200), jit_unwinding(16, b""), *HISTORY[:2])
+    after = jitdump(jit_unwinding(16, b""), jit_load(START + 3600, 3, "late", CODE + 0x100))[40:]
+    expected = [UNKNOWN, "interpreted+0x1", "optimised()+0x1", "late+0x1", "late+0x1"]
+    for start in range(41, len(before), 3):
+        assert (
+            names(history(tmp_path, before + before[start:] + after, **MONOTONIC), like_perf=False)
+            == expected
+        ), start
+        assert "from there on is missing" not in names.warnings
+    assert re.search(r"has \d+ bytes that are part of no record", names.warnings)
 
 
 STACK = 0x7FFC00000000
