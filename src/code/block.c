@@ -8,6 +8,9 @@
 #include "machine/space.h"
 
 #include <string.h>
+#include <sys/mman.h>
+
+#define PLACEMENTS_SIZE (sizeof(struct placement) << STEP_PLACEMENT_BITS)
 
 enum {
     /* Most blocks end within this many bytes, so the rest is read only when needed. */
@@ -71,7 +74,10 @@ struct block_cache *block_cache_create(void)
     struct block_cache *cache = xcalloc(1, sizeof(*cache));
     lock_init(&cache->lock);
     /* It must never move, as threads read it without the lock. Only the pages that get used cost memory. */
-    cache->placements = xcalloc(1 << STEP_PLACEMENT_BITS, sizeof(*cache->placements));
+    cache->placements =
+        mmap(NULL, PLACEMENTS_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (cache->placements == MAP_FAILED)
+        out_of_memory();
     vec_push(&cache->placed_segments, NULL);
     cache->capacity = 1 << 12;
     cache->slots = allocate_slots(cache->capacity);
@@ -89,7 +95,7 @@ void block_cache_destroy(struct block_cache *cache)
     free(cache->slots);
     hashmap_free(&cache->segments);
     hashmap_free(&cache->placed);
-    free(cache->placements);
+    munmap(cache->placements, PLACEMENTS_SIZE);
     vec_free(&cache->placed_segments);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
