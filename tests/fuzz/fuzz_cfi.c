@@ -2,7 +2,7 @@
 #include "debuginfo/lsda.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/harness.h"
-#include "fuzz/sections.h"
+#include "fuzz/wrapper.h"
 
 enum {
     REGISTER_COUNT = 40,

@@ -1,7 +1,7 @@
 /* The input has the debug sections of a program, whose source lines and inlined functions are looked up. */
 #include "fuzz/fuzz.h"
 #include "fuzz/harness.h"
-#include "fuzz/sections.h"
+#include "fuzz/wrapper.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

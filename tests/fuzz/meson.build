@@ -1,5 +1,5 @@
 # The commands, without the program's main(): libFuzzer brings its own.
-harness_sources = files('harness.c', 'sections.c')
+harness_sources = files('harness.c', 'wrapper.c')
 foreach source : cli_sources
   if import('fs').name(source) != 'main.c'
     harness_sources += source

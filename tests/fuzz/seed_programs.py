@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.go_table import MAGICS, go_program
 
-# In the order of tests/fuzz/sections.c.
+# In the order of tests/fuzz/wrapper.c.
 TARGETS = ["x86_64", "i686", "aarch64", "armv7", "powerpc64", "powerpc", "riscv64", "s390x"]
 
 SOURCE = """
@@ -75,7 +75,7 @@ class Builder:
         return (self.place / name).read_bytes()
 
     def sections(self, pattern, name="code"):
-        """In the form that tests/fuzz/sections.h describes."""
+        """In the form that tests/fuzz/wrapper.h describes."""
         listed = re.findall(r"\] (\.\S+) +\S+ +\w+ (\w+) (\w+)", self.run(f"llvm-readelf -SW {name}"))
         return b"".join(
             b"\f\f" + section.encode() + b"\0" + self.read(name)[int(offset, 16) :][: int(size, 16)]

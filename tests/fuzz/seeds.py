@@ -209,6 +209,8 @@ def symbol_maps():
     jit = "1000 40 plain\r\n\n0x1020 0x10 LazyCompile:* has spaces\n2000 0 _ZN3app4mainEv\n"
     jit += "ffffffffffffff00 200 top"
     yield jit.encode()
+    yield b"10 8 bool (anonymous namespace)::f[abi:x](c*) const::{lambda()#1}::operator< <a>(b) [clone]"
+    yield b"10 8 <a::B<fn() -> c> as d>::e::<f>@plt,g*[0-9]"
     yield jit.encode("utf-16")
     yield (
         b"ffffffff81000000 T _text\nffffffff81000000 t alias\nffffffff81000100 W weak\n"

@@ -1,4 +1,4 @@
-#include "fuzz/sections.h"
+#include "fuzz/wrapper.h"
 
 #include "base/file.h"
 #include "fuzz/fuzz.h"
