@@ -87,8 +87,9 @@ struct image {
 
     /* What has been found. */
     enum image_trust trust;
-    struct bytes sought_id;    /* the build ID that its other files must have */
     bool unidentified;         /* nothing shows which build it was, so no file will do */
+    bool has_go_names;         /* from the table that stripping leaves in a Go program */
+    struct bytes sought_id;    /* the build ID that its other files must have */
     const char *container;     /* a root under which its other files may be, or NULL */
     struct stored_file *files; /* all that it owns */
     const struct stored_file *code_file, *symbol_file, *debug_file;
@@ -98,7 +99,6 @@ struct image {
     struct bytes code;      /* where there is no code file */
     const struct warning *code_problem, *symbol_problem;
     struct symbol_table symbols, arm_modes;
-    bool has_go_names;     /* from the table that stripping leaves in a Go program */
     struct strmap related; /* of stored files, by path */
     struct arena arena;
     void *details; /* the class's own */
