@@ -90,7 +90,7 @@ static void count_run(void *worker, const struct run *run, UNUSED struct text *o
     if (!filter_passes_cpu(counter->filter, run->item->cpu))
         return;
     for (const step_t *step = run->steps, *end = step + run->count; step < end; step++) {
-        uint32_t id = block_id(step_block(*step));
+        uint32_t id = step_block_id(*step);
         vec_reach(&counter->blocks, id);
         struct block_count *count = &counter->blocks.items[id];
         if (UNLIKELY(!count->step))

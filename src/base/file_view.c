@@ -1,5 +1,6 @@
 #include "base/file_view.h"
 
+#include "base/arena.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -14,15 +15,19 @@ enum {
     CHUNK = 16 << 10,
     SMALL_FILE = 64 << 10, /* is read at once, and needs no descriptor afterwards */
     MOST_DESCRIPTORS = 4096,
+    PIECE = 4096,
+    LONGEST_PICK = 768, /* each piece goes on for this much into the next */
 };
 
 struct file_view {
     uint8_t *data;
     size_t size;
     bool allocated;
-    _Atomic(uint8_t) *loaded; /* a bit for each chunk; NULL if the view was whole from the start */
+    _Atomic(uint8_t) *loaded;         /* a bit for each chunk; NULL if the view was whole from the start */
+    _Atomic(const uint8_t *) *pieces; /* what has been picked from each; NULL along with that */
 
     pthread_mutex_t lock; /* of all below */
+    struct arena arena;   /* packs the pieces, which saves a page fault for each */
     struct file_view_source source;
     char *name;
     int failure;
@@ -62,6 +67,7 @@ int file_view_create(const char *name, uint64_t size, struct file_view_source so
     madvise(data, room, MADV_NOHUGEPAGE);
     struct file_view *view = *result = file_view_of_bytes((struct bytes){data, (size_t)size});
     view->loaded = xcalloc(room / CHUNK / 8 + 1, 1);
+    view->pieces = xcalloc(room / PIECE + 1, sizeof(*view->pieces));
     view->source = source;
     view->name = xstrdup(name);
     return 0;
@@ -79,6 +85,8 @@ void file_view_close(struct file_view *view)
     }
     pthread_mutex_destroy(&view->lock);
     free((void *)view->loaded);
+    free((void *)view->pieces);
+    arena_free(&view->arena);
     free(view->name);
     free(view);
 }
@@ -237,6 +245,12 @@ static size_t skip_chunks(const struct file_view *view, size_t first, size_t end
     return first;
 }
 
+static bool is_loaded(const struct file_view *view, size_t offset, size_t size)
+{
+    size_t end = (offset + size - 1) / CHUNK + 1;
+    return !view->loaded || skip_chunks(view, offset / CHUNK, end, true) == end;
+}
+
 static bool load_chunks(struct file_view *view, size_t first, size_t end)
 {
     size_t size = MIN(end * CHUNK, view->size) - first * CHUNK;
@@ -288,8 +302,7 @@ int file_view_copy(struct file_view *view, uint64_t offset, void *buffer, size_t
     struct bytes located = file_view_locate(view, offset, size);
     if (located.size < size || !size)
         return size ? -ENODATA : 0;
-    size_t end = (size_t)(offset + size - 1) / CHUNK + 1;
-    if (!view->loaded || skip_chunks(view, (size_t)offset / CHUNK, end, true) == end) {
+    if (is_loaded(view, (size_t)offset, size)) {
         memcpy(buffer, located.data, size);
         return 0;
     }
@@ -297,4 +310,30 @@ int file_view_copy(struct file_view *view, uint64_t offset, void *buffer, size_t
     int result = read_source(view, offset, buffer, size);
     pthread_mutex_unlock(&view->lock);
     return result;
+}
+
+static NOINLINE const uint8_t *load_piece(struct file_view *view, size_t index)
+{
+    struct bytes whole = file_view_locate(view, index * PIECE, PIECE + LONGEST_PICK);
+    if (is_loaded(view, index * PIECE, whole.size))
+        return view->pieces[index] = whole.data;
+    pthread_mutex_lock(&view->lock);
+    if (!view->pieces[index] && !view->failure) {
+        uint8_t *piece = arena_alloc(&view->arena, whole.size);
+        if (!read_source(view, index * PIECE, piece, whole.size))
+            view->pieces[index] = piece;
+    }
+    pthread_mutex_unlock(&view->lock);
+    return view->pieces[index];
+}
+
+struct bytes file_view_pick(struct file_view *view, uint64_t offset, uint64_t limit)
+{
+    size_t size = file_view_locate(view, offset, limit).size, index = (size_t)offset / PIECE;
+    if (!size || size > LONGEST_PICK || !view->pieces)
+        return file_view_get(view, offset, limit);
+    const uint8_t *piece = atomic_load_explicit(&view->pieces[index], memory_order_acquire);
+    if (!piece)
+        piece = load_piece(view, index);
+    return piece ? (struct bytes){piece + offset % PIECE, size} : (struct bytes){0};
 }

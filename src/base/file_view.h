@@ -49,6 +49,9 @@ size_t file_view_size(const struct file_view *view);
 /* Up to LIMIT bytes from OFFSET on, which last as long as VIEW; none if they cannot be read. */
 struct bytes file_view_get(struct file_view *view, uint64_t offset, uint64_t limit);
 
+/* The same for a few bytes here and there, as of code, which then cost less time and memory. */
+struct bytes file_view_pick(struct file_view *view, uint64_t offset, uint64_t limit);
+
 /* Where file_view_get() would put them. They are not there until file_view_load() has said so. */
 struct bytes file_view_locate(const struct file_view *view, uint64_t offset, uint64_t limit);
 MUST_USE bool file_view_load(struct file_view *view, struct bytes located);

@@ -134,8 +134,8 @@ static void see_run(void *worker, const struct run *run, struct text *out UNUSED
         see_activity(surveyor, run->item->task, run->item->time);
     for (size_t i = 0; i < run->count; i++) {
         const struct block *block = step_block(run->steps[i]);
-        vec_reach(&surveyor->namings, block_id(block));
-        uint8_t *naming = &surveyor->namings.items[block_id(block)];
+        vec_reach(&surveyor->namings, step_block_id(run->steps[i]));
+        uint8_t *naming = &surveyor->namings.items[step_block_id(run->steps[i])];
         if (UNLIKELY(*naming == BLOCK_NOT_SEEN))
             *naming = (uint8_t)touch_block(surveyor, run->steps[i]);
         struct image_use *use = &surveyor->survey->images.items[image_index(block->segment->image)];

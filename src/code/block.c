@@ -127,6 +127,12 @@ static struct block_slot *find_slot(const struct block_cache *cache, struct key 
     }
 }
 
+static void prefetch_slot(const struct block_cache *cache, struct key key, uint64_t address)
+{
+    key.address = address;
+    __builtin_prefetch(&cache->slots[hash_key(key) & (cache->capacity - 1)]);
+}
+
 static void grow_table(struct block_cache *cache)
 {
     size_t capacity = cache->capacity * (cache->capacity * sizeof(struct block_slot) < HUGE_PAGE ? 8 : 2);
@@ -183,7 +189,7 @@ static struct block *create_block(struct block_cache *cache, struct key key, con
 {
     if (cache->count % PAGE_BLOCKS == 0) {
         struct block_page *page = xmalloc_huge(1);
-        if (cache->pages.count == MOST_BLOCK_PAGES || (uint64_t)(uintptr_t)page >> (64 - STEP_BLOCK_SHIFT))
+        if (cache->pages.count == MOST_BLOCK_PAGES || (uint64_t)(uintptr_t)page >> (64 - REF_LINKS_SHIFT))
             out_of_memory();
         page->number = (uint32_t)cache->pages.count;
         page->placements = cache->placements;
@@ -229,8 +235,13 @@ static const struct block *add(struct block_cache *cache, struct key key, const 
     if (cache->count >= cache->capacity / 2)
         grow_table(cache);
     struct block_slot *slot = find_slot(cache, key);
-    if (!slot->id_plus_one)
-        *slot = (struct block_slot){hash_key(key), block_id(create_block(cache, key, draft, whole)) + 1};
+    if (!slot->id_plus_one) {
+        /* One of its successors is most likely looked up next. */
+        prefetch_slot(cache, key, key.address + draft->size);
+        prefetch_slot(cache, key, draft->last.target);
+        create_block(cache, key, draft, whole);
+        *slot = (struct block_slot){hash_key(key), cache->count};
+    }
     const struct block *block = block_at(cache, slot->id_plus_one - 1);
     pthread_mutex_unlock(&cache->lock);
     return block;
@@ -327,7 +338,7 @@ step_t step_find(struct block_cache *cache, const struct mapping *mapping, uint6
     pthread_mutex_unlock(&cache->lock);
     if (!block)
         block = decode(cache, key, bias);
-    return block ? step_make(block, index << STEP_FLAG_BITS) : 0;
+    return block ? step_make(block_to_ref(block), index << STEP_FLAG_BITS) : 0;
 }
 
 step_t step_successor(struct block_cache *cache, step_t origin, size_t link)

@@ -27,13 +27,13 @@ static block_table_slot *add_page(struct block_table *table, uint32_t number)
     return slots;
 }
 
-void block_table_set(struct block_table *table, const struct block *block, const void *value)
+void block_table_set(struct block_table *table, step_t step, const void *value)
 {
-    const struct block_page *page = block_page(block);
+    const struct block_page *page = step_page(step);
     block_table_slot *slots = atomic_load_explicit(&table->pages[page->number], memory_order_acquire);
     if (!slots)
         slots = add_page(table, page->number);
-    atomic_store_explicit(&slots[block - page->blocks], value, memory_order_release);
+    atomic_store_explicit(&slots[step_slot(step)], value, memory_order_release);
 }
 
 void block_table_clear(struct block_table *table)

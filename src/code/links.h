@@ -13,15 +13,17 @@ enum {
     LINK_TAKEN,
 };
 
-/* From the top down: the address of a block's links, its count of instructions, and its exit. Or 0. */
+/* From the top down: the address of a block's links, its count of instructions, its exit and a flag. Or 0. */
 typedef uint64_t block_ref;
 
 /* The blocks after a block and at its target, if in the same segment; set by whoever first goes there. */
 typedef _Atomic(block_ref) block_links[2];
 
 enum {
-    REF_EXIT_BITS = 3,
-    REF_COUNT_BITS = 6,
+    REF_MOVES_STACK = 4,
+    REF_EXIT_SHIFT = 3,
+    REF_COUNT_SHIFT = 8,
+    REF_LINKS_SHIFT = 16,
     PAGE_BLOCKS = (HUGE_PAGE / (sizeof(struct block) + sizeof(block_links)) - 1) / 4 * 4,
     MOST_BLOCK_PAGES = UINT32_MAX / PAGE_BLOCKS,
 };
@@ -35,18 +37,13 @@ struct block_page {
 };
 
 _Static_assert(sizeof(struct block_page) <= HUGE_PAGE, "a page fits its allocation");
-_Static_assert(sizeof(struct block) % sizeof(block_links) == 0, "ref_block() scales one offset to the other");
-_Static_assert(BLOCK_MAX_INSTRUCTIONS < 1 << REF_COUNT_BITS && EXIT_OTHER < 1 << REF_EXIT_BITS, "fits a ref");
+_Static_assert(sizeof(struct block) % sizeof(block_links) == 0,
+               "block_of_links() scales one offset to the other");
+_Static_assert(BLOCK_MAX_INSTRUCTIONS <= UINT8_MAX && EXIT_OTHER < 8, "fits a ref");
 
 static inline struct block_page *block_page(const void *member)
 {
     return (struct block_page *)((uintptr_t)member & -(uintptr_t)HUGE_PAGE);
-}
-
-/* Counts from zero, so that users can keep their own data in an array. */
-static inline uint32_t block_id(const struct block *block)
-{
-    return block_page(block)->number * PAGE_BLOCKS + (uint32_t)(block - block_page(block)->blocks);
 }
 
 static inline _Atomic(block_ref) *links_of_block(const struct block *block)
@@ -54,44 +51,38 @@ static inline _Atomic(block_ref) *links_of_block(const struct block *block)
     return block_page(block)->links[block - block_page(block)->blocks];
 }
 
+static inline const struct block *block_of_links(const _Atomic(block_ref) *links)
+{
+    uintptr_t spread = (uintptr_t)links % HUGE_PAGE * (sizeof(struct block) / sizeof(block_links) - 1);
+    return (const struct block *)((uintptr_t)links + spread + offsetof(struct block_page, blocks));
+}
+
 static inline block_ref block_to_ref(const struct block *block)
 {
-    uint64_t word = (uintptr_t)links_of_block(block) / sizeof(block_ref);
-    return (word << REF_COUNT_BITS | block->count) << REF_EXIT_BITS | block->exit;
+    return (uint64_t)(uintptr_t)links_of_block(block) << REF_LINKS_SHIFT |
+           (unsigned)(block->count << REF_COUNT_SHIFT | block->exit << REF_EXIT_SHIFT |
+                      block->moves_stack * REF_MOVES_STACK);
 }
 
 static inline enum block_exit ref_exit(block_ref ref)
 {
-    return ref % (1 << REF_EXIT_BITS);
+    return (uint8_t)ref >> REF_EXIT_SHIFT;
 }
 
 static inline unsigned ref_count(block_ref ref)
 {
-    return (ref >> REF_EXIT_BITS) % (1 << REF_COUNT_BITS);
+    return (uint8_t)(ref >> REF_COUNT_SHIFT);
 }
 
 static inline _Atomic(block_ref) *ref_links(block_ref ref)
 {
-    return (_Atomic(block_ref) *)((ref >> (REF_COUNT_BITS + REF_EXIT_BITS)) * sizeof(block_ref));
-}
-
-/* REF must not be 0. */
-static inline const struct block *ref_block(block_ref ref)
-{
-    uintptr_t links = (uintptr_t)ref_links(ref);
-    uintptr_t spread = links % HUGE_PAGE * (sizeof(struct block) / sizeof(block_links) - 1);
-    return (const struct block *)(links + spread + offsetof(struct block_page, blocks));
-}
-
-static inline block_ref ref_link(block_ref ref, size_t link)
-{
-    return atomic_load_explicit(&ref_links(ref)[link], memory_order_acquire);
+    return (_Atomic(block_ref) *)(uintptr_t)(ref >> REF_LINKS_SHIFT);
 }
 
 static inline const struct block *block_link(const struct block *block, size_t link)
 {
     block_ref ref = atomic_load_explicit(&links_of_block(block)[link], memory_order_acquire);
-    return ref ? ref_block(ref) : NULL;
+    return ref ? block_of_links(ref_links(ref)) : NULL;
 }
 
 static inline void block_set_link(const struct block *block, size_t link, const struct block *successor)

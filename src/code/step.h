@@ -6,21 +6,20 @@
 
 #include "code/links.h"
 
-/* From the top down: the block's address in memory, the index of its placement, and these bits. Or 0. */
+/* From the top down: the address of the block's links, the index of its placement, and these bits. Or 0. */
 typedef uint64_t step_t;
 
 enum {
-    STEP_TAKEN = 1, /* the last instruction branched */
-    STEP_QUIET = 2, /* the source reports this step's branch as an event, or not at all */
-    STEP_FLAG_BITS = 2,
-    STEP_PLACEMENT_BITS = 20,
-    /* A block's address has 48 bits, of which its alignment leaves the lowest free for the other fields. */
-    STEP_BLOCK_SHIFT = 16,
+    STEP_TAKEN = 1,                     /* the last instruction branched */
+    STEP_QUIET = 2,                     /* the source reports this step's branch as an event, or not at all */
+    STEP_MOVES_STACK = REF_MOVES_STACK, /* as its block does */
+    STEP_FLAG_BITS = 3,
+    /* An address has 48 bits, of which the alignment of links leaves the lowest free for the other fields. */
+    STEP_PLACEMENT_BITS = 17,
     STEP_PLACEMENT_MASK = ((1 << STEP_PLACEMENT_BITS) - 1) << STEP_FLAG_BITS,
 };
 
-_Static_assert(sizeof(struct block) << STEP_BLOCK_SHIFT == 1 << (STEP_PLACEMENT_BITS + STEP_FLAG_BITS) &&
-                   offsetof(struct block_page, blocks) % sizeof(struct block) == 0,
+_Static_assert(sizeof(block_links) << REF_LINKS_SHIFT == 1 << (STEP_PLACEMENT_BITS + STEP_FLAG_BITS),
                "the fields of a step do not overlap");
 
 /* Where a segment lies in one process. The first is for segments that are mappings themselves. */
@@ -29,9 +28,31 @@ struct placement {
     uint64_t bias;                 /* from addresses in the segment to those at run time */
 };
 
+static inline _Atomic(block_ref) *step_links(step_t step)
+{
+    return (_Atomic(block_ref) *)(uintptr_t)(step >> REF_LINKS_SHIFT & -(uint64_t)sizeof(block_links));
+}
+
 static inline const struct block *step_block(step_t step)
 {
-    return (const struct block *)(uintptr_t)(step >> STEP_BLOCK_SHIFT & -(uint64_t)sizeof(struct block));
+    return block_of_links(step_links(step));
+}
+
+static inline const struct block_page *step_page(step_t step)
+{
+    return block_page(step_links(step));
+}
+
+/* The index of STEP's block in its page. */
+static inline uint32_t step_slot(step_t step)
+{
+    return (uint32_t)((step >> REF_LINKS_SHIFT) % HUGE_PAGE / sizeof(block_links));
+}
+
+/* Numbers the blocks from zero, so that users can keep their own data in an array. */
+static inline uint32_t step_block_id(step_t step)
+{
+    return step_page(step)->number * PAGE_BLOCKS + step_slot(step);
 }
 
 /* The part of STEP that says where it ran. */
@@ -41,15 +62,15 @@ static inline step_t step_place(step_t step)
 }
 
 /* PLACE is a step_place() of the same segment. */
-static inline step_t step_make(const struct block *block, step_t place)
+static inline step_t step_make(block_ref block, step_t place)
 {
-    return ((step_t)(uintptr_t)block << STEP_BLOCK_SHIFT) + place;
+    return (block & ~(step_t)(STEP_PLACEMENT_MASK | STEP_TAKEN | STEP_QUIET)) + place;
 }
 
 /* BLOCK, of the same segment, in the place of STEP. */
 static inline step_t step_beside(step_t step, const struct block *block)
 {
-    return step_make(block, step_place(step));
+    return step_make(block_to_ref(block), step_place(step));
 }
 
 /* STEP without the bits that say how it was left. */
@@ -66,7 +87,7 @@ static inline bool step_is_branch(step_t step)
 
 static inline const struct placement *step_placement(step_t step)
 {
-    return &block_page(step_block(step))->placements[step_place(step) >> STEP_FLAG_BITS];
+    return &step_page(step)->placements[step_place(step) >> STEP_FLAG_BITS];
 }
 
 static inline const struct mapping *step_mapping(step_t step)
@@ -104,8 +125,8 @@ static inline uint64_t step_target(step_t step)
 /* The step that a link of STEP's block leads to, or 0. */
 static inline step_t step_link(step_t step, size_t link)
 {
-    const struct block *block = block_link(step_block(step), link);
-    return block ? step_beside(step, block) : 0;
+    block_ref block = atomic_load_explicit(&step_links(step)[link], memory_order_acquire);
+    return block ? step_make(block, step_place(step)) : 0;
 }
 
 /* The block that starts at ADDRESS in MAPPING, or 0 if no instruction can be read and decoded there. */

@@ -34,7 +34,7 @@ static uint32_t function_at(const struct path_follower *follower, const struct m
 
 static struct block_facts *facts_of(struct path_follower *follower, step_t step)
 {
-    uint32_t id = block_id(step_block(step));
+    uint32_t id = step_block_id(step);
     vec_reach(&follower->facts, id);
     struct block_facts *facts = &follower->facts.items[id];
     if (UNLIKELY(!facts->function)) {

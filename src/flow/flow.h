@@ -91,13 +91,13 @@ static ALWAYS_INLINE size_t run_find_branches(const struct run *run, bool calls_
                                               uint8_t indexes[static RUN_MOST_STEPS])
 {
     const step_t *steps = run->steps;
+    const step_t wanted = calls_only ? STEP_TAKEN | STEP_MOVES_STACK : STEP_TAKEN;
     size_t count = 0;
 #pragma GCC unroll 4
     for (size_t i = 0, end = run->count; i < end; i++) {
         step_t step = steps[i];
-        size_t wanted = !calls_only || step_block(step)->moves_stack;
         indexes[count] = (uint8_t)i;
-        count += wanted & step & ~(step / STEP_QUIET);
+        count += (step & (wanted | STEP_QUIET)) == wanted;
     }
     return count;
 }

@@ -143,7 +143,8 @@ static void load_symbols(struct image *image)
 
 static struct bytes code_at(struct image *image, uint64_t position, size_t limit)
 {
-    return image->code_file ? elf_file_read(&image->code_file->elf, position, limit) : (struct bytes){0};
+    const struct elf_file *elf = image->code_file ? &image->code_file->elf : NULL;
+    return elf ? file_view_pick(elf->view, position - elf->base, limit) : (struct bytes){0};
 }
 
 bool image_code_spans(struct image *image, uint64_t first, uint64_t last)

@@ -13,7 +13,7 @@
 
 enum {
     READ_SIZE = 256 << 10,
-    SMALL_FILE = 16 << 20, /* is read at once; as much of a mapped one stays in memory too */
+    SMALL_FILE = 256 << 10, /* is read at once; mapping is quicker for any more */
 };
 
 static struct error *map_input(struct input *input, int fd)
@@ -31,7 +31,7 @@ static struct error *map_input(struct input *input, int fd)
 static bool read_whole(struct input *input, int fd, const struct stat *status)
 {
     size_t size = (size_t)status->st_size;
-    char *data = size < HUGE_PAGE / 2 ? xmalloc(size + 1) : xmalloc_huge(size / HUGE_PAGE + 1);
+    char *data = xmalloc(size + 1);
     struct stat now;
     if (read_all_at(fd, 0, data, size) || fstat(fd, &now) != 0 ||
         compare_times(now.st_mtim, status->st_mtim)) {

@@ -14,5 +14,5 @@ const struct step_text *step_texts_find(struct step_texts *texts, step_t step)
 
 void step_texts_keep(struct step_texts *texts, const struct step_text *text)
 {
-    block_table_set(texts->shared, step_block(text->step), text);
+    block_table_set(texts->shared, text->step, text);
 }

@@ -22,7 +22,7 @@ struct step_texts {
 /* What may be the text for STEP, without reading it; or NULL. */
 static inline const struct step_text *step_texts_guess(const struct step_texts *texts, step_t step)
 {
-    return block_table_get(texts->shared, step_block(step));
+    return block_table_get(texts->shared, step);
 }
 
 static inline bool step_text_suits(const struct step_text *text, step_t step)

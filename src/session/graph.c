@@ -32,8 +32,8 @@ static enum graph_place find_place(const struct graph *graph, const struct mappi
 static enum graph_place place_of(struct graph *graph, step_t step)
 {
     const struct block *block = step_block(step);
-    vec_reach(&graph->blocks, block_id(block));
-    uint8_t *place = &graph->blocks.items[block_id(block)];
+    vec_reach(&graph->blocks, step_block_id(step));
+    uint8_t *place = &graph->blocks.items[step_block_id(step)];
     if (UNLIKELY(*place == GRAPH_UNKNOWN))
         *place = (uint8_t)find_place(graph, block->segment, block->start);
     return *place;

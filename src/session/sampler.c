@@ -279,7 +279,7 @@ void sampler_cut(struct sampler *sampler, const struct run *run,
         if (graph_opens_at(graph, part.stack, run->steps[first]))
             graph_open(part.stack);
         part.outside_graph = !graph_shows(graph, part.stack);
-        for (last = first; last + 1 < run->count && !step_block(run->steps[last])->moves_stack; last++)
+        for (last = first; last + 1 < run->count && !(run->steps[last] & STEP_MOVES_STACK); last++)
             if (part.outside_graph && graph_holds(graph, run->steps[last + 1]))
                 break;
         part.steps = run->steps + first;

@@ -12,7 +12,7 @@ from support.names import ID, Sampled
 from support.pt import BRANCHES, EXPLICIT, Packets, PtRecording
 
 CHANGED = "perf.data was cut or overwritten while it was being read"
-LARGE = 17 << 20
+LARGE = 8 << 20
 SCRIPT = ["script", "-F", "ip", "--itrace=b", "-i"]
 
 
@@ -39,7 +39,7 @@ def trace(place):
 def recordings(retread, tmp_path_factory):
     """Each with the text that it gives."""
     made = {
-        "small": samples(tmp_path_factory.mktemp("small"), LARGE // 4),
+        "small": samples(tmp_path_factory.mktemp("small"), 200 << 10),
         "samples": samples(tmp_path_factory.mktemp("samples"), LARGE),
         "trace": trace(tmp_path_factory.mktemp("trace")),
     }

@@ -167,17 +167,6 @@ pt_lookup_find(struct pt_lookup *lookup, const struct space *space, uint32_t isa
                                                                                                    : NULL;
 }
 
-/* A step that ends in a call, in the form that the fast path needs. */
-struct pt_call {
-    block_ref block;
-    step_t place;
-};
-
-static inline step_t pt_call_step(struct pt_call call)
-{
-    return step_make(ref_block(call.block), call.place);
-}
-
 struct pt_decoder {
     const struct pt_trace *trace;
     const struct aux_queue *queue;
@@ -187,7 +176,7 @@ struct pt_decoder {
     struct pt_payloads payloads;
 
     /* The calls that a compressed return can match (Intel SDM 33.4.2.2), and how many predate the task. */
-    VEC(struct pt_call) calls;
+    VEC(step_t) calls;
     size_t stale_calls;
 
     step_t step;   /* at state.ip, if it is known */

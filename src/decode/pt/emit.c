@@ -239,7 +239,7 @@ static void forget_calls(struct pt_decoder *decoder, const struct gap_reason *re
     if (!gap_keeps_packets(reason) ||
         !machine_is_kernel_address(decoder->trace->setup->machine, decoder->state.ip))
         decoder->calls.count = 0;
-    while (decoder->calls.count && ref_block(vec_last(&decoder->calls)->block)->segment->kernel)
+    while (decoder->calls.count && step_block(*vec_last(&decoder->calls))->segment->kernel)
         decoder->calls.count--;
     decoder->stale_calls = decoder->calls.count;
     decoder->state.calls_lost = true;

@@ -19,7 +19,7 @@ struct fast_path {
     int64_t budget; /* instructions */
     const uint8_t *next, *end;
     step_t *step;
-    struct pt_call *call, *call_floor; /* the top of the stack, and where its stale part ends */
+    step_t *call, *call_floor; /* the top of the stack, and where its stale part ends */
     struct pt_decoder *decoder;
     const struct space *space;
     uint32_t isa;
@@ -38,15 +38,24 @@ static bool may_run(const struct pt_decoder *decoder)
            state->cursor.end - state->cursor.next >= PT_LONGEST_IP_PACKET;
 }
 
-/* Where a link of ORIGIN leads, or 0. */
-static ALWAYS_INLINE block_ref follow(const struct fast_path *fast, block_ref origin, step_t place,
-                                      size_t link)
+static ALWAYS_INLINE step_t current_step(const struct fast_path *fast)
 {
-    block_ref successor = ref_link(origin, link);
-    if (__builtin_expect_with_probability(!successor, 0, 0.9999) &&
-        pt_make_link(fast->decoder, step_make(ref_block(origin), place), link))
-        return ref_link(origin, link);
+    return step_make(fast->block, fast->place);
+}
+
+/* Where one of the LINKS of ORIGIN leads, or 0. */
+static ALWAYS_INLINE block_ref follow_from(const struct fast_path *fast, step_t origin,
+                                           _Atomic(block_ref) *links, size_t link)
+{
+    block_ref successor = atomic_load_explicit(&links[link], memory_order_acquire);
+    if (__builtin_expect_with_probability(!successor, 0, 0.9999) && pt_make_link(fast->decoder, origin, link))
+        return atomic_load_explicit(&links[link], memory_order_acquire);
     return successor;
+}
+
+static ALWAYS_INLINE block_ref follow(const struct fast_path *fast, size_t link)
+{
+    return follow_from(fast, current_step(fast), ref_links(fast->block), link);
 }
 
 /* Runs the current block, unless there is no SUCCESSOR or no budget for it. */
@@ -55,7 +64,7 @@ static ALWAYS_INLINE bool advance(struct fast_path *fast, step_t taken, block_re
     if (UNLIKELY(!successor || fast->budget < ref_count(fast->block)))
         return false;
     fast->budget -= ref_count(fast->block);
-    *fast->step++ = step_make(ref_block(fast->block), fast->place) + taken;
+    *fast->step++ = current_step(fast) + taken;
     fast->block = successor;
     return true;
 }
@@ -64,8 +73,8 @@ static ALWAYS_INLINE bool advance(struct fast_path *fast, step_t taken, block_re
 static ALWAYS_INLINE bool pass_direct(struct fast_path *fast, enum block_exit exit)
 {
     size_t link = exit != EXIT_FALL;
-    *fast->call = (struct pt_call){fast->block, fast->place};
-    if (!advance(fast, link, follow(fast, fast->block, fast->place, link)))
+    *fast->call = current_step(fast);
+    if (!advance(fast, link, follow(fast, link)))
         return false;
     fast->call += exit == EXIT_CALL;
     return true;
@@ -77,7 +86,7 @@ static ALWAYS_INLINE bool use_tnt(struct fast_path *fast)
         enum block_exit exit = ref_exit(fast->block);
         size_t taken = fast->tnt >> 63;
         if (LIKELY(exit == EXIT_CONDITIONAL)) {
-            if (!advance(fast, taken, follow(fast, fast->block, fast->place, taken)))
+            if (!advance(fast, taken, follow(fast, taken)))
                 return false;
         } else if (exit <= EXIT_CALL) {
             if (!pass_direct(fast, exit))
@@ -86,9 +95,10 @@ static ALWAYS_INLINE bool use_tnt(struct fast_path *fast)
         } else {
             if (UNLIKELY(exit != EXIT_RETURN || !taken || fast->call == fast->call_floor ||
                          !fast->compresses_returns) ||
-                !advance(fast, taken, follow(fast, fast->call[-1].block, fast->call[-1].place, LINK_NEXT)))
+                !advance(fast, taken,
+                         follow_from(fast, fast->call[-1], step_links(fast->call[-1]), LINK_NEXT)))
                 return false;
-            fast->place = (--fast->call)->place;
+            fast->place = step_place(*--fast->call);
         }
         fast->tnt <<= 1;
     }
@@ -110,7 +120,7 @@ static ALWAYS_INLINE bool use_tip(struct fast_path *fast)
     while ((exit = ref_exit(fast->block)) >= EXIT_FALL && exit <= EXIT_CALL)
         if (!pass_direct(fast, exit))
             return false;
-    *fast->call = (struct pt_call){fast->block, fast->place};
+    *fast->call = current_step(fast);
     bool can_pop = fast->call != fast->call_floor;
     if (UNLIKELY(!known || exit == EXIT_CONDITIONAL || exit == EXIT_OTHER ||
                  (fast->decoder->stale_calls && exit == EXIT_RETURN && !can_pop)) ||
@@ -175,7 +185,7 @@ NOINLINE void pt_decode_fast(struct pt_decoder *decoder)
     state->cursor.next = fast.next;
     if (fast.step == first)
         return;
-    decoder->step = step_make(ref_block(fast.block), fast.place);
+    decoder->step = current_step(&fast);
     decoder->calls.count = (size_t)(fast.call - decoder->calls.items);
     state->last_ip = fast.last_ip;
     state->instructions += (uint64_t)(budget - fast.budget);

@@ -169,7 +169,7 @@ static step_t find_step(struct pt_decoder *decoder, const struct mapping **mappi
     const struct space *space =
         in_kernel(decoder, state->ip) ? state->context.task->kernel : state->context.task->user;
     const struct pt_lookup_entry *recent = pt_lookup_find(decoder->lookup, space, state->mode.isa, state->ip);
-    step_t step = recent ? step_make(ref_block(recent->block), recent->place) : 0;
+    step_t step = recent ? step_make(recent->block, recent->place) : 0;
     if (!step) {
         *mapping = mapping_at(decoder, state->ip);
         if (!*mapping)
@@ -205,7 +205,7 @@ static void push_call(struct pt_decoder *decoder, step_t step)
 {
     if (decoder->calls.count >= MOST_CALLS)
         decoder->calls.count = decoder->stale_calls = 0;
-    vec_push(&decoder->calls, (struct pt_call){block_to_ref(step_block(step)), step_place(step)});
+    vec_push(&decoder->calls, step_plain(step));
 }
 
 /* The call that the return in STEP matches, or 0. *STALE says if the maps have changed since. */
@@ -213,13 +213,13 @@ static step_t pop_call(struct pt_decoder *decoder, step_t step, bool *stale)
 {
     if (!decoder->calls.count)
         return 0;
-    const struct block *call = ref_block(vec_last(&decoder->calls)->block);
+    const struct block *call = step_block(*vec_last(&decoder->calls));
     if (decoder->state.calls_lost && call->segment->kernel != step_block(step)->segment->kernel)
         return 0;
     size_t top = --decoder->calls.count;
     *stale = top < decoder->stale_calls;
     decoder->stale_calls = MIN(decoder->stale_calls, top);
-    return pt_call_step(decoder->calls.items[top]);
+    return decoder->calls.items[top];
 }
 
 static void track_calls(struct pt_decoder *decoder, step_t step)
