@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ class Bench:
     compares: bool  # perf is run
     times: bool  # anything is timed
     baseline: Path | None  # another retread, which is timed beside this one
-    report: Report
+    baseline_ratios: list[float] = field(default_factory=list)  # of the times of the present job
 
     @property
     def home(self) -> Path:

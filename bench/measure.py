@@ -10,8 +10,7 @@ from context import Bench, Command, show
 MOST_RUNS = 7
 ENOUGH_SECONDS = 2.0
 # A difference of a few percent shows only over more runs.
-FEWEST_PAIRS, MOST_PAIRS = 3, 21
-PERCENT_OF_BASELINE = 105
+FEWEST_PAIRS, MOST_PAIRS = 3, 41
 
 
 @dataclass
@@ -34,7 +33,7 @@ def run_once(bench: Bench, command: Command) -> Measurement:
 
 
 def measure_beside(bench: Bench, command: Command, baseline: Path) -> list[Measurement]:
-    """Runs COMMAND by turns with BASELINE in retread's place, and reports the median ratio of their times."""
+    """Runs COMMAND by turns with BASELINE in retread's place, and notes the median ratio of their times."""
     older = [str(word).replace(str(bench.retread), str(baseline)) for word in command]
     runs: list[Measurement] = []
     ratios: list[float] = []
@@ -42,8 +41,7 @@ def measure_beside(bench: Bench, command: Command, baseline: Path) -> list[Measu
         before = run_once(bench, older)
         runs.append(run_once(bench, command))
         ratios.append(runs[-1].seconds / before.seconds)
-    name = show(command).replace(f"{bench.retread} ", "").replace(f"{bench.cache}/", "")
-    bench.report.under(f"{name}, of the baseline", 100 * statistics.median(ratios), PERCENT_OF_BASELINE, "%")
+    bench.baseline_ratios.append(statistics.median(ratios))
     return runs
 
 

@@ -6,8 +6,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 build_packages=(
     gcc libc6-dev meson ninja-build pkg-config
-    libdw-dev libelf-dev libiberty-dev liblzma-dev libncurses-dev libopencsd-dev libtraceevent-dev
-    libzstd-dev libzydis-dev zlib1g-dev
+    libdeflate-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libncurses-dev libopencsd-dev
+    libtraceevent-dev libzstd-dev libzydis-dev zlib1g-dev
 )
 test_packages=(binutils libcmocka-dev libipt-dev python3-pytest python3-pytest-xdist xz-utils zstd)
 # The tests that need one of these skip without it.

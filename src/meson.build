@@ -15,7 +15,7 @@ core_sources = files(
   'decode/coresight/builder.c', 'decode/coresight/clock.c', 'decode/coresight/config.c',
   'decode/coresight/cpu_decoder.c', 'decode/coresight/decoder.c', 'decode/coresight/follower.c',
   'decode/coresight/fragments.c', 'decode/coresight/frames.c', 'decode/coresight/gaps.c',
-  'decode/coresight/locator.c', 'decode/coresight/packet_guard.c',
+  'decode/coresight/locator.c', 'decode/coresight/opencsd.c', 'decode/coresight/packet_guard.c',
   'decode/coresight/snapshot/description.c', 'decode/coresight/snapshot/device.c',
   'decode/coresight/snapshot/ini.c', 'decode/coresight/snapshot/snapshot.c',
   'decode/coresight/source.c', 'decode/coresight/stream.c', 'decode/coresight/waypoints.c',

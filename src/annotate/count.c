@@ -76,10 +76,10 @@ static void count_sample(void *worker, const struct record *record, const struct
         !filter_passes_address(counter->filter, mapping, sample->ip))
         return;
     struct function_offset place = profile_locate(counter->profile, task, mapping, sample->ip);
-    profile_add_hits(counter->profile, place,
+    struct site *site = profile_add_hits(counter->profile, place,
                      (struct hits){.samples = 1, .period = sample->period, .event = sample->event->index});
-    if (place.function && sample->isa)
-        profile_site(counter->profile, place)->isa = sample->isa;
+    if (site && sample->isa)
+        site->isa = sample->isa;
     if (record && sample->branch_count)
         count_branch_stack(counter, sample, task);
 }
@@ -108,10 +108,9 @@ static void spread_block(struct profile *profile, const struct block_count *coun
     for (unsigned i = 0; i < block->count; i++) {
         if (!place.function || place.offset >= place.function->symbol->size)
             place = profile_locate(profile, count->task, step_mapping(count->step), address);
-        profile_add_hits(profile, place,
-                         (struct hits){.samples = executed, .period = executed, .event = event});
-        if (place.function) {
-            struct site *site = profile_site(profile, place);
+        struct site *site = profile_add_hits(
+            profile, place, (struct hits){.samples = executed, .period = executed, .event = event});
+        if (site) {
             site->executed += executed;
             site->taken += i + 1 == block->count ? count->steps[STEP_TAKEN] : 0;
             site->isa = block->isa;

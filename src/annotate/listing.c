@@ -284,10 +284,19 @@ static void link_jumps(const struct sweep *sweep)
     }
 }
 
-static int compare_sites(const void *left, const void *right)
+/* Lists the sites that lie in the code by offset. A mark for each byte is several times quicker than sorting. */
+static void list_sites(struct sweep *sweep)
 {
-    const struct site *a = *(const struct site *const *)left, *b = *(const struct site *const *)right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    const struct hashmap *sites = &sweep->listing->function->sites;
+    size_t words = sweep->code.size / 64 + 1;
+    uint64_t *marks = xcalloc(words, sizeof(*marks));
+    map_for_each (slot, sites)
+        if (slot->key < sweep->code.size)
+            marks[slot->key / 64] |= 1ULL << slot->key % 64;
+    for (size_t i = 0; i < words; i++)
+        for (uint64_t word = marks[i]; word; word &= word - 1)
+            vec_push(&sweep->sites, hashmap_get(sites, i * 64 + (size_t)__builtin_ctzll(word)));
+    free(marks);
 }
 
 static struct bytes read_code(const struct lister *lister, const struct function *function,
@@ -312,9 +321,7 @@ struct listing *listing_create(struct lister *lister, const struct function *fun
     }
     if (!image_elf_address(function_image(function), function->symbol->start, &listing->address))
         listing->address = function_address(function);
-    map_for_each (slot, &function->sites)
-        vec_push(&sweep.sites, slot->value);
-    vec_sort(&sweep.sites, compare_sites);
+    list_sites(&sweep);
     sweep.relocations = relocations_of(&lister->relocations, function);
 
     for (uint32_t offset = 0; offset < sweep.code.size;)

@@ -81,15 +81,17 @@ static void list_as_sampled(struct profile *profile, struct function *function)
         strmap_put(&profile->sampled_globals, name, function);
 }
 
-void profile_add_hits(struct profile *profile, struct function_offset place, struct hits amount)
+struct site *profile_add_hits(struct profile *profile, struct function_offset place, struct hits amount)
 {
     hits_add(&profile->hits, amount, &profile->arena);
     if (!place.function)
-        return;
+        return NULL;
     if (!place.function->hits)
         list_as_sampled(profile, place.function);
     hits_add(&place.function->hits, amount, &profile->arena);
-    hits_add(&profile_site(profile, place)->hits, amount, &profile->arena);
+    struct site *site = profile_site(profile, place);
+    hits_add(&site->hits, amount, &profile->arena);
+    return site;
 }
 
 struct function_offset profile_find_sampled(const struct profile *profile, const char *name)

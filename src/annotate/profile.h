@@ -76,8 +76,8 @@ struct site *profile_site(struct profile *profile, struct function_offset place)
 /* The range from FIRST to the offset LAST in the same function; added if it is new. */
 struct lbr_range *profile_lbr_range(struct profile *profile, struct function_offset first, uint32_t last);
 
-/* Counts samples at PLACE. */
-void profile_add_hits(struct profile *profile, struct function_offset place, struct hits amount);
+/* Counts samples at PLACE. Returns its site, if it is in a function. */
+struct site *profile_add_hits(struct profile *profile, struct function_offset place, struct hits amount);
 
 /* The start of a global function with samples that the linker knows as NAME, whatever follows an "@". */
 struct function_offset profile_find_sampled(const struct profile *profile, const char *name);

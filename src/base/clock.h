@@ -5,10 +5,15 @@
 
 #include <time.h>
 
+static inline uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * NSEC_PER_SEC + (uint64_t)now.tv_nsec;
+}
+
 /* Monotonic, right to a few milliseconds, and cheap enough to ask for each sample. */
 static inline uint64_t coarse_time_ns(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * NSEC_PER_SEC + (uint64_t)now.tv_nsec;
+    return clock_ns(CLOCK_MONOTONIC_COARSE);
 }

@@ -15,8 +15,8 @@ enum {
     CHUNK = 16 << 10,
     SMALL_FILE = 64 << 10, /* is read at once, and needs no descriptor afterwards */
     MOST_DESCRIPTORS = 4096,
-    PIECE = 4096,
-    LONGEST_PICK = 768, /* each piece goes on for this much into the next */
+    PIECE = 2048,
+    LONGEST_PICK = 128, /* each piece goes on for this much into the next */
 };
 
 struct file_view {

@@ -21,6 +21,7 @@
 /* Calls FUNCTION with the variable's address when the variable goes out of scope. */
 #define CLEANUP(function) __attribute__((cleanup(function)))
 
+#define CACHE_LINE ((size_t)64)
 #define MEBIBYTE (UINT64_C(1) << 20)
 #define NSEC_PER_SEC UINT64_C(1000000000)
 

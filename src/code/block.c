@@ -13,12 +13,12 @@
 #define PLACEMENTS_SIZE (sizeof(struct placement) << STEP_PLACEMENT_BITS)
 
 enum {
-    /* Most blocks end within this many bytes, so the rest is read only when needed. */
-    FIRST_READ = 64,
+    /* Most blocks end within this many bytes, so more are read only when needed. */
+    ONE_READ = 64,
     LONGEST_CODE = BLOCK_MAX_INSTRUCTIONS * INSN_MAX_LENGTH,
     EVERY_INSTRUCTION = 0,
-    NEIGHBOURHOOD = 128,
-    BYTES_PER_SLOT = 16,
+    NEIGHBOURHOOD = 512,
+    BYTES_PER_SLOT = 8,
 };
 
 /* A place in the table: a block, with enough of the hash to pass over others without touching them. */
@@ -266,16 +266,16 @@ static const struct block *decode(struct block_cache *cache, struct key key, uin
 {
     const struct mapping *segment = key.segment;
     uint64_t address = key.address;
-    uint8_t lengths[BLOCK_MAX_INSTRUCTIONS], code[LONGEST_CODE];
+    uint8_t lengths[BLOCK_MAX_INSTRUCTIONS], code[LONGEST_CODE + ONE_READ];
     struct draft draft = {.lengths = lengths, .code = code};
-    size_t available = mapping_read(segment, address, code, FIRST_READ);
-    bool more = available == FIRST_READ;
+    size_t available = 0;
+    bool more = true;
     while (draft.last.kind == INSN_OTHER && draft.count < BLOCK_MAX_INSTRUCTIONS &&
            address + draft.size < segment->end) {
         if (more && available - draft.size < INSN_MAX_LENGTH) {
-            size_t longer = mapping_read(segment, address, code, sizeof(code));
-            available = MAX(available, longer);
-            more = false;
+            size_t count = mapping_read(segment, address + draft.size, code + draft.size, ONE_READ);
+            available = draft.size + count;
+            more = count == ONE_READ;
         }
         struct insn insn;
         if (!insn_decode(key.isa, (struct bytes){code + draft.size, available - draft.size},

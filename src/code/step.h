@@ -38,6 +38,12 @@ static inline const struct block *step_block(step_t step)
     return block_of_links(step_links(step));
 }
 
+/* The same for a step that may be 0. */
+static inline const struct block *step_block_if_any(step_t step)
+{
+    return step ? step_block(step) : NULL;
+}
+
 static inline const struct block_page *step_page(step_t step)
 {
     return block_page(step_links(step));

@@ -3,8 +3,8 @@
 #include "base/dwarf_numbers.h"
 #include "image/elf_symbols.h"
 
+#include <libdeflate.h>
 #include <stdio.h>
-#include <zlib.h>
 #include <zstd.h>
 
 enum {
@@ -14,13 +14,24 @@ enum {
     ALWAYS_ALLOWED_SIZE = 1 << 20,
 };
 
+/* *SIZE is the room in BUFFER, and becomes what was used of it. */
+static bool inflate_whole(const void *packed, size_t packed_size, void *buffer, size_t *size)
+{
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    if (!inflater)
+        out_of_memory();
+    bool whole = libdeflate_zlib_decompress(inflater, packed, packed_size, buffer, *size, size) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return whole;
+}
+
 static struct section_data expand(struct reader *packed, uint32_t method, uint64_t size)
 {
     size_t packed_size = reader_left(packed);
     bool plausible = size <= ALWAYS_ALLOWED_SIZE || size / MAX_COMPRESSION_RATIO <= packed_size;
     uint8_t *buffer = !packed->failed && plausible ? malloc((size_t)size + 1) : NULL;
-    uLongf made = size;
-    if (buffer && method == ELFCOMPRESS_ZLIB && uncompress(buffer, &made, packed->next, packed_size) == Z_OK)
+    size_t made = (size_t)size;
+    if (buffer && method == ELFCOMPRESS_ZLIB && inflate_whole(packed->next, packed_size, buffer, &made))
         return (struct section_data){{buffer, made}, buffer};
     if (buffer && method == COMPRESSED_ZSTD &&
         ZSTD_decompress(buffer, size, packed->next, packed_size) == size)

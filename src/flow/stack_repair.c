@@ -42,7 +42,10 @@ static const char *raw_name_at(const struct machine *machine, const struct task 
 static bool saves_context(const char *name)
 {
     static const char *const savers[] = {"setjmp", "sigsetjmp", "getcontext"};
-    name += strspn(name, "_");
+    while (*name == '_')
+        name++;
+    if (*name != 's' && *name != 'g')
+        return false;
     size_t length = strcspn(name, "@");
     for (size_t i = 0; i < ARRAY_SIZE(savers); i++)
         if (strlen(savers[i]) == length && memcmp(name, savers[i], length) == 0)

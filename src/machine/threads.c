@@ -204,7 +204,7 @@ static bool is_task(const struct task *task, const struct task *wanted)
            CONTAINER_OF(task, const struct interned_task, task)->given_comm == wanted->comm;
 }
 
-static const struct task *intern_task(struct machine *machine, const struct task *wanted)
+static NOINLINE const struct task *intern_task(struct machine *machine, const struct task *wanted)
 {
     uint64_t parts[] = {(uint64_t)(uint32_t)wanted->pid << 32 | (uint32_t)wanted->tid,
                         (uintptr_t)wanted->comm, (uintptr_t)wanted->user, (uintptr_t)wanted->kernel};
@@ -227,7 +227,7 @@ static const struct task *intern_task(struct machine *machine, const struct task
     return &known->task;
 }
 
-static const struct task *task_at(struct machine *machine, int32_t pid, int32_t tid, struct moment moment)
+static ALWAYS_INLINE const struct task *task_at(struct machine *machine, int32_t pid, int32_t tid, struct moment moment)
 {
     struct thread_version *thread = thread_at(machine, pid, tid, moment.ordinal), *owner = thread;
     struct task wanted = {

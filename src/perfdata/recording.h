@@ -108,7 +108,7 @@ void recording_release(const struct recording *recording, struct bytes payload);
 /*
  * True if the file has been cut or overwritten. Ask after waiting for the user, and before anything more of
  * the recording is used: that could raise SIGBUS. If it is true, all bytes read as zeros and no more records
- * come. Takes a few nanoseconds most times. Thread-safe.
+ * come. Most times it takes no system call. Thread-safe.
  */
 bool recording_has_changed(const struct recording *recording);
 

@@ -25,7 +25,7 @@ void file_watch_remove(struct file_watch *watch, struct bytes map);
 
 /*
  * True if a file has been cut or overwritten; its map then reads as zeros. One that has only grown, or was
- * renamed or deleted, does not count. Unless THOROUGH, an answer from the last few milliseconds will do.
+ * renamed or deleted, does not count. Unless THOROUGH, an answer from a moment ago will do.
  */
 bool file_watch_look(struct file_watch *watch, bool thorough);
 

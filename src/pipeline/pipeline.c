@@ -93,10 +93,7 @@ static void feed(const struct pipeline *pipeline, const struct consumer *consume
 
 static bool is_unchanged(void *recording)
 {
-    struct error *error = recording_change_error(recording);
-    bool unchanged = !error;
-    error_free(error);
-    return unchanged;
+    return !recording_has_changed(recording);
 }
 
 struct error *pipeline_run(struct pipeline *pipeline, const struct consumer *consumer, struct output *output)

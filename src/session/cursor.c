@@ -5,6 +5,7 @@
 
 enum {
     RECORDS_BETWEEN_PROGRESS = 4096,
+    LONGEST_PREFETCH = 1024,
     /* Beyond this the one thread that uses the flow is the limit, so more only cost memory. */
     MOST_DEFAULT_JOBS = 32,
 };
@@ -136,11 +137,14 @@ struct pool *cursor_pool(const struct cursor *cursor)
     return cursor->decoding.pool;
 }
 
-static bool read_record(struct cursor *cursor)
+static ALWAYS_INLINE bool read_record(struct cursor *cursor)
 {
     const struct query *query = &cursor->query;
     if (!recording_next(cursor->reader, &cursor->record))
         return false;
+    /* Most of a long record is not read until its line has been begun. */
+    for (size_t i = CACHE_LINE; i < MIN(cursor->record.bytes.size, LONGEST_PREFETCH); i += CACHE_LINE)
+        __builtin_prefetch(cursor->record.bytes.data + i);
     if (!cursor->session->scanned)
         machine_apply(cursor->session->setup.machine, &cursor->record);
     if (cursor->record.ordinal % RECORDS_BETWEEN_PROGRESS == 0 && query->progress &&
@@ -161,7 +165,7 @@ static void place_at_record(const struct cursor *cursor, struct cursor_entry *en
     };
 }
 
-static void deliver_record(const struct cursor *cursor, struct cursor_entry *entry)
+static ALWAYS_INLINE void deliver_record(const struct cursor *cursor, struct cursor_entry *entry)
 {
     place_at_record(cursor, entry);
     entry->record = &cursor->record;

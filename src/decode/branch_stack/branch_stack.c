@@ -94,7 +94,7 @@ const struct block *span_cursor_next(struct span_cursor *cursor)
     if (cursor->arrived || cursor->address > cursor->last || cursor->address >= cursor->mapping->end)
         return NULL;
     const struct block *block =
-        step_block(step_find(cursor->blocks, cursor->mapping, cursor->address, cursor->isa));
+        step_block_if_any(step_find(cursor->blocks, cursor->mapping, cursor->address, cursor->isa));
     cursor->block_address = cursor->address;
     if (!block)
         return NULL;

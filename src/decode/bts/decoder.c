@@ -78,7 +78,7 @@ static const struct gap_reason *add_straight_steps(const struct bts_decoder *dec
     const struct gap_reason *error = end - decoder->ip > LONGEST_STRAIGHT_CODE ? &mismatch : NULL;
     for (uint64_t ip = decoder->ip; !error && ip < end;) {
         step_t step = step_at(decoder, ip);
-        const struct block *block = step_block(step);
+        const struct block *block = step_block_if_any(step);
         unsigned count = 0;
         while (block && count < block->count && ip < end)
             ip += block_lengths(block)[count++];
@@ -141,7 +141,7 @@ void bts_decode(struct bts_decoder *decoder, struct bts_record record, struct fl
     step_t step = record.from ? step_at(decoder, record.from) : 0;
     if (step)
         step = step_prefix(decoder->setup->blocks, step, 1);
-    const struct block *block = step_block(step);
+    const struct block *block = step_block_if_any(step);
     if (record.from && record.to) {
         branch.block = block;
         flags = block ? block_branch_flags(block) : 0;

@@ -143,7 +143,7 @@ static void close_range(struct builder *builder, const struct element *next, uin
     struct open_branch *branch = &builder->branch;
     size_t first = builder->work.batch->steps.count;
     step_t step = builder->released ? builder->released : add_steps(builder);
-    const struct block *block = step_block(step);
+    const struct block *block = step_block_if_any(step);
     bool has_steps = !builder->released;
     builder->has_range = false;
     builder->released = 0;

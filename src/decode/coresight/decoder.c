@@ -1,5 +1,6 @@
 #include "decode/coresight/decoder.h"
 
+#include "decode/coresight/opencsd.h"
 #include "decode/coresight/frames.h"
 #include "decode/coresight/packet_guard.h"
 
@@ -38,10 +39,10 @@ const char *decoder_name(const struct etm_config *etm)
 static bool add_etm(dcd_tree_handle_t tree, const struct etm_config *etm, int flags, unsigned char *channel)
 {
     if (etm->protocol == PROTOCOL_ETM3)
-        return !ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, flags,
+        return !opencsd.dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, flags,
                                        &(ocsd_etmv3_cfg){OLD_SETTINGS(etm)}, channel);
     if (etm->protocol == PROTOCOL_PTM)
-        return !ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, flags, &(ocsd_ptm_cfg){OLD_SETTINGS(etm)},
+        return !opencsd.dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, flags, &(ocsd_ptm_cfg){OLD_SETTINGS(etm)},
                                        channel);
     ocsd_etmv4_cfg settings = {
         .reg_configr = etm->registers[REG_CONFIG],
@@ -53,12 +54,12 @@ static bool add_etm(dcd_tree_handle_t tree, const struct etm_config *etm, int fl
         .arch_ver = etm->architecture,
         .core_prof = etm->profile,
     };
-    return !ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, flags, &settings, channel);
+    return !opencsd.dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, flags, &settings, channel);
 }
 
 static ocsd_datapath_resp_t command(dcd_tree_handle_t tree, ocsd_datapath_op_t operation)
 {
-    return ocsd_dt_process_data(tree, operation, 0, 0, NULL, NULL);
+    return opencsd.dt_process_data(tree, operation, 0, 0, NULL, NULL);
 }
 
 /* Returns how much of DATA was used before it ended or a part was refused, and whether one was. */
@@ -68,7 +69,7 @@ static size_t process(dcd_tree_handle_t tree, struct bytes data, bool *refused)
     ocsd_datapath_resp_t response = OCSD_RESP_CONT;
     while (!OCSD_DATA_RESP_IS_FATAL(response) && done < data.size) {
         uint32_t used = 0;
-        response = ocsd_dt_process_data(tree, OCSD_OP_DATA, (ocsd_trc_index_t)done,
+        response = opencsd.dt_process_data(tree, OCSD_OP_DATA, (ocsd_trc_index_t)done,
                                         (uint32_t)MIN(data.size - done, MAX_FEED), data.data + done, &used);
         done += used;
         if (!used && !OCSD_DATA_RESP_IS_WAIT(response))
@@ -82,7 +83,7 @@ static size_t process(dcd_tree_handle_t tree, struct bytes data, bool *refused)
 
 static bool attach_memory(struct decoder *decoder)
 {
-    return ocsd_dt_add_callback_mem_acc(decoder->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+    return opencsd.dt_add_callback_mem_acc(decoder->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
                                         decoder->client.read, decoder->client.context) == OCSD_OK;
 }
 
@@ -107,7 +108,7 @@ static bool attach_output(const struct decoder *decoder)
     if (pause_leak_checks)
         pause_leak_checks();
     ocsd_err_t status =
-        ocsd_dt_set_gen_elem_outfn(decoder->tree, decoder->client.accept, decoder->client.context);
+        opencsd.dt_set_gen_elem_outfn(decoder->tree, decoder->client.accept, decoder->client.context);
     if (resume_leak_checks)
         resume_leak_checks();
     return status == OCSD_OK;
@@ -119,24 +120,20 @@ static bool connect_client(struct decoder *decoder, const struct etm_config *etm
     unsigned char channel;
     if (client->take_packet)
         return add_etm(decoder->tree, etm, OCSD_CREATE_FLG_PACKET_PROC, &channel) &&
-               ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_SINK,
+               opencsd.dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_SINK,
                                               (void *)client->take_packet, client->context) == OCSD_OK;
     return add_etm(decoder->tree, etm, OCSD_CREATE_FLG_FULL_DECODER, &channel) && attach_memory(decoder) &&
            attach_output(decoder) &&
            (etm->protocol < PROTOCOL_ETM4 ||
-            ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_MON,
+            opencsd.dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_MON,
                                            (void *)monitor_packet, decoder) == OCSD_OK);
 }
 
 struct decoder *decoder_create(const struct etm_config *etm, const struct decoder_client *client)
 {
-    static bool log_is_off;
     pthread_mutex_lock(&library_lock);
-    if (!log_is_off)
-        ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, false);
-    log_is_off = true;
     struct decoder *decoder = xmalloc(sizeof(*decoder));
-    *decoder = (struct decoder){.tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0), .client = *client};
+    *decoder = (struct decoder){.tree = opencsd.create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0), .client = *client};
     if (!decoder->tree)
         out_of_memory();
     bool connected = connect_client(decoder, etm);
@@ -152,7 +149,7 @@ void decoder_destroy(struct decoder *decoder)
     if (!decoder)
         return;
     pthread_mutex_lock(&library_lock);
-    ocsd_destroy_dcd_tree(decoder->tree);
+    opencsd.destroy_dcd_tree(decoder->tree);
     pthread_mutex_unlock(&library_lock);
     free(decoder);
 }
@@ -180,7 +177,7 @@ void decoder_finish(struct decoder *decoder)
         response = command(decoder->tree, OCSD_OP_FLUSH);
     command(decoder->tree, OCSD_OP_RESET);
     /* The only way to make OpenCSD forget the code that it has read, which may since have been unmapped. */
-    if (decoder->client.read && ocsd_dt_remove_mem_acc(decoder->tree, 0, OCSD_MEM_SPACE_ANY) == OCSD_OK &&
+    if (decoder->client.read && opencsd.dt_remove_mem_acc(decoder->tree, 0, OCSD_MEM_SPACE_ANY) == OCSD_OK &&
         !attach_memory(decoder))
         out_of_memory();
 }
@@ -200,7 +197,7 @@ static ocsd_datapath_resp_t list_packet(const void *context, const ocsd_datapath
     unsigned trace_id = etm_trace_id(lister->etm);
     char words[1024];
     if (operation == OCSD_OP_DATA &&
-        ocsd_pkt_str(protocols[lister->etm->protocol], packet, words, sizeof(words)) == OCSD_OK)
+        opencsd.pkt_str(protocols[lister->etm->protocol], packet, words, sizeof(words)) == OCSD_OK)
         text_printf(lister->out, "\tIdx:%" PRIu64 "; ID:%x;\t%s\n", lister->offset + index, trace_id, words);
     else if (operation == OCSD_OP_RESET)
         text_printf(lister->out, "\tID:%x\tRESET operation on trace decode path\n", trace_id);
@@ -212,7 +209,7 @@ void decoder_list_packets(const struct etm_config *const *etms, size_t count,
 {
     pthread_mutex_lock(&library_lock);
     dcd_tree_handle_t tree =
-        ocsd_create_dcd_tree(fragment->raw ? OCSD_TRC_SRC_SINGLE : OCSD_TRC_SRC_FRAME_FORMATTED,
+        opencsd.create_dcd_tree(fragment->raw ? OCSD_TRC_SRC_SINGLE : OCSD_TRC_SRC_FRAME_FORMATTED,
                              OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
     if (!tree)
         out_of_memory();
@@ -221,7 +218,7 @@ void decoder_list_packets(const struct etm_config *const *etms, size_t count,
         unsigned char channel;
         listers[i] = (struct packet_lister){etms[i], fragment->offset, out};
         if (add_etm(tree, etms[i], OCSD_CREATE_FLG_PACKET_PROC, &channel))
-            ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_SINK, (void *)list_packet,
+            opencsd.dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_SINK, (void *)list_packet,
                                            &listers[i]);
     }
     struct bytes data = fragment->data;
@@ -231,7 +228,7 @@ void decoder_list_packets(const struct etm_config *const *etms, size_t count,
     size_t used = process(tree, data, &refused);
     if (refused)
         text_printf(out, "\tThe trace is damaged at offset %zu; the rest is not listed\n", used);
-    ocsd_destroy_dcd_tree(tree);
+    opencsd.destroy_dcd_tree(tree);
     pthread_mutex_unlock(&library_lock);
     free(listers);
 }

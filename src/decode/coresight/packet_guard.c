@@ -1,5 +1,7 @@
 #include "decode/coresight/packet_guard.h"
 
+#include "decode/coresight/opencsd.h"
+
 enum {
     MISPREDICTS_SAFELY = 0x010401, /* from this release of OpenCSD on */
 };
@@ -31,7 +33,7 @@ static bool track_speculation(struct packet_guard *guard, const ocsd_etmv4_i_pkt
     } else if (type >= ETM4_PKT_I_CANCEL_F1_MISPRED && type <= ETM4_PKT_I_CANCEL_F3) {
         add_atoms(guard, packet->atom.num);
         cancel(guard, packet->cancel_elements);
-        return guard->bare_atoms & 1 || ocsd_get_version() >= MISPREDICTS_SAFELY;
+        return guard->bare_atoms & 1 || opencsd.get_version() >= MISPREDICTS_SAFELY;
     }
     return true;
 }

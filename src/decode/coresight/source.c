@@ -1,5 +1,6 @@
 #include "decode/coresight/source.h"
 
+#include "decode/coresight/opencsd.h"
 #include "decode/branch_stack/branch_stack.h"
 #include "decode/coresight/stream.h"
 #include "decode/coresight/waypoints.h"
@@ -199,6 +200,8 @@ struct error *coresight_source_create(const struct trace_setup *setup, const str
     struct error *error = config_parse(info, &source->trace.config);
     if (!error)
         error = find_traced_event(source);
+    if (!error)
+        error = opencsd_load();
     if (error) {
         destroy(&source->base);
         return error_wrap(error, "%s", recording_name(setup->recording));

@@ -1,5 +1,6 @@
 #include "decode/coresight/stream.h"
 
+#include "decode/coresight/opencsd.h"
 #include "base/search.h"
 #include "decode/coresight/follower.h"
 #include "decode/coresight/frames.h"
@@ -87,7 +88,7 @@ static struct channel *add_channel(struct stream *stream, const struct etm_confi
         warnings_add(stream->trace->setup->warnings, WARNING_UNSUPPORTED,
                      "trace instructions only, without data or conditional instructions",
                      "%s: the trace of CPU %d is left out, as OpenCSD %s does not support its settings",
-                     recording_name(stream->trace->setup->recording), etm->cpu, ocsd_get_version_str());
+                     recording_name(stream->trace->setup->recording), etm->cpu, opencsd.get_version_str());
     return vec_last(&stream->channels);
 }
 

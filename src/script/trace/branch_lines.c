@@ -122,10 +122,11 @@ static ALWAYS_INLINE const struct branch_text *confirm_text(struct run_worker *w
                                                 : find_text(worker, run, step);
 }
 
-static ALWAYS_INLINE const struct branch_text *text_of(struct run_worker *worker, const struct run *run,
-                                                       step_t step)
+/* Fetches the head of GUESS, which may be NULL, and the line at which the wanted part most likely lies. */
+static ALWAYS_INLINE void prefetch_text(const struct step_text *guess, size_t offset)
 {
-    return confirm_text(worker, run, step, step_texts_guess(&worker->texts, step));
+    __builtin_prefetch(guess);
+    __builtin_prefetch((const void *)((uintptr_t)guess + offset));
 }
 
 /* For a branch with flags of the moment, or whose target is in no block of this run. */
@@ -192,8 +193,7 @@ static ALWAYS_INLINE char *add_indented(struct run_worker *worker, const struct 
 
 /* A line to print. */
 struct shown_branch {
-    const struct branch_text *from;
-    const struct step_text *to; /* a guess */
+    const struct step_text *from, *to; /* guesses */
     step_t target;
     size_t index;
 };
@@ -226,27 +226,32 @@ static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct ru
     }
     bool ends_with_branch = count && indexes[count - 1] == run->count - 1;
 
-    /* Finding all the texts first lets their cache misses overlap. */
     struct shown_branch branches[RUN_MOST_STEPS], *end = branches;
-    for (const uint8_t *index = indexes, *last = indexes + count - ends_with_branch; index < last; index++) {
-        const struct branch_text *from = text_of(worker, run, run->steps[*index]);
-        step_t target = run->steps[*index + 1];
-        *end = (struct shown_branch){from, step_texts_guess(&worker->texts, target), target, *index};
-        __builtin_prefetch(end->to);
-        end += from->shown;
+    const step_t *steps = run->steps;
+    bool skips_returns = !(worker->shared->branch_filter & BRANCH_FLAG_RETURN);
+    for (size_t i = 0; i < count - ends_with_branch; i++) {
+        end->index = indexes[i];
+        end->target = steps[indexes[i] + 1];
+        end += !skips_returns || step_block(steps[indexes[i]])->kind != INSN_RETURN;
     }
     step_t after = ends_with_branch ? step_after(run) : 0;
-    if (after) {
-        const struct branch_text *from = text_of(worker, run, run->steps[run->count - 1]);
-        *end = (struct shown_branch){from, step_texts_guess(&worker->texts, after), after, run->count - 1};
-        end += from->shown;
+    if (after)
+        *end++ = (struct shown_branch){.target = after, .index = run->count - 1};
+
+    /* Asking for all the texts first lets their cache misses overlap. */
+    const struct step_texts texts = {worker->texts.shared};
+    for (struct shown_branch *branch = branches; branch < end; branch++) {
+        prefetch_text(branch->from = step_texts_guess(&texts, steps[branch->index]), CACHE_LINE);
+        prefetch_text(branch->to = step_texts_guess(&texts, branch->target), 2 * CACHE_LINE);
     }
 
     const char *head = worker->head.data;
     const size_t head_size = worker->head.size;
     for (const struct shown_branch *branch = branches; branch < end; branch++) {
-        const struct branch_text *from = branch->from,
-                                 *to = confirm_text(worker, run, branch->target, branch->to);
+        const struct branch_text *from = confirm_text(worker, run, steps[branch->index], branch->from);
+        if (UNLIKELY(!from->shown))
+            continue;
+        const struct branch_text *to = confirm_text(worker, run, branch->target, branch->to);
         size_t room = head_size + from->starts[PART_COUNT] + to->starts[PART_COUNT] + SLACK;
         char *next = copy_text(text_reserve(out, room), head, head_size, HEAD_CHUNKS);
         next = copy_part(next, from, PART_START, PART_CHUNKS);
