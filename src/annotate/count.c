@@ -5,16 +5,22 @@
 
 /* How often one block ran. */
 struct block_count {
-    step_t step; /* the first time; 0 if it never did */
-    const struct task *task;
     uint64_t steps[2]; /* by whether its branch was taken */
+};
+
+/* Where it first did. */
+struct first_run {
+    step_t step; /* 0 if it never did */
+    const struct task *task;
 };
 
 struct profile_counter {
     struct profile *profile;
     const struct filter *filter;
     const struct machine *machine;
-    VEC(struct block_count) blocks; /* by ID */
+    /* By the block's ID. They lie apart, as only the counts are used at every step. */
+    VEC(struct block_count) blocks;
+    VEC(struct first_run) first_runs;
 };
 
 static struct function_offset locate_branch_end(struct profile_counter *counter, const struct sample *sample,
@@ -76,8 +82,9 @@ static void count_sample(void *worker, const struct record *record, const struct
         !filter_passes_address(counter->filter, mapping, sample->ip))
         return;
     struct function_offset place = profile_locate(counter->profile, task, mapping, sample->ip);
-    struct site *site = profile_add_hits(counter->profile, place,
-                     (struct hits){.samples = 1, .period = sample->period, .event = sample->event->index});
+    struct site *site = profile_add_hits(
+        counter->profile, place,
+        (struct hits){.samples = 1, .period = sample->period, .event = sample->event->index});
     if (site && sample->isa)
         site->isa = sample->isa;
     if (record && sample->branch_count)
@@ -93,21 +100,23 @@ static void count_run(void *worker, const struct run *run, UNUSED struct text *o
         uint32_t id = step_block_id(*step);
         vec_reach(&counter->blocks, id);
         struct block_count *count = &counter->blocks.items[id];
-        if (UNLIKELY(!count->step))
-            *count = (struct block_count){*step, run->item->task};
-        count->steps[*step & STEP_TAKEN]++;
+        if (UNLIKELY(!count->steps[*step & STEP_TAKEN]++ && !count->steps[~*step & STEP_TAKEN])) {
+            vec_reach(&counter->first_runs, id);
+            counter->first_runs.items[id] = (struct first_run){*step, run->item->task};
+        }
     }
 }
 
 /* Gives each instruction of a block the block's count, as samples of EVENT too. */
-static void spread_block(struct profile *profile, const struct block_count *count, uint32_t event)
+static void spread_block(struct profile *profile, const struct first_run *first,
+                         const struct block_count *count, uint32_t event)
 {
-    const struct block *block = step_block(count->step);
-    uint64_t executed = count->steps[0] + count->steps[1], address = step_address(count->step);
+    const struct block *block = step_block(first->step);
+    uint64_t executed = count->steps[0] + count->steps[1], address = step_address(first->step);
     struct function_offset place = {0};
     for (unsigned i = 0; i < block->count; i++) {
         if (!place.function || place.offset >= place.function->symbol->size)
-            place = profile_locate(profile, count->task, step_mapping(count->step), address);
+            place = profile_locate(profile, first->task, step_mapping(first->step), address);
         struct site *site = profile_add_hits(
             profile, place, (struct hits){.samples = executed, .period = executed, .event = event});
         if (site) {
@@ -151,10 +160,12 @@ struct error *count_recording(struct pipeline *pipeline, const struct query *que
     struct error *error = pipeline_run(pipeline, &consumer, NULL);
 
     if (profile->traced)
-        vec_for_each (count, &counter.blocks)
-            if (count->step &&
-                filter_passes_address(filter, step_mapping(count->step), step_address(count->step)))
-                spread_block(profile, count, profile->traced->index);
+        vec_for_each (first, &counter.first_runs)
+            if (first->step &&
+                filter_passes_address(filter, step_mapping(first->step), step_address(first->step)))
+                spread_block(profile, first, &counter.blocks.items[step_block_id(first->step)],
+                             profile->traced->index);
+    vec_free(&counter.first_runs);
     vec_free(&counter.blocks);
     return error;
 }

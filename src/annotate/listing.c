@@ -284,7 +284,8 @@ static void link_jumps(const struct sweep *sweep)
     }
 }
 
-/* Lists the sites that lie in the code by offset. A mark for each byte is several times quicker than sorting. */
+/* Lists the sites that lie in the code by offset. A mark for each byte is several times quicker than sorting.
+ */
 static void list_sites(struct sweep *sweep)
 {
     const struct hashmap *sites = &sweep->listing->function->sites;

@@ -32,11 +32,23 @@ void *xmalloc(size_t size)
     return checked(malloc(size ? size : 1));
 }
 
-void *xmalloc_huge(size_t pages)
+void *xcalloc_huge(size_t pages)
 {
-    void *memory = checked(aligned_alloc(HUGE_PAGE, pages * HUGE_PAGE));
-    madvise(memory, pages * HUGE_PAGE, MADV_HUGEPAGE);
-    return memory;
+    size_t size = pages * HUGE_PAGE;
+    char *room = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        out_of_memory();
+    size_t before = -(uintptr_t)room % HUGE_PAGE;
+    if (before)
+        munmap(room, before);
+    munmap(room + before + size, HUGE_PAGE - before);
+    madvise(room + before, size, MADV_HUGEPAGE);
+    return room + before;
+}
+
+void free_huge(void *memory, size_t pages)
+{
+    munmap(memory, pages * HUGE_PAGE);
 }
 
 void *xcalloc(size_t count, size_t size)

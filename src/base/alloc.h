@@ -21,5 +21,6 @@ enum {
     HUGE_PAGE = 2 << 20,
 };
 
-/* PAGES times HUGE_PAGE bytes, aligned to that, and in huge pages where the kernel has them. */
-ALLOCATOR void *xmalloc_huge(size_t pages);
+/* PAGES times HUGE_PAGE zeros, aligned to that, and in huge pages where the kernel has them. */
+ALLOCATOR void *xcalloc_huge(size_t pages);
+void free_huge(void *memory, size_t pages);

@@ -9,13 +9,14 @@ enum {
 
 struct arena_chunk {
     struct arena_chunk *older;
+    size_t size;
     char data[];
 };
 
 /* Large arenas take whole huge pages: page faults are most of the cost of filling a cache. */
 static void *allocate_chunk(size_t size)
 {
-    return size == HUGE_PAGE ? xmalloc_huge(1) : xmalloc(size);
+    return size == HUGE_PAGE ? xcalloc_huge(1) : xmalloc(size);
 }
 
 static void grow(struct arena *arena, size_t needed)
@@ -24,6 +25,7 @@ static void grow(struct arena *arena, size_t needed)
     size = MAX(size, needed + sizeof(struct arena_chunk));
     struct arena_chunk *chunk = allocate_chunk(size);
     chunk->older = arena->chunks;
+    chunk->size = size;
     arena->chunks = chunk;
     arena->next = chunk->data;
     arena->end = (char *)chunk + size;
@@ -71,7 +73,10 @@ static void free_chunks(struct arena_chunk *chunk)
 {
     while (chunk) {
         struct arena_chunk *older = chunk->older;
-        free(chunk);
+        if (chunk->size == HUGE_PAGE)
+            free_huge(chunk, 1);
+        else
+            free(chunk);
         chunk = older;
     }
 }

@@ -254,6 +254,12 @@ static bool is_loaded(const struct file_view *view, size_t offset, size_t size)
 static bool load_chunks(struct file_view *view, size_t first, size_t end)
 {
     size_t size = MIN(end * CHUNK, view->size) - first * CHUNK;
+    /* A part that fills half a huge page is worth all of it. */
+    uintptr_t start = (uintptr_t)view->data + first * CHUNK, huge = -(uintptr_t)HUGE_PAGE;
+    uintptr_t low = MAX((start + HUGE_PAGE / 2) & huge, (uintptr_t)view->data),
+              high = MIN((start + size + HUGE_PAGE / 2) & huge, ((uintptr_t)view->data + view->size) & huge);
+    if (size >= HUGE_PAGE / 2 && low < high)
+        madvise((void *)low, high - low, MADV_HUGEPAGE);
 #ifdef MADV_POPULATE_WRITE
     /* This is cheaper than a fault for each page. */
     madvise(view->data + first * CHUNK, size, MADV_POPULATE_WRITE);

@@ -3,8 +3,10 @@
 #include "cli/commands.h"
 #include "cli/perf_link.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static const struct command *const commands[] = {
@@ -65,8 +67,27 @@ static void report_no_memory(void)
     _Exit(1);
 }
 
+/* Page faults are a tenth of a short run, so the start of the heap is put in huge pages. */
+static void prepare_heap(void)
+{
+    enum {
+        HUGE_HEAP = 32 << 20,
+        LARGEST_IN_HEAP = 8 << 20,
+        DEFAULT_PAD = 128 << 10,
+    };
+    mallopt(M_MMAP_THRESHOLD, LARGEST_IN_HEAP);
+    mallopt(M_TRIM_THRESHOLD, 2 * HUGE_HEAP);
+    char *start = sbrk(0);
+    mallopt(M_TOP_PAD, HUGE_HEAP);
+    void *volatile grown = malloc(DEFAULT_PAD * 2);
+    mallopt(M_TOP_PAD, DEFAULT_PAD);
+    madvise(start, (size_t)((char *)sbrk(0) - start), MADV_HUGEPAGE);
+    free(grown);
+}
+
 int main(int argc, char **argv)
 {
+    prepare_heap();
     on_out_of_memory(report_no_memory);
     if (argc > 0 && is_perf_link(argv[0]))
         return perf_link_main(argc, argv);

@@ -61,7 +61,16 @@ struct draft {
 static struct block_slot *allocate_slots(size_t count)
 {
     size_t size = count * sizeof(struct block_slot);
-    return size < HUGE_PAGE ? xcalloc(1, size) : memset(xmalloc_huge(size / HUGE_PAGE), 0, size);
+    return size < HUGE_PAGE ? xcalloc(1, size) : xcalloc_huge(size / HUGE_PAGE);
+}
+
+static void free_slots(struct block_cache *cache)
+{
+    size_t size = cache->capacity * sizeof(struct block_slot);
+    if (size < HUGE_PAGE)
+        free(cache->slots);
+    else
+        free_huge(cache->slots, size / HUGE_PAGE);
 }
 
 static struct block *block_at(const struct block_cache *cache, uint32_t id)
@@ -90,9 +99,9 @@ void block_cache_destroy(struct block_cache *cache)
         return;
     arena_free(&cache->arena);
     vec_for_each (page, &cache->pages)
-        free(*page);
+        free_huge(*page, 1);
     vec_free(&cache->pages);
-    free(cache->slots);
+    free_slots(cache);
     hashmap_free(&cache->segments);
     hashmap_free(&cache->placed);
     munmap(cache->placements, PLACEMENTS_SIZE);
@@ -127,12 +136,6 @@ static struct block_slot *find_slot(const struct block_cache *cache, struct key 
     }
 }
 
-static void prefetch_slot(const struct block_cache *cache, struct key key, uint64_t address)
-{
-    key.address = address;
-    __builtin_prefetch(&cache->slots[hash_key(key) & (cache->capacity - 1)]);
-}
-
 static void grow_table(struct block_cache *cache)
 {
     size_t capacity = cache->capacity * (cache->capacity * sizeof(struct block_slot) < HUGE_PAGE ? 8 : 2);
@@ -145,7 +148,7 @@ static void grow_table(struct block_cache *cache)
             i++;
         slots[i & (capacity - 1)] = *old;
     }
-    free(cache->slots);
+    free_slots(cache);
     cache->slots = slots;
     cache->capacity = capacity;
 }
@@ -188,7 +191,7 @@ static struct block *create_block(struct block_cache *cache, struct key key, con
                                   const struct block *whole)
 {
     if (cache->count % PAGE_BLOCKS == 0) {
-        struct block_page *page = xmalloc_huge(1);
+        struct block_page *page = xcalloc_huge(1);
         if (cache->pages.count == MOST_BLOCK_PAGES || (uint64_t)(uintptr_t)page >> (64 - REF_LINKS_SHIFT))
             out_of_memory();
         page->number = (uint32_t)cache->pages.count;
@@ -199,11 +202,11 @@ static struct block *create_block(struct block_cache *cache, struct key key, con
     memcpy(data, draft->lengths, draft->count);
     memcpy(data + draft->count, draft->code, draft->size);
     struct block *block = block_at(cache, cache->count++);
-    memset(links_of_block(block), 0, sizeof(block_links));
     *block = (struct block){
         .start = key.address,
         .size = draft->size,
         .count = draft->count,
+        .last_size = draft->lengths[draft->count - 1],
         .isa = key.isa,
         .kind = draft->last.kind,
         .exit = (uint8_t)exit_of(&draft->last, key.address + draft->size),
@@ -236,9 +239,6 @@ static const struct block *add(struct block_cache *cache, struct key key, const 
         grow_table(cache);
     struct block_slot *slot = find_slot(cache, key);
     if (!slot->id_plus_one) {
-        /* One of its successors is most likely looked up next. */
-        prefetch_slot(cache, key, key.address + draft->size);
-        prefetch_slot(cache, key, draft->last.target);
         create_block(cache, key, draft, whole);
         *slot = (struct block_slot){hash_key(key), cache->count};
     }

@@ -30,6 +30,7 @@ struct block {
     _Alignas(64) uint64_t start; /* in the segment */
     uint16_t size;               /* in bytes */
     uint8_t count;               /* instructions; at least one */
+    uint8_t last_size;           /* of the last one, which spares a visit to `data` */
     uint8_t isa;                 /* enum isa */
     uint8_t kind;                /* enum insn_kind of the last instruction */
     uint8_t exit;                /* enum block_exit */
@@ -60,8 +61,7 @@ static inline const uint8_t *block_code(const struct block *block)
 
 static inline struct bytes block_last_instruction(const struct block *block)
 {
-    size_t length = block->data[block->count - 1];
-    return (struct bytes){block_code(block) + block->size - length, length};
+    return (struct bytes){block_code(block) + block->size - block->last_size, block->last_size};
 }
 
 /* Shared by all threads. Blocks live as long as it does. */

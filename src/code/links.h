@@ -25,7 +25,7 @@ enum {
     REF_COUNT_SHIFT = 8,
     REF_LINKS_SHIFT = 16,
     PAGE_BLOCKS = (HUGE_PAGE / (sizeof(struct block) + sizeof(block_links)) - 1) / 4 * 4,
-    MOST_BLOCK_PAGES = UINT32_MAX / PAGE_BLOCKS,
+    MOST_BLOCK_PAGES = 1 << 15, /* 64 GiB */
 };
 
 /* Aligned to HUGE_PAGE, so that each of a block and its links can be found from the other's address. */
@@ -37,6 +37,7 @@ struct block_page {
 };
 
 _Static_assert(sizeof(struct block_page) <= HUGE_PAGE, "a page fits its allocation");
+_Static_assert(MOST_BLOCK_PAGES <= UINT32_MAX / PAGE_BLOCKS, "a block's ID has 32 bits");
 _Static_assert(sizeof(struct block) % sizeof(block_links) == 0,
                "block_of_links() scales one offset to the other");
 _Static_assert(BLOCK_MAX_INSTRUCTIONS <= UINT8_MAX && EXIT_OTHER < 8, "fits a ref");

@@ -103,9 +103,15 @@ static inline const struct mapping *step_mapping(step_t step)
 
 /* The addresses at run time: of the first instruction, of what follows the last, and of the last. */
 
+/* PLACEMENTS are those of any page of the cache. */
+static inline uint64_t step_address_by(const struct placement *placements, step_t step)
+{
+    return step_block(step)->start + placements[step_place(step) >> STEP_FLAG_BITS].bias;
+}
+
 static inline uint64_t step_address(step_t step)
 {
-    return step_block(step)->start + step_placement(step)->bias;
+    return step_address_by(step_page(step)->placements, step);
 }
 
 static inline uint64_t step_end(step_t step)

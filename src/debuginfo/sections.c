@@ -20,7 +20,8 @@ static bool inflate_whole(const void *packed, size_t packed_size, void *buffer, 
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     if (!inflater)
         out_of_memory();
-    bool whole = libdeflate_zlib_decompress(inflater, packed, packed_size, buffer, *size, size) == LIBDEFLATE_SUCCESS;
+    bool whole =
+        libdeflate_zlib_decompress(inflater, packed, packed_size, buffer, *size, size) == LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(inflater);
     return whole;
 }

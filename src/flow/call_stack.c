@@ -94,10 +94,17 @@ size_t call_stack_follow_ordinary(struct call_stack *stack, const struct run *ru
         return next;
     size_t depth = stack->frames.count, room = MIN(stack->frames.capacity, DEEPEST);
     struct call_frame *frames = stack->frames.items;
-    for (; next < run->call_count && depth && depth < room; next++) {
-        size_t index = run->calls[next];
-        const struct block *block = step_block(run->steps[index]);
-        uint64_t target = run_target(run, index), end = step_end(run->steps[index]);
+    /* These are copied because the compiler must assume that any store changes them. */
+    const step_t *steps = run->steps;
+    const uint8_t *indexes = run->calls;
+    const size_t count = run->call_count, last = run->count - 1;
+    const struct placement *placements = step_page(steps[0])->placements;
+    for (; next < count && depth && depth < room; next++) {
+        size_t index = indexes[next];
+        const struct block *block = step_block(steps[index]);
+        uint64_t end = step_address_by(placements, steps[index]) + block->size;
+        uint64_t target = LIKELY(index < last) ? step_address_by(placements, steps[index + 1])
+                                               : run->item->run.next_address;
         frames[depth] = (struct call_frame){end};
         size_t calls = block->kind == INSN_CALL, returns = block->kind == INSN_RETURN;
         calls &= (size_t)(target != 0) & (target != end) &

@@ -7,6 +7,10 @@
 #include "flow/gap.h"
 #include "perfdata/records.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 enum flow_kind {
     FLOW_RUN,         /* blocks executed one after another */
     FLOW_BRANCH,      /* a change of flow that no step stands for: trace begin and end, an exception */
@@ -92,9 +96,22 @@ static ALWAYS_INLINE size_t run_find_branches(const struct run *run, bool calls_
 {
     const step_t *steps = run->steps;
     const step_t wanted = calls_only ? STEP_TAKEN | STEP_MOVES_STACK : STEP_TAKEN;
-    size_t count = 0;
-#pragma GCC unroll 4
-    for (size_t i = 0, end = run->count; i < end; i++) {
+    size_t count = 0, i = 0, end = run->count;
+#ifdef __SSE2__
+    /* For each choice among four steps, a byte for each that is chosen. */
+    static const uint32_t chosen[16] = {0, 0,     1,     0x100,   2,     0x200,   0x201,   0x20100,
+                                        3, 0x300, 0x301, 0x30100, 0x302, 0x30200, 0x30201, 0x3020100};
+    for (; i + 4 <= end; i += 4) {
+        __m128 low = _mm_loadu_ps((const float *)&steps[i]),
+               high = _mm_loadu_ps((const float *)&steps[i + 2]);
+        __m128i flags = _mm_and_si128(_mm_castps_si128(_mm_shuffle_ps(low, high, _MM_SHUFFLE(2, 0, 2, 0))),
+                                      _mm_set1_epi32((int)(wanted | STEP_QUIET)));
+        int choice = _mm_movemask_ps(_mm_castsi128_ps(_mm_cmpeq_epi32(flags, _mm_set1_epi32((int)wanted))));
+        memcpy(&indexes[count], &(uint32_t){chosen[choice] + (uint32_t)i * 0x01010101}, sizeof(uint32_t));
+        count += (size_t) "\0\1\1\2\1\2\2\3\1\2\2\3\2\3\3\4"[choice];
+    }
+#endif
+    for (; i < end; i++) {
         step_t step = steps[i];
         indexes[count] = (uint8_t)i;
         count += (step & (wanted | STEP_QUIET)) == wanted;

@@ -161,12 +161,18 @@ void retread_resolve(retread_cursor *cursor, const retread_item *item, uint64_t 
     give_sized(result, &found, sizeof(found));
 }
 
+/* A sample points into the recording, which may have been cut since it was read. */
+static bool is_readable(const retread_cursor *cursor)
+{
+    return !recording_has_changed(cursor->reader.session->setup.recording);
+}
+
 size_t retread_stack(retread_cursor *cursor, const retread_item *item, uint64_t *addresses, size_t capacity)
 {
     struct item_secrets secrets = item_secrets(item);
     struct resolver *resolver = &cursor->resolver;
     resolver->frames.count = 0;
-    if (secrets.sample)
+    if (secrets.sample && is_readable(cursor))
         resolver_collect_frames(resolver, secrets.sample, secrets.task);
     for (size_t i = 0; i < MIN(resolver->frames.count, capacity); i++)
         addresses[i] = resolver->frames.items[i].address;
@@ -204,7 +210,8 @@ int retread_tracepoint_field(retread_cursor *cursor, const retread_item *item, s
     };
     const struct sample *sample = item_secrets(item).sample;
     struct tracepoint_value value;
-    if (!sample || !tracepoint_value(&cursor->resolver.tracepoints, sample, index, &value))
+    if (!sample || !is_readable(cursor) ||
+        !tracepoint_value(&cursor->resolver.tracepoints, sample, index, &value))
         return 0;
     const retread_field found = {
         0, value.name, kinds[value.kind], value.number, value.bytes.data, value.bytes.size};

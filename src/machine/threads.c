@@ -227,7 +227,8 @@ static NOINLINE const struct task *intern_task(struct machine *machine, const st
     return &known->task;
 }
 
-static ALWAYS_INLINE const struct task *task_at(struct machine *machine, int32_t pid, int32_t tid, struct moment moment)
+static ALWAYS_INLINE const struct task *task_at(struct machine *machine, int32_t pid, int32_t tid,
+                                                struct moment moment)
 {
     struct thread_version *thread = thread_at(machine, pid, tid, moment.ordinal), *owner = thread;
     struct task wanted = {

@@ -1,7 +1,7 @@
 #include "decode/coresight/decoder.h"
 
-#include "decode/coresight/opencsd.h"
 #include "decode/coresight/frames.h"
+#include "decode/coresight/opencsd.h"
 #include "decode/coresight/packet_guard.h"
 
 #include <pthread.h>
@@ -40,10 +40,10 @@ static bool add_etm(dcd_tree_handle_t tree, const struct etm_config *etm, int fl
 {
     if (etm->protocol == PROTOCOL_ETM3)
         return !opencsd.dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, flags,
-                                       &(ocsd_etmv3_cfg){OLD_SETTINGS(etm)}, channel);
+                                          &(ocsd_etmv3_cfg){OLD_SETTINGS(etm)}, channel);
     if (etm->protocol == PROTOCOL_PTM)
-        return !opencsd.dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, flags, &(ocsd_ptm_cfg){OLD_SETTINGS(etm)},
-                                       channel);
+        return !opencsd.dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, flags,
+                                          &(ocsd_ptm_cfg){OLD_SETTINGS(etm)}, channel);
     ocsd_etmv4_cfg settings = {
         .reg_configr = etm->registers[REG_CONFIG],
         .reg_traceidr = etm_trace_id(etm),
@@ -69,8 +69,9 @@ static size_t process(dcd_tree_handle_t tree, struct bytes data, bool *refused)
     ocsd_datapath_resp_t response = OCSD_RESP_CONT;
     while (!OCSD_DATA_RESP_IS_FATAL(response) && done < data.size) {
         uint32_t used = 0;
-        response = opencsd.dt_process_data(tree, OCSD_OP_DATA, (ocsd_trc_index_t)done,
-                                        (uint32_t)MIN(data.size - done, MAX_FEED), data.data + done, &used);
+        response =
+            opencsd.dt_process_data(tree, OCSD_OP_DATA, (ocsd_trc_index_t)done,
+                                    (uint32_t)MIN(data.size - done, MAX_FEED), data.data + done, &used);
         done += used;
         if (!used && !OCSD_DATA_RESP_IS_WAIT(response))
             response = OCSD_RESP_FATAL_INVALID_DATA;
@@ -84,7 +85,7 @@ static size_t process(dcd_tree_handle_t tree, struct bytes data, bool *refused)
 static bool attach_memory(struct decoder *decoder)
 {
     return opencsd.dt_add_callback_mem_acc(decoder->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
-                                        decoder->client.read, decoder->client.context) == OCSD_OK;
+                                           decoder->client.read, decoder->client.context) == OCSD_OK;
 }
 
 static void monitor_packet(const void *context, const ocsd_datapath_op_t operation,
@@ -121,12 +122,12 @@ static bool connect_client(struct decoder *decoder, const struct etm_config *etm
     if (client->take_packet)
         return add_etm(decoder->tree, etm, OCSD_CREATE_FLG_PACKET_PROC, &channel) &&
                opencsd.dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_SINK,
-                                              (void *)client->take_packet, client->context) == OCSD_OK;
+                                                 (void *)client->take_packet, client->context) == OCSD_OK;
     return add_etm(decoder->tree, etm, OCSD_CREATE_FLG_FULL_DECODER, &channel) && attach_memory(decoder) &&
            attach_output(decoder) &&
            (etm->protocol < PROTOCOL_ETM4 ||
             opencsd.dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_MON,
-                                           (void *)monitor_packet, decoder) == OCSD_OK);
+                                              (void *)monitor_packet, decoder) == OCSD_OK);
 }
 
 struct decoder *decoder_create(const struct etm_config *etm, const struct decoder_client *client)
@@ -210,7 +211,7 @@ void decoder_list_packets(const struct etm_config *const *etms, size_t count,
     pthread_mutex_lock(&library_lock);
     dcd_tree_handle_t tree =
         opencsd.create_dcd_tree(fragment->raw ? OCSD_TRC_SRC_SINGLE : OCSD_TRC_SRC_FRAME_FORMATTED,
-                             OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
+                                OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
     if (!tree)
         out_of_memory();
     struct packet_lister *listers = xcalloc(count, sizeof(*listers));
@@ -219,7 +220,7 @@ void decoder_list_packets(const struct etm_config *const *etms, size_t count,
         listers[i] = (struct packet_lister){etms[i], fragment->offset, out};
         if (add_etm(tree, etms[i], OCSD_CREATE_FLG_PACKET_PROC, &channel))
             opencsd.dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_SINK, (void *)list_packet,
-                                           &listers[i]);
+                                              &listers[i]);
     }
     struct bytes data = fragment->data;
     if (!fragment->raw)

@@ -13,8 +13,8 @@ static void load(void)
 {
     void *library = dlopen("libopencsd_c_api.so.1", RTLD_LAZY | RTLD_LOCAL);
     bool whole = library;
-#define FIND(name) whole = whole && (opencsd.name = dlsym(library, "ocsd_" #name));
-    OPENCSD_FUNCTIONS(FIND)
+#define FIND(name) whole = whole && (opencsd.name = dlsym(library, "ocsd_" #name))
+    OPENCSD_FUNCTIONS(FIND);
     if (whole)
         opencsd.def_errlog_init(OCSD_ERR_SEV_NONE, false);
     else

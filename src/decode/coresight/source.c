@@ -1,7 +1,7 @@
 #include "decode/coresight/source.h"
 
-#include "decode/coresight/opencsd.h"
 #include "decode/branch_stack/branch_stack.h"
+#include "decode/coresight/opencsd.h"
 #include "decode/coresight/stream.h"
 #include "decode/coresight/waypoints.h"
 #include "perfdata/features.h"

@@ -1,9 +1,9 @@
 #include "decode/coresight/stream.h"
 
-#include "decode/coresight/opencsd.h"
 #include "base/search.h"
 #include "decode/coresight/follower.h"
 #include "decode/coresight/frames.h"
+#include "decode/coresight/opencsd.h"
 #include "decode/coresight/waypoints.h"
 
 enum {

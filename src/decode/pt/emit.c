@@ -108,7 +108,8 @@ static void add_samples(struct pt_decoder *decoder, const struct pt_moment *mome
                         bool has_ipc)
 {
     const struct pt_trace *trace = decoder->trace;
-    struct flow_event event = {.from = moment->from, .to = moment->to, .block = step_block_if_any(moment->step)};
+    struct flow_event event = {
+        .from = moment->from, .to = moment->to, .block = step_block_if_any(moment->step)};
     if (moment->happenings & BEFORE_SAMPLES)
         pt_add_synth(decoder, moment, flags, BEFORE_SAMPLES);
     if (moment->happenings & PT_ON_SAMPLE)

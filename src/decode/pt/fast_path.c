@@ -23,7 +23,7 @@ struct fast_path {
     struct pt_decoder *decoder;
     const struct space *space;
     uint32_t isa;
-    bool compresses_returns, keeps_stacks;
+    bool compresses_returns;
 };
 
 static bool may_run(const struct pt_decoder *decoder)
@@ -69,15 +69,6 @@ static ALWAYS_INLINE bool advance(struct fast_path *fast, step_t taken, block_re
     return true;
 }
 
-/* Call stacks read the blocks on both sides of a call or a return, which nothing here does. */
-static ALWAYS_INLINE void prefetch_for_stacks(const struct fast_path *fast)
-{
-    if (fast->keeps_stacks) {
-        __builtin_prefetch(step_block(fast->step[-1]), 0, 2);
-        __builtin_prefetch(block_of_links(ref_links(fast->block)), 0, 2);
-    }
-}
-
 /* Passes a block that needs no packet. */
 static ALWAYS_INLINE bool pass_direct(struct fast_path *fast, enum block_exit exit)
 {
@@ -86,7 +77,6 @@ static ALWAYS_INLINE bool pass_direct(struct fast_path *fast, enum block_exit ex
     if (!advance(fast, link, follow(fast, link)))
         return false;
     fast->call += exit == EXIT_CALL;
-    prefetch_for_stacks(fast);
     return true;
 }
 
@@ -109,7 +99,6 @@ static ALWAYS_INLINE bool use_tnt(struct fast_path *fast)
                          follow_from(fast, fast->call[-1], step_links(fast->call[-1]), LINK_NEXT)))
                 return false;
             fast->place = step_place(*--fast->call);
-            prefetch_for_stacks(fast);
         }
         fast->tnt <<= 1;
     }
@@ -138,7 +127,6 @@ static ALWAYS_INLINE bool use_tip(struct fast_path *fast)
         !advance(fast, STEP_TAKEN, known->block))
         return false;
     fast->place = known->place;
-    prefetch_for_stacks(fast);
     fast->call += (exit == EXIT_INDIRECT_CALL) - (exit == EXIT_RETURN && can_pop);
     fast->last_ip = target;
     fast->next += size;
@@ -187,7 +175,6 @@ NOINLINE void pt_decode_fast(struct pt_decoder *decoder)
         .decoder = decoder,
         .space = block->segment->kernel ? state->context.task->kernel : state->context.task->user,
         .isa = block->isa,
-        .keeps_stacks = decoder->trace->decoding->keeps_stacks,
         .compresses_returns = decoder->trace->config.compresses_returns,
     };
     use_packets(&fast);

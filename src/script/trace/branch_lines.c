@@ -61,7 +61,10 @@ static void render_exit(struct run_worker *worker, const struct run *run, step_t
     field_set fields = worker->shared->layout->fields;
     bool indents = fields & FIELD(CALLINDENT);
     struct text *out = &worker->scratch;
-    struct place place = place_in(step_mapping(step), step_last_address(step));
+    bool names_function = indents && (block_branch_flags(block) & BRANCH_FLAG_RETURN);
+    struct place place = {0};
+    if ((fields & FIELD(IP)) || names_function)
+        place = place_in(step_mapping(step), step_last_address(step));
     if (fields & FIELD(FLAGS))
         add_branch_flags(out, block_branch_flags(block));
     if (indents)
@@ -76,7 +79,7 @@ static void render_exit(struct run_worker *worker, const struct run *run, step_t
         starts[PART_SOURCE] = starts[PART_END];
     add_line_end(worker, run, step, out);
     starts[PART_LEFT_FUNCTION] = (uint32_t)out->size;
-    if (indents && (block_branch_flags(block) & BRANCH_FLAG_RETURN))
+    if (names_function)
         add_function(worker->shared->plan, place, out);
 }
 
