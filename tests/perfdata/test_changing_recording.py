@@ -13,11 +13,11 @@ from support.pt import BRANCHES, EXPLICIT, Packets, PtRecording
 
 CHANGED = "perf.data was cut or overwritten while it was being read"
 LARGE = 8 << 20
-SCRIPT = ["script", "-F", "ip", "--itrace=b", "-i"]
+SCRIPT = ["script", "-F", "ip,sym", "--itrace=b", "-i"]
 
 
-def samples(place, size):
-    data = Sampled().program(put(place / "prog", elf(functions("work"), build_id=ID)), ID).at(TEXT)
+def samples(place, size, name="work"):
+    data = Sampled().program(put(place / "prog", elf(functions(name), build_id=ID)), ID).at(TEXT)
     sample = data.records[-1]
     # Rounds let the first lines out before the last record has been read.
     data.round()
@@ -39,7 +39,7 @@ def trace(place):
 def recordings(retread, tmp_path_factory):
     """Each with the text that it gives."""
     made = {
-        "small": samples(tmp_path_factory.mktemp("small"), 200 << 10),
+        "small": samples(tmp_path_factory.mktemp("small"), 200 << 10, "long" * 200),
         "samples": samples(tmp_path_factory.mktemp("samples"), LARGE),
         "trace": trace(tmp_path_factory.mktemp("trace")),
     }
