@@ -321,10 +321,10 @@ int file_view_copy(struct file_view *view, uint64_t offset, void *buffer, size_t
 static NOINLINE const uint8_t *load_piece(struct file_view *view, size_t index)
 {
     struct bytes whole = file_view_locate(view, index * PIECE, PIECE + LONGEST_PICK);
-    if (is_loaded(view, index * PIECE, whole.size))
-        return view->pieces[index] = whole.data;
     pthread_mutex_lock(&view->lock);
-    if (!view->pieces[index] && !view->failure) {
+    if (is_loaded(view, index * PIECE, whole.size)) {
+        view->pieces[index] = whole.data;
+    } else if (!view->pieces[index] && !view->failure) {
         uint8_t *piece = arena_alloc(&view->arena, whole.size);
         if (!read_source(view, index * PIECE, piece, whole.size))
             view->pieces[index] = piece;
