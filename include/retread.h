@@ -66,7 +66,8 @@ typedef struct retread_options {
 
 /*
  * Opens anything that `retread script -i` takes, and reads its records once. A pipe is read to its end.
- * OPTIONS may be NULL.
+ * OPTIONS may be NULL. A directory or a file of over 64 MiB stays mapped: reading fails once that is cut or
+ * overwritten, and a cut at a moment when a cursor or its threads are at work can raise SIGBUS.
  */
 retread_error *retread_open(const char *path, const retread_options *options, retread_session **session);
 
@@ -171,8 +172,9 @@ typedef struct retread_position {
 int retread_tell(retread_cursor *cursor, retread_position *position);
 
 /*
- * Makes the item at POSITION the next. That is quick where a cursor of the session has been before; elsewhere
- * the trace is decoded up to there. After a failure the cursor is at the end.
+ * Makes the item at POSITION the next. It passes over the records before it, and decodes the trace up to
+ * there from the last place that a cursor of the session has reached. After a failure the cursor is at the
+ * end.
  */
 retread_error *retread_seek(retread_cursor *cursor, const retread_position *position);
 

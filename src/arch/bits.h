@@ -29,7 +29,7 @@ static inline uint32_t bit_field(uint32_t word, unsigned high, unsigned low)
 /* The low WIDTH bits of VALUE as a two's complement number. */
 static inline uint64_t sign_extend(uint64_t value, unsigned width)
 {
-    return (uint64_t)((int64_t)(value << (64 - width)) >> (64 - width));
+    return (uint64_t)((int64_t)(value << -width % 64) >> -width % 64);
 }
 
 /* Copies CODE to BUFFER, which is larger, and fills the rest with zeros: a decoder can then read ahead. */

@@ -90,3 +90,14 @@ bool idiom_traps_speculation(enum isa isa, struct bytes after)
     return isa_is_x86(isa) &&
            ((word & 0xff) == 0xcc || (word & 0xffff) == 0x90f3 || (word & 0xffffff) == 0xe8ae0f);
 }
+
+bool idiom_ends_signal(struct bytes code)
+{
+    /* A move of the call's number ends by the seventh byte, and syscall or int $0x80 follows. */
+    static const char calls[][6] = {
+        {0x0f, 0, 0, 0, 0x0f, 0x05}, {0x77, 0, 0, 0, '\xcd', '\x80'}, {'\xad', 0, 0, 0, '\xcd', '\x80'}};
+    for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+        if (memmem(code.data, MIN(code.size, 9), calls[i], sizeof(calls[i])))
+            return true;
+    return false;
+}

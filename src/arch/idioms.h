@@ -15,3 +15,6 @@ bool idiom_asks_for_fork(enum isa isa, struct bytes before);
 
 /* True if AFTER, the code that follows a call, only traps speculation, as in a retpoline. */
 bool idiom_traps_speculation(enum isa isa, struct bytes after);
+
+/* True if CODE asks for sigreturn on x86, the only architecture on which a handler returns by a retpoline. */
+bool idiom_ends_signal(struct bytes code);

@@ -277,6 +277,9 @@ static struct error *choose_ranges(struct script_request *request)
     struct range_options *ranges = &request->range_options;
     request->trace_option = request->script_name ? "script" : "ranges";
     request->ranges = true;
+    if (request->settings.filter.graph_functions)
+        warn_of_setting("--graph-function is not used with ranges: give --insn-trace in their place");
+    request->settings.filter.graph_functions = NULL;
     ranges->listing = LISTING_OBJDUMP;
     struct error *error = NULL;
     if (request->script_name)

@@ -43,6 +43,10 @@ struct call_stack {
 
     /* Only in true stacks. */
     uint64_t expected; /* where the flow should go on, or 0 */
+    step_t before_run; /* the step before the latest run */
+    step_t latest[2];  /* the last step so far, and the one before that */
+    step_t to_thunk;   /* that led to the latest retpoline */
+    bool in_thunk;     /* the latest branch was a retpoline's own, and stands for no call or return */
     uint8_t pause;     /* enum flow_pause */
     uint32_t saver;    /* as in a frame, for the outermost function */
     size_t scope; /* one more than the depth at which a chosen function was entered, until it returns; or 0 */
@@ -63,6 +67,7 @@ struct taken_branch {
     uint32_t flags;            /* enum branch_flag */
     const struct block *block; /* ends with its instruction; or NULL */
     const struct task *task;
+    step_t before; /* the step before that block's; or 0 */
 };
 
 void call_stack_free(struct call_stack *stack);

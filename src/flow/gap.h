@@ -16,7 +16,7 @@ enum gap_kind {
 };
 
 /* Sources define theirs as constants, so that gaps can be told apart by the address of their reason. */
-struct gap_reason {
+struct gap_reason { /* NOLINT(clang-analyzer-optin.performance.Padding): the order is for those constants */
     enum gap_kind kind;
     const char *cause;
     const char *remedy; /* or NULL */

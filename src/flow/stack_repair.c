@@ -163,7 +163,32 @@ static void take_call(struct call_stack *stack, const struct machine *machine,
     if (role == ROLE_SAVES_CONTEXT)
         *saver_at(stack, stack->frames.count) =
             (uint32_t)function_around(machine, call->task, call->from).start;
-    call_stack_push(stack, end, role == ROLE_THUNK ? FRAME_THUNK : FRAME_CALL);
+    stack->in_thunk = role == ROLE_THUNK;
+    if (stack->in_thunk)
+        stack->to_thunk = call->before;
+    call_stack_push(stack, end, stack->in_thunk ? FRAME_THUNK : FRAME_CALL);
+}
+
+/* A retpoline's return that does not end the innermost call: an indirect call or jump, or a late return. */
+static void leave_thunk(struct call_stack *stack, const struct machine *machine,
+                        const struct taken_branch *jump)
+{
+    struct extent function = function_around(machine, jump->task, jump->to);
+    stack->in_thunk = true;
+    if (function.size && jump->to == function.start)
+        return;
+    if (call_stack_return_to(stack, jump->to))
+        stack->in_thunk = false;
+    else if (stack->to_thunk && !holds(function, step_address(stack->to_thunk)))
+        unwind_into(stack, function, jump->from, jump->to);
+}
+
+static bool is_sigreturn(const struct machine *machine, const struct taken_branch *branch)
+{
+    const struct mapping *mapping = machine_mapping(machine, branch->task, branch->to);
+    uint8_t code[IDIOM_WINDOW];
+    return mapping &&
+           idiom_ends_signal((struct bytes){code, mapping_read(mapping, branch->to, code, sizeof(code))});
 }
 
 /* Returns the depth to show. */
@@ -176,8 +201,8 @@ static size_t take_return(struct call_stack *stack, const struct machine *machin
     size_t depth = stack->frames.count;
     if (depth && vec_last(&stack->frames)->return_address == branch->to) {
         pop(stack);
-    } else if (from_thunk) {
-        return depth;
+    } else if (from_thunk && !(top_is(stack, FRAME_SIGNAL) && is_sigreturn(machine, branch))) {
+        leave_thunk(stack, machine, branch);
     } else if (!depth) {
         stack->scope = 0;
     } else if (top_is(stack, FRAME_SIGNAL)) {
@@ -324,6 +349,7 @@ size_t stack_take_branch(struct call_stack *stack, const struct machine *machine
         stack_resume(stack, machine, branch->task, branch->from);
 
     size_t depth = SIZE_MAX;
+    stack->in_thunk = false;
     if (leaves_kernel && !branch->to) {
         stack_drop_kernel_calls(stack, machine);
     } else if (leaves_kernel || !branch->from || !flags) {

@@ -131,8 +131,8 @@ void stream_reader_destroy(struct stream_reader *reader)
 {
     if (!reader)
         return;
-    for (struct chunk *chunk; (chunk = oldest_chunk(reader)); reader->oldest++)
-        pool_wait(reader->decoding->pool, &chunk->job);
+    for (; reader->oldest < reader->newest; reader->oldest++)
+        pool_wait(reader->decoding->pool, &reader->chunks[reader->oldest % reader->depth].job);
     for (size_t i = 0; i < reader->depth && reader->chunks[i].decoder; i++) {
         reader->ops->destroy(reader->chunks[i].decoder);
         text_free(&reader->chunks[i].guess);

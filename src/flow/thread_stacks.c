@@ -124,6 +124,9 @@ struct call_stack *thread_stacks_enter(struct thread_stacks *stacks, const struc
         stack_resume(stack, stacks->machine, run->item->task, start);
     }
     stack->expected = run->item->run.next_address;
+    stack->before_run = stack->latest[0];
+    stack->latest[1] = run->count > 1 ? run->steps[run->count - 2] : stack->before_run;
+    stack->latest[0] = run->steps[run->count - 1];
     return stack;
 }
 
@@ -171,8 +174,12 @@ size_t thread_stacks_step(struct thread_stacks *stacks, struct call_stack *stack
     const struct block *block = step_block(step);
     if (!step_is_branch(step) || (!block->moves_stack && !stack->ring && !run->item->flags))
         return stack->frames.count;
-    struct taken_branch branch = {step_last_address(step), run_target(run, index),
-                                  block_branch_flags(block) | run->item->flags, block, run->item->task};
+    struct taken_branch branch = {step_last_address(step),
+                                  run_target(run, index),
+                                  block_branch_flags(block) | run->item->flags,
+                                  block,
+                                  run->item->task,
+                                  index ? run->steps[index - 1] : stack->before_run};
     uint64_t expected = stack->expected; /* after the whole run */
     size_t depth = take_branch(stacks, stack, &branch);
     if (!stack->pause)
@@ -226,7 +233,8 @@ size_t thread_stacks_event(struct thread_stacks *stacks, const struct flow_item 
     if (stacks->may_pause)
         stack_forget_if_moved(stack, event->from ? event->from : event->to);
     return take_branch(stacks, stack,
-                       &(struct taken_branch){event->from, event->to, item->flags, event->block, item->task});
+                       &(struct taken_branch){event->from, event->to, item->flags, event->block, item->task,
+                                              stack->latest[1]});
 }
 
 static void remove_thread(struct thread_stacks *stacks, int32_t tid)

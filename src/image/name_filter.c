@@ -259,3 +259,8 @@ char *name_filter_suggest(struct name_filter *filter)
             return suggest(filter, *pattern);
     return NULL;
 }
+
+bool name_filter_was_asked(const struct name_filter *filter)
+{
+    return filter && filter->answers.count;
+}

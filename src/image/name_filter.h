@@ -36,3 +36,6 @@ bool name_filter_report(struct name_filter *filter, struct warnings *warnings);
 
 /* "did you mean 'NAME'?" for the first of those, which the caller frees; or NULL. */
 char *name_filter_suggest(struct name_filter *filter);
+
+/* True if FILTER, which may be NULL, has been given any name to match. */
+bool name_filter_was_asked(const struct name_filter *filter);

@@ -125,8 +125,9 @@ retread_error *retread_seek(retread_cursor *cursor, const retread_position *posi
 {
     struct position own;
     memcpy(&own, position, sizeof(own));
-    if (item_reader_seek(&cursor->reader, &own))
-        return NULL;
+    struct error *change = recording_change_error(cursor->reader.session->setup.recording);
+    if (item_reader_seek(&cursor->reader, &own) || change)
+        return public_error(change);
     return public_error(error_advise(error_new(ERROR_USAGE, "%s has nothing at that position",
                                                recording_name(cursor->reader.session->setup.recording)),
                                      "take it from a cursor on the same recording, with the same programs"));

@@ -32,6 +32,7 @@ void item_reader_free(struct item_reader *reader)
 
 static ALWAYS_INLINE void put(struct item_sink *sink, const retread_item *item)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a sink that only peeks has no room */
     memcpy(sink->next, item, sizeof(*item));
     if (UNLIKELY(sink->item_size > sizeof(*item)))
         memset(sink->next + sizeof(*item), 0, sink->item_size - sizeof(*item));
@@ -302,10 +303,10 @@ static bool take_entry(struct item_reader *reader, struct item_sink *sink)
 
 static void fill(struct item_reader *reader, struct item_sink *sink)
 {
-    const struct recording *recording = reader->session->setup.recording;
-    if (!reader->ended && recording_has_changed(recording)) {
+    struct error *change = reader->ended ? NULL : recording_change_error(reader->session->setup.recording);
+    if (change) {
         reader->ended = true;
-        reader->error = error_first(recording_change_error(recording), reader->error);
+        reader->error = error_first(change, reader->error);
     }
     while (!reader->ended && take_entry(reader, sink) && !must_stop(reader, sink, false)) {
         reader->ended = !cursor_next(reader->cursor, &reader->entry);

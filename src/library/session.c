@@ -23,16 +23,17 @@ static struct error *open_session(retread_session *session, const char *path, co
     if (!path)
         return error_new(ERROR_USAGE, "retread_open() needs the path of a recording");
     struct opened_input *input = &session->input;
-    error = opened_input_init(
-        input, &(struct input_options){
-                   .recording = {.path = keep(session, path), .force = options.flags & RETREAD_OPEN_FORCE},
-                   .images = {.symfs = keep(session, options.symfs),
-                              .vmlinux = keep(session, options.vmlinux),
-                              .kallsyms = keep(session, options.kallsyms),
-                              .buildid_dir = keep(session, options.buildid_dir),
-                              .no_demangle = options.flags & RETREAD_OPEN_NO_DEMANGLE},
-                   .keep_stream = true,
-               });
+    error = opened_input_init(input, &(struct input_options){
+                                         .recording = {.path = keep(session, path),
+                                                       .force = options.flags & RETREAD_OPEN_FORCE,
+                                                       .copy_limit = 64 * MEBIBYTE},
+                                         .images = {.symfs = keep(session, options.symfs),
+                                                    .vmlinux = keep(session, options.vmlinux),
+                                                    .kallsyms = keep(session, options.kallsyms),
+                                                    .buildid_dir = keep(session, options.buildid_dir),
+                                                    .no_demangle = options.flags & RETREAD_OPEN_NO_DEMANGLE},
+                                         .keep_stream = true,
+                                     });
     if (error)
         return error;
     session->core = session_create(&(struct session_options){

@@ -43,15 +43,15 @@ static bool read_whole(struct input *input, int fd, const struct stat *status)
     return true;
 }
 
-/* Takes over FD. A directory can have more members than a process may have open files. */
-static struct error *adopt_file(struct input *input, int fd, const struct stat *status, bool is_member,
+/* Takes over FD. COPY_LIMIT is 0 for a directory's members, which can be too many to copy or to keep open. */
+static struct error *adopt_file(struct input *input, int fd, const struct stat *status, size_t copy_limit,
                                 struct file_watch *watch)
 {
-    if (!is_member && status->st_size <= SMALL_FILE && read_whole(input, fd, status)) {
+    if (copy_limit && (uint64_t)status->st_size <= copy_limit && read_whole(input, fd, status)) {
         close(fd);
         return NULL;
     }
-    int kept = is_member ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    int kept = copy_limit ? fcntl(fd, F_DUPFD_CLOEXEC, 3) : -1;
     struct error *error = map_input(input, fd);
     if (input->held.size)
         file_watch_add(input->watch = watch, kept, input->name, status, input->held);
@@ -61,7 +61,8 @@ static struct error *adopt_file(struct input *input, int fd, const struct stat *
 }
 
 /* Takes over FD. */
-static struct error *adopt(struct input *input, int fd, bool force, bool is_member, struct file_watch *watch)
+static struct error *adopt(struct input *input, int fd, bool force, size_t copy_limit,
+                           struct file_watch *watch)
 {
     struct stat status = {0};
     bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
@@ -72,7 +73,7 @@ static struct error *adopt(struct input *input, int fd, bool force, bool is_memb
                          input->name);
     }
     if (regular && lseek(fd, 0, SEEK_CUR) == 0)
-        return adopt_file(input, fd, &status, is_member, watch);
+        return adopt_file(input, fd, &status, copy_limit, watch);
     input->fd = fd;
     input->streaming = input->retain = true;
     input->ended = false;
@@ -87,7 +88,8 @@ void input_open_memory(struct input *input, const char *name, struct bytes memor
     *input = (struct input){.name = xstrdup(name), .held = memory, .ended = true};
 }
 
-struct error *input_open(struct input *input, const char *path, bool force, struct file_watch *watch)
+struct error *input_open(struct input *input, const char *path, bool force, size_t copy_limit,
+                         struct file_watch *watch)
 {
     bool standard = strcmp(path, "-") == 0;
     input_open_memory(input, standard ? "standard input" : path, (struct bytes){0});
@@ -99,7 +101,7 @@ struct error *input_open(struct input *input, const char *path, bool force, stru
                          path);
     if (fd < 0)
         return error_errno(errno, "cannot open %s", input->name);
-    return adopt(input, fd, force || standard, false, watch);
+    return adopt(input, fd, force || standard, MAX(copy_limit, SMALL_FILE), watch);
 }
 
 struct error *input_open_member(struct input *input, const char *path, bool force, struct file_watch *watch)
@@ -108,7 +110,7 @@ struct error *input_open_member(struct input *input, const char *path, bool forc
     int fd = open_regular_file(path);
     if (fd < 0)
         return error_new(ERROR_SYSTEM, "cannot open %s: %s", path, open_failure_text(fd));
-    return adopt(input, fd, force, true, watch);
+    return adopt(input, fd, force, 0, watch);
 }
 
 static void let_go(struct input *input)

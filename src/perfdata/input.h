@@ -26,7 +26,7 @@ struct input {
 };
 
 /* Opens what the user named: a file, a pipe, or "-". INPUT must be closed even if this fails. */
-MUST_USE struct error *input_open(struct input *input, const char *path, bool force,
+MUST_USE struct error *input_open(struct input *input, const char *path, bool force, size_t copy_limit,
                                   struct file_watch *watch);
 
 /* Opens a regular file found in a recording's directory. */

@@ -33,7 +33,8 @@ static struct error *open_first_file(struct recording *recording, const struct r
             error =
                 error_wrap(error, "%s is a directory, but not one that 'perf record' made", options->path);
     } else {
-        error = input_open(&add_file(recording)->input, options->path, options->force, recording->watch);
+        error = input_open(&add_file(recording)->input, options->path, options->force, options->copy_limit,
+                           recording->watch);
     }
     struct input *input = &recording->files.items[0].input;
     if (options->name && !recording->directory) {

@@ -62,6 +62,7 @@ struct recording_options {
     const char *name;    /* what to call it, if not PATH */
     bool force;          /* read a file that belongs to another user */
     bool unordered;      /* deliver records as they lie in the file */
+    size_t copy_limit;   /* a file up to this size is read at once, and so is safe from changes */
     struct warnings *warnings;
 };
 

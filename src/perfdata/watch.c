@@ -12,6 +12,7 @@
 
 enum {
     SAMPLE_SIZE = 4096,
+    FEW_FILES = 4,                   /* can be looked at every time */
     PAUSE_FOR_EACH_FILE_NS = 200000, /* between looks, which then take a small share of the time */
 };
 
@@ -105,7 +106,8 @@ bool file_watch_look(struct file_watch *watch, bool thorough)
     if (!watch->files.count)
         return watch->changed;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    if (now < watch->looked_ns + watch->files.count * PAUSE_FOR_EACH_FILE_NS && !thorough)
+    if (now < watch->looked_ns + watch->files.count * PAUSE_FOR_EACH_FILE_NS &&
+        !(thorough && watch->files.count <= FEW_FILES))
         return watch->changed;
     pthread_mutex_lock(&watch->lock);
     bool changed = false;

@@ -148,8 +148,10 @@ void filter_report(const struct filter *filter, struct warnings *warnings)
             return;
         }
     }
-    struct name_filter *const names[] = {filter->comms, filter->dsos, filter->symbols,
-                                         filter->graph_functions, filter->stop_symbols};
+    /* --stop-bt sees only the functions in call chains. */
+    struct name_filter *const names[] = {
+        filter->comms, filter->dsos, filter->symbols, filter->graph_functions,
+        name_filter_was_asked(filter->stop_symbols) ? filter->stop_symbols : NULL};
     for (size_t i = 0; i < ARRAY_SIZE(names) && name_filter_report(names[i], warnings); i++)
         continue;
 }

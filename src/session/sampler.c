@@ -208,7 +208,8 @@ static void emit_instructions(struct sampler *sampler, const struct run *run, si
 
 /*
  * Opens the graph if a branch with these FLAGS has led to the start of a chosen function, at which STEP is,
- * or 0. A tail call is then shown as the call that its return belongs to. Returns the flags to show, or 0.
+ * or 0. A tail call or the start of a handler is then shown as the call that its return belongs to. Returns
+ * the flags to show, or 0.
  */
 static uint32_t enter_graph(struct sampler *sampler, struct call_stack *stack, const struct task *task,
                             uint32_t flags, uint64_t target, step_t step)
@@ -216,10 +217,16 @@ static uint32_t enter_graph(struct sampler *sampler, struct call_stack *stack, c
     if (!graph_starts_at(&sampler->graph, task, target, step))
         return 0;
     graph_open(stack);
-    if (flags & (BRANCH_FLAG_CALL | BRANCH_FLAG_TRACE_BEGIN))
-        return flags;
     return (flags & ~(uint32_t)(BRANCH_FLAG_RETURN | BRANCH_FLAG_CONDITIONAL)) | BRANCH_FLAG_BRANCH |
            BRANCH_FLAG_CALL;
+}
+
+/* In a graph calls and returns pair up, so those within a retpoline are shown as the jump that they make. */
+static uint32_t flags_in_graph(const struct sampler *sampler, const struct call_stack *stack,
+                               const struct block *block, uint32_t flags)
+{
+    bool is_jump = sampler->graph.filter && stack && stack->in_thunk && block && block->moves_stack;
+    return is_jump ? flags & ~(uint32_t)(BRANCH_FLAG_CALL | BRANCH_FLAG_RETURN) : flags;
 }
 
 static void take_branch_step(struct sampler *sampler, const struct run *run, size_t index,
@@ -228,7 +235,8 @@ static void take_branch_step(struct sampler *sampler, const struct run *run, siz
     const struct event *branches = sampler->setup.events->branches;
     bool shown = graph_shows(&sampler->graph, stack);
     size_t depth = stack ? thread_stacks_step(&sampler->stacks, stack, run, index) : 0;
-    uint32_t flags = block_branch_flags(step_block(run->steps[index])) | run->item->flags;
+    const struct block *block = step_block(run->steps[index]);
+    uint32_t flags = flags_in_graph(sampler, stack, block, block_branch_flags(block) | run->item->flags);
     if (!shown)
         shown = (flags = enter_graph(sampler, stack, run->item->task, flags, run_target(run, index),
                                      index + 1 < run->count ? run->steps[index + 1] : 0));
@@ -318,6 +326,8 @@ void sampler_event(struct sampler *sampler, const struct flow_item *item)
         stack = thread_stacks_get(&sampler->stacks, item->task ? item->task->tid : -1, item->cpu);
         shown = graph_shows(&sampler->graph, stack);
         depth = thread_stacks_event(&sampler->stacks, item);
+        if (item->kind == FLOW_BRANCH)
+            flags = flags_in_graph(sampler, stack, event->block, flags);
     }
     if (!shown && item->kind == FLOW_BRANCH)
         shown = (flags = enter_graph(sampler, stack, item->task, flags, event->to, 0));

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     BATCH = 1000,
@@ -269,6 +270,19 @@ static void take_setting(char *word)
     require(0, name, 0);
 }
 
+/* Empties FILE after the first item, and says how many there are in all. */
+static void read_across_cut(const char *file)
+{
+    retread_cursor *cursor = open_cursor(query);
+    static retread_item items[BATCH];
+    size_t total = read_items(cursor, items, 1);
+    require(truncate(file, 0) == 0, "the cut", 0);
+    for (size_t count; (count = read_items(cursor, items, BATCH));)
+        total += count;
+    printf("%zu\n", total);
+    retread_cursor_close(cursor);
+}
+
 int main(int argc, char **argv)
 {
     require(argc >= 3, "the number of arguments", (size_t)argc);
@@ -280,6 +294,8 @@ int main(int argc, char **argv)
         list();
     } else if (strcmp(argv[1], "threads") == 0) {
         check_threads();
+    } else if (strncmp(argv[1], "cut=", 4) == 0) {
+        read_across_cut(argv[1] + 4);
     } else if (strcmp(argv[1], "slices") == 0) {
         check_slices();
     } else {

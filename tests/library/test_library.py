@@ -202,6 +202,18 @@ def test_what_is_whole_comes_before_the_error(client, tmp_path, path):
     assert done.returncode == 1 and done.stderr.startswith(f"error 3: {path} is cut short")
 
 
+def test_a_file_may_be_cut_while_it_is_open(client, tmp_path, path):
+    sampled(IntelPt(tmp_path).prog, 10000).write(path)
+    assert client.run(f"cut={path}", path).stdout == "10000\n" and not path.stat().st_size
+
+
+def test_a_directory_that_is_cut_gives_an_error(client, tmp_path, path):
+    path.mkdir()
+    sampled(IntelPt(tmp_path).prog, 10000).write(path / "data")
+    done = client.run(f"cut={path}/data", path)
+    assert done.returncode == 1 and "was cut or overwritten" in done.stderr
+
+
 def test_warnings(client, tmp_path, path):
     source = IntelPt(tmp_path)
     source.whole().write(path)

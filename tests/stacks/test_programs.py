@@ -84,3 +84,67 @@ def test_processes_share_code_at_different_addresses(retread, tmp_path):
     )
     calls = [re.search(r" (\w+) descend\+0x(\w+)\t\tcall (\w+) <descend>", line) for line in lines]
     assert [int(call[1], 16) - int(call[2], 16) == int(call[3], 16) for call in calls if call] == [True] * 6
+
+
+THUNKED = """
+#include <signal.h>
+#define APART __attribute__((noipa))
+volatile int sink;
+void *escape[5];
+APART void mark(void) { sink++; }
+APART void deep(int n) { if (!n) __builtin_longjmp(escape, 1); deep(n - 1); sink++; }
+APART void attempt(void) { if (!__builtin_setjmp(escape)) deep(2); mark(); sink++; }
+void (*volatile pointer)(void) = mark;
+APART void machine(int n)
+{
+    static void *volatile states[] = {&&call, &&stop};
+    goto *states[!n];
+call:
+    machine(n - 1);
+    return (void)sink++;
+stop:
+    pointer();
+    sink++;
+}
+APART void on_signal(int number) { pointer(); sink++; }
+int main(void)
+{
+    attempt(), attempt(), machine(2);
+    signal(SIGUSR1, on_signal), raise(SIGUSR1), mark();
+    return 0;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def thunked(retread, tmp_path_factory):
+    needs_capture()
+    directory = tmp_path_factory.mktemp("thunked")
+    options = ["-O2", "-static", "-fcf-protection=none", "-mindirect-branch=thunk", "-mfunction-return=thunk"]
+    run_tool("gcc", *options, "-o", directory / "thunked", "-xc", "-", input=THUNKED)
+    retread("capture", "-q", "-o", directory / "perf.data", "--", directory / "thunked")
+    return directory / "perf.data"
+
+
+def test_longjmp_and_a_computed_goto_through_retpolines(retread, thunked):
+    text = retread("script", "-i", thunked, "--format", "folded")
+    stacks = {
+        re.sub(r";\w*(raise|gsignal);.*;", ";", stack)
+        for stack in re.findall(r";(main\b.*);mark \d+$", text, re.M)
+    }
+    assert stacks == {"main", "main;attempt", "main;machine;machine;machine", "main;on_signal"}
+
+
+@pytest.mark.parametrize(("function", "calls"), [("machine", 4), ("on_signal", 2)])
+def test_graph_function_pairs_calls_through_retpolines(retread, thunked, function, calls):
+    text = retread("script", "-i", thunked, "--itrace=cr", "-F", "flags,ip", "--graph-function", function)
+    assert re.findall("call|return", text) == ["call"] * calls + ["return"] * calls
+
+
+def test_stop_bt_without_call_chains_is_not_blamed(retread, thunked):
+    assert "--stop-bt" not in retread.run("script", "-i", thunked, "--itrace=c", "--stop-bt", "main").stderr
+
+
+def test_ranges_say_that_they_take_no_graph(retread, thunked):
+    said = retread.run("script", "-i", thunked, "--ranges", "--graph-function", "main").stderr
+    assert "--graph-function is not used" in said and "matches no" not in said

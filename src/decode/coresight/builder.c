@@ -17,7 +17,10 @@ enum {
 
 bool builder_is_like_perf(const struct decoding *decoding)
 {
-    return decoding->perf_habits && (decoding->itrace.branches || decoding->itrace.last_branches);
+    const struct itrace *itrace = &decoding->itrace;
+    /* perf cannot select calls or returns here, so it has no habit in those. */
+    return decoding->perf_habits && (itrace->branches || itrace->last_branches) && !itrace->calls &&
+           !itrace->returns;
 }
 
 uint64_t builder_period(const struct decoding *decoding)

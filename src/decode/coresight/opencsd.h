@@ -21,7 +21,7 @@
 
 /* Each is called as in OpenCSD, without "ocsd_". They are there once opencsd_load() has succeeded. */
 extern struct opencsd {
-#define DECLARE(name) __typeof__(ocsd_##name) *(name)
+#define DECLARE(name) __typeof__(ocsd_##name) *(name) /* NOLINT(bugprone-macro-parentheses) */
     OPENCSD_FUNCTIONS(DECLARE);
 #undef DECLARE
 } opencsd;
