@@ -17,8 +17,6 @@ endif
 assert(cc.has_header_symbol('Zydis/Zydis.h', 'ZydisDecoderDecodeFull'),
   'retread needs Zydis 4: libzydis-dev of Debian 12, Ubuntu 24.04 or later')
 
-cc.has_header('opencsd/c_api/opencsd_c_api.h', required: true)
-
 core_libraries = [
   dependency('threads'),
   dependency('libelf'),
@@ -28,6 +26,7 @@ core_libraries = [
   dependency('libdeflate'),
   dependency('liblzma'),
   cc.find_library('Zydis'),
+  cc.find_library('opencsd_c_api'),
   cc.find_library('iberty'),
   cc.find_library('dl'),
   cc.find_library('m'),

@@ -1,6 +1,11 @@
 #include "library/interface.h"
 
+#include "decode/coresight/opencsd.h"
+
 #include <inttypes.h>
+
+/* A client may have been built with the sanitizer. */
+OPENCSD_LOAD_EARLY();
 
 struct wrapped_error {
     retread_error shown;

@@ -29,8 +29,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size && !failed(snapshot_describe(&reader, &snapshot))) {
         vec_for_each (core, &snapshot.cores)
             REQUIRE(core->name[0] && core->first_dump + core->dump_count <= snapshot.dumps.count);
-        vec_for_each (unit, &snapshot.units)
-            REQUIRE((size_t)unit->cpu < snapshot.cores.count && (size_t)unit->sink < snapshot.buffers.count);
+        vec_for_each (etm, &snapshot.etms)
+            REQUIRE((size_t)etm->cpu < snapshot.cores.count && (size_t)etm->sink < snapshot.buffers.count);
     }
     snapshot_free(&snapshot);
     return 0;

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noipa)) /* NOLINT(clang-diagnostic-unknown-attributes) */
 
 static jmp_buf escape;
 static volatile int sink;

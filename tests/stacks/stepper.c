@@ -32,9 +32,9 @@ struct frame {
 struct thread {
     pid_t tid;
     bool announced, started, enters_handler;
+    char kind;
     word frame;
     word ip, stack_pointer; /* of the instruction that is about to run; the ip is 0 if it has been logged */
-    char kind;
 };
 
 static struct frame frames[1 << 22];
@@ -61,7 +61,8 @@ static word peek(const struct thread *thread, word address)
  */
 static char classify(word code)
 {
-    while (memchr("\x2e\x3e\x64\x66\x67\xf2\xf3", (int)(code & 0xff), 7) || (code & 0xf0) == 0x40)
+    static const unsigned char prefixes[] = {0x2e, 0x3e, 0x64, 0x66, 0x67, 0xf2, 0xf3};
+    while (memchr(prefixes, (int)(code & 0xff), sizeof(prefixes)) || (code & 0xf0) == 0x40)
         code >>= 8;
     word first = code & 0xff, second = code >> 8 & 0xff;
     if (first == 0xe8 || first == 0xc3 || first == 0xc2)

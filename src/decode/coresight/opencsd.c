@@ -6,6 +6,14 @@
 
 _Static_assert(OCSD_VER_MAJOR == 1, "the soname below is that of the headers");
 
+#if defined(__SANITIZE_ADDRESS__)
+OPENCSD_LOAD_EARLY();
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+OPENCSD_LOAD_EARLY();
+#endif
+#endif
+
 struct opencsd opencsd;
 static char failure[256];
 

@@ -28,3 +28,7 @@ extern struct opencsd {
 
 /* Thread-safe. */
 MUST_USE struct error *opencsd_load(void);
+
+/* Has OpenCSD loaded at the start after all. AddressSanitizer aborts on an exception from a later library. */
+#define OPENCSD_LOAD_EARLY()                                                                                 \
+    __attribute__((used)) static __typeof__(ocsd_get_version) *const early = ocsd_get_version
