@@ -125,13 +125,6 @@ static ALWAYS_INLINE const struct branch_text *confirm_text(struct run_worker *w
                                                 : find_text(worker, run, step);
 }
 
-/* Fetches the head of GUESS, which may be NULL, and the line at which the wanted part most likely lies. */
-static ALWAYS_INLINE void prefetch_text(const struct step_text *guess, size_t offset)
-{
-    __builtin_prefetch(guess);
-    __builtin_prefetch((const void *)((uintptr_t)guess + offset));
-}
-
 /* For a branch with flags of the moment, or whose target is in no block of this run. */
 static NOINLINE void print_as_sample(struct run_worker *worker, const struct run *run, size_t index,
                                      struct text *out)

@@ -110,17 +110,19 @@ static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct ru
     /* Finding all the texts first lets their cache misses overlap. */
     const struct step_text *guesses[RUN_MOST_STEPS + PREFETCH_DISTANCE];
     const size_t count = run->count;
+    const step_t *steps = run->steps;
+    const struct step_texts texts = {worker->texts.shared};
     for (size_t i = 0; i < count; i++)
-        guesses[i] = step_texts_guess(&worker->texts, run->steps[i]);
+        guesses[i] = step_texts_guess(&texts, steps[i]);
     for (size_t i = 0; i < PREFETCH_DISTANCE; i++) {
         guesses[count + i] = NULL;
-        __builtin_prefetch(guesses[i]);
+        prefetch_text(guesses[i], CACHE_LINE);
     }
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(guesses[i + PREFETCH_DISTANCE]);
+        prefetch_text(guesses[i + PREFETCH_DISTANCE], CACHE_LINE);
         const struct block_lines *lines = (const struct block_lines *)guesses[i];
-        if (UNLIKELY(!step_text_suits(guesses[i], run->steps[i])))
-            lines = lines_of(worker, run, run->steps[i]);
+        if (UNLIKELY(!step_text_suits(guesses[i], steps[i])))
+            lines = lines_of(worker, run, steps[i]);
         const char *text = lines->text;
         char *next = text_reserve(out, lines->size + lines->count * head_size + SLACK);
         for (const uint32_t *size = lines->sizes, *last = size + lines->count; size < last; size++) {

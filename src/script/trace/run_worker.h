@@ -41,6 +41,13 @@ enum {
     COPY_CHUNK = 32,
 };
 
+/* Fetches the head of GUESS, which may be NULL, and the line at which the wanted part most likely lies. */
+static ALWAYS_INLINE void prefetch_text(const struct step_text *guess, size_t offset)
+{
+    __builtin_prefetch(guess);
+    __builtin_prefetch((const void *)((uintptr_t)guess + offset));
+}
+
 static ALWAYS_INLINE void copy_chunk(char *to, const char *from)
 {
     typedef char chunk __attribute__((vector_size(COPY_CHUNK), aligned(1), may_alias));
