@@ -10,7 +10,8 @@ from context import Bench, Command, show
 MOST_RUNS = 7
 ENOUGH_SECONDS = 2.0
 # A difference of a few percent shows only over more runs.
-FEWEST_PAIRS, MOST_PAIRS = 3, 41
+FEWEST_PAIRS, MOST_PAIRS = 4, 60
+SECONDS_FOR_PAIRS = 10.0
 
 
 @dataclass
@@ -37,16 +38,20 @@ def measure_beside(bench: Bench, command: Command, baseline: Path) -> list[Measu
     older = [str(word).replace(str(bench.retread), str(baseline)) for word in command]
     runs: list[Measurement] = []
     ratios: list[float] = []
-    while len(runs) < FEWEST_PAIRS or wants_more(runs, MOST_PAIRS):
-        before = run_once(bench, older)
-        runs.append(run_once(bench, command))
-        ratios.append(runs[-1].seconds / before.seconds)
+    while len(runs) < FEWEST_PAIRS or wants_more(runs, MOST_PAIRS, SECONDS_FOR_PAIRS):
+        # Each goes first in half of the pairs, as one run leaves its memory and caches to the next.
+        if len(runs) % 2:
+            ours, theirs = run_once(bench, command), run_once(bench, older)
+        else:
+            theirs, ours = run_once(bench, older), run_once(bench, command)
+        runs.append(ours)
+        ratios.append(ours.seconds / theirs.seconds)
     bench.baseline_ratios.append(statistics.median(ratios))
     return runs
 
 
-def wants_more(runs: list[Measurement], most: int) -> bool:
-    return len(runs) < most and sum(run.seconds for run in runs) < ENOUGH_SECONDS
+def wants_more(runs: list[Measurement], most: int, seconds: float) -> bool:
+    return len(runs) < most and sum(run.seconds for run in runs) < seconds
 
 
 def measure(bench: Bench, command: Command) -> Measurement:
@@ -54,6 +59,6 @@ def measure(bench: Bench, command: Command) -> Measurement:
     runs: list[Measurement] = []
     if bench.baseline and str(bench.retread) in show(command):
         runs = measure_beside(bench, command, bench.baseline)
-    while wants_more(runs, MOST_RUNS):
+    while wants_more(runs, MOST_RUNS, ENOUGH_SECONDS):
         runs.append(run_once(bench, command))
     return Measurement(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
