@@ -61,10 +61,21 @@ void deferred_give_up(struct deferred_chains *deferred)
         release_one(deferred, deferred->oldest->tid);
 }
 
+/* A cookie lasts until its thread leaves the kernel, so samples with an earlier one have missed their frames.
+ */
+static void release_orphans(struct deferred_chains *deferred, uint32_t tid, uint64_t cookie)
+{
+    const struct held_record *newest = hashmap_get(&deferred->threads, tid);
+    if (newest && newest->cookie != cookie)
+        while (release_one(deferred, tid))
+            deferred->orphaned++;
+}
+
 static void hold_sample(struct deferred_chains *deferred, struct record *record)
 {
+    const struct event *sampled = record->counter.sampled ? record->counter.sampled : record->event;
     struct sample sample;
-    if (!record->event->defers_callchains || record->amended || !sample_parse(record, &sample) ||
+    if (!sampled->defers_callchains || record->amended || !sample_parse(record, &sample) ||
         sample.callchain_count < 2 || sample.callchain[sample.callchain_count - 2] != CONTEXT_USER_DEFERRED)
         return;
     struct held_record *held = copy_record(record);
@@ -73,6 +84,7 @@ static void hold_sample(struct deferred_chains *deferred, struct record *record)
     held->tid = (uint32_t)sample.tid;
     record->type = RECORD_EMPTY_SAMPLE;
 
+    release_orphans(deferred, held->tid, held->cookie);
     struct held_record *previous = hashmap_get(&deferred->threads, held->tid);
     held->next = previous ? previous->next : held;
     if (previous)
@@ -86,7 +98,6 @@ static void hold_sample(struct deferred_chains *deferred, struct record *record)
         deferred_give_up(deferred);
 }
 
-/* A cookie lasts until its thread leaves the kernel, so samples with another have missed their frames. */
 static void match_samples(struct deferred_chains *deferred, const struct record *record)
 {
     struct sample identity;
@@ -95,11 +106,9 @@ static void match_samples(struct deferred_chains *deferred, const struct record 
     struct deferred_callchain_record chain = record_deferred_callchain(record);
     deferred->chain.size = 0;
     text_add(&deferred->chain, chain.addresses, chain.count * sizeof(*chain.addresses));
-    for (struct held_record *held; (held = release_one(deferred, (uint32_t)identity.tid));) {
-        held->matched = held->cookie == chain.cookie;
-        deferred->merged += held->matched;
-        deferred->orphaned += !held->matched;
-    }
+    release_orphans(deferred, (uint32_t)identity.tid, chain.cookie);
+    for (struct held_record *held; (held = release_one(deferred, (uint32_t)identity.tid)); deferred->merged++)
+        held->matched = true;
 }
 
 /* RECORD ends a thread, or gives its number to another: the samples that still wait go before it. */

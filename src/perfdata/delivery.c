@@ -69,6 +69,9 @@ static void add_warnings(const struct recording *recording)
         warnings_add(warnings, WARNING_UNSUPPORTED, NULL,
                      "%s: skipped %" PRIu64 " records of types newer than this retread", name,
                      tally->unknown_types);
+    if (tally->stat_counts)
+        warnings_add(warnings, WARNING_UNSUPPORTED, "read them with 'perf stat report'",
+                     "%s: the counts that 'perf stat record' wrote are not shown", name);
     if (tally->map_timeouts)
         warnings_add(warnings, WARNING_LOST_DATA, "record with a larger --proc-map-timeout",
                      "%s: perf ran out of time listing the maps of %" PRIu64
@@ -151,6 +154,12 @@ static const char *observe(struct recording *recording, struct record *record)
         break;
     case PERF_RECORD_MMAP2:
         pass->tally.map_timeouts += !!(record->misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT);
+        break;
+    case PERF_RECORD_ID_INDEX:
+        pass->has_guests |= record_id_index(record).count && record_id_index(record).guests;
+        break;
+    case PERF_RECORD_STAT:
+        pass->tally.stat_counts++;
         break;
     case PERF_RECORD_HEADER_BUILD_ID:
         if (recording->header_build_ids + pass->build_ids_seen++ == recording->features.build_ids.count &&
@@ -260,40 +269,45 @@ static void warn_of_orphans(const struct recording *recording)
     const struct deferred_chains *deferred = &recording->pass.deferred;
     if (deferred->orphaned > deferred->merged / 19)
         warnings_add(recording->warnings, WARNING_LOST_DATA,
-                     "record with a larger buffer (-m), or without 'defer'",
+                     deferred->merged ? "record with a larger buffer (-m), or without 'defer'"
+                                      : "if 'perf inject' wrote this file and so dropped them, read the "
+                                        "original; otherwise record without 'defer'",
                      "%s: the deferred user frames of %" PRIu64 " samples did not come", recording->name,
                      deferred->orphaned);
 }
 
-/* The next record, with its call chain whole if it is a sample. */
-static enum scan_result advance_to_whole(struct recording *recording, struct record *record, bool wait)
+/* The next record, with its own period if it is a sample. That depends on the order in which they were taken.
+ */
+static enum scan_result advance_to_counted(struct recording *recording, struct record *record, bool wait)
 {
     struct pass *pass = &recording->pass;
-    if (deferred_take(&pass->deferred, record))
+    if (counters_next(&pass->counters, &recording->events, record))
         return SCAN_RECORD;
     enum scan_result result = advance_in_order(recording, record, wait);
     if (result == SCAN_RECORD) {
         if (recording->has_off_cpu)
             off_cpu_observe(&pass->off_cpu, record);
-        deferred_observe(&pass->deferred, record);
-    } else if (result == SCAN_END) {
-        warn_of_orphans(recording);
-        deferred_give_up(&pass->deferred);
-        if (deferred_take(&pass->deferred, record))
-            return SCAN_RECORD;
+        counters_split(&pass->counters, &recording->events, record);
     }
     return result;
 }
 
+/* The same with its call chain whole, for which it may have waited. */
 static NOINLINE enum scan_result advance_reworking(struct recording *recording, struct record *record,
                                                    bool wait)
 {
-    struct counter_values *counters = &recording->pass.counters;
-    if (counters_next(counters, &recording->events, record))
+    struct deferred_chains *deferred = &recording->pass.deferred;
+    if (deferred_take(deferred, record))
         return SCAN_RECORD;
-    enum scan_result result = advance_to_whole(recording, record, wait);
-    if (result == SCAN_RECORD)
-        counters_split(counters, &recording->events, record);
+    enum scan_result result = advance_to_counted(recording, record, wait);
+    if (result == SCAN_RECORD) {
+        deferred_observe(deferred, record);
+    } else if (result == SCAN_END) {
+        warn_of_orphans(recording);
+        deferred_give_up(deferred);
+        if (deferred_take(deferred, record))
+            return SCAN_RECORD;
+    }
     return result;
 }
 
@@ -301,6 +315,19 @@ static ALWAYS_INLINE enum scan_result advance(struct recording *recording, struc
 {
     return UNLIKELY(recording->reworks_samples) ? advance_reworking(recording, record, wait)
                                                 : advance_in_order(recording, record, wait);
+}
+
+/*
+ * perf inject -B marks a mapping as a guest's if it first met it in the call chain of a sample of the kernel.
+ * Those of real guests have no time, or the index of IDs names their machine.
+ */
+static void correct_mapping_mode(const struct pass *pass, struct record *record)
+{
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    bool user = mode == PERF_RECORD_MISC_GUEST_USER;
+    if ((user || mode == PERF_RECORD_MISC_GUEST_KERNEL) && record->time && !pass->has_guests)
+        record->misc =
+            (uint16_t)(record->misc - mode + (user ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL));
 }
 
 bool recording_next(struct recording *recording, struct record *record)
@@ -314,6 +341,8 @@ bool recording_next(struct recording *recording, struct record *record)
     } else if (advance(recording, record, true) != SCAN_RECORD) {
         return false;
     }
+    if (UNLIKELY(record->type == PERF_RECORD_MMAP2))
+        correct_mapping_mode(pass, record);
     record->ordinal = ++pass->ordinal;
     return true;
 }

@@ -13,7 +13,7 @@
 struct tally {
     uint64_t samples, unknown_ids, unknown_types;
     uint64_t lost_chunks, lost_records, lost_samples;
-    uint64_t map_timeouts;
+    uint64_t map_timeouts, stat_counts;
     uint64_t aux_records, partial_aux, collided_aux;
 };
 
@@ -32,6 +32,7 @@ struct pass {
     struct record ahead; /* read by recording_would_block()... */
     bool has_ahead;      /* ...if this is set */
     struct tally tally;
+    bool has_guests; /* an index of IDs has named virtual machines */
     struct error *error;
 };
 

@@ -80,6 +80,18 @@ def test_samples_whose_frames_were_lost_keep_their_own(retread, tmp_path):
     assert "the deferred user frames of 2 samples did not come; record with a larger buffer" in warning
 
 
+def test_a_file_without_any_of_its_chains_gets_a_warning_and_the_names_of_the_time(retread, tmp_path):
+    """perf inject leaves them all out."""
+    data = recording()
+    data.comm(7, "early")
+    for time in (1, 2, 3):
+        in_kernel(data, 7, time, cookie=time)
+    data.comm(7, "late", time=4)
+    done = retread.run("script", "-i", data.write(tmp_path / "data"), "-F", "comm,period")
+    assert done.stdout.split() == ["early", "1", "early", "2", "late", "3"]
+    assert "the deferred user frames of 2 samples did not come; if 'perf inject' wrote" in done.stderr
+
+
 def test_samples_still_waiting_come_at_the_end_even_of_a_cut_file(retread, tmp_path):
     data = recording()
     for time, tid in enumerate((7, 8, 7), 1):
@@ -124,6 +136,22 @@ def test_each_counter_of_a_group_gets_the_frames(retread, tmp_path):
     in_kernel(data, 7, 1, cookie=70, counters=[(100, 10), (200, 3)])
     data.deferred_callchain(70, [0x7010], pid=7, time=2)
     assert read(retread, data, tmp_path) == ([(10, [KERNEL_IP, 0x7010]), (3, [KERNEL_IP, 0x7010])], "")
+
+
+def test_periods_do_not_depend_on_which_thread_leaves_the_kernel_first(retread, tmp_path):
+    """Threads share the counters of a CPU."""
+    data = recording(fields=pd.READ, read_format=pd.FORMAT_ID | pd.FORMAT_GROUP)
+    data.event("faults", BASIC | pd.CALLCHAIN)
+    in_kernel(data, 7, 1, cookie=70, counters=[(100, 100), (200, 3)])
+    in_kernel(data, 8, 2, cookie=80, counters=[(100, 230), (200, 3)])
+    data.deferred_callchain(80, [0x8010], pid=8, time=3)
+    data.deferred_callchain(70, [0x7010], pid=7, time=4)
+    in_kernel(data, 8, 5, cookie=81, counters=[(100, 300), (200, 5)])
+    data.deferred_callchain(81, [0x8020], pid=8, time=6)
+    expected = [(130, 0x8010), (100, 0x7010), (3, 0x7010), (70, 0x8020), (2, 0x8020)]
+    assert read(retread, data, tmp_path) == ([(period, [KERNEL_IP, ip]) for period, ip in expected], "")
+    dump = retread("script", "-i", tmp_path / "data", "-D", "-F", "ip")
+    assert dump.count("PERF_RECORD_SAMPLE") == 3
 
 
 def test_the_whole_chain_may_be_longer_than_a_record(retread, tmp_path):
