@@ -35,20 +35,27 @@ void report_message(const char *message)
     flush(&out);
 }
 
+/* Some messages about fields are perf's, and have two lines. Any other newline is part of a name. */
+static char *find_line_break(char *message)
+{
+    static const char of_fields[] = "Display of ";
+    char *last = strrchr(message, '\n');
+    bool is_perfs = last && (strncmp(message, of_fields, strlen(of_fields)) == 0 ||
+                             strstr(last, "\nHint: run 'perf record "));
+    return is_perfs ? last : NULL;
+}
+
 int error_report(struct error *error)
 {
     if (!error)
         return 0;
-    char *message = error_text(error);
-    /* Some messages are perf's, which end with a second line. Any other newline is part of a name. */
-    char *hint = strrchr(message, '\n');
-    hint = hint && strstr(hint, "\nHint: run 'perf record ") ? hint : NULL;
-    if (hint)
-        *hint++ = '\0';
+    char *message = error_text(error), *second = find_line_break(message);
+    if (second)
+        *second++ = '\0';
     struct text out = {0};
     add_line(&out, "retread: ", message);
-    if (hint)
-        add_line(&out, "", hint);
+    if (second)
+        add_line(&out, "", second);
     flush(&out);
     free(message);
     error_free(error);

@@ -5,6 +5,7 @@
 #include "cli/progress.h"
 #include "decode/bts/samples.h"
 #include "export/format.h"
+#include "perfdata/features.h"
 #include "script/records/records.h"
 #include "script/script.h"
 
@@ -40,6 +41,16 @@ static struct error *check_for_trace(const struct script_run *run)
         "%s holds no trace, which --%s needs, only samples: -F +disasm prints the instruction of each. To "
         "get a trace, use 'perf record -e intel_pt//', '-e cs_etm//' or 'retread capture'",
         name, option);
+}
+
+static struct error *check_for_samples(const struct script_run *run)
+{
+    if (run->request->settings.dump || !features_has(recording_features(run->input.recording), FEATURE_STAT))
+        return NULL;
+    return error_advise(error_new(ERROR_UNSUPPORTED,
+                                  "%s holds the counts of 'perf stat record', which retread does not show",
+                                  recording_name(run->input.recording)),
+                        "read it with 'perf stat report' or 'perf script'");
 }
 
 static struct error *create_pipeline(struct script_run *run)
@@ -78,7 +89,7 @@ static void leave_pager(struct script_run *run, const struct error *error)
 static struct error *print_recording(struct script_run *run)
 {
     struct script_request *request = run->request;
-    struct error *error = check_for_trace(run);
+    struct error *error = error_first(check_for_samples(run), check_for_trace(run));
     if (!error)
         error = filter_init(&run->filter, &request->settings.filter, run->input.recording);
     if (!error)

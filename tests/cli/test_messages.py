@@ -125,3 +125,43 @@ def test_the_command_line_stays_one_line(retread, tmp_path):
     assert "\n# cmdline : -c a\\x0a\\x09b \n" in retread(
         "script", "--header-only", "-i", data.write(tmp_path / "data")
     )
+
+
+@pytest.mark.parametrize(
+    "fields, recorded, second_line",
+    [
+        ("sym", pd.TID, "available. Hence"),
+        ("sym", pd.IP, "is selected. Hence"),
+        ("srcline", pd.IP, "selected. Hence"),
+        ("brstackinsn", pd.IP | pd.BRANCH_STACK, "Hint: run"),
+    ],
+)
+def test_perfs_messages_of_two_lines_have_two(retread, tmp_path, fields, recorded, second_line):
+    data = pd.Recording()
+    data.event("cycles", recorded)
+    done = retread.run("script", "-i", data.write(tmp_path / "data"), "-F", fields)
+    first, second = done.stderr.splitlines()
+    assert first.startswith("retread: Display of ") and second.startswith(second_line)
+
+
+def counts():
+    data = pd.Recording()
+    data.event("cycles", pd.IDENTIFIER)
+    data.record("STAT", data.words([100, 0, 5, 6, 6]))
+    return data
+
+
+def test_a_file_of_perf_stat_is_refused_or_handed_on(retread, link, tmp_path):
+    data = counts()
+    data.feature("STAT")
+    path = data.write(tmp_path / "data")
+    done = retread.run("script", "-i", path)
+    assert done.returncode == 1 and "holds the counts of 'perf stat record'" in done.stderr
+    assert "PERF_RECORD_STAT" in retread("script", "-i", path, "-D", "-F", "event")
+    (tmp_path / "perf").symlink_to("/bin/echo")
+    assert link("script", "-i", path, env={"PATH": f"{link.path.parent}:{tmp_path}"}) == f"script -i {path}\n"
+
+
+def test_counts_of_perf_stat_in_a_pipe_get_a_warning(retread, tmp_path):
+    done = retread.run("script", "-i", counts().write(tmp_path / "data", pipe=True), "-F", "event")
+    assert done.returncode == 0 and "the counts that 'perf stat record' wrote are not shown" in done.stderr
