@@ -3,13 +3,12 @@
 
 #include <time.h>
 
-static const char *clock_remedy(const struct machine *machine, const struct jitdump *dump,
-                                const struct record *record)
+static const char *clock_remedy(const struct machine *machine, const struct jitdump *dump, bool timed)
 {
     if (!dump->tsc_times)
         return jitdump_clock_remedy(machine->images);
-    return record->time ? "run without JITDUMP_USE_ARCH_TIMESTAMP, and record with 'perf record -k mono'"
-                        : "record with 'perf record -T'";
+    return timed ? "run without JITDUMP_USE_ARCH_TIMESTAMP, and record with 'perf record -k mono'"
+                 : "record with 'perf record -T'";
 }
 
 /* Turns the times of DUMP into the recording's. If they cannot be compared, all its code is there at once. */
@@ -18,9 +17,11 @@ static void convert_times(struct machine *machine, struct jitdump *dump, struct 
 {
     const struct event *event = record->event ? record->event : recording_event(machine->recording, 0);
     bool monotonic = event->attr.use_clockid && event->attr.clockid == CLOCK_MONOTONIC;
-    bool comparable = record->time && (dump->tsc_times ? machine->time_conversion.multiplier : monotonic);
+    /* The mappings of a process that was already running have a time of zero. */
+    bool timed = record->time || (event->attr.sample_type & PERF_SAMPLE_TIME);
+    bool comparable = timed && (dump->tsc_times ? machine->time_conversion.multiplier : monotonic);
     if (!comparable && dump->loads.count)
-        warnings_add(machine->warnings, WARNING_TIME, clock_remedy(machine, dump, record),
+        warnings_add(machine->warnings, WARNING_TIME, clock_remedy(machine, dump, timed),
                      "the times in %s are not on the recording's clock, so where code was replaced its last "
                      "version is shown",
                      image_name(file));

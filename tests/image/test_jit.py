@@ -1,5 +1,6 @@
 """Code that a runtime generates: perf-PID.map and jitdump files."""
 
+import os
 import random
 import re
 import struct
@@ -155,6 +156,24 @@ def test_jitdump_in_ticks_of_the_processor(names, tmp_path):
     data.record("TIME_CONV", data.words([1, 1, 1000, 0, 0, 1]))
     data.records.insert(0, data.records.pop())
     assert names(data, like_perf=False)[:3] == [UNKNOWN, "interpreted+0x1", "optimised()+0x1"]
+
+
+@pytest.mark.parametrize("in_ticks", [False, True])
+@pytest.mark.parametrize("dump_first", [False, True])
+def test_jitdump_of_a_process_that_was_already_running(names, tmp_path, in_ticks, dump_first):
+    """perf gives its mappings a time of zero."""
+    loads = [jit_load(5, 9, "earlier", CODE), *HISTORY]
+    dump = put(tmp_path / f"jit-{PID}.dump", jitdump(*loads, flags=in_ticks))
+    data = Sampled(host=os.uname().nodename, **{} if in_ticks else MONOTONIC)
+    if in_ticks:
+        data.record("TIME_CONV", data.words([0, 1, 0, 0, 0, 1]))
+    for start, path in sorted([(0x7E0000000000, dump), (CODE, "//anon")], reverse=not dump_first):
+        data.mmap(PID, start, PAGE, path, time=0)
+    data.now = START
+    assert names(data.at(CODE, CODE, CODE), like_perf=False) == [
+        f"{name}+0x0" for name in ("earlier", "interpreted", "optimised()")
+    ]
+    assert names.warnings == ""
 
 
 def test_jitdump_that_is_cut_short(names, tmp_path):
