@@ -21,13 +21,20 @@ static bool probe(struct image *image, struct candidate *candidate, void *contex
     return true;
 }
 
+/* True for "libc.so.6", and not for "com.sonos.apk". */
+static bool is_library_name(const char *name)
+{
+    const char *suffix = strstr(name, ".so");
+    return suffix && !suffix[3 + strspn(suffix + 3, ".0123456789")];
+}
+
 bool is_package(struct image *image)
 {
     if (image->probed)
         return image->is_package;
     image->probed = true;
     /* Most files are not opened for this. */
-    if (image->build_id.size || strstr(image->short_name, ".so") || image_member_name(image))
+    if (image->build_id.size || is_library_name(image->short_name) || image_member_name(image))
         return false;
     pthread_mutex_lock(&image->lock);
     image->is_package = image_is_bundled(image, ".zip");

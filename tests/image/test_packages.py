@@ -57,6 +57,12 @@ def test_each_library_has_its_own_names(names, retread, monkeypatch, tmp_path, f
     assert retread("script", "-i", "packed", "-F", fields, cwd=tmp_path) == names.output
 
 
+@pytest.mark.parametrize("name", ["com.sonos.acr.apk", "app.sources.jar", "lib.so.zip", "bundle"])
+def test_archive_may_have_any_name(names, tmp_path, name):
+    contents, offsets = package({"a.so": FIRST})
+    assert names(mapped(put(tmp_path / name, contents), *offsets), like_perf=False) == ["first+0x1"]
+
+
 def test_stripped_library_gets_its_debug_file(names, tmp_path):
     contents, offsets = package({"a.so": elf(build_id=ID)})
     put(cache_entry(tmp_path / ".debug", ID, "debug"), elf(functions("hidden"), build_id=ID, debug=True))
