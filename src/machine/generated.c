@@ -2,6 +2,7 @@
  * The memory in which runtimes generate code. Such an area is recorded anew, as a whole, whenever it grows or
  * its protection changes, and that must not cost it the names that it has.
  */
+#include "image/living.h"
 #include "image/perf_map.h"
 #include "image/store.h"
 #include "machine/state.h"
@@ -17,6 +18,14 @@ enum memory_kind {
     MEMORY_ANONYMOUS,
     MEMORY_NAMED, /* anonymous too, but perf takes it for a file; and a program can be run from a memfd */
 };
+
+/* What a runtime maps twice where it has no memfd: a file from shm_open() or O_TMPFILE that has no name. */
+static bool is_scratch_file(const char *path)
+{
+    const char *leaf = basename(path), *end = path + undeleted_length(path);
+    return *end && (strncmp(path, "/dev/shm/", strlen("/dev/shm/")) == 0 ||
+                    (*leaf == '#' && leaf + 1 + strspn(leaf + 1, "0123456789") == end));
+}
 
 static enum memory_kind memory_kind(const struct mmap_record *mmap)
 {
@@ -34,7 +43,7 @@ static enum memory_kind memory_kind(const struct mmap_record *mmap)
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (strncmp(mmap->path, names[i].prefix, strlen(names[i].prefix)) == 0)
             return names[i].kind == MEMORY_NAMED && mmap->build_id.size ? MEMORY_FILE : names[i].kind;
-    return MEMORY_FILE;
+    return !mmap->build_id.size && is_scratch_file(mmap->path) ? MEMORY_NAMED : MEMORY_FILE;
 }
 
 /* Declares NAME as each mapping of SPACE that overlaps the range of AREA. */

@@ -208,6 +208,8 @@ MEMORIES = [
     "/memfd:doublemapper (deleted)",
     "/dev/ashmem/dalvik-jit-code-cache (deleted)",
     "[anon:code]",
+    "/dev/shm/shm-id-5f3a (deleted)",
+    "/var/tmp/#1234 (deleted)",
 ]
 
 
