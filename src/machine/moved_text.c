@@ -28,16 +28,34 @@ static uint64_t page_size_of(struct mapping area)
     return bits & -bits;
 }
 
-/* If FILE, were it mapped that far, would have code in each page of AREA, maps it there. A perf map wins. */
+/* Maps the parts of AREA that its image, a perf map, has names for. */
+static void map_listed_code(struct machine *machine, struct process *process, struct mapping area)
+{
+    size_t count;
+    const struct symbol *lines = image_symbols(area.image, &count);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start = MAX(lines[i].start, area.start);
+        if (start < area.end && start - lines[i].start < MAX(lines[i].size, 1))
+            process_map(machine, process, area.image, start,
+                        MIN(MAX(lines[i].size, 1) - (start - lines[i].start), area.end - start), start);
+    }
+}
+
+/*
+ * If FILE, were it mapped that far, would have code in each page of AREA, maps it there. Names in a perf map
+ * show that a library is gone. The program never is, so it loses only the addresses that they are for.
+ */
 static bool extend(struct machine *machine, struct process *process, struct mapping file, struct mapping area)
 {
     uint64_t page = page_size_of(area), start = MAX(area.start, file.start - MIN(file.start, file.offset));
     bool named = image_kind(area.image) == IMAGE_PERF_MAP && perf_map_lists(area.image, area.start, area.end);
-    if (named || start >= area.end ||
+    if ((named && file.image != process->program) || start >= area.end ||
         !image_code_spans(file.image, mapping_position(&file, area.start + page - 1),
                           mapping_position(&file, area.end - page)))
         return false;
     process_map(machine, process, file.image, start, area.end - start, mapping_position(&file, start));
+    if (named)
+        map_listed_code(machine, process, area);
     process->code_areas = space_unmap(&machine->spaces, process->code_areas, area.start, area.end);
     return true;
 }

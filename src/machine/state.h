@@ -118,7 +118,7 @@ void jit_advance(struct machine *machine, uint64_t time);
 
 /*
  * If AREA, which is anonymous and executable, is a copy of a file's code, maps the file there and returns
- * true. Names in MAP, the process's perf map, show that it is not.
+ * true. Names in MAP, the process's perf map, win.
  */
 bool moved_text_apply(struct machine *machine, struct process *process, struct mapping area,
                       struct image *map);

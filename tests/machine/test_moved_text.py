@@ -84,8 +84,14 @@ def test_the_program_before_an_exec_is_gone(process, name_at):
     assert name_at(BASE + PAGE) == UNKNOWN
 
 
-def test_a_perf_map_wins(process, name_at, tmp_path):
-    put(under(tmp_path / "root", f"/tmp/perf-{PID}.map"), f"{BASE + HUGE:x} 10 generated\n")
+@pytest.mark.parametrize(("base", "rest"), [(BASE, "in_prog insn: c3"), (LIBRARY, UNKNOWN)])
+def test_a_perf_map_wins(process, name_at, tmp_path, base, rest):
+    """Node.js lists a few functions of its own code. A library may have been unloaded, and a program not."""
+    start = base + HUGE
+    lines = f"{start - 8:x} 10 across\n{start + 0x20:x} 10 generated\n"
+    put(under(tmp_path / "root", f"/tmp/perf-{PID}.map"), lines)
     load(process, BASE)
-    anonymous(process, BASE + HUGE, HUGE)
-    assert name_at(BASE + HUGE) == "generated"
+    load(process, LIBRARY)
+    anonymous(process, start, HUGE)
+    found = [name_at(start + offset) for offset in (7, 8, 0x20, 0x2F, 0x30)]
+    assert found == ["across", rest, "generated", "generated", rest]
