@@ -212,6 +212,12 @@ struct jitdump jitdump_read(struct image *file)
                      open_failure_text(failure));
         return (struct jitdump){0};
     }
+    if (!file_view_size(stored->file.view)) {
+        warnings_add(image_warnings(file), WARNING_MISSING_FILE,
+                     "a runtime may hold back what it logs, so run retread again when it has ended",
+                     "JIT code and its names are missing: %s is empty", file->path);
+        return (struct jitdump){0};
+    }
     struct jitdump dump = jitdump_parse(stored_file_contents(stored));
     if (dump.skipped_size)
         warnings_add(image_warnings(file), WARNING_DAMAGED_FILE,

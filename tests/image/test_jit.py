@@ -182,6 +182,11 @@ def test_jitdump_that_is_cut_short(names, tmp_path):
     assert "ends inside a record (at byte 124)" in names.warnings
 
 
+def test_jitdump_that_is_still_in_the_buffer_of_its_runtime(names, tmp_path):
+    assert names(history(tmp_path, b"", **MONOTONIC), like_perf=False) == [UNKNOWN] * 5
+    assert f"jit-{PID}.dump is empty; a runtime may hold back" in names.warnings
+
+
 def test_jitdump_lines(names, tmp_path):
     rows = [(CODE, 3, b"app.js"), (CODE + 8, 7, b"\xff")]
     entries = b"".join(struct.pack("<QII", address, line, 0) + name + b"\0" for address, line, name in rows)
