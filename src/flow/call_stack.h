@@ -32,6 +32,7 @@ enum flow_pause {
     PAUSE_OUTSIDE, /* it runs code that is not traced, or cannot be read */
     PAUSE_SYSCALL,
     PAUSE_INTERRUPT,
+    PAUSE_DIVERTED, /* a kernel that leaves no trace has moved it, and it is next seen somewhat after that */
 };
 
 /* A zeroed one is empty. */

@@ -20,7 +20,18 @@ enum flow_kind {
     FLOW_SYNTH,       /* a sample of an event that the source defines */
     FLOW_GAP,         /* a gap in the flow */
     FLOW_BREAK,       /* for true stacks: what the stream holds next does not follow on. It has no event. */
+    /*
+     * For true stacks: an entry to the kernel that the trace shows only by what follows. It has no target if
+     * the way back is not shown either, and leads somewhere else.
+     */
+    FLOW_UNSEEN_TRAP,
 };
+
+/* True for items that only move call stacks. They are never shown or counted. */
+static inline bool flow_is_only_for_stacks(enum flow_kind kind)
+{
+    return kind >= FLOW_BREAK;
+}
 
 struct flow_run {
     uint32_t first, count; /* steps, in the batch's array; none if the item only marks a time */

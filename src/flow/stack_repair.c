@@ -278,6 +278,21 @@ static void resume_in_program(struct call_stack *stack, const struct machine *ma
         call_stack_restart(stack);
 }
 
+/* Only a signal or the end of its handler diverts a thread. It is next seen in the function that it went to.
+ */
+static void resume_diverted(struct call_stack *stack, const struct machine *machine, const struct task *task,
+                            uint64_t address, uint64_t expected)
+{
+    if (top_is(stack, FRAME_HANDLED)) {
+        struct extent function = function_around(machine, task, address);
+        expected = vec_last(&stack->frames)->return_address;
+        pop(stack);
+        if (!function.size || holds(function, expected))
+            return;
+    }
+    call_stack_push(stack, expected, FRAME_SIGNAL);
+}
+
 void stack_resume(struct call_stack *stack, const struct machine *machine, const struct task *task,
                   uint64_t address)
 {
@@ -286,6 +301,8 @@ void stack_resume(struct call_stack *stack, const struct machine *machine, const
     bool was_in_kernel = machine_is_kernel_address(machine, expected);
     if (!expected || (address == expected && pause != PAUSE_OUTSIDE && !top_is(stack, FRAME_HANDLED))) {
         /* Nothing is known, or nothing has happened. */
+    } else if (pause == PAUSE_DIVERTED) {
+        resume_diverted(stack, machine, task, address, expected);
     } else if (machine_is_kernel_address(machine, address)) {
         if (was_in_kernel)
             resume_in_kernel(stack, machine, task, address, pause);

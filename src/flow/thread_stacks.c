@@ -162,8 +162,6 @@ static size_t take_branch(struct thread_stacks *stacks, struct call_stack *stack
         if (UNLIKELY(branch_forks(branch)))
             take_fork_call(stacks, CONTAINER_OF(stack, struct thread_stack, stack));
     }
-    if (stack->ring)
-        call_stack_remember(stack, branch);
     return depth;
 }
 
@@ -184,6 +182,8 @@ size_t thread_stacks_step(struct thread_stacks *stacks, struct call_stack *stack
     size_t depth = take_branch(stacks, stack, &branch);
     if (!stack->pause)
         stack->expected = expected;
+    if (stack->ring)
+        call_stack_remember(stack, &branch);
     return depth;
 }
 
@@ -213,6 +213,12 @@ static void take_gap(struct thread_stacks *stacks, struct call_stack *stack, con
         set_sight(stacks, item->cpu, CPU_DARK);
         return;
     }
+    /* If the thread is known to have gone to the kernel, the place at which it left the program still holds.
+     */
+    bool trapped = (stack->pause == PAUSE_SYSCALL || stack->pause == PAUSE_INTERRUPT) &&
+                   !machine_is_kernel_address(stacks->machine, stack->expected);
+    if ((in_kernel && trapped) || stack->pause == PAUSE_DIVERTED)
+        return;
     /* The trace will show when the flow is back in readable code, or at least in the program. */
     if (!gap->contained)
         stack_drop_kernel_calls(stack, stacks->machine);
@@ -222,7 +228,7 @@ static void take_gap(struct thread_stacks *stacks, struct call_stack *stack, con
 
 size_t thread_stacks_event(struct thread_stacks *stacks, const struct flow_item *item)
 {
-    if (item->kind != FLOW_BRANCH) {
+    if (item->kind != FLOW_BRANCH && item->kind != FLOW_UNSEEN_TRAP) {
         struct call_stack *stack = thread_stacks_get(stacks, item->task ? item->task->tid : -1, item->cpu);
         if ((item->kind == FLOW_GAP || item->kind == FLOW_BREAK) && !stacks->as_perf)
             take_gap(stacks, stack, item);
@@ -230,11 +236,19 @@ size_t thread_stacks_event(struct thread_stacks *stacks, const struct flow_item 
     }
     const struct flow_event *event = item->event;
     struct call_stack *stack = enter(stacks, item);
+    if (item->kind == FLOW_UNSEEN_TRAP && !event->to) {
+        /* After exec nothing is expected. */
+        stack->pause = stack->expected ? PAUSE_DIVERTED : PAUSE_NONE;
+        return stack->frames.count;
+    }
     if (stacks->may_pause)
         stack_forget_if_moved(stack, event->from ? event->from : event->to);
-    return take_branch(stacks, stack,
-                       &(struct taken_branch){event->from, event->to, item->flags, event->block, item->task,
-                                              stack->latest[1]});
+    struct taken_branch branch = {event->from,  event->to,  item->flags,
+                                  event->block, item->task, stack->latest[1]};
+    size_t depth = take_branch(stacks, stack, &branch);
+    if (stack->ring && item->kind == FLOW_BRANCH)
+        call_stack_remember(stack, &branch);
+    return depth;
 }
 
 static void remove_thread(struct thread_stacks *stacks, int32_t tid)

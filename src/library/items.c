@@ -227,7 +227,7 @@ static void put_event(struct item_reader *reader, struct item_sink *sink, const 
 
 static bool take_event(struct item_reader *reader, struct item_sink *sink, const struct flow_item *flow)
 {
-    static const uint8_t kinds[FLOW_BREAK + 1] = {
+    static const uint8_t kinds[FLOW_UNSEEN_TRAP + 1] = {
         [FLOW_BRANCH] = RETREAD_BRANCH,
         [FLOW_INSTRUCTION] = RETREAD_INSTRUCTION,
         [FLOW_SYNTH] = RETREAD_SAMPLE,
@@ -240,7 +240,7 @@ static bool take_event(struct item_reader *reader, struct item_sink *sink, const
     bool begins = flow->kind == FLOW_BRANCH && !flow->event->from;
     if (reader->keeps_stacks && begins)
         thread_stacks_event(&reader->stacks, flow);
-    if (flow->kind != FLOW_BREAK && pass(reader, kind)) {
+    if (!flow_is_only_for_stacks(flow->kind) && pass(reader, kind)) {
         if (kind == RETREAD_SAMPLE)
             put_traced_sample(reader, sink, flow);
         else

@@ -60,7 +60,7 @@ struct position {
 static inline uint64_t flow_item_count(const struct flow_batch *batch, const struct flow_item *item)
 {
     if (item->kind != FLOW_RUN)
-        return item->kind != FLOW_BREAK;
+        return !flow_is_only_for_stacks(item->kind);
     uint64_t count = 0;
     for (size_t i = item->run.first, end = i + item->run.count; i < end; i++)
         count += (uint64_t)step_block(batch->steps.items[i])->count + step_is_branch(batch->steps.items[i]);

@@ -331,7 +331,7 @@ void sampler_event(struct sampler *sampler, const struct flow_item *item)
     }
     if (!shown && item->kind == FLOW_BRANCH)
         shown = (flags = enter_graph(sampler, stack, item->task, flags, event->to, 0));
-    if (!shown || item->hidden || item->kind == FLOW_GAP || item->kind == FLOW_BREAK)
+    if (!shown || item->hidden || item->kind == FLOW_GAP || flow_is_only_for_stacks(item->kind))
         return;
 
     struct sample sample;

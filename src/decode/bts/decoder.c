@@ -67,6 +67,24 @@ static void add_gap(const struct bts_decoder *decoder, const struct gap_reason *
               batch);
 }
 
+static bool calls_kernel(const struct block *block)
+{
+    return block->kind == INSN_SYSCALL || block->kind == INSN_INTERRUPT;
+}
+
+/* If so, Linux drops the samples of branches into and out of the kernel too. */
+static bool excludes_kernel(const struct bts_decoder *decoder)
+{
+    const struct event *event = decoder->decoding->source->traced_event;
+    return event && event->attr.exclude_kernel;
+}
+
+/* True if the flow can go on after BLOCK without a record. */
+static bool falls_through(const struct bts_decoder *decoder, const struct block *block)
+{
+    return block->exit <= EXIT_FALL || (calls_kernel(block) && excludes_kernel(decoder));
+}
+
 /*
  * Adds steps for the code from the last branch's target up to END, which is not included. Returns NULL, or
  * what is wrong after taking them back.
@@ -84,7 +102,7 @@ static const struct gap_reason *add_straight_steps(const struct bts_decoder *dec
             ip += block_lengths(block)[count++];
         if (!block)
             error = &no_code;
-        else if (ip > end || (count == block->count && block->exit > EXIT_FALL))
+        else if (ip > end || (count == block->count && !falls_through(decoder, block)))
             error = &mismatch;
         else
             vec_push(&batch->steps, step_prefix(decoder->setup->blocks, step, count));
@@ -132,10 +150,50 @@ static void add_run(struct bts_decoder *decoder, const struct bts_record *branch
     vec_push(&batch->items, item);
 }
 
+/*
+ * RECORD comes from the kernel, and the last one led into the program. Tells call stacks how the thread left
+ * the straight code there: by an interrupt if it goes on within that, or else by the system call at its end.
+ */
+static void add_unseen_trap(const struct bts_decoder *decoder, const struct bts_record *record,
+                            struct flow_batch *batch)
+{
+    struct flow_event trap = {.from = decoder->ip, .to = record->from};
+    for (uint64_t ip = decoder->ip; ip - decoder->ip <= LONGEST_STRAIGHT_CODE;) {
+        step_t step = step_at(decoder, ip);
+        const struct block *block = step_block_if_any(step);
+        if (!block || record->to - ip < block->size) {
+            trap.from = block ? record->to : ip;
+            break;
+        }
+        if (calls_kernel(block))
+            trap = (struct flow_event){step_last_address(step), record->from, .block = block};
+        if (block->exit > EXIT_FALL)
+            break;
+        ip += block->size;
+    }
+    add_event(decoder, FLOW_UNSEEN_TRAP, trap.block ? SYSTEM_CALL : INTERRUPT, &trap, batch);
+}
+
+/* Tells call stacks of what the kernel has done between the last branch, into the program, and RECORD. */
+static void follow_unseen_kernel(const struct bts_decoder *decoder, const struct bts_record *record,
+                                 struct flow_batch *batch)
+{
+    if (in_kernel(decoder, record->from)) {
+        add_unseen_trap(decoder, record, batch);
+    } else if (excludes_kernel(decoder)) {
+        size_t count = batch->steps.count;
+        if (add_straight_steps(decoder, record->from, batch) == &mismatch)
+            add_event(decoder, FLOW_UNSEEN_TRAP, INTERRUPT, &(struct flow_event){.from = decoder->ip}, batch);
+        batch->steps.count = count;
+    }
+}
+
 void bts_decode(struct bts_decoder *decoder, struct bts_record record, struct flow_batch *batch)
 {
     if (!record.from && !record.to)
         return;
+    if (decoder->decoding->true_stacks && record.from && decoder->ip && !in_kernel(decoder, decoder->ip))
+        follow_unseen_kernel(decoder, &record, batch);
     struct flow_event branch = {.from = record.from, .to = record.to};
     uint32_t flags = BRANCH_FLAG_BRANCH | (record.from ? BRANCH_FLAG_TRACE_END : BRANCH_FLAG_TRACE_BEGIN);
     step_t step = record.from ? step_at(decoder, record.from) : 0;
