@@ -280,6 +280,20 @@ static NOINLINE void add_exception(struct builder *builder, const struct element
         builder->branch.from = resume;
     }
     redirect(builder, flags);
+    if (builder->like_perf)
+        return;
+    builder->branch.time = exception->time;
+    /* This ends a trace of user space, and the thread may go on elsewhere before this CPU says more. */
+    if (builder->trace->decoding->source->traced_event->attr.exclude_kernel)
+        leave(builder, exception, 0, true);
+}
+
+/* A trace is found to have stopped only when it starts again, which may be much later and on another CPU. */
+static void add_stop(struct builder *builder, const struct element *stop)
+{
+    struct element last = builder->range;
+    last.time = MAX(last.time, builder->branch.time);
+    leave(builder, builder->like_perf ? stop : &last, 0, true);
 }
 
 static NOINLINE void add_gap(struct builder *builder, const struct element *gap)
@@ -306,7 +320,7 @@ void builder_add(struct builder *builder, const struct element *element)
     else if (element->kind == ELEMENT_EXCEPTION_RETURN && builder->has_range)
         redirect(builder, EXCEPTION_RETURN);
     else if (element->kind == ELEMENT_STOP)
-        leave(builder, element, 0, true);
+        add_stop(builder, element);
     else if (element->kind == ELEMENT_GAP)
         add_gap(builder, element);
 }
@@ -338,8 +352,8 @@ void builder_describe(const struct builder *builder, struct text *out)
     const struct open_branch *branch = &builder->branch;
     element_describe(&builder->range, out);
     DESCRIBE(out, builder->has_range, builder->released, builder->redirected, branch->from,
-             (uintptr_t)branch->block, branch->flags, branch->due, builder->has_late, builder->in_gap,
-             builder->in_gap ? builder->gap_cause : 0, builder->since_sample);
+             (uintptr_t)branch->block, branch->time, branch->flags, branch->due, builder->has_late,
+             builder->in_gap, builder->in_gap ? builder->gap_cause : 0, builder->since_sample);
     const struct flow_item *item = &builder->late_item;
     const struct flow_event *event = &builder->late_event;
     if (builder->has_late)

@@ -14,6 +14,7 @@
 struct open_branch {
     uint64_t from;
     const struct block *block; /* that ends with the instruction at `from`, or NULL */
+    uint64_t time;             /* of an exception, or 0 */
     uint16_t flags;
     bool due;
 };

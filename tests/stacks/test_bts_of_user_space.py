@@ -1,13 +1,8 @@
-"""Stacks across a kernel that the trace does not follow: BTS of user space, CoreSight without its code."""
-
-import re
-import struct
+"""Stacks in BTS of user space, which does not show what the kernel does."""
 
 import pytest
-from support import arm_programs as arm
-from support import etm
-from support import perfdata as pd
 from support.bts import BtsRecording, sampled_branches
+from support.leaf_stacks import callers_of_leaf
 from support.pt_programs import KERNEL_TEXT, PID, assemble
 
 PROGRAM = """
@@ -56,19 +51,6 @@ def handler_of(prog):
     return [(prog.handles, prog.leaf), (prog.leaf, prog.handled), (prog.handled, prog.restorer)]
 
 
-def callers_of_leaf(retread, path):
-    """The stack at each call of leaf, on which call chains, folded stacks and depths must agree."""
-    text = retread("script", "-i", path, "--itrace=i1ig", "-F", "ip,sym")
-    chains = [re.findall(r"^\t *\w+ (\S+)", sample, re.M) for sample in text.split("\n\n")]
-    found = [";".join(chain[:0:-1]) for chain in chains if chain[:1] == ["leaf"]]
-    folded = retread("script", "-i", path, "--format", "folded")
-    assert re.findall(r"^prog;(.*);leaf 1$", folded, re.M) == sorted(found, key=lambda s: f"{s};leaf")
-    calls = retread("script", "-i", path, "--call-trace", "--format", "jsonl")
-    depths = re.findall(r'"to":{[^}]*"sym":"leaf".*"depth":(\d+)', calls)
-    assert list(map(int, depths)) == [stack.count(";") + 1 for stack in found]
-    return found
-
-
 @pytest.mark.parametrize("signal", [False, True])
 def test_bts_that_shows_only_the_way_out_of_the_kernel(retread, tmp_path, prog, signal):
     detour = [(KERNEL_TEXT, prog.handler), *handler_of(prog)] * signal
@@ -100,41 +82,3 @@ def test_exec_between_branch_samples_is_no_signal(retread, tmp_path, prog):
     for time, (source, target) in enumerate(handler_of(prog), 3000):
         data.sample(pid=PID, time=time, ip=source, addr=target)
     assert callers_of_leaf(retread, data.write(tmp_path / "perf.data")) == ["handler"]
-
-
-ARM_KERNEL = 0xFFFF800010000000
-DESCEND, BOTTOM, LEAF, HANDLER, RESTORER = (arm.MAIN + offset for offset in (8, 20, 36, 40, 48))
-ARM_CODE = struct.pack(
-    "<13I",
-    *(0x94000002, 0x14000000),  # main: bl descend; b .
-    *(0xB4000060, 0x97FFFFFF, 0xD65F03C0),  # descend: cbz x0, bottom; bl descend; ret
-    *(0xD503201F, 0xD4000001, 0x94000002, 0xD65F03C0),  # bottom: nop; svc; bl leaf; ret
-    0xD65F03C0,  # leaf: ret
-    *(0x97FFFFFF, 0xD65F03C0),  # handler: bl leaf; ret
-    0xD4000001,  # restorer: svc
-)
-ARM_SYMBOLS = {
-    "main": (arm.MAIN, 8),
-    "descend": (DESCEND, 28),
-    "leaf": (LEAF, 4),
-    "handler": (HANDLER, 8),
-    "restorer": (RESTORER, 4),
-}
-
-
-def test_coresight_through_a_kernel_that_cannot_be_read(retread, tmp_path):
-    data = arm.recording_of(
-        arm.write_program(tmp_path / "prog", ARM_CODE, ARM_SYMBOLS), config=etm.CONTEXT_IDS
-    )
-    data.mmap(-1, ARM_KERNEL, 0x10000, "[kernel.kallsyms]_text", ARM_KERNEL, tid=0, misc=pd.KERNEL, old=True)
-    trace = etm.Etm4().start(arm.MAIN, tid=arm.PID).atoms("ENEE")
-
-    def through_kernel(kind, left, resumed):
-        trace.exception(kind, left).context(ARM_KERNEL, level=1, tid=arm.PID).atoms("E").exception_return()
-        return trace.context(resumed, tid=arm.PID)
-
-    through_kernel(etm.IRQ, BOTTOM + 4, BOTTOM + 4)
-    through_kernel(etm.CALL, BOTTOM + 8, HANDLER).atoms("EE").to(HANDLER + 4).atoms("E").to(RESTORER)
-    through_kernel(etm.CALL, RESTORER + 4, BOTTOM + 8).atoms("EE").to(BOTTOM + 12)
-    data.trace(etm.frames((0x10, trace)), pid=arm.PID)
-    assert callers_of_leaf(retread, data.write(tmp_path / "perf.data")) == [f"{DEEP};handler", DEEP]
