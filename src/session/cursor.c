@@ -37,8 +37,9 @@ static bool follows_trace(const struct session *session, const struct query *que
 {
     if (!session->source || query->ignores_trace || query->itrace.disabled)
         return false;
+    bool has_graph = query->filter && query->filter->graph_functions && !query->perf_habits;
     return !session->source->ops->translate || query->wants_trace || query->wants_runs ||
-           query->itrace.instructions;
+           query->itrace.instructions || has_graph;
 }
 
 static void open_decoding(struct cursor *cursor)

@@ -82,3 +82,10 @@ def test_exec_between_branch_samples_is_no_signal(retread, tmp_path, prog):
     for time, (source, target) in enumerate(handler_of(prog), 3000):
         data.sample(pid=PID, time=time, ip=source, addr=target)
     assert callers_of_leaf(retread, data.write(tmp_path / "perf.data")) == ["handler"]
+
+
+def test_graph_function_alone_on_branch_samples(retread, tmp_path, prog):
+    path = sampled_branches(prog, branches_of(prog, [])).write(tmp_path / "perf.data")
+    done = retread.run("script", "-i", path, "--itrace=cr", "-F", "ip", "--graph-function", "leaf")
+    assert not done.stderr
+    assert [int(word, 16) for word in done.stdout.split()] == [prog.resumed, prog.leaf, prog.done, prog.leaf]
