@@ -18,6 +18,7 @@ struct path_follower {
     const struct plan *plan;
     struct call_tree *tree;
     const struct path_listener *listener;
+    bool filters_addresses;        /* --symbols has a number */
     VEC(struct block_facts) facts; /* by the ID of the block */
 
     /* Of the latest steps. */
@@ -37,8 +38,10 @@ static struct block_facts *facts_of(struct path_follower *follower, step_t step)
     uint32_t id = step_block_id(step);
     vec_reach(&follower->facts, id);
     struct block_facts *facts = &follower->facts.items[id];
-    if (UNLIKELY(!facts->function)) {
-        facts->function = function_at(follower, step_mapping(step), step_address(step));
+    /* Processes share a block, but each may run it at another address. */
+    if (UNLIKELY(!facts->function || follower->filters_addresses)) {
+        if (!facts->function)
+            facts->function = function_at(follower, step_mapping(step), step_address(step));
         facts->shown = filter_passes_address(follower->plan->filter, step_mapping(step), step_address(step));
     }
     return facts;
@@ -137,7 +140,7 @@ struct error *trace_paths_run(const struct export_job *job, struct call_tree *tr
         return error_advise(
             error_new(ERROR_USAGE, "--switch-on and --switch-off cannot be used with this format of a trace"),
             "use --time");
-    struct path_follower follower = {job->plan, tree, listener};
+    struct path_follower follower = {job->plan, tree, listener, job->plan->filter->addresses.count};
     struct consumer consumer = {
         .context = &follower,
         .ordered = true,

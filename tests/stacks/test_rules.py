@@ -252,3 +252,14 @@ def test_graph_function_finds_a_tail_call(script, prog):
     assert text.split()[1::2] == ["tail", "tail", "inner", "inner", "leaf", "inner", "inner"]
     folded = script(data, "--format", "folded", "--graph-function", "tail")
     assert folded == "prog;caller;inner 4\nprog;caller;inner;leaf 1\nprog;caller;tail 2\n"
+
+
+def test_an_address_selects_one_of_the_processes_that_share_its_code(script, prog):
+    data, shift = recording_of(prog, switches=pt.PER_TASK), 0x100000
+    data.comm(20, "other")
+    data.mmap(20, prog.start + shift, 0x10000, prog.path, 0x1000, inode=prog.path.stat().st_ino)
+    for cpu, (pid, start) in enumerate([(PID, prog.resumed), (20, prog.resumed + shift)]):
+        data.switch(False, pid=pid, cpu=cpu, time=900)
+        data.add(pt.Packets().sync(tsc=1000).begin(start).tnt("TT").end(), cpu=cpu)
+    for comm, address in (("prog", prog.leaf), ("other", prog.leaf + shift)):
+        assert script(data, "--format", "folded", "-S", f"{address:x}") == f"{comm};inner;leaf 1\n"
