@@ -331,12 +331,13 @@ void jitdump_note_trace(struct image_store *store, uint32_t type)
     store->trace_type = type;
 }
 
-/* perf record refuses to change the clock for these two kinds of trace. For Intel PT it sets the variable. */
+/* perf record refuses to change the clock for Intel PT and CoreSight, and SPE's times do not follow it. */
 const char *jitdump_clock_remedy(const struct image_store *store)
 {
     if (store->trace_type == AUXTRACE_INTEL_PT)
         return "set JITDUMP_USE_ARCH_TIMESTAMP=1, so that the runtime logs TSC times, as Intel PT does";
-    return store->trace_type == AUXTRACE_CORESIGHT ? NULL : "record with 'perf record -k mono'";
+    bool is_fixed = store->trace_type == AUXTRACE_CORESIGHT || store->trace_type == AUXTRACE_ARM_SPE;
+    return is_fixed ? NULL : "record with 'perf record -k mono'";
 }
 
 static void destroy(struct image *image)

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 from support import perfdata as pd
-from support import pt
+from support import pt, spe
 from support.elf import PAGE, elf, functions, put
 from support.names import ID, PID, UNKNOWN, Sampled, jit_load, jit_unwinding, jitdump
 
@@ -148,6 +148,15 @@ def test_the_advice_for_intel_pt_is_one_that_perf_accepts(retread, tmp_path, has
     data.add(pt.Packets().sync(tsc=1000).begin(CODE).end())
     warnings = retread.run("script", "--itrace=be", "-i", data.write(tmp_path / "perf.data")).stderr
     assert "set JITDUMP_USE_ARCH_TIMESTAMP=1" in warnings and "-k" not in warnings.split()
+
+
+def test_no_clock_is_advised_for_spe(retread, tmp_path):
+    data = spe.SpeRecording()
+    data.mmap(PID, CODE, PAGE, "//anon", CODE, prot=7, time=1)
+    data.mmap(PID, 0x7E0000000000, PAGE, put(tmp_path / f"jit-{PID}.dump", jitdump(*HISTORY)), time=2)
+    data.add(spe.record(CODE, ticks=1000, tid=PID))
+    warnings = retread.run("script", "--itrace=i1i", "-i", data.write(tmp_path / "perf.data")).stderr
+    assert f"jit-{PID}.dump" in warnings and "-k" not in warnings.split()
 
 
 def test_jitdump_in_ticks_of_the_processor(names, tmp_path):
