@@ -89,12 +89,14 @@ static const char *find_name(const char *name, const char **end)
 }
 
 /* Adds the text up to END without the arguments of templates and of enclosing functions, or tags. */
-static void add_bare(const char *next, const char *end, struct text *out)
+static void add_bare(const char *next, const char *end, enum name_form form, struct text *out)
 {
     for (const char *start = next, *after; next < end; next = after) {
         after = MIN(next_part(next), end);
         if (starts_with(next, " const::"))
             after = next + strlen(" const");
+        else if (form == NAME_IN_SOURCE && starts_with(next, UNNAMED_SCOPE "::"))
+            after = next + strlen(UNNAMED_SCOPE "::");
         else if (starts_with(next, "::<") || starts_with(next, " <"))
             after = next_part(strchr(next, '<'));
         else if (next == start ||
@@ -112,7 +114,7 @@ static const char *add_rust_type(const char *name, struct text *out)
         return name;
     while (end < rest - 1 && !starts_with(end, " as "))
         end = next_part(end);
-    add_bare(name + 1, MIN(end, rest - 1), out);
+    add_bare(name + 1, MIN(end, rest - 1), NAME_BARE, out);
     return rest;
 }
 
@@ -120,8 +122,8 @@ void function_name_write(const char *name, enum name_form form, struct text *out
 {
     const char *parameters, *start = find_name(name, &parameters);
     const char *end = parameters && form != NAME_SIGNATURE ? parameters : start + strlen(start);
-    if (form == NAME_BARE)
-        add_bare(add_rust_type(start, out), end, out);
+    if (form >= NAME_BARE)
+        add_bare(add_rust_type(start, out), end, form, out);
     else
         text_add(out, start, (size_t)(end - start));
     /* A stub is another function than the one that it leads to. */

@@ -8,6 +8,7 @@ enum name_form {
     NAME_SIGNATURE, /* app::Box<int>::put<char>(char) const */
     NAME_INSTANCE,  /* app::Box<int>::put<char> */
     NAME_BARE,      /* app::Box::put; and of Rust's "<app::Box<T> as Trait>::put" too */
+    NAME_IN_SOURCE, /* the same without unnamed namespaces, which the source does not write */
     NAME_FORM_COUNT,
 };
 

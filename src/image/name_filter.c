@@ -16,6 +16,7 @@ enum {
     RECENT_ANSWERS = 1 << 13,
     MAX_SCOPES = 64,      /* that can be left out of a name */
     MAX_SUGGESTIONS = 12, /* each takes a pass over all names */
+    MAX_LIST_SIZE = 256 << 20,
 };
 
 #define FILE_PREFIX "file://"
@@ -74,7 +75,7 @@ static struct error *add_file(struct name_filter *filter, struct list_item *item
 {
     const char *path = item->text + strlen(FILE_PREFIX);
     CLEANUP(text_free) struct text contents = {0};
-    int result = read_file(path, &contents);
+    int result = read_stream(path, MAX_LIST_SIZE, &contents);
     if (result < 0)
         return error_new(ERROR_SYSTEM, "cannot read the list of names in %s: %s", path,
                          open_failure_text(result));

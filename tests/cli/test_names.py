@@ -19,6 +19,7 @@ SYMBOLS = {
     "_ZZN3app5grindEiENKUlcE_clEc": LAMBDA,
     "_ZNK3app3BoxIiE3putIcEEvPT_": PUT,
     "_ZN12_GLOBAL__N_14hideEv": "(anonymous namespace)::hide()",
+    "_ZN3app12_GLOBAL__N_14veilEv": "app::(anonymous namespace)::veil()",
     "_Z4nameB5cxx11v": "name[abi:cxx11]()",
     "_ZN3VecmlEi": "Vec::operator*(int)",
     "_ZN3VecixEi": "Vec::operator[](int)",
@@ -66,6 +67,7 @@ def test_each_whole_name_matches_its_function(kept, names):
         ("grind(char*, long)", ["app::grind(char*, long)"]),
         ("grind(char*, long), hide", ["app::grind(char*, long)", "(anonymous namespace)::hide()"]),
         ("grind(*, long)", GRINDS[2:]),
+        ("app::veil,::hide", ["(anonymous namespace)::hide()", "app::(anonymous namespace)::veil()"]),
         ("put", [PUT]),
         ("app::Box::put", [PUT]),
         ("Box<int>::put<char>", [PUT]),
@@ -151,6 +153,11 @@ def test_lists_in_files(kept, names, tmp_path, encoding, ending):
     put(tmp_path / "list", f"prog{ending}".encode(encoding))
     assert len(kept("-c", "file://list", "--dsos", "file://list")) == len(SYMBOLS)
     assert kept("-S", "file://list") == [] and "no line of 'file://list' matches" in names.warnings
+
+
+def test_a_list_from_a_pipe(retread, data, tmp_path):
+    options = "-i", data.write(tmp_path / "perf.data"), "-F", "ip,sym", "-S", "file:///dev/stdin"
+    assert retread("script", *options, input="mill\n").split()[1:] == ["app::mill"]
 
 
 def test_stop_bt(names, tmp_path):
