@@ -54,7 +54,8 @@ enum retread_open_flag {
     RETREAD_OPEN_FORCE = 1,       /* read a file that belongs to another user */
     RETREAD_OPEN_NO_DEMANGLE = 2, /* keep the names that the linker has */
     RETREAD_OPEN_TIMELESS = 4,    /* ignore the trace's time stamps, as --itrace=Z does */
-    RETREAD_OPEN_TRACE_TIME = 8   /* a CoreSight trace's time stamps are the kernel's, as with --itrace=T */
+    RETREAD_OPEN_TRACE_TIME = 8,  /* a CoreSight trace's time stamps are the kernel's, as with --itrace=T */
+    RETREAD_OPEN_IN_PLACE = 16    /* take no copy of the file, which must then not be cut */
 };
 
 /* The strings are copied, and mean what the program's options of the same names do. */
@@ -66,7 +67,8 @@ typedef struct retread_options {
 
 /*
  * Opens anything that `retread script -i` takes, and reads its records once. A pipe is read to its end.
- * OPTIONS may be NULL. A directory or a file of over 64 MiB stays mapped: reading fails once that is cut or
+ * OPTIONS may be NULL. The session keeps a copy, in memory or beyond 64 MiB in $TMPDIR, so the file may
+ * change afterwards. With RETREAD_OPEN_IN_PLACE it is mapped instead: reading fails once it is cut or
  * overwritten, and a cut at a moment when a cursor or its threads are at work can raise SIGBUS.
  */
 retread_error *retread_open(const char *path, const retread_options *options, retread_session **session);

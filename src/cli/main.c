@@ -2,8 +2,11 @@
 #include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/perf_link.h"
+#include "perfdata/recording.h"
 
+#include <errno.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -67,6 +70,17 @@ static void report_no_memory(void)
     _Exit(1);
 }
 
+/* A recording that is cut while it is being read ends with an error. Any other cause stays fatal. */
+static void on_bus_error(int number, siginfo_t *info, UNUSED void *interrupted)
+{
+    int saved = errno;
+    if (info->si_code != BUS_ADRERR || !recording_take_fault(info->si_addr)) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    errno = saved;
+}
+
 /* Page faults are a tenth of a short run, so the start of the heap is put in huge pages. */
 static void prepare_heap(void)
 {
@@ -89,6 +103,7 @@ int main(int argc, char **argv)
 {
     prepare_heap();
     on_out_of_memory(report_no_memory);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, NULL);
     if (argc > 0 && is_perf_link(argv[0]))
         return perf_link_main(argc, argv);
     if (argc < 2) {

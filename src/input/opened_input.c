@@ -77,6 +77,29 @@ static bool input_may_be_bundle(void)
     return got == sizeof(start) && memcmp(start, "\x28\xb5\x2f\xfd", sizeof(start)) == 0;
 }
 
+static FILE *open_kept(struct bytes stream)
+{
+    return stream.size ? fmemopen((void *)stream.data, stream.size, "r") : NULL;
+}
+
+static FILE *open_named(const char *path)
+{
+    int fd = open_regular_file(path);
+    return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+static struct error *open_bundle(struct opened_input *input, FILE *file)
+{
+    struct input_options *options = &input->options;
+    options->recording.name = options->recording.name ? options->recording.name : options->recording.path;
+    struct error *error = bundle_unpack(options->recording.name, file, options->on_temporary, &input->bundle);
+    options->recording.path = input->bundle.recording;
+    options->recording.copy = false;
+    options->images.bundle = input->bundle.root;
+    options->images.raw_memory = input->bundle.raw_memory;
+    return error;
+}
+
 /* Turns whatever the user named into a recording that the reader can open. */
 static struct error *prepare_recording(struct opened_input *input)
 {
@@ -92,19 +115,16 @@ static struct error *prepare_recording(struct opened_input *input)
     }
     if (standard)
         options->recording.name = "standard input";
-    if (!stream && map_file(path, &input->mapped) != 0)
-        return NULL; /* it is a directory, or the reader will say what is wrong */
     if (stream && (options->keep_stream || (standard && input_may_be_bundle())))
         error = keep_stream(path, &input->mapped);
 
-    if (!error && bundle_recognize(input->mapped)) {
-        options->recording.name = standard ? options->recording.name : path;
-        error = bundle_unpack(options->recording.name, input->mapped, options->on_temporary, &input->bundle);
-        options->recording.path = input->bundle.recording;
-        options->images.bundle = input->bundle.root;
-        options->images.raw_memory = input->bundle.raw_memory;
-    }
-    if (!stream || options->images.bundle)
+    /* If there is none, it is a directory, or the reader will say what is wrong. */
+    FILE *file = error ? NULL : stream ? open_kept(input->mapped) : open_named(path);
+    if (file && bundle_recognize(file))
+        error = open_bundle(input, file);
+    if (file)
+        fclose(file);
+    if (options->images.bundle)
         unmap_file(&input->mapped);
     options->recording.memory = input->mapped;
     return error;

@@ -16,32 +16,54 @@
 #define NOT_A_BUNDLE                                                                                         \
     "is a tar archive, but not one that 'retread bundle' made: unpack it and give -i the recording"
 
+enum {
+    READ_SIZE = 64 << 10,
+};
+
 /* The bytes of an archive, in the pieces that its decompressor gives. */
 struct archive {
+    FILE *file;
+    uint8_t *buffer;
     struct bytes packed;
     struct decompressor *decompressor; /* NULL if it is not compressed */
     struct bytes ready;
     const char *fault; /* words that follow "the data" */
 };
 
-static struct archive archive_open(struct bytes contents)
+static struct bytes read_more(struct archive *archive)
 {
-    struct archive archive = {.decompressor = decompressor_create(contents)};
-    *(archive.decompressor ? &archive.packed : &archive.ready) = contents;
+    size_t size = feof(archive->file) ? 0 : fread(archive->buffer, 1, READ_SIZE, archive->file);
+    if (ferror(archive->file))
+        archive->fault = "cannot be read";
+    return (struct bytes){archive->buffer, size};
+}
+
+static struct archive archive_open(FILE *file)
+{
+    rewind(file);
+    struct archive archive = {file, xmalloc(READ_SIZE)};
+    struct bytes start = read_more(&archive);
+    archive.decompressor = decompressor_create(start);
+    *(archive.decompressor ? &archive.packed : &archive.ready) = start;
     return archive;
 }
 
 static void archive_close(struct archive *archive)
 {
     decompressor_destroy(archive->decompressor);
+    free(archive->buffer);
 }
 
 /* The next bytes, up to LIMIT; none at the end or after a fault. */
 static struct bytes archive_take(struct archive *archive, uint64_t limit)
 {
-    for (bool more = archive->decompressor; more && !archive->ready.size && !archive->fault;) {
-        more = archive->packed.size;
-        archive->fault = decompressor_decode(archive->decompressor, &archive->packed, &archive->ready);
+    for (bool more = true; more && !archive->ready.size && !archive->fault;) {
+        struct bytes *input = archive->decompressor ? &archive->packed : &archive->ready;
+        if (!input->size)
+            *input = read_more(archive);
+        more = input->size;
+        if (archive->decompressor && !archive->fault)
+            archive->fault = decompressor_decode(archive->decompressor, input, &archive->ready);
     }
     struct bytes taken = {archive->ready.data, archive->fault ? 0 : (size_t)MIN(archive->ready.size, limit)};
     if (taken.size) {
@@ -74,9 +96,9 @@ static bool read_header(struct archive *archive, struct tar_entry *entry)
     return !archive->fault;
 }
 
-bool bundle_recognize(struct bytes contents)
+bool bundle_recognize(FILE *file)
 {
-    CLEANUP(archive_close) struct archive archive = archive_open(contents);
+    CLEANUP(archive_close) struct archive archive = archive_open(file);
     struct tar_entry entry;
     return read_header(&archive, &entry) && entry.kind != TAR_END;
 }
@@ -208,9 +230,9 @@ static unsigned long read_manifest(struct unpacked_bundle *bundle)
     return strtoul(manifest + strlen(BUNDLE_SIGNATURE), NULL, 10);
 }
 
-static struct error *extract_bundle(struct bytes contents, struct unpacked_bundle *bundle)
+static struct error *extract_bundle(FILE *file, struct unpacked_bundle *bundle)
 {
-    CLEANUP(archive_close) struct archive archive = archive_open(contents);
+    CLEANUP(archive_close) struct archive archive = archive_open(file);
     struct error *error = extract_all(&archive, bundle->directory);
     /* A later format may allow what this one refuses. */
     unsigned long version = read_manifest(bundle);
@@ -229,7 +251,7 @@ static struct error *extract_bundle(struct bytes contents, struct unpacked_bundl
                               "make it again with 'retread bundle'");
 }
 
-struct error *bundle_unpack(const char *name, struct bytes contents, directory_watcher *watcher,
+struct error *bundle_unpack(const char *name, FILE *file, directory_watcher *watcher,
                             struct unpacked_bundle *bundle)
 {
     *bundle = (struct unpacked_bundle){0};
@@ -239,7 +261,7 @@ struct error *bundle_unpack(const char *name, struct bytes contents, directory_w
     bundle->root = xasprintf("%s/" BUNDLE_DIRECTORY, bundle->directory);
     bundle->recording = xasprintf("%s/" BUNDLE_RECORDING, bundle->root);
 
-    error = extract_bundle(contents, bundle);
+    error = extract_bundle(file, bundle);
     if (!error)
         return NULL;
     char *cause = error->cause;

@@ -3,6 +3,8 @@
 
 #include "input/private_directory.h"
 
+#include <stdio.h>
+
 /* A zeroed one is closed. */
 struct unpacked_bundle {
     char *directory;
@@ -11,10 +13,10 @@ struct unpacked_bundle {
     bool raw_memory; /* for image_options */
 };
 
-/* True if CONTENTS are a tar archive, compressed or not. */
-bool bundle_recognize(struct bytes contents);
+/* True if FILE is a tar archive, compressed or not. */
+bool bundle_recognize(FILE *file);
 
 /* NAME is for messages. BUNDLE must be closed even if this fails. */
-MUST_USE struct error *bundle_unpack(const char *name, struct bytes contents, directory_watcher *watcher,
+MUST_USE struct error *bundle_unpack(const char *name, FILE *file, directory_watcher *watcher,
                                      struct unpacked_bundle *bundle);
 void bundle_close(struct unpacked_bundle *bundle);

@@ -2,8 +2,8 @@
 #include "library/interface.h"
 
 enum {
-    OPEN_FLAGS =
-        RETREAD_OPEN_FORCE | RETREAD_OPEN_NO_DEMANGLE | RETREAD_OPEN_TIMELESS | RETREAD_OPEN_TRACE_TIME,
+    OPEN_FLAGS = RETREAD_OPEN_FORCE | RETREAD_OPEN_NO_DEMANGLE | RETREAD_OPEN_TIMELESS |
+                 RETREAD_OPEN_TRACE_TIME | RETREAD_OPEN_IN_PLACE,
     /* With less than this in it, starting a slice would cost more than reading it. */
     SLICE_BYTES = 32 << 10,
     SLICE_RECORDS = 1024,
@@ -26,7 +26,7 @@ static struct error *open_session(retread_session *session, const char *path, co
     error = opened_input_init(input, &(struct input_options){
                                          .recording = {.path = keep(session, path),
                                                        .force = options.flags & RETREAD_OPEN_FORCE,
-                                                       .copy_limit = 64 * MEBIBYTE},
+                                                       .copy = !(options.flags & RETREAD_OPEN_IN_PLACE)},
                                          .images = {.symfs = keep(session, options.symfs),
                                                     .vmlinux = keep(session, options.vmlinux),
                                                     .kallsyms = keep(session, options.kallsyms),

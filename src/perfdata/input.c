@@ -8,12 +8,14 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     READ_SIZE = 256 << 10,
     SMALL_FILE = 256 << 10, /* is read at once; mapping is quicker for any more */
+    LARGEST_COPY_IN_MEMORY = 64 << 20,
 };
 
 static struct error *map_input(struct input *input, int fd)
@@ -43,37 +45,70 @@ static bool read_whole(struct input *input, int fd, const struct stat *status)
     return true;
 }
 
-/* Takes over FD. COPY_LIMIT is 0 for a directory's members, which can be too many to copy or to keep open. */
-static struct error *adopt_file(struct input *input, int fd, const struct stat *status, size_t copy_limit,
-                                struct file_watch *watch)
+static struct error *temporary_write_error(const struct input *input, int result)
 {
-    if (copy_limit && (uint64_t)status->st_size <= copy_limit && read_whole(input, fd, status)) {
+    return error_errno(-result, "cannot copy %s to a temporary file (set TMPDIR to a place with more room)",
+                       input->name);
+}
+
+/* Maps a temporary copy of the file as it was at STATUS. It may have grown since. */
+static struct error *map_copy(struct input *input, int fd, const struct stat *status)
+{
+    int copy;
+    struct error *error = open_temporary_file(&copy);
+    if (error)
+        return error;
+    off_t offset = 0;
+    ssize_t count = 1;
+    while (offset < status->st_size && (count > 0 || (count < 0 && errno == EINTR)))
+        count = sendfile(copy, fd, &offset, (size_t)MIN(status->st_size - offset, INT32_MAX));
+    struct stat now;
+    if (count < 0 || fstat(fd, &now) != 0)
+        error = temporary_write_error(input, -errno);
+    else if (!count || (now.st_size <= status->st_size && compare_times(now.st_mtim, status->st_mtim)))
+        error = error_advise(error_new(ERROR_SYSTEM, "%s changed while it was being read", input->name),
+                             "open it again");
+    return error_first(error, map_input(input, copy));
+}
+
+/* How a regular file is to be read. A directory's members can be too many to hold in memory or keep open. */
+struct file_use {
+    bool force, copy, is_member;
+    struct file_watch *watch;
+};
+
+/* Takes over FD. */
+static struct error *adopt_file(struct input *input, int fd, const struct stat *status, struct file_use use)
+{
+    bool whole = !use.is_member && status->st_size <= (use.copy ? LARGEST_COPY_IN_MEMORY : SMALL_FILE) &&
+                 read_whole(input, fd, status);
+    if (whole || use.copy) {
+        struct error *error = whole ? NULL : map_copy(input, fd, status);
         close(fd);
-        return NULL;
+        return error;
     }
-    int kept = copy_limit ? fcntl(fd, F_DUPFD_CLOEXEC, 3) : -1;
+    int kept = use.is_member ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3);
     struct error *error = map_input(input, fd);
     if (input->held.size)
-        file_watch_add(input->watch = watch, kept, input->name, status, input->held);
+        file_watch_add(input->watch = use.watch, kept, input->name, status, input->held);
     else if (kept >= 0)
         close(kept);
     return error;
 }
 
 /* Takes over FD. */
-static struct error *adopt(struct input *input, int fd, bool force, size_t copy_limit,
-                           struct file_watch *watch)
+static struct error *adopt(struct input *input, int fd, struct file_use use)
 {
     struct stat status = {0};
     bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
     input->modified = status.st_mtime;
-    if (regular && !force && status.st_uid != 0 && status.st_uid != geteuid()) {
+    if (regular && !use.force && status.st_uid != 0 && status.st_uid != geteuid()) {
         close(fd);
         return error_new(ERROR_USAGE, "File %s not owned by current user or root (use -f to override)",
                          input->name);
     }
     if (regular && lseek(fd, 0, SEEK_CUR) == 0)
-        return adopt_file(input, fd, &status, copy_limit, watch);
+        return adopt_file(input, fd, &status, use);
     input->fd = fd;
     input->streaming = input->retain = true;
     input->ended = false;
@@ -88,7 +123,7 @@ void input_open_memory(struct input *input, const char *name, struct bytes memor
     *input = (struct input){.name = xstrdup(name), .held = memory, .ended = true};
 }
 
-struct error *input_open(struct input *input, const char *path, bool force, size_t copy_limit,
+struct error *input_open(struct input *input, const char *path, bool force, bool copy,
                          struct file_watch *watch)
 {
     bool standard = strcmp(path, "-") == 0;
@@ -101,16 +136,17 @@ struct error *input_open(struct input *input, const char *path, bool force, size
                          path);
     if (fd < 0)
         return error_errno(errno, "cannot open %s", input->name);
-    return adopt(input, fd, force || standard, MAX(copy_limit, SMALL_FILE), watch);
+    return adopt(input, fd, (struct file_use){force || standard, copy, .watch = watch});
 }
 
-struct error *input_open_member(struct input *input, const char *path, bool force, struct file_watch *watch)
+struct error *input_open_member(struct input *input, const char *path, bool force, bool copy,
+                                struct file_watch *watch)
 {
     input_open_memory(input, path, (struct bytes){0});
     int fd = open_regular_file(path);
     if (fd < 0)
         return error_new(ERROR_SYSTEM, "cannot open %s: %s", path, open_failure_text(fd));
-    return adopt(input, fd, force, 0, watch);
+    return adopt(input, fd, (struct file_use){force, copy, .is_member = true, watch});
 }
 
 static void let_go(struct input *input)
@@ -166,12 +202,6 @@ void input_receive(struct input *input, uint64_t offset, uint64_t size, bool wai
         if (!read_more(input, wait))
             return;
     }
-}
-
-static struct error *temporary_write_error(const struct input *input, int result)
-{
-    return error_errno(-result, "cannot copy %s to a temporary file (set TMPDIR to a place with more room)",
-                       input->name);
 }
 
 struct error *input_spool(struct input *input)

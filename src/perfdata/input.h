@@ -25,12 +25,15 @@ struct input {
     size_t low[2], high[2]; /* the parts of the map read since then, and in the period before */
 };
 
-/* Opens what the user named: a file, a pipe, or "-". INPUT must be closed even if this fails. */
-MUST_USE struct error *input_open(struct input *input, const char *path, bool force, size_t copy_limit,
+/*
+ * Opens what the user named: a file, a pipe, or "-". A file is mapped and given to WATCH, unless it is small
+ * or a private COPY is wanted. INPUT must be closed even if this fails.
+ */
+MUST_USE struct error *input_open(struct input *input, const char *path, bool force, bool copy,
                                   struct file_watch *watch);
 
 /* Opens a regular file found in a recording's directory. */
-MUST_USE struct error *input_open_member(struct input *input, const char *path, bool force,
+MUST_USE struct error *input_open_member(struct input *input, const char *path, bool force, bool copy,
                                          struct file_watch *watch);
 void input_open_memory(struct input *input, const char *name, struct bytes memory);
 void input_close(struct input *input);

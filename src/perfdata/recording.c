@@ -12,10 +12,10 @@ static struct scanner *add_file(struct recording *recording)
     return vec_last(&recording->files);
 }
 
-static struct error *open_member(struct recording *recording, const char *name, bool force)
+static struct error *open_member(struct recording *recording, const char *name, bool force, bool copy)
 {
     char *path = xasprintf("%s/%s", recording->directory, name);
-    struct error *error = input_open_member(&add_file(recording)->input, path, force, recording->watch);
+    struct error *error = input_open_member(&add_file(recording)->input, path, force, copy, recording->watch);
     free(path);
     return error;
 }
@@ -29,11 +29,11 @@ static struct error *open_first_file(struct recording *recording, const struct r
     } else if (strcmp(options->path, "-") != 0 && stat(options->path, &status) == 0 &&
                S_ISDIR(status.st_mode)) {
         recording->directory = xstrdup(options->path);
-        if ((error = open_member(recording, "data", options->force)))
+        if ((error = open_member(recording, "data", options->force, options->copy)))
             error =
                 error_wrap(error, "%s is a directory, but not one that 'perf record' made", options->path);
     } else {
-        error = input_open(&add_file(recording)->input, options->path, options->force, options->copy_limit,
+        error = input_open(&add_file(recording)->input, options->path, options->force, options->copy,
                            recording->watch);
     }
     struct input *input = &recording->files.items[0].input;
@@ -48,7 +48,7 @@ static struct error *open_first_file(struct recording *recording, const struct r
 }
 
 /* The files of perf record --threads. Like perf, take them in the directory's order, which settles ties. */
-static struct error *open_thread_files(struct recording *recording)
+static struct error *open_thread_files(struct recording *recording, bool copy)
 {
     DIR *directory = opendir(recording->directory);
     if (!directory)
@@ -61,18 +61,18 @@ static struct error *open_thread_files(struct recording *recording)
             error = error_new(ERROR_UNSUPPORTED, "%s has more files than the limit of %d", recording->name,
                               MAX_DIRECTORY_FILES);
         else
-            error = open_member(recording, entry->d_name, true);
+            error = open_member(recording, entry->d_name, true, copy);
     }
     closedir(directory);
     return error;
 }
 
-static struct error *open_other_files(struct recording *recording)
+static struct error *open_other_files(struct recording *recording, bool copy)
 {
     bool has_thread_files = features_has(&recording->features, FEATURE_DIR_FORMAT);
     /* If the header is incomplete, only the files themselves show that they belong to it. */
     if (recording->directory && (has_thread_files || recording->unfinished || recording->header_flaw)) {
-        struct error *error = open_thread_files(recording);
+        struct error *error = open_thread_files(recording, copy);
         if (error)
             return error;
     }
@@ -115,7 +115,7 @@ static struct error *open_recording(struct recording *recording, const struct re
     recording->ordered = !options->unordered &&
                          (recording->features.pipe || recording_event(recording, 0)->attr.sample_id_all);
     recording->header_build_ids = recording->features.build_ids.count;
-    return open_other_files(recording);
+    return open_other_files(recording, options->copy);
 }
 
 struct error *recording_open(const struct recording_options *options, struct recording **recording)
@@ -199,6 +199,11 @@ struct error *recording_change_error(const struct recording *recording)
                                   "%s was cut or overwritten while it was being read, so the rest is missing",
                                   recording->name),
                         "run retread again, and leave the file as it is meanwhile");
+}
+
+bool recording_take_fault(const void *address)
+{
+    return file_watch_take_fault(address);
 }
 
 void recording_rewind(struct recording *recording)

@@ -62,7 +62,7 @@ struct recording_options {
     const char *name;    /* what to call it, if not PATH */
     bool force;          /* read a file that belongs to another user */
     bool unordered;      /* deliver records as they lie in the file */
-    size_t copy_limit;   /* a file up to this size is read at once, and so is safe from changes */
+    bool copy;           /* read a private copy, which no change to the file can reach */
     struct warnings *warnings;
 };
 
@@ -115,6 +115,12 @@ bool recording_has_changed(const struct recording *recording);
 
 /* The same as an error, or NULL. It takes a system call, and so sees the very latest change. */
 MUST_USE struct error *recording_change_error(const struct recording *recording);
+
+/*
+ * For a handler of SIGBUS. If ADDRESS lies in the file of any recording, that has now changed, and the
+ * access can be repeated.
+ */
+bool recording_take_fault(const void *address);
 
 /* False for a stream without a trace. */
 bool recording_can_rewind(const struct recording *recording);

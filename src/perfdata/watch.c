@@ -29,12 +29,21 @@ struct file_watch {
     pthread_mutex_t lock;
     _Atomic(uint64_t) looked_ns;
     _Atomic(bool) changed;
+    struct file_watch *next;
 };
+
+/* A signal's handler has no other way to find them. */
+static struct file_watch *all_watches;
+static pthread_mutex_t all_watches_lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct file_watch *file_watch_create(void)
 {
     struct file_watch *watch = xcalloc(1, sizeof(*watch));
     pthread_mutex_init(&watch->lock, NULL);
+    pthread_mutex_lock(&all_watches_lock);
+    watch->next = all_watches;
+    all_watches = watch;
+    pthread_mutex_unlock(&all_watches_lock);
     return watch;
 }
 
@@ -47,6 +56,12 @@ static void forget(struct mapped_input *file)
 
 void file_watch_destroy(struct file_watch *watch)
 {
+    pthread_mutex_lock(&all_watches_lock);
+    struct file_watch **link = &all_watches;
+    while (*link != watch)
+        link = &(*link)->next;
+    *link = watch->next;
+    pthread_mutex_unlock(&all_watches_lock);
     vec_for_each (file, &watch->files)
         forget(file);
     vec_free(&watch->files);
@@ -65,7 +80,10 @@ static uint64_t fingerprint(struct bytes map)
 void file_watch_add(struct file_watch *watch, int fd, const char *path, const struct stat *status,
                     struct bytes map)
 {
-    vec_push(&watch->files, (struct mapped_input){fd, xstrdup(path), *status, map, fingerprint(map)});
+    vec_push(&watch->files, (struct mapped_input){fd, xstrdup(path), *status, map});
+    /* Reading the map can fault, so it comes second. */
+    atomic_signal_fence(memory_order_seq_cst);
+    vec_last(&watch->files)->fingerprint = fingerprint(map);
 }
 
 void file_watch_remove(struct file_watch *watch, struct bytes map)
@@ -101,6 +119,27 @@ static void blank(struct bytes map)
         out_of_memory();
 }
 
+/* The other files may follow the one that changed, as when a directory is copied over. */
+static void give_up(struct file_watch *watch)
+{
+    watch->changed = true;
+    vec_for_each (file, &watch->files)
+        blank(file->map);
+}
+
+bool file_watch_take_fault(const void *address)
+{
+    for (struct file_watch *watch = all_watches; watch; watch = watch->next) {
+        vec_for_each (file, &watch->files) {
+            if ((uintptr_t)address - (uintptr_t)file->map.data < file->map.size) {
+                give_up(watch);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 bool file_watch_look(struct file_watch *watch, bool thorough)
 {
     if (!watch->files.count)
@@ -113,12 +152,8 @@ bool file_watch_look(struct file_watch *watch, bool thorough)
     bool changed = false;
     vec_for_each (file, &watch->files)
         changed = changed || (!watch->changed && has_changed(file));
-    /* The others may follow, as when a directory is copied over. */
-    if (changed) {
-        watch->changed = true;
-        vec_for_each (file, &watch->files)
-            blank(file->map);
-    }
+    if (changed)
+        give_up(watch);
     watch->looked_ns = now;
     pthread_mutex_unlock(&watch->lock);
     return watch->changed;

@@ -29,5 +29,11 @@ void file_watch_remove(struct file_watch *watch, struct bytes map);
  */
 bool file_watch_look(struct file_watch *watch, bool thorough);
 
+/*
+ * For a handler of SIGBUS. True if ADDRESS is in a map of any watch, which then counts as changed. No other
+ * thread may be opening or closing a recording.
+ */
+bool file_watch_take_fault(const void *address);
+
 /* Where the last answer is kept. */
 const _Atomic(bool) *file_watch_flag(const struct file_watch *watch);

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 import re
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 from matrix.sources import SOURCES, UNMAPPED, BtsAux, BtsSamples, IntelPt
 from support import bts
 from support import perfdata as pd
-from support.library import BRANCH, GAP, INSTRUCTION, INTEL_SYNTAX, SAMPLE, STACKS, parse_items
+from support.library import BRANCH, GAP, IN_PLACE, INSTRUCTION, INTEL_SYNTAX, SAMPLE, STACKS, parse_items
 from support.machine import needs_capture
 from support.program import ROOT
 from support.pt_programs import PID
@@ -202,15 +203,30 @@ def test_what_is_whole_comes_before_the_error(client, tmp_path, path):
     assert done.returncode == 1 and done.stderr.startswith(f"error 3: {path} is cut short")
 
 
-def test_a_file_may_be_cut_while_it_is_open(client, tmp_path, path):
-    sampled(IntelPt(tmp_path).prog, 10000).write(path)
-    assert client.run(f"cut={path}", path).stdout == "10000\n" and not path.stat().st_size
+def write_form(form, data, path):
+    """Returns the file that holds the records."""
+    if form == "directory":
+        path.mkdir()
+    file = data.write(path / "data" if form == "directory" else path)
+    if form == "large":
+        os.truncate(file, 65 << 20)
+    return file
 
 
-def test_a_directory_that_is_cut_gives_an_error(client, tmp_path, path):
-    path.mkdir()
-    sampled(IntelPt(tmp_path).prog, 10000).write(path / "data")
-    done = client.run(f"cut={path}/data", path)
+@pytest.mark.parametrize("form", ["small", "large", "directory"])
+def test_a_file_may_be_cut_while_it_is_open(client, tmp_path, path, form):
+    file = write_form(form, sampled(IntelPt(tmp_path).prog, 10000), path)
+    assert client(f"cut={file}", path) == "10000\n" and not file.stat().st_size
+
+
+@pytest.mark.parametrize("form", ["large", "directory"])
+def test_a_file_that_is_read_in_place_needs_no_room_and_must_stay(client, tmp_path, path, form):
+    file = write_form(form, sampled(IntelPt(tmp_path).prog, 10000), path)
+    nowhere = {"TMPDIR": str(tmp_path / "absent")}
+    done = client.run("count", path, env=nowhere)
+    assert done.returncode == 1 and "set TMPDIR" in done.stderr
+    assert client("count", path, env=nowhere, open=IN_PLACE) == "10000\n"
+    done = client.run(f"cut={file}", path, open=IN_PLACE)
     assert done.returncode == 1 and "was cut or overwritten" in done.stderr
 
 

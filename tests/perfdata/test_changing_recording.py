@@ -1,7 +1,8 @@
-"""A recording that is cut, overwritten or replaced while retread waits for a pager."""
+"""A recording that is cut, overwritten or replaced while retread reads it or waits for a pager."""
 
 import os
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -110,6 +111,28 @@ def test_reading_goes_on(retread, recordings, tmp_path, kind, change):
     original, whole = recordings[kind]
     status, output, message = paged(retread, Path(shutil.copy(original, tmp_path / "perf.data")), change)
     assert (status, message, output == whole) == (0, "", True)
+
+
+def cut_while_busy(retread, path, options):
+    """Returns None if retread was too quick for it."""
+    command = [retread.path, *options, path]
+    outputs = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=retread.env, **outputs) as reader:
+        while reader.poll() is None and str(path) not in Path(f"/proc/{reader.pid}/maps").read_text():
+            continue
+        reader.send_signal(signal.SIGSTOP)
+        os.truncate(path, PAGE)
+        reader.send_signal(signal.SIGCONT)
+        message = reader.stderr.read()
+    return (reader.returncode, message) if reader.returncode else None
+
+
+@pytest.mark.parametrize("options", [SCRIPT, ["annotate", "--stdio", "-i"], ["check", "-i"]], ids=" ".join)
+@pytest.mark.parametrize("kind", ["samples", "trace"])
+def test_a_cut_while_retread_is_busy(retread, recordings, tmp_path, kind, options):
+    copies = (Path(shutil.copy(recordings[kind][0], tmp_path / "perf.data")) for _ in range(100))
+    status, message = next(filter(None, (cut_while_busy(retread, path, options) for path in copies)))
+    assert status == 1 and CHANGED in message
 
 
 def test_file_of_a_directory(retread, recordings, tmp_path):

@@ -6,6 +6,7 @@ from support.program import Program
 
 INSTRUCTION, BRANCH, SAMPLE, GAP = 1, 2, 4, 8
 STACKS, INTEL_SYNTAX = 1, 2
+IN_PLACE = 16
 
 
 class Item(NamedTuple):
