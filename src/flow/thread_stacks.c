@@ -14,6 +14,7 @@ enum cpu_sight {
 struct thread_stack {
     struct call_stack stack;
     uint32_t epoch;
+    int32_t cpu; /* kept only while the stacks are `unordered` */
     bool has_run, has_exited;
     /*
      * A fork shows in the trace as a system call, and in the records with the child's ID. Either can come
@@ -36,6 +37,10 @@ void thread_stacks_init(struct thread_stacks *stacks, const struct decoding *dec
     const struct recording *recording = decoding->source->setup->recording;
     for (size_t i = 0; i < recording_event_count(recording) && decoding->true_stacks; i++)
         stacks->may_pause |= recording_event(recording, i)->pauses_trace;
+    size_t timeless = 0;
+    vec_for_each (stream, &decoding->source->streams)
+        timeless += stream->timeless_before && stream->tid == -1;
+    stacks->unordered = decoding->true_stacks && timeless > 1;
 }
 
 static void forget_fork(struct thread_stack *thread)
@@ -95,6 +100,17 @@ static void set_sight(struct thread_stacks *stacks, int32_t cpu, enum cpu_sight 
     stacks->seen_cpu = sight == CPU_SEEN ? cpu : NO_CPU;
 }
 
+static void watch_for_move(struct thread_stacks *stacks, struct thread_stack *thread, int32_t cpu)
+{
+    stacks->unordered = !thread->has_run || thread->cpu == cpu;
+    thread->cpu = cpu;
+    if (!stacks->unordered)
+        warnings_add(
+            stacks->source->setup->warnings, WARNING_TIME,
+            "record with timestamps or with --per-thread, and read without --itrace=Z",
+            "the call stacks of threads that changed CPUs can be wrong, as the CPUs' trace is not in order");
+}
+
 /* The stack of ITEM's thread, emptied first if the thread may have run unseen since it was last used. */
 static struct call_stack *enter(struct thread_stacks *stacks, const struct flow_item *item)
 {
@@ -104,6 +120,8 @@ static struct call_stack *enter(struct thread_stacks *stacks, const struct flow_
         call_stack_restart(stack);
     if (thread->epoch != item->epoch)
         stack->branch_count = 0;
+    if (UNLIKELY(stacks->unordered))
+        watch_for_move(stacks, thread, item->cpu);
     thread->epoch = item->epoch;
     thread->has_run = true;
     if (UNLIKELY(item->cpu != stacks->seen_cpu)) {

@@ -15,6 +15,7 @@ struct thread_stacks {
     const struct machine *machine;
     bool as_perf;
     bool may_pause; /* an event pauses the trace, and threads then run unseen */
+    bool unordered; /* the CPUs' trace comes one after another, and no thread has yet been seen to move */
     size_t ring_size;
     struct hashmap by_thread;
     struct hashmap cpus; /* enum cpu_sight, by number */

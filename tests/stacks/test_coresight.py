@@ -88,14 +88,16 @@ def test_a_kernel_that_cannot_be_read(retread, tmp_path):
     assert callers_of_leaf(retread, data.write(tmp_path / "perf.data")) == [f"{DEEP};handler", DEEP]
 
 
-@pytest.mark.parametrize(("user_only", "shared"), [(False, False), (True, False), (True, True)])
-def test_a_thread_takes_its_callers_to_another_cpu_and_back(retread, tmp_path, user_only, shared):
+@pytest.mark.parametrize("user_only", [False, True])
+@pytest.mark.parametrize(("shared", "stamped"), [(False, True), (True, True), (True, False)])
+def test_a_thread_takes_its_callers_to_another_cpu_and_back(retread, tmp_path, user_only, shared, stamped):
     program = write_program(tmp_path / "prog", RECURSIVE_CODE, RECURSIVE_SYMBOLS)
     data = recording_of(program, cpus=2, config=etm.CONTEXT_IDS | etm.TIMESTAMPS, kernel_clock=True)
     data.events[0].attr["exclude_kernel"] = user_only
 
     def turn(address, time):
-        return etm.Etm4().start(address, tid=PID).timestamp(time)
+        trace = etm.Etm4().start(address, tid=PID)
+        return trace.timestamp(time) if stamped else trace
 
     turns = [
         (0x10, turn(MAIN, 1000).atoms("E").exception(etm.IRQ, DESCEND)),
@@ -109,6 +111,9 @@ def test_a_thread_takes_its_callers_to_another_cpu_and_back(retread, tmp_path, u
         data.trace(etm.frames(turns[1]), pid=PID, cpu=1)
     path = data.write(tmp_path / "perf.data")
     assert callers_of_leaf(retread, path) == [DEEP]
+    for letters, is_doubtful in (("cr", False), ("crZ", not shared)):
+        warnings = retread.run("script", "-i", path, f"--itrace={letters}", "-F", "callindent").stderr
+        assert ("threads that changed CPUs can be wrong" in warnings) == is_doubtful
     lines = retread("script", "-i", path, "--itrace=b", "-F", "cpu,flags,ip").splitlines()
     ends = [line.split()[0:3:2] for line in lines if " tr " in line]
     assert ends == [[cpu, word] for cpu in ("[000]", "[001]", "[000]") for word in ("strt", "end")]

@@ -175,11 +175,16 @@ static void close_range(struct builder *builder, const struct element *next, uin
     }
 }
 
+bool builder_is_open(const struct builder *builder)
+{
+    return builder->has_range || builder->branch.flags != TRACE_BEGIN;
+}
+
 /* Ends whatever is open: the flow goes on at TO as NEXT, or with STOPS leaves what can be shown. */
 static NOINLINE void leave(struct builder *builder, const struct element *next, uint64_t to, bool stops)
 {
     struct open_branch *branch = &builder->branch;
-    bool was_running = builder->has_range || branch->flags != TRACE_BEGIN;
+    bool was_running = builder_is_open(builder);
     if (builder->has_range)
         close_range(builder, next, to, stops);
     add_late_branch(builder);

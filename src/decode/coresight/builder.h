@@ -56,6 +56,9 @@ uint64_t builder_period(const struct decoding *decoding);
 void builder_init(struct builder *builder, struct cs_trace *trace);
 void builder_add(struct builder *builder, const struct element *element);
 
+/* True if the flow has gone on since it last stopped. */
+bool builder_is_open(const struct builder *builder);
+
 /* Adds the steps of the held range now, so that they come before those of another CPU. */
 void builder_release(struct builder *builder);
 

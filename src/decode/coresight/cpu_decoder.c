@@ -13,10 +13,11 @@ enum {
     ETM4_RESERVED = 1 << 5 | 1 << 8 | 1 << 9 | 1 << 13,
 };
 
-struct cpu_decoder *cpu_decoder_create(struct cs_trace *trace)
+struct cpu_decoder *cpu_decoder_create(struct cs_trace *trace, const cpu_decoder_list *peers)
 {
     struct cpu_decoder *cpu_decoder = xcalloc(1, sizeof(*cpu_decoder));
     cpu_decoder->trace = cpu_decoder->locator.trace = trace;
+    cpu_decoder->peers = peers;
     cpu_decoder->locator.space = SPACE_NORMAL_EL1;
     builder_init(&cpu_decoder->builder, trace);
     return cpu_decoder;
@@ -31,7 +32,9 @@ void cpu_decoder_destroy(struct cpu_decoder *cpu_decoder)
 void cpu_decoder_copy(struct cpu_decoder *to, const struct cpu_decoder *from)
 {
     __typeof__(to->clock.held) held = to->clock.held;
+    const cpu_decoder_list *peers = to->peers;
     *to = *from;
+    to->peers = peers;
     to->clock.held = held;
     to->clock.held.count = 0;
 }
@@ -116,6 +119,23 @@ static void accept_exception(struct cpu_decoder *cpu_decoder, const ocsd_generic
         });
 }
 
+/*
+ * Thread TID now runs on another CPU, so it has left FORMER. What that still holds of it, while it waits for
+ * a timestamp or for the end of a range, must come first.
+ */
+static void hand_over(struct cpu_decoder *former, int32_t tid)
+{
+    const struct builder *builder = &former->builder;
+    bool holds = builder_is_open(builder) && builder->range.task->tid == tid;
+    vec_for_each (element, &former->clock.held)
+        holds |= element->kind == ELEMENT_RANGE && element->task->tid == tid;
+    if (!holds)
+        return;
+    if (former->locator.tid == tid)
+        cpu_decoder_add(former, &(struct element){.kind = ELEMENT_STOP});
+    cpu_decoder_release(former);
+}
+
 static void accept_context(struct cpu_decoder *cpu_decoder, const ocsd_pe_context *context)
 {
     const struct coresight_config *config = &cpu_decoder->trace->config;
@@ -128,6 +148,11 @@ static void accept_context(struct cpu_decoder *cpu_decoder, const ocsd_pe_contex
     locator_switch(&cpu_decoder->locator, tid, context->el_valid ? context->exception_level : -1,
                    context->security_level == ocsd_sec_secure);
     clock_interrupt(&cpu_decoder->clock);
+    if (tid <= 0 || config->snapshot || cpu_decoder->trace->decoding->perf_habits)
+        return;
+    vec_for_each (peer, cpu_decoder->peers)
+        if (*peer != cpu_decoder)
+            hand_over(*peer, cpu_decoder->locator.tid);
 }
 
 static void accept_timestamp(struct cpu_decoder *cpu_decoder, uint64_t timestamp)

@@ -6,17 +6,20 @@
 #include "decode/coresight/decoder.h"
 #include "decode/coresight/locator.h"
 
+typedef VEC(struct cpu_decoder *) cpu_decoder_list;
+
 /* A field that is added here, to the locator or to the clock belongs in cpu_decoder_describe() too. */
 struct cpu_decoder {
     struct cs_trace *trace;
-    const struct etm_config *etm; /* whose trace is being decoded */
+    const cpu_decoder_list *peers; /* all that share its buffer, itself included */
+    const struct etm_config *etm;  /* whose trace is being decoded */
     struct locator locator;
     struct trace_clock clock;
     struct builder builder;
     bool draining; /* the fragment has ended, so a packet that is cut short is not damage */
 };
 
-struct cpu_decoder *cpu_decoder_create(struct cs_trace *trace);
+struct cpu_decoder *cpu_decoder_create(struct cs_trace *trace, const cpu_decoder_list *peers);
 void cpu_decoder_destroy(struct cpu_decoder *cpu_decoder);
 
 /* What connects CPU_DECODER to a decoder that follows the code itself. */

@@ -28,7 +28,7 @@ struct stream {
     uint64_t position;       /* the same, counted through all fragments */
     unsigned trace_id;       /* in force at that offset */
     VEC(struct channel) channels;
-    VEC(struct cpu_decoder *) cpu_decoders;
+    cpu_decoder_list cpu_decoders;
     struct cpu_decoder *last_cpu_decoder; /* to be fed */
     uint32_t routes[TRACE_ID_COUNT];      /* for this fragment: 1 + the index of each ID's channel, or 0 */
     bool guessing;                        /* it may be on any thread, and may have misread the frames */
@@ -74,7 +74,7 @@ static struct channel *find_channel(const struct stream *stream, const struct et
 static struct channel *add_channel(struct stream *stream, const struct etm_config *etm)
 {
     if (!stream->cpu_decoders.count || !follows_thread(stream)) {
-        vec_push(&stream->cpu_decoders, cpu_decoder_create(stream->trace));
+        vec_push(&stream->cpu_decoders, cpu_decoder_create(stream->trace, &stream->cpu_decoders));
         (*vec_last(&stream->cpu_decoders))->builder.work = stream->work;
     }
     struct cpu_decoder *cpu_decoder = *vec_last(&stream->cpu_decoders);
