@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -183,6 +184,16 @@ int write_all(int fd, const void *data, size_t size)
         } else if (errno != EINTR) {
             return -errno;
         }
+    }
+    return 0;
+}
+
+int copy_descriptor(int from, int to, off_t size)
+{
+    for (off_t offset = 0; offset < size;) {
+        ssize_t count = sendfile(to, from, &offset, (size_t)MIN(size - offset, INT32_MAX));
+        if (!count || (count < 0 && errno != EINTR))
+            return count ? -errno : -FILE_CHANGED;
     }
     return 0;
 }

@@ -48,5 +48,9 @@ void unmap_file(struct bytes *contents);
 /* Writes all of DATA, through interruptions and short writes. Returns 0, or -errno. */
 MUST_USE int write_all(int fd, const void *data, size_t size);
 
+/* Writes the first SIZE bytes of the file FROM to TO. Returns 0, or -errno: -FILE_CHANGED if there are fewer.
+ */
+MUST_USE int copy_descriptor(int from, int to, off_t size);
+
 /* Opens an unnamed file in $TMPDIR or /tmp, which goes away when it is closed. */
 MUST_USE struct error *open_temporary_file(int *fd);

@@ -108,13 +108,22 @@ static struct error *add_recording(struct packer *packer, const struct pack_opti
                 options->raw_memory ? BUNDLE_RAW_MEMORY : "");
     add_bytes(packer, BUNDLE_MANIFEST, text_bytes(&manifest));
 
-    const char *directory = recording_directory(options->pipeline.session.recording);
-    if (directory)
-        return add_directory(packer, directory);
-    if (!options->origin.memory.data)
-        return add_file(packer, BUNDLE_RECORDING, options->origin.path);
-    add_bytes(packer, BUNDLE_RECORDING, options->origin.memory);
-    return NULL;
+    if (options->origin.memory.data) {
+        add_bytes(packer, BUNDLE_RECORDING, options->origin.memory);
+        return NULL;
+    }
+    const struct recording *recording = options->pipeline.session.recording;
+    const char *directory = recording_directory(recording);
+    struct error *error = directory ? add_directory(packer, directory)
+                                    : add_file(packer, BUNDLE_RECORDING, options->origin.path);
+    /* The other files were chosen for the recording as it was opened. */
+    char *path = xasprintf("%s%s", options->origin.path, directory ? "/data" : "");
+    if (!error && (!recording_is_at(recording, path) || recording_has_changed(recording)))
+        error = error_advise(error_new(ERROR_SYSTEM, "cannot read %s: %s", recording_name(recording),
+                                       open_failure_text(-FILE_CHANGED)),
+                             "no bundle was made");
+    free(path);
+    return error;
 }
 
 /* Asking about a position makes the image open the files that the answer takes. */

@@ -158,7 +158,7 @@ struct error *read_file_header(struct recording *recording)
     file->swap = features->swapped;
     file->start = PIPE_HEADER_SIZE;
     file->end = UINT64_MAX;
-    features->modified = file->input.modified;
+    features->modified = file->input.status.st_mtime;
     features->pipe = header_size == PIPE_HEADER_SIZE;
     if (features->pipe)
         return NULL;

@@ -8,7 +8,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,23 +50,27 @@ static struct error *temporary_write_error(const struct input *input, int result
                        input->name);
 }
 
-/* Maps a temporary copy of the file as it was at STATUS. It may have grown since. */
-static struct error *map_copy(struct input *input, int fd, const struct stat *status)
+bool input_is_from(const struct input *input, const struct stat *now)
+{
+    const struct stat *then = &input->status;
+    return is_same_inode(now, then) &&
+           (now->st_size > then->st_size ||
+            (now->st_size == then->st_size && !compare_times(now->st_mtim, then->st_mtim)));
+}
+
+static struct error *map_copy(struct input *input, int fd)
 {
     int copy;
     struct error *error = open_temporary_file(&copy);
     if (error)
         return error;
-    off_t offset = 0;
-    ssize_t count = 1;
-    while (offset < status->st_size && (count > 0 || (count < 0 && errno == EINTR)))
-        count = sendfile(copy, fd, &offset, (size_t)MIN(status->st_size - offset, INT32_MAX));
+    int result = copy_descriptor(fd, copy, input->status.st_size);
     struct stat now;
-    if (count < 0 || fstat(fd, &now) != 0)
-        error = temporary_write_error(input, -errno);
-    else if (!count || (now.st_size <= status->st_size && compare_times(now.st_mtim, status->st_mtim)))
+    if (result == -FILE_CHANGED || (!result && (fstat(fd, &now) != 0 || !input_is_from(input, &now))))
         error = error_advise(error_new(ERROR_SYSTEM, "%s changed while it was being read", input->name),
                              "open it again");
+    else if (result)
+        error = temporary_write_error(input, result);
     return error_first(error, map_input(input, copy));
 }
 
@@ -83,7 +86,7 @@ static struct error *adopt_file(struct input *input, int fd, const struct stat *
     bool whole = !use.is_member && status->st_size <= (use.copy ? LARGEST_COPY_IN_MEMORY : SMALL_FILE) &&
                  read_whole(input, fd, status);
     if (whole || use.copy) {
-        struct error *error = whole ? NULL : map_copy(input, fd, status);
+        struct error *error = whole ? NULL : map_copy(input, fd);
         close(fd);
         return error;
     }
@@ -101,7 +104,7 @@ static struct error *adopt(struct input *input, int fd, struct file_use use)
 {
     struct stat status = {0};
     bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-    input->modified = status.st_mtime;
+    input->status = status;
     if (regular && !use.force && status.st_uid != 0 && status.st_uid != geteuid()) {
         close(fd);
         return error_new(ERROR_USAGE, "File %s not owned by current user or root (use -f to override)",

@@ -10,7 +10,7 @@ struct input {
     char *name;
     struct bytes held;    /* all of a file; of a stream, what has arrived and is not yet discarded */
     uint64_t held_offset; /* of held.data */
-    int64_t modified;
+    struct stat status;   /* when it was opened */
     bool mapped;
     struct file_watch *watch; /* that has the map, if others can change its file */
     struct error *failure;    /* why there are no more bytes, if that is not the file's true end */
@@ -37,6 +37,9 @@ MUST_USE struct error *input_open_member(struct input *input, const char *path, 
                                          struct file_watch *watch);
 void input_open_memory(struct input *input, const char *name, struct bytes memory);
 void input_close(struct input *input);
+
+/* True if a file with the status NOW is the one that INPUT opened, and has at most grown. */
+bool input_is_from(const struct input *input, const struct stat *now);
 
 /* Reads from a stream until SIZE bytes at OFFSET are held, it ends, or it has to wait and WAIT is false. */
 void input_receive(struct input *input, uint64_t offset, uint64_t size, bool wait);

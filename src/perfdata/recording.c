@@ -201,6 +201,12 @@ struct error *recording_change_error(const struct recording *recording)
                         "run retread again, and leave the file as it is meanwhile");
 }
 
+bool recording_is_at(const struct recording *recording, const char *path)
+{
+    struct stat now;
+    return stat(path, &now) == 0 && input_is_from(&recording->files.items[0].input, &now);
+}
+
 bool recording_take_fault(const void *address)
 {
     return file_watch_take_fault(address);

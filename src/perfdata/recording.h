@@ -116,6 +116,9 @@ bool recording_has_changed(const struct recording *recording);
 /* The same as an error, or NULL. It takes a system call, and so sees the very latest change. */
 MUST_USE struct error *recording_change_error(const struct recording *recording);
 
+/* True if PATH still leads to the file with RECORDING's header, which has at most grown. */
+bool recording_is_at(const struct recording *recording, const char *path);
+
 /*
  * For a handler of SIGBUS. If ADDRESS lies in the file of any recording, that has now changed, and the
  * access can be repeated.

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from support.elf import PAGE, TEXT, Symbol, elf, functions, put
+from support.machine import wait_until_asleep
 from support.names import ID, KERNEL_TEXT, PID, Sampled, jit_load, jitdump
 from support.toolchain import needs, run_tool
 
@@ -169,6 +170,26 @@ def test_no_bundle_of_a_file_that_changes(retread, tmp_path):
         shutil.copy(tmp_path / "perf.data", program)
         packer.stdout.read()
         assert f"cannot read {program}: {CHANGED}; no bundle was made" in packer.stderr.read().decode()
+    assert packer.returncode == 1
+
+
+@pytest.mark.parametrize(
+    "change", [lambda path: os.truncate(path, 9), lambda path: os.rename(path.with_name("new"), path)]
+)
+def test_no_bundle_of_a_recording_that_changes(retread, tmp_path, change):
+    data = mapped(put(tmp_path / "prog", elf(functions("work"), build_id=ID))).at(TEXT)
+    path = data.write(tmp_path / "perf.data")
+    data.write(tmp_path / "new")
+    os.mkfifo(tmp_path / "out")
+    command = [retread.path, "bundle", "-o", "out"]
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=retread.env, stderr=subprocess.PIPE, text=True
+    ) as packer:
+        # It has read the recording by the time that it sleeps, which is until the pipe has a reader.
+        wait_until_asleep(packer)
+        change(path)
+        (tmp_path / "out").read_bytes()
+        assert f"cannot read perf.data: {CHANGED}; no bundle was made" in packer.stderr.read()
     assert packer.returncode == 1
 
 

@@ -4,11 +4,11 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from support.elf import PAGE, TEXT, elf, functions, put
+from support.machine import wait_until_asleep
 from support.names import ID, Sampled
 from support.pt import BRANCHES, EXPLICIT, Packets, PtRecording
 
@@ -47,21 +47,13 @@ def recordings(retread, tmp_path_factory):
     return {kind: (path, retread(*SCRIPT, path)) for kind, path in made.items()}
 
 
-def is_asleep(process):
-    tasks = Path(f"/proc/{process.pid}/task").glob("*/stat")
-    return all(task.read_text().rpartition(")")[2].split()[0] == "S" for task in tasks)
-
-
 def paged(retread, path, action, *options):
     """Runs ACTION once a full pipe has brought retread to a halt."""
     command = [retread.path, *SCRIPT, path, *options]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=retread.env, **pipes) as reader:
-        first, quiet = reader.stdout.readline(), 0
-        while quiet < 10:
-            assert reader.poll() is None, "the output is too short to fill the pipe"
-            quiet = quiet + 1 if is_asleep(reader) else 0
-            time.sleep(0.005)
+        first = reader.stdout.readline()
+        wait_until_asleep(reader)
         action(path)
         output, message = first + reader.stdout.read(), reader.stderr.read()
     return reader.returncode, output, message

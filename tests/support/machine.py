@@ -1,6 +1,6 @@
 """Skips a test that needs more than this machine gives.
 
-Each function asks the machine and never retread, so that a fault in retread cannot pass for a reason to skip.
+Each check asks the machine and never retread, so that a fault in retread cannot pass for a reason to skip.
 """
 
 import ctypes
@@ -9,6 +9,7 @@ import platform
 import re
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -79,3 +80,14 @@ def needs_perf_events(perf):
 def needs_tracepoints(perf):
     if not may_record(perf, "raw_syscalls:sys_enter,sched:sched_process_exit"):
         machine_lacks("permission to record tracepoints")
+
+
+def wait_until_asleep(process):
+    """Returns once all its threads have been waiting for a while, as for a pipe."""
+    quiet = 0
+    while quiet < 10:
+        assert process.poll() is None, "it ended without waiting"
+        tasks = Path(f"/proc/{process.pid}/task").glob("*/stat")
+        is_asleep = all(task.read_text().rpartition(")")[2].split()[0] == "S" for task in tasks)
+        quiet = quiet + 1 if is_asleep else 0
+        time.sleep(0.005)
