@@ -8,6 +8,7 @@ import shutil
 import pytest
 from annotate.listings import by_name
 from annotate.programs import PID, SOURCE, Elf, assemble, capture, function
+from support.elf import put
 from support.perfdata import IDENTIFIER, IP, PERIOD, TID, TIME, Recording
 from support.toolchain import needs, run_tool
 
@@ -237,3 +238,24 @@ def test_a_page_is_replaced_but_no_input(retread, primes, samples, tmp_path):
     for symbol in ([], ["start"]):
         retread("annotate", "-i", samples, "--html", tmp_path / "page", *symbol)
     assert (tmp_path / "page").read_text() == retread("annotate", "-i", samples, "--html", "-", "start")
+
+
+def test_a_page_goes_where_its_name_leads(retread, samples, tmp_path):
+    page = retread("annotate", "-i", samples, "--html", "-")
+    (tmp_path / "link").symlink_to("not yet there")
+    retread("annotate", "-i", samples, "--html", tmp_path / "link")
+    assert (tmp_path / "not yet there").read_text() == page
+    with (tmp_path / "log").open("w") as log:
+        print("head", file=log, flush=True)
+        retread("annotate", "-i", samples, "--html", "/dev/stdout", stdout=log)
+        print("tail", file=log)
+    assert (tmp_path / "log").read_text() == f"head\n{page}tail\n"
+
+
+def test_a_page_in_a_directory_that_takes_no_new_file(retread, samples, tmp_path):
+    needs("setpriv")
+    page = put(tmp_path / "closed/page", "old" * 100_000)
+    page.parent.chmod(0o555)
+    as_user = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
+    run_tool(*as_user, retread.path, "annotate", "-i", samples, "--html", page, env=retread.env)
+    assert page.read_text() == retread("annotate", "-i", samples, "--html", "-")
