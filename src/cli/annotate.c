@@ -371,6 +371,8 @@ static int run(int argc, char **argv)
                                    &tables->names);
     if (!accept_command_line(error))
         return 1;
+    if (tables->names && strchr(tables->symbol, ','))
+        name_filter_add_whole(tables->names, tables->symbol);
     struct opened_input input;
     error = open_input(&request.input, &input);
     input_hand_over(&input, error);

@@ -85,11 +85,8 @@ struct pipeline_options input_pipeline(const struct opened_input *input, struct 
 
 void input_hand_over(const struct opened_input *input, const struct error *refusal)
 {
-    const char *path = input->options.recording.path;
-    struct stat status;
     if (refusal && !input->options.images.bundle && !input->options.images.raw_memory &&
-        strcmp(path, "-") != 0 && stat(path, &status) == 0 &&
-        (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        !path_is_stream(input->options.recording.path) && !perf_link_names_stream())
         perf_link_hand_over(refusal);
 }
 

@@ -2,6 +2,8 @@
 
 #include "cli/commands.h"
 #include "cli/pager.h"
+#include "image/name_filter.h"
+#include "input/opened_input.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -63,6 +65,20 @@ void perf_link_hand_over(const struct error *refusal)
         signal(SIGPIPE, SIG_DFL);
         error_report(become_real_perf(link_arguments));
     }
+}
+
+bool perf_link_names_stream(void)
+{
+    bool found = false;
+    for (char **word = link_arguments; word && *word; word++) {
+        for (const char *next = *word; !found && (next = strstr(next, LIST_FILE_PREFIX));) {
+            next += strlen(LIST_FILE_PREFIX);
+            char *path = xstrndup(next, strcspn(next, ","));
+            found = path_is_stream(path);
+            free(path);
+        }
+    }
+    return found;
 }
 
 /* Steps over those of perf's own options that matter to our commands, and returns the command's index. */

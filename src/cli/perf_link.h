@@ -13,3 +13,6 @@ int perf_link_main(int argc, char **argv);
  * command line, if there is one. So nothing may have been printed, or read from a pipe. REFUSAL may be NULL.
  */
 void perf_link_hand_over(const struct error *refusal);
+
+/* True if a "file://" list on the link's command line can be read only once, as from a pipe. */
+bool perf_link_names_stream(void);

@@ -15,16 +15,34 @@ static bool is_in_word(char c)
     return isalnum((unsigned char)c) || c == '_';
 }
 
+/* The arguments of a template may follow at once, as in "operator==<int>". */
+static const char *skip_operator_sign(const char *next)
+{
+    static const char *const signs[] = {"<<=", ">>=", "<=>", "->*", "()", "[]", "<<",
+                                        ">>",  "&&",  "||",  "++",  "--", "->"};
+    for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+        if (starts_with(next, signs[i]))
+            return next + strlen(signs[i]);
+    if (!*next || !strchr("+-*/%^&|~!=<>,", *next))
+        return next;
+    return next + 1 + (*next != ',' && next[1] == '=');
+}
+
+/* The end of new, delete or the type of a conversion. */
+static const char *skip_operator_words(const char *next)
+{
+    for (size_t depth = 0; *next && (depth || !strchr("(,)>", *next)); next++)
+        depth = *next == '<' ? depth + 1 : *next == '>' ? depth - 1 : depth;
+    return next;
+}
+
 /* The end of the name of the operator at NEXT, or NULL if none is there. */
 static const char *skip_operator(const char *next)
 {
     if (!starts_with(next, OPERATOR) || is_in_word(next[strlen(OPERATOR)]))
         return NULL;
     next += strlen(OPERATOR);
-    if (starts_with(next, "()") || starts_with(next, "[]"))
-        return next + 2;
-    /* After a space comes new, delete or the type of a conversion. */
-    return next + (*next == ' ' ? strcspn(next, "(,") : *next == ',' ? 1 : strspn(next, "+-*/%^&|~!=<>"));
+    return *next == ' ' ? skip_operator_words(next) : skip_operator_sign(next);
 }
 
 static const char *skip_word(const char *next)

@@ -19,8 +19,6 @@ enum {
     MAX_LIST_SIZE = 256 << 20,
 };
 
-#define FILE_PREFIX "file://"
-
 struct name_pattern {
     const char *text;
     const char *glob; /* or NULL */
@@ -73,7 +71,7 @@ static size_t without_blanks(const char *text, size_t length)
 
 static struct error *add_file(struct name_filter *filter, struct list_item *item)
 {
-    const char *path = item->text + strlen(FILE_PREFIX);
+    const char *path = item->text + strlen(LIST_FILE_PREFIX);
     CLEANUP(text_free) struct text contents = {0};
     int result = read_stream(path, MAX_LIST_SIZE, &contents);
     if (result < 0)
@@ -97,7 +95,7 @@ struct error *name_filter_create(const char *option, const char *list, enum name
     bool of_functions = kind == NAMES_OF_FUNCTIONS || kind == NAMES_OF_SYMBOLS;
     struct error *error = NULL;
     for (size_t length; !error && *(list += strspn(list, of_functions ? ", " : ",")); list += length) {
-        bool is_file = strncmp(list, FILE_PREFIX, strlen(FILE_PREFIX)) == 0;
+        bool is_file = strncmp(list, LIST_FILE_PREFIX, strlen(LIST_FILE_PREFIX)) == 0;
         length = of_functions && !is_file ? function_name_length(list) : strcspn(list, ",");
         struct list_item item = {arena_strndup(&filter->arena, list, length), is_file};
         if (is_file)
@@ -112,6 +110,13 @@ struct error *name_filter_create(const char *option, const char *list, enum name
         *created = NULL;
     }
     return error;
+}
+
+void name_filter_add_whole(struct name_filter *filter, const char *list)
+{
+    struct name_pattern *whole = add_pattern(filter, list, strlen(list));
+    vec_for_each (item, &filter->items)
+        vec_push(&item->patterns, whole);
 }
 
 void name_filter_destroy(struct name_filter *filter)

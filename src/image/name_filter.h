@@ -3,6 +3,8 @@
 
 #include "base/warnings.h"
 
+#define LIST_FILE_PREFIX "file://"
+
 enum name_kind {
     NAMES_OF_FUNCTIONS, /* each may be in any form of image/function_name.h, lack outer scopes, or be a glob
                          */
@@ -20,6 +22,9 @@ struct name_filter;
 MUST_USE struct error *name_filter_create(const char *option, const char *list, enum name_kind kind,
                                           struct name_filter **filter);
 void name_filter_destroy(struct name_filter *filter);
+
+/* Lets LIST, from which FILTER was made, match as one name too, whatever commas it has. */
+void name_filter_add_whole(struct name_filter *filter, const char *list);
 
 /* The answer is remembered by the address of NAME, so no other name may lie there while FILTER is asked. */
 bool name_filter_matches(struct name_filter *filter, const char *name);

@@ -25,7 +25,7 @@ static struct error *check_given_paths(const struct image_options *options)
     return NULL;
 }
 
-static bool is_stream(const char *path)
+bool path_is_stream(const char *path)
 {
     struct stat status;
     return strcmp(path, "-") == 0 ||
@@ -105,7 +105,7 @@ static struct error *prepare_recording(struct opened_input *input)
 {
     struct input_options *options = &input->options;
     const char *path = options->recording.path;
-    bool standard = strcmp(path, "-") == 0, stream = is_stream(path);
+    bool standard = strcmp(path, "-") == 0, stream = path_is_stream(path);
     struct error *error = NULL;
     if (!stream && snapshot_recognize(path)) {
         error = snapshot_convert(path, input->warnings, &input->mapped);

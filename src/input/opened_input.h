@@ -25,6 +25,9 @@ struct opened_input {
     struct unpacked_bundle bundle;
 };
 
+/* True of "-", a pipe and a device, which can be read only once. */
+bool path_is_stream(const char *path);
+
 /* INPUT must be closed even if this fails. */
 MUST_USE struct error *opened_input_init(struct opened_input *input, const struct input_options *options);
 

@@ -9,6 +9,7 @@ PUT = "void app::Box<int>::put<char>(char*) const"
 CLONE = "app::grind(int) [clone .cold]"
 LAMBDA = "app::grind(int)::{lambda(char)#1}::operator()(char) const"
 DISPLAY = "<app::Pair<T> as core::fmt::Display>::fmt"
+EQUAL, PLUS = (f"bool std::operator{sign}<int, char>(int const&, char const&)" for sign in ("==", "+"))
 SYMBOLS = {
     "grind": "grind",
     "grind.cold": "grind.cold",
@@ -26,6 +27,9 @@ SYMBOLS = {
     "_ZN3VeclsEi": "Vec::operator<<(int)",
     "_ZltIiEb3VecT_": "bool operator< <int>(Vec, int)",
     "_ZNK3VeccvbEv": "Vec::operator bool() const",
+    "_ZSteqIicEbRKT_RKT0_": EQUAL,
+    "_ZStplIicEbRKT_RKT0_": PLUS,
+    "_ZNK3VeccvSt4pairIiiEEv": "Vec::operator std::pair<int, int>() const",
     "_Znwm": "operator new(unsigned long)",
     "_ZN3VecD2Ev": "Vec::~Vec()",
     "_ZN3app4mill17h0123456789abcdefE": "app::mill",
@@ -78,6 +82,9 @@ def test_each_whole_name_matches_its_function(kept, names):
         ("Vec::operator[]", ["Vec::operator[](int)"]),
         ("operator<,operator<<", ["Vec::operator<<(int)", "bool operator< <int>(Vec, int)"]),
         ("operator bool,operator new", ["Vec::operator bool() const", "operator new(unsigned long)"]),
+        ("operator==", [EQUAL]),
+        ("std::operator+<int, char>", [PLUS]),
+        ("operator std::pair<int, int>,mill", ["Vec::operator std::pair<int, int>() const", "app::mill"]),
         ("~Vec", ["Vec::~Vec()"]),
         ("mill", ["app::mill"]),
         ("mill::*", ["app::mill::{{closure}}"]),
@@ -173,6 +180,15 @@ def test_annotate(retread, data, tmp_path):
     assert text.count("Disassembly") == len(GRINDS) and all(f" <{name}>:\n" in text for name in GRINDS)
     done = retread.run("annotate", "-i", path, "mlil")
     assert done.returncode == 1 and "'mlil' has samples; did you mean 'app::mill'?" in done.stderr
+
+
+@pytest.mark.parametrize("habits", [[], ["--as-perf"]])
+@pytest.mark.parametrize("name", [EQUAL, "RegExp: a,b"])
+def test_annotate_takes_any_whole_name(retread, tmp_path, name, habits):
+    program = put(tmp_path / "prog", elf(functions(name, PLUS)))
+    path = Sampled().program(program).at(TEXT, TEXT + 0x10).write(tmp_path / "data")
+    done = retread.run("annotate", "--stdio", "-i", path, "-s", name, *habits)
+    assert done.stdout.count("Disassembly") == 1 and f" <{name}>:\n" in done.stdout and not done.stderr
 
 
 def test_folded_stacks_are_valid_utf8(retread, tmp_path):

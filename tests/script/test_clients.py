@@ -75,7 +75,8 @@ def test_a_trace_that_retread_lacks_goes_to_the_next_perf(link, tmp_path, comman
     assert link(command, "-i", path, env=both) == f"{command} -i {path}\n"
     # The next perf would get an empty pipe, or print the header again.
     piped = link.run(command, "-i", "-", env=both, input=path.read_bytes().decode(errors="surrogateescape"))
-    for done in (piped, link.run("script", "--header", "-i", path, env=both)):
+    listed = link.run(command, "-i", path, "--dsos", "file:///dev/stdin", env=both, input="prog\n")
+    for done in (piped, listed, link.run("script", "--header", "-i", path, env=both)):
         assert done.returncode == 1 and "which retread does not decode" in done.stderr
 
 
