@@ -29,7 +29,7 @@ static bool render_frame(const struct exported *row, const struct frame *frame, 
     bool stop = false;
     for (size_t i = 0; i < count && !stop; i++) {
         render(context, row, &functions[i], out);
-        stop = filter_ends_chain(exporter->plan->filter, functions[i].name);
+        stop = filter_ends_chain(exporter->plan->filter, &functions[i]);
     }
     text_cache_keep(&exporter->cache, &key, out, start)->flag = stop;
     return stop;

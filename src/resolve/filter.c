@@ -1,6 +1,7 @@
 #include "resolve/filter.h"
 
 #include "perfdata/features.h"
+#include "resolve/resolver.h"
 
 #include <errno.h>
 
@@ -241,6 +242,16 @@ bool filter_passes_address(const struct filter *filter, const struct mapping *ma
 bool filter_opens_graph(const struct filter *filter, const struct symbol *function)
 {
     return name_filter_matches(filter->graph_functions, symbol_name(function));
+}
+
+bool filter_ends_chain(const struct filter *filter, const struct function_frame *function)
+{
+    if (!filter->stop_symbols)
+        return false;
+    const struct symbol *found =
+        filter->as_perf || function->inlined ? NULL : place_in_function(function->place).symbol;
+    bool ends = function->name && name_filter_matches(filter->stop_symbols, function->name);
+    return (found && name_filter_matches(filter->stop_symbols, symbol_name(found))) || ends;
 }
 
 bool filter_selects(const struct filter *filter, const struct sample *sample, const struct task *task)

@@ -75,11 +75,9 @@ bool filter_passes_address(const struct filter *filter, const struct mapping *ma
 /* True if --graph-function names FUNCTION. */
 bool filter_opens_graph(const struct filter *filter, const struct symbol *function);
 
-/* True if --stop-bt names the function called NAME, which may be NULL. */
-static inline bool filter_ends_chain(const struct filter *filter, const char *name)
-{
-    return filter->stop_symbols && name && name_filter_matches(filter->stop_symbols, name);
-}
+/* True if --stop-bt names FUNCTION. */
+struct function_frame;
+bool filter_ends_chain(const struct filter *filter, const struct function_frame *function);
 
 /* Judges a sample by its time, CPU, thread and address. */
 bool filter_selects(const struct filter *filter, const struct sample *sample, const struct task *task);

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from annotate.listings import by_name
 from annotate.programs import PID, SOURCE, Elf, assemble, function
-from support.perfdata import IP, PERIOD, TID, Recording
+from support.perfdata import CALLCHAIN, IP, PERIOD, TID, Recording
 from support.toolchain import needs, run_tool
 
 
@@ -86,6 +86,14 @@ def test_the_sym_field_stays_as_perf_has_it(reference, stripped, tmp_path):
 def test_filters_take_these_names(retread, stripped, tmp_path):
     data = sampled(stripped, tmp_path / "perf.data", [0x401000, stripped.functions["leaf"].start])
     assert retread("script", "-i", data, "-F", "ip", "-S", "tiny+0x401000").split() == ["401000"]
+    data = Recording()
+    data.event("cycles", IP | TID | CALLCHAIN)
+    stripped.map_into(data)
+    chain = [stripped.functions["leaf"].start, 0x401001, stripped.functions["leaf"].start]
+    data.sample(pid=PID, ip=chain[0], callchain=chain)
+    options = "-i", data.write(tmp_path / "chains"), "-F", "ip"
+    assert len(retread("script", *options).split()) == 3
+    assert len(retread("script", *options, "--stop-bt", "tiny+0x401000").split()) == 2
 
 
 def test_an_exported_label_does_not_swallow_what_follows(retread, tmp_path):

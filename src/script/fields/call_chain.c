@@ -45,7 +45,7 @@ static NOINLINE bool render_frame(const struct line *line, const struct frame *f
     bool stop = false;
     for (size_t i = 0; i < count && !stop; i++) {
         add_function(out, line, &functions[i]);
-        stop = filter_ends_chain(plan->filter, functions[i].name);
+        stop = filter_ends_chain(plan->filter, &functions[i]);
     }
     struct text_key key = frame_key(line, frame);
     text_cache_keep(&line->printer->cache, &key, out, start)->flag = stop;
