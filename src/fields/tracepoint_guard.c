@@ -35,7 +35,13 @@ static void on_fault(int number, siginfo_t *info, void *interrupted)
         pthread_sigmask(SIG_SETMASK, &((ucontext_t *)interrupted)->uc_sigmask, NULL);
         siglongjmp(*way_out, 1);
     }
-    /* Not ours. A fault repeats itself on return. */
+    /* Not ours. If no earlier handler wants it, a fault repeats itself on return. */
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
+        if (faults[i] == number && (earlier_actions[i].sa_flags & SA_SIGINFO)) {
+            earlier_actions[i].sa_sigaction(number, info, interrupted);
+            return;
+        }
+    }
     for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
         sigaction(faults[i], &earlier_actions[i], NULL);
     if (sent)
