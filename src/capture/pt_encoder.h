@@ -41,5 +41,5 @@ void pt_encoder_step(struct pt_encoder *encoder, uint64_t now, const struct exec
 /* Disables tracing by an interrupt before the next instruction. Does nothing if it is disabled. */
 void pt_encoder_interrupt(struct pt_encoder *encoder, uint64_t now);
 
-/* Switches the disabled trace PMU model off, as at a context switch. */
+/* Switches the disabled trace unit off, as at a context switch. */
 void pt_encoder_pause(struct pt_encoder *encoder);

@@ -54,5 +54,17 @@ static inline void text_add_symbol(struct text *out, const struct symbol *symbol
         text_add(out, name, info / 2);
 }
 
+/* Adds " <SYMBOL+0xOFFSET>", as objdump names the target of a branch. */
+static inline void text_add_target(struct text *out, const struct symbol *symbol, uint64_t offset)
+{
+    text_add_string(out, " <");
+    text_add_symbol(out, symbol);
+    if (offset) {
+        text_add_string(out, "+0x");
+        text_add_hex(out, offset, 0);
+    }
+    text_add_char(out, '>');
+}
+
 /* Frees the name that symbol_name() may have made. */
 void symbol_release(struct symbol *symbol);

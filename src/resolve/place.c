@@ -102,15 +102,8 @@ static void name_target(void *context, uint64_t address, struct text *out)
     else if (mapping && (address < mapping->start || address >= mapping->end))
         mapping = NULL;
     struct place place = place_in(mapping, address);
-    if (!place.symbol)
-        return;
-    text_add_string(out, " <");
-    text_add_symbol(out, place.symbol);
-    if (place.offset) {
-        text_add_string(out, "+0x");
-        text_add_hex(out, place.offset, 0);
-    }
-    text_add_char(out, '>');
+    if (place.symbol)
+        text_add_target(out, place.symbol, place.offset);
 }
 
 void add_disassembly(struct text *out, struct disassembler *disassembler, const struct task *task,

@@ -50,15 +50,8 @@ static void add_target(void *context, uint64_t address, struct text *out)
     const struct symbol *symbol = address >= mapping->start && address < mapping->end
                                       ? mapping_symbol(mapping, address, &offset)
                                       : NULL;
-    if (!symbol)
-        return;
-    text_add_string(out, " <");
-    text_add_symbol(out, symbol);
-    if (offset) {
-        text_add_string(out, "+0x");
-        text_add_hex(out, offset, 0);
-    }
-    text_add_char(out, '>');
+    if (symbol)
+        text_add_target(out, symbol, offset);
 }
 
 static void add_label(struct range_layout *layout, uint64_t address, struct text *out)

@@ -177,8 +177,8 @@ static struct error *write_buffer(struct conversion *conversion, uint32_t index)
     struct text trace = {0};
     struct error *error = read_buffer(conversion, buffer, &trace);
     if (!error) {
-        const uint64_t epoch[] = {0, trace.size, buffer->format == BUFFER_RAW ? AUX_FLAG_RAW : 0};
-        writer_record(conversion->writer, PERF_RECORD_AUX, 0, epoch, sizeof(epoch),
+        const uint64_t body[] = {0, trace.size, buffer->format == BUFFER_RAW ? AUX_FLAG_RAW : 0};
+        writer_record(conversion->writer, PERF_RECORD_AUX, 0, body, sizeof(body),
                       &(struct writer_identity){.id = EVENT_ID, .cpu = (int32_t)index});
         writer_auxtrace(
             conversion->writer,
