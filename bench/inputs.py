@@ -46,6 +46,19 @@ def trace_with_debug_data(bench: Bench) -> Path:
     return capture(bench, "retread.data", "--skip=10000000", "--limit=2000000", program, *work)
 
 
+def calls_through_plt(bench: Bench, count: int) -> Path:
+    """A trace of COUNT functions, each of which calls the C library ten times."""
+
+    def build(path: Path) -> None:
+        lines = ["int abs(int);", *(f"void f{n}(void) {{ {'abs(0); ' * 10}}}" for n in range(count))]
+        lines += ["int main(void) {", *(f"f{n}();" for n in range(count)), "}"]
+        source = path.with_suffix(".c")
+        source.write_text("\n".join(lines))
+        bench.run(["cc", "-fno-builtin", source, "-o", path])
+
+    return capture(bench, f"plt-{count}.data", bench.cached_file(f"plt-{count}", build))
+
+
 def branch_stacks(bench: Bench, program: str) -> Path:
     """50,000 samples, far enough apart that few instructions are in two of them."""
     arguments = ["--branch-stack=200", "--limit=10000000", *workload(bench, program)]

@@ -171,6 +171,21 @@ def growth(bench: Bench, report: Report) -> None:
             report.under(f"time for ten times the {name}", times[1] / times[0], LINEAR_GROWTH, "x")
 
 
+def page_growth(bench: Bench, report: Report) -> None:
+    """the time of annotate --html on ten times the functions, which call through the PLT"""
+    times = []
+    for count in (1_000, 10_000):
+        data = inputs.calls_through_plt(bench, count)
+        command: Command = [bench.retread, "annotate", "-j", "1", "--html", "-", "-i", data]
+        if bench.compares and f'"f{count - 1}"' not in bench.output(command):
+            raise BenchError(f"the page of {data} lacks its last function")
+        if bench.times:
+            times.append(timed(bench, f"{count:,} functions", command).seconds)
+    if times:
+        report.under("time for a page of ten times the functions", times[1] / times[0], LINEAR_GROWTH, "x")
+
+
 JOBS: dict[str, Job] = {
-    job.__name__.replace("_", "-"): job for job in (threads, pipe, memory, seek, first_line, growth)
+    job.__name__.replace("_", "-"): job
+    for job in (threads, pipe, memory, seek, first_line, growth, page_growth)
 }
