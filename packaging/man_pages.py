@@ -3,9 +3,9 @@
 from help_text import Command, Option
 
 DESCRIPTION = """\
-retread prints the instructions in an Intel PT, branch-stack or Arm CoreSight recording, disassembled and with
-symbols and source lines, for x86, Arm, PowerPC, RISC-V and s390x. It takes the place of perf script and perf
-annotate, and can trace an x86-64 program in software where there is no trace hardware."""
+retread prints the instructions in an Intel PT, branch-stack, Arm CoreSight or Arm SPE recording, disassembled
+and with symbols and source lines, for x86, Arm, PowerPC, RISC-V and s390x. It takes the place of perf script
+and perf annotate, and can trace an x86-64 program in software where there is no trace hardware."""
 
 
 def escape(text: str) -> str:

@@ -54,7 +54,7 @@ static struct writer *start(unsigned settings)
         .sample_id_all = 1,
         .context_switch = per_cpu,
     });
-    /* The kind of trace, then the words that trace/pt/config.c lists. */
+    /* The kind of trace, then the words that decode/pt/config.c lists. */
     const uint64_t info[] = {AUXTRACE_INTEL_PT,
                              PMU_TYPE,
                              0,

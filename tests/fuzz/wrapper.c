@@ -98,7 +98,7 @@ static void add_headers(struct wrapper *wrapper, const struct arch *arch)
 
 struct wrapped_program wrap_sections(struct bytes input)
 {
-    /* seeds.py has the same list. */
+    /* seed_programs.py has the same list. */
     static const char *const names[] = {"x86_64", "i386", "aarch64", "arm",
                                         "ppc64",  "ppc",  "riscv64", "s390x"};
     static const uint8_t text[WRAPPED_TEXT_SIZE];
