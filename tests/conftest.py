@@ -1,6 +1,7 @@
 """Fixtures for the tests that run the program, and the rule that no comparison with perf goes missing."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -95,7 +96,10 @@ def newest_perf(tmp_path_factory):
     """perf 7.3 or later, to record in the formats that 6.12 lacks and to say what they hold."""
     if not NEWEST_PERF.exists():
         pytest.skip("needs the newest perf: run scripts/unpack-newest-perf, or set RETREAD_PERF_NEWEST")
-    return Program(NEWEST_PERF, tmp_path_factory.mktemp("home"))
+    program = Program(NEWEST_PERF, tmp_path_factory.mktemp("home"))
+    version = tuple(map(int, re.findall(r"\d+", program("--version"))))
+    assert version >= (7, 3), f"{NEWEST_PERF} is older than perf 7.3"
+    return program
 
 
 @pytest.fixture

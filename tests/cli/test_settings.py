@@ -4,6 +4,7 @@ import os
 
 import pytest
 from support.elf import TEXT, elf, functions, put
+from support.machine import machine_lacks
 from support.names import ID, UNKNOWN, Sampled, cache_entry
 
 
@@ -62,7 +63,7 @@ def test_options_and_variables_win(cached, tmp_path):
 
 def test_another_users_file_is_not_read(cached, names, tmp_path):
     if os.geteuid():
-        pytest.skip("needs root, to give a file away")
+        machine_lacks("root, to give a file away")
     os.chown(put(tmp_path / ".perfconfig", b""), 12345, -1)
     assert cached(ONE, like_perf=False) == ".debug"
     assert ".perfconfig belongs to another user" in names.warnings

@@ -95,6 +95,18 @@ def test_exceptions(tool, program, path):
     ]
 
 
+def test_exceptions_as_they_happened(retread, program, path):
+    assert branches(retread, write(path, program, interrupted()))[2:] == [
+        "hw int 401024 => 40102c",
+        "iret 401030 => 401024",
+        "return 401028 => 401008",
+        "syscall 401010 => 40102c",
+        "sysret 401030 => 401014",
+        "jmp 401014 => 401020",
+        "tr end return 401028 => 0",
+    ]
+
+
 def test_calls_survive_an_exception_and_jumps_are_not_returns(retread, program, path):
     trace = Etm4().start(MAIN, tid=PID).atoms("E").exception(DATA_FAULT, WORK).context(HANDLER, level=1)
     trace.atoms("E").exception_return().context(WORK).atoms("E").to(MAIN + 0x14).atoms("E").to(WORK).atoms(

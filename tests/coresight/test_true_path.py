@@ -1,11 +1,12 @@
 """Real programs, whose path qemu-user has logged."""
 
+import itertools
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from support.etm_capture import capture, cross_tool, emulator
+from support.etm_capture import capture, cross_tool, emulator, read_instructions
 
 SOURCE = Path(__file__).parent / "programs/words.c"
 
@@ -31,6 +32,19 @@ def test_instructions(captured, tool):
 def test_branches_equal_those_of_perf(reference, captured):
     options = ["script", "-i", captured[0], "--itrace=b", "-F", "comm,tid,flags,ip,addr,insn"]
     assert reference(*options)
+
+
+def test_every_jump_in_the_path_is_a_branch_and_every_branch_happened(retread, captured):
+    recording, path = captured
+    text = retread("script", "-i", recording, "--itrace=b", "-F", "ip,addr")
+    branches = [tuple(int(word, 16) for word in line.split("=>")) for line in text.splitlines()]
+    sizes = read_instructions(recording.with_name("words"))
+
+    def jumps(pairs):
+        return [(at, to) for at, to in pairs if at and to and to != at + sizes[at][0]]
+
+    assert jumps(branches) == jumps(itertools.pairwise(path))
+    assert {pair for pair in branches if all(pair)} <= set(itertools.pairwise(path))
 
 
 def test_ranges_hold_every_instruction_and_its_source(retread, captured):

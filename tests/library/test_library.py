@@ -56,7 +56,8 @@ def test_it_cannot_fork_take_a_signal_or_write_to_a_stream(retread):
     }
     forbidden |= {"signal", "sigaction", "sigprocmask", "alarm", "exit", "_exit", "setenv", "chdir"}
     forbidden |= {"stdout", "stderr", "printf", "fprintf", "puts", "fputs", "fwrite", "perror"}
-    used = symbols(retread, "--undefined-only")
+    forbidden |= {"vprintf", "vfprintf", "dprintf", "clone"}
+    used = {re.sub(r"^__(\w+)_chk$", r"\1", name) for name in symbols(retread, "--undefined-only")}
     assert "pthread_create" in used and not used & forbidden
 
 
@@ -228,6 +229,12 @@ def test_a_file_that_is_read_in_place_needs_no_room_and_must_stay(client, tmp_pa
     assert client("count", path, env=nowhere, open=IN_PLACE) == "10000\n"
     done = client.run(f"cut={file}", path, open=IN_PLACE)
     assert done.returncode == 1 and "was cut or overwritten" in done.stderr
+
+
+def test_a_program_may_be_cut_while_it_is_open(client, tmp_path, path):
+    source = IntelPt(tmp_path)
+    count = client("count", source.whole().write(path))
+    assert client(f"cut={source.program}", path) == count and not source.program.stat().st_size
 
 
 def test_warnings(client, tmp_path, path):

@@ -106,24 +106,32 @@ def test_reading_goes_on(retread, recordings, tmp_path, kind, change):
 
 
 def cut_while_busy(retread, path, options):
-    """Returns None if retread was too quick for it."""
     command = [retread.path, *options, path]
-    outputs = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=retread.env, **outputs) as reader:
+    with (
+        path.with_name("output").open("w") as output,
+        subprocess.Popen(
+            command, env=retread.env, stdout=output, stderr=subprocess.PIPE, text=True
+        ) as reader,
+    ):
         while reader.poll() is None and str(path) not in Path(f"/proc/{reader.pid}/maps").read_text():
             continue
         reader.send_signal(signal.SIGSTOP)
         os.truncate(path, PAGE)
         reader.send_signal(signal.SIGCONT)
         message = reader.stderr.read()
-    return (reader.returncode, message) if reader.returncode else None
+    return reader.returncode, path.with_name("output").read_text(), message
 
 
 @pytest.mark.parametrize("options", [SCRIPT, ["annotate", "--stdio", "-i"], ["check", "-i"]], ids=" ".join)
 @pytest.mark.parametrize("kind", ["samples", "trace"])
 def test_a_cut_while_retread_is_busy(retread, recordings, tmp_path, kind, options):
-    copies = (Path(shutil.copy(recordings[kind][0], tmp_path / "perf.data")) for _ in range(100))
-    status, message = next(filter(None, (cut_while_busy(retread, path, options) for path in copies)))
+    for _ in range(100):
+        path = Path(shutil.copy(recordings[kind][0], tmp_path / "perf.data"))
+        status, output, message = cut_while_busy(retread, path, options)
+        if status:
+            break
+        # The cut came too late to matter.
+        assert output == retread(*options, shutil.copy(recordings[kind][0], path))
     assert status == 1 and CHANGED in message
 
 

@@ -51,7 +51,8 @@ def test_the_link_prints_what_perf_prints(link, reference, tmp_path_factory, cas
         machine_lacks(f"the real recordings in {RECORDINGS}")
     arguments = [*shlex.split(case["arguments"]), "-f", "-i", RECORDINGS / case["file"]]
     arguments += ["--symfs", programs_of(case, tmp_path_factory.mktemp("empty")), "--kallsyms", os.devnull]
-    done = link.run(*arguments)
+    # With another perf on PATH, the link would hand it whatever retread refuses.
+    done = link.run(*arguments, env={"PATH": str(link.path.parent)})
     assert done.returncode in (0, 1), done.stderr
     ours = [f"failed: {bool(done.returncode)}", *done.stdout.split("\n")]
 

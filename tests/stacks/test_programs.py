@@ -142,7 +142,8 @@ def test_graph_function_pairs_calls_through_retpolines(retread, thunked, functio
 
 
 def test_stop_bt_without_call_chains_is_not_blamed(retread, thunked):
-    assert "--stop-bt" not in retread.run("script", "-i", thunked, "--itrace=c", "--stop-bt", "main").stderr
+    done = retread.run("script", "-i", thunked, "--itrace=c", "--stop-bt", "main")
+    assert done.returncode == 0 and done.stdout and "--stop-bt" not in done.stderr
 
 
 def test_ranges_say_that_they_take_no_graph(retread, thunked):

@@ -1,9 +1,10 @@
-"""Call stacks in hand-made traces: what keeps them, what restarts them, and what the kernel does to them."""
+"""Call stacks in scripted traces: what keeps them, what restarts them, and what the kernel does to them."""
 
 import re
 
 import pytest
 from support import pt
+from support.perfetto import outline, timeline
 from support.pt_programs import KERNEL_TEXT, PID, assemble, recording_of
 
 UNMAPPED = 0x7000000
@@ -126,6 +127,19 @@ def test_a_thread_takes_its_callers_to_another_cpu(stacks, script, prog):
     assert stacks(data, "leaf") == [f"{INNER};leaf"] * 2
     assert stacks(data, "leaf", "--cpu", 1) == [f"{INNER};leaf"]
     assert script(data, "--as-perf", "--itrace=i1ig", "-F", "ip,sym").count("outer") == 2
+
+
+def test_slices_keep_their_roots_on_another_cpu(retread, prog, tmp_path):
+    data = migrating(prog, [0, 1, 0]).add(turn(prog, 3000, started(prog))).add(turn(prog, 2000), cpu=1)
+    (slices,) = timeline(retread, data.write(tmp_path / "perf.data")).values()
+    assert outline(slices) == [
+        "_start",
+        " main",
+        "  outer",
+        "   inner",
+        *["    [not traced]", "    leaf"] * 2,
+        "    [not traced]",
+    ]
 
 
 def test_a_run_that_time_cuts_keeps_its_callers(stacks, script, prog):
