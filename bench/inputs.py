@@ -47,11 +47,14 @@ def trace_with_debug_data(bench: Bench) -> Path:
 
 
 def calls_through_plt(bench: Bench, count: int) -> Path:
-    """A trace of COUNT functions, each of which calls the C library ten times."""
+    """A trace of COUNT functions, each with ten calls of a library's function that never runs."""
 
     def build(path: Path) -> None:
-        lines = ["int abs(int);", *(f"void f{n}(void) {{ {'abs(0); ' * 10}}}" for n in range(count))]
-        lines += ["int main(void) {", *(f"f{n}();" for n in range(count)), "}"]
+        lines = [
+            "int abs(int);",
+            *(f"void f{n}(int x) {{ if (x) {{ {'abs(0); ' * 10}}} }}" for n in range(count)),
+        ]
+        lines += ["int main(void) {", *(f"f{n}(0);" for n in range(count)), "}"]
         source = path.with_suffix(".c")
         source.write_text("\n".join(lines))
         bench.run(["cc", "-fno-builtin", source, "-o", path])
