@@ -333,14 +333,15 @@ static void correct_mapping_mode(const struct pass *pass, struct record *record)
 bool recording_next(struct recording *recording, struct record *record)
 {
     struct pass *pass = &recording->pass;
-    if (UNLIKELY(atomic_load_explicit(recording->changed, memory_order_relaxed)))
-        return false;
     if (UNLIKELY(pass->has_ahead)) {
         *record = pass->ahead;
         pass->has_ahead = false;
     } else if (advance(recording, record, true) != SCAN_RECORD) {
         return false;
     }
+    /* Reading this very record may have been what showed it. */
+    if (UNLIKELY(atomic_load_explicit(recording->changed, memory_order_relaxed)))
+        return false;
     if (UNLIKELY(record->type == PERF_RECORD_MMAP2))
         correct_mapping_mode(pass, record);
     record->ordinal = ++pass->ordinal;

@@ -122,6 +122,8 @@ uint64_t layout_time(const struct record *record)
                    fields_size(type & IDENTITY_FIELDS & ~(uint64_t)PERF_SAMPLE_TID);
     else
         return 0;
+    if (UNLIKELY(position > record->bytes.size - sizeof(time)))
+        return 0;
     memcpy(&time, record->bytes.data + position, sizeof(time));
     return time;
 }

@@ -45,7 +45,7 @@ struct read_layout layout_of_read(uint64_t read_format);
 /* Where the identity fields of RECORD end; some kernels leave rubbish after them. SWAP tells its order. */
 size_t layout_identity_end(const struct record *record, const struct event *event, bool swap);
 
-/* The time of a record that has passed layout_check(), or 0. */
+/* The time of a record that has at least a header, or 0. */
 uint64_t layout_time(const struct record *record);
 
 /* True if retread knows how records of this type are laid out. */

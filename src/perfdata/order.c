@@ -164,10 +164,14 @@ void order_release_all(struct order *order)
 
 static ALWAYS_INLINE void read_first(const struct record_run *run, struct record *record)
 {
-    const struct perf_event_header *header = (const void *)run->next;
-    record->type = header->type;
-    record->misc = header->misc;
-    record->bytes = (struct bytes){run->next, MIN(header->size, (size_t)(run->end - run->next))};
+    struct perf_event_header header;
+    memcpy(&header, run->next, sizeof(header));
+    record->type = header.type;
+    record->misc = header.misc;
+    /* The size was right when the record was queued, but the file may have changed since. */
+    size_t size = header.size, left = (size_t)(run->end - run->next);
+    record->bytes =
+        (struct bytes){run->next, size < sizeof(header) || size + sizeof(header) > left ? left : size};
 }
 
 bool order_take(struct order *order, struct event_table *events, struct record *record)
