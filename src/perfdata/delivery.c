@@ -250,10 +250,21 @@ static enum scan_result scan(struct recording *recording, struct record *record,
     return SCAN_END;
 }
 
+/* A record that waited in the file is read from there again, and may have been overwritten. */
+static bool take_in_order(struct recording *recording, struct record *record)
+{
+    while (order_take(&recording->pass.order, &recording->events, record))
+        if (LIKELY(record->type == PERF_RECORD_SAMPLE) ||
+            (record->type < PERF_RECORD_USER_TYPE_START && layout_is_known(record->type) &&
+             !layout_check(record)))
+            return true;
+    return false;
+}
+
 static enum scan_result advance_in_order(struct recording *recording, struct record *record, bool wait)
 {
     struct pass *pass = &recording->pass;
-    while (!pass->order.release || !order_take(&pass->order, &recording->events, record)) {
+    while (!pass->order.release || !take_in_order(recording, record)) {
         if (pass->scanned)
             return SCAN_END;
         enum scan_result result = scan(recording, record, wait);

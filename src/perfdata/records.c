@@ -2,6 +2,13 @@
 
 #include <sys/mman.h>
 
+/* The number of items of SIZE bytes that follow. It has been checked, but the file may have changed since. */
+static size_t read_count(struct reader *body, size_t size)
+{
+    uint64_t count = read_u64(body);
+    return (size_t)MIN(count, reader_left(body) / size);
+}
+
 static int32_t read_s32(struct reader *reader)
 {
     return (int32_t)read_u32(reader);
@@ -130,7 +137,7 @@ struct bpf_metadata_record record_bpf_metadata(const struct record *record)
 {
     struct reader body = record_body(record);
     struct bpf_metadata_record metadata = {.program = (const char *)read_bytes(&body, BPF_PROGRAM_NAME_SIZE)};
-    metadata.count = (size_t)read_u64(&body);
+    metadata.count = read_count(&body, sizeof(*metadata.entries));
     metadata.entries = (const void *)body.next;
     return metadata;
 }
@@ -139,7 +146,7 @@ struct deferred_callchain_record record_deferred_callchain(const struct record *
 {
     struct reader body = record_body(record);
     struct deferred_callchain_record chain = {.cookie = read_u64(&body)};
-    chain.count = (size_t)read_u64(&body);
+    chain.count = read_count(&body, sizeof(*chain.addresses));
     chain.addresses = (const void *)body.next;
     return chain;
 }
@@ -149,10 +156,10 @@ struct text_poke_record record_text_poke(const struct record *record)
     struct reader body = record_body(record);
     struct text_poke_record poke;
     poke.address = read_u64(&body);
-    poke.old_code.size = read_u16(&body);
-    poke.new_code.size = read_u16(&body);
-    poke.old_code.data = read_bytes(&body, poke.old_code.size);
-    poke.new_code.data = body.next;
+    size_t old_size = read_u16(&body), new_size = read_u16(&body);
+    struct bytes code = {body.next, reader_left(&body)};
+    poke.old_code = bytes_from(code, 0, old_size);
+    poke.new_code = bytes_from(code, old_size, new_size);
     return poke;
 }
 
@@ -171,7 +178,7 @@ struct namespaces_record record_namespaces(const struct record *record)
     struct namespaces_record namespaces;
     namespaces.pid = read_s32(&body);
     namespaces.tid = read_s32(&body);
-    namespaces.count = (size_t)read_u64(&body);
+    namespaces.count = read_count(&body, sizeof(*namespaces.links));
     namespaces.links = (const void *)body.next;
     return namespaces;
 }
@@ -223,7 +230,7 @@ struct auxtrace_error_record record_auxtrace_error(const struct record *record)
 struct id_index_record record_id_index(const struct record *record)
 {
     struct reader body = record_body(record);
-    struct id_index_record index = {.count = (size_t)read_u64(&body)};
+    struct id_index_record index = {.count = read_count(&body, sizeof(*index.entries))};
     index.entries = (const void *)read_array(&body, index.count, sizeof(*index.entries));
     index.guests = (const void *)read_array(&body, index.count, 2 * sizeof(*index.guests));
     return index;
