@@ -125,7 +125,7 @@ def random_functions(choose, kernel):
         yield from (f"f{number}:", "    1: nop", *(f"    {line}" for line in body), f"    2: {ending}")
 
 
-def build(path, seed, kernel):
+def build(path, seed, kernel, more_code=""):
     """Sets `steps`: for each address its mnemonic, the next address, any direct target and any method."""
     lines = [
         *(KERNEL if kernel else PROGRAM).strip().splitlines(),
@@ -143,7 +143,7 @@ def build(path, seed, kernel):
             line += f" to{number} = {operand} + 0; .type to{number}, @notype" if direct else ""
             listing.append((mnemonic, direct, method))
         source.append(line)
-    program = assemble(path, "\n".join(source), KERNEL_TEXT if kernel else USER_TEXT)
+    program = assemble(path, "\n".join([*source, more_code]), KERNEL_TEXT if kernel else USER_TEXT)
     at = program.labels
     program.steps = {
         at[f"at{n}"]: (mnemonic, at[f"after{n}"], at[f"to{n}"] if direct else None, method)

@@ -12,14 +12,12 @@ from typing import NamedTuple
 from support import pt
 from support.pt_linux import STATIC_KEY, build
 from support.pt_programs import KERNEL_TEXT
-from support.pt_unit import MTC_SHIFT, TraceUnit
+from support.pt_unit import TraceUnit
 
 START, FIRST_PID = 1_000_000, 100
 RATIOS = 8, 10, 16, 20
-# In ticks. Code changes at multiples of the second, and is left alone for a while around each.
-TIMER_PERIOD, POKE_PERIOD, POKE_MARGIN = 3000, 20_000, 1500
-# In cycles. A record takes longer to write than an MTC period lasts, as it does in the kernel.
-RECORD_COST = 400
+# In ticks. Code changes at multiples of the first, and is left alone for a while around each.
+POKE_PERIOD, POKE_MARGIN = 20_000, 1500
 
 
 class Executed(NamedTuple):
@@ -62,14 +60,19 @@ class Cpu:
 class Machine:
     """After run(), each of `cpus` has in `path` every instruction that its trace shows."""
 
+    mtc_shift, timer_period, steps_at_one_frequency = 3, 3000, 2000
+    # In cycles. A record takes longer to write than an MTC period lasts, as it does in the kernel.
+    record_cost = 400
+    more_kernel_code = ""
+
     def __init__(self, directory, seed, kernel=True, all_cpus=False, switches=pt.CPU_WIDE, cycles=False,
                  overflows=False, pokes=False, cpus=3, psb_period=4096):  # fmt: skip
         self.choose = random.Random(seed)
         self.traces_kernel, self.all_cpus, self.switches = kernel, all_cpus, switches
         self.overflows, self.pokes = overflows, pokes
         self.program = build(directory / "program", seed, False)
-        self.kernel = build(directory / "vmlinux", seed + 1, True)
-        config = pt.USUAL | MTC_SHIFT * pt.MTC_PERIOD | cycles * pt.CYC
+        self.kernel = build(directory / "vmlinux", seed + 1, True, self.more_kernel_code)
+        config = pt.USUAL | self.mtc_shift * pt.MTC_PERIOD | cycles * pt.CYC
         self.data = pt.PtRecording(config, switches, kernel=kernel, cpus=cpus)
         self.kernel.map_into(self.data)
         self.data.comm(0, "swapper")
@@ -77,6 +80,9 @@ class Machine:
         for number in range(cpus):
             idle = Thread(0, self.kernel.do_idle, watched=False)
             self.cpus.append(Cpu(number, TraceUnit(config, START + 17 * number, psb_period), idle, idle))
+        self.start_workload()
+
+    def start_workload(self):
         for watched in (True, True, False):
             self.load_program(self.new_thread([], watched=watched))
 
@@ -93,9 +99,9 @@ class Machine:
 
     def identity(self, cpu):
         """For a record that is written now."""
-        cpu.unit.spend(RECORD_COST // 2)
+        cpu.unit.spend(self.record_cost // 2)
         time = int(cpu.unit.now)
-        cpu.unit.spend(RECORD_COST // 2)
+        cpu.unit.spend(self.record_cost // 2)
         return {"cpu": cpu.number, "time": time, "event": self.data.events[1]}
 
     def new_thread(self, stack, **fields):
@@ -198,7 +204,7 @@ class Machine:
     def finish_switch(self, cpu):
         thread = cpu.previous
         if thread is not cpu.idle and thread.wakes_at is not None:
-            thread.wakes_at = max(thread.wakes_at, cpu.unit.now + RECORD_COST)
+            thread.wakes_at = max(thread.wakes_at, cpu.unit.now + self.record_cost)
             self.waiting.append(thread)
         cpu.previous = None
 
@@ -229,12 +235,15 @@ class Machine:
         if cpu.lost == 0:
             self.end_overflow(cpu, thread.ip)
         unit.sync_if_due(thread.ip)
-        if self.chance(2000):
+        if self.steps_at_one_frequency and self.chance(self.steps_at_one_frequency):
             unit.set_ratio(self.choose.choice(RATIOS))
         # The scheduler and the kernel's entries run with interrupts off.
         may_interrupt = thread.ip < KERNEL_TEXT or self.kernel.functions[0] <= thread.ip
         if unit.now >= cpu.next_timer and may_interrupt:
-            cpu.next_timer, handler = unit.now + TIMER_PERIOD, self.kernel.asm_sysvec_apic_timer_interrupt
+            cpu.next_timer, handler = (
+                unit.now + self.timer_period,
+                self.kernel.asm_sysvec_apic_timer_interrupt,
+            )
             cpu.must_switch |= self.chance(2)
             unit.interrupt(thread.ip, self.traced(handler))
             thread.stack.append(thread.ip)
@@ -296,17 +305,22 @@ class Machine:
             following += STATIC_KEY[1][1]
         cpu.thread.ip = following
 
-    def run(self, count):
-        """Runs COUNT instructions, and returns the recording."""
+    def trace(self, turns):
+        """In each of TURNS, the CPU that is furthest behind takes a step."""
         for cpu in self.cpus if self.all_cpus else ():
             self.start_tracing(cpu)
             cpu.unit.jump(self.traced(cpu.thread.ip))
-        for _ in range(count):
+        for _ in turns:
             cpu = min(self.cpus, key=lambda cpu: cpu.unit.now)
             self.disturb(cpu)
             self.step(cpu)
         for cpu in self.cpus:
             self.stop_tracing(cpu)
+
+    def run(self, count):
+        """Runs COUNT instructions, and returns the recording."""
+        self.trace(range(count))
+        for cpu in self.cpus:
             self.data.add(cpu.unit.packets, cpu=cpu.number)
         end = int(max(cpu.unit.now for cpu in self.cpus))
         for number, time in enumerate(range(START + POKE_PERIOD, end, POKE_PERIOD) if self.pokes else ()):

@@ -24,8 +24,8 @@ class Program:
 
     def map_into(self, data, pid=PID, **identity):
         if self.start == KERNEL_TEXT:
-            name = "[kernel.kallsyms]_text"
-            data.mmap(-1, self.start, 0x10000, name, self.start, tid=0, misc=pd.KERNEL, old=True)
+            name, size = "[kernel.kallsyms]_text", max(self.end_of_code - self.start, 0x10000)
+            data.mmap(-1, self.start, size, name, self.start, tid=0, misc=pd.KERNEL, old=True)
         else:
             data.mmap(pid, self.start, 0x10000, self.path, 0x1000, inode=self.path.stat().st_ino, **identity)
 

@@ -1,8 +1,10 @@
 """One processor's trace unit, which makes its packets as Intel's cores do (Intel SDM volume 3, 33.4)."""
 
+import math
+
 from support import pt
 
-MTC_SHIFT, REMEMBERED_CALLS, OUTCOMES_IN_A_PACKET = 3, 64, 6
+REMEMBERED_CALLS, OUTCOMES_IN_A_PACKET = 64, 6
 
 
 class TraceUnit:
@@ -13,6 +15,7 @@ class TraceUnit:
         self.packets, self.outcomes, self.calls = pt.Packets(), "", []
         self.cycles, self.ratio, self.next_psb = 0, pt.BASE_RATIO, 0
         self.enabled = self.tracing = self.overflowing = False
+        self.mtc_period = pt.CRYSTAL << config // pt.MTC_PERIOD % 16
 
     def flush(self):
         if self.outcomes:
@@ -35,12 +38,14 @@ class TraceUnit:
     # Time
 
     def spend(self, cycles):
-        period = pt.CRYSTAL << MTC_SHIFT
-        for _ in range(cycles):
-            before, self.cycles = self.now, self.cycles + 1
-            self.now += pt.BASE_RATIO / self.ratio
-            if before // period != self.now // period and self.sends and self.config & pt.MTC:
-                self.stamp().mtc(int(self.now // period))
+        cycle = pt.BASE_RATIO / self.ratio
+        while (left := self.mtc_period - self.now % self.mtc_period) <= cycles * cycle:
+            spent = math.ceil(left / cycle)
+            self.now, self.cycles, cycles = self.now + spent * cycle, self.cycles + spent, cycles - spent
+            if self.sends and self.config & pt.MTC:
+                self.stamp().mtc(int(self.now // self.mtc_period))
+        self.now += cycles * cycle
+        self.cycles += cycles
 
     def tell_time(self):
         self.stamp().time(int(self.now)).cbr(self.ratio)
@@ -107,7 +112,8 @@ class TraceUnit:
 
     def call(self, following):
         if self.tracing:
-            self.calls = [*self.calls[1 - REMEMBERED_CALLS :], following]
+            self.calls.append(following)
+            del self.calls[:-REMEMBERED_CALLS]
 
     def return_(self, target):
         if self.tracing and self.calls and self.calls.pop() == target:
