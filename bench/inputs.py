@@ -32,7 +32,8 @@ def capture(bench: Bench, name: str, *arguments: str | Path) -> Path:
 
 def trace(bench: Bench, program: str) -> Path:
     """Intel PT on four CPUs, with timing packets and return compression."""
-    return capture(bench, f"{program}.data", f"--limit={INSTRUCTIONS}", *workload(bench, program))
+    options = [f"--limit={INSTRUCTIONS}", "--psb-period=4096"]
+    return capture(bench, f"{program}.data", *options, *workload(bench, program))
 
 
 def small_trace(bench: Bench) -> Path:

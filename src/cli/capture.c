@@ -41,7 +41,7 @@ static const struct option_spec option_specs[] = {
     {OPT_NO_TIME, 0, "no-time", NULL, "write no times; implies --per-thread"},
     {OPT_NO_RETURN_COMPRESSION, 0, "no-return-compression", NULL, "write the target of every return"},
     {OPT_CYCLES, 0, "cycles", NULL, "write cycle counts (CYC packets)"},
-    {OPT_PSB_PERIOD, 0, "psb-period", "BYTES", "write a sync point every BYTES of trace (default 4096)"},
+    {OPT_PSB_PERIOD, 0, "psb-period", "BYTES", "write a sync point every BYTES of trace (default 16384)"},
 };
 
 struct capture_settings {
@@ -168,7 +168,7 @@ static void summarise(const struct capture_settings *settings, const struct capt
 
 static int run(int argc, char **argv)
 {
-    struct capture_settings settings = {.options = {.output = "perf.data", .cpus = 4, .psb_period = 4096}};
+    struct capture_settings settings = {.options = {.output = "perf.data", .cpus = 4, .psb_period = 16384}};
     struct capture_result result = {0};
     struct error *error = parse(argc, argv, &settings);
     if (!error) {

@@ -10,7 +10,7 @@ import signal
 import subprocess
 
 import pytest
-from support.machine import machine_lacks
+from support.machine import machine_lacks, needs_capture
 
 
 def count(result):
@@ -138,3 +138,11 @@ def test_refuses_a_32_bit_program(retread, programs, tmp_path):
     done = retread.run("capture", "./old", cwd=tmp_path)
     assert done.returncode == 1
     assert "cannot trace old: it is a 32-bit program" in done.stderr
+
+
+def test_sync_points_are_16_kb_apart_as_with_perf(retread, tmp_path):
+    needs_capture()
+    path, sync = tmp_path / "perf.data", b"\x02\x82" * 8
+    retread("capture", "-q", "--cpus=1", "--cycles", "--limit=300000", "-o", path, "--", "ls", "-lR", "/usr")
+    lengths = [len(sync + period) for period in path.read_bytes().split(sync)[1:-1]]
+    assert lengths and all(16384 <= length < 2 * 16384 for length in lengths)
