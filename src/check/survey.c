@@ -211,7 +211,7 @@ static struct error *open_pipeline(const struct survey_options *given, struct su
                                    struct pipeline *pipeline)
 {
     struct pipeline_options options = given->pipeline;
-    options.query.wants_runs = options.query.keeps_branch_samples = true;
+    options.query.wants_runs = options.query.only_counts = options.query.keeps_branch_samples = true;
     /* Runs take the place of most branch samples; those that remain show where a trace begins and ends. */
     options.query.itrace =
         (struct itrace){.given = true, .branches = true, .pebs = true, .errors = true, .every_error = true};

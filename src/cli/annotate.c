@@ -341,6 +341,7 @@ static struct error *annotate(const struct request *request, struct opened_input
     options.query.itrace = request->itrace;
     options.query.flowless_itrace = request->flowless_itrace;
     options.query.filter = &filter;
+    options.query.only_counts = count_is_exact(&request->itrace);
     options.query.perf_habits = request->annotate.as_perf;
     /* perf takes samples of every branch for samples like any others. */
     options.query.ignores_trace = request->annotate.as_perf && !recording_has_aux_trace(input->recording);

@@ -7,6 +7,7 @@
 #include "fields/synth.h"
 #include "fields/tracepoint.h"
 #include "fields/values.h"
+#include "lines/run_printer.h"
 #include "perfdata/records.h"
 
 #include <ctype.h>
@@ -21,8 +22,14 @@ enum {
      FIELD(IP) | FIELD(ADDR) | FIELD(SYM) | FIELD(SYMOFF) | FIELD(DSO) | FIELD(SRCLINE) | FIELD(INSN) |      \
      FIELD(DISASM))
 
+struct jsonl {
+    const struct export_job *job;
+    struct run_printer *runs; /* or NULL */
+};
+
 struct jsonl_worker {
     const struct export_job *job;
+    struct run_worker *runs; /* or NULL */
     struct exporter exporter;
     struct disassembler *disassembler;
     struct tracepoint_printer *tracepoints;
@@ -123,6 +130,12 @@ static void add_function(struct text *out, field_set fields, const struct functi
         text_add_string(out, ",\"inlined\":true");
 }
 
+static void add_symbol_place(struct text *out, field_set fields, struct place place)
+{
+    add_function(out, fields,
+                 &(struct function_frame){place, place.symbol ? symbol_name(place.symbol) : NULL});
+}
+
 /* True if the text would have a column of indented functions, for which both ends of the branch stand here.
  */
 static bool shows_calls(const struct layout *layout)
@@ -145,8 +158,7 @@ static void add_place(struct text *out, const struct exported *row, enum export_
         place = plan_function(plan, place);
     field_set fields = row->layout->fields | (kind == EXPORT_BRANCH_END ? FIELD(SYM) | FIELD(SYMOFF) : 0) |
                        (shows_calls(row->layout) ? FIELD(SYM) : 0);
-    add_function(out, fields,
-                 &(struct function_frame){place, place.symbol ? symbol_name(place.symbol) : NULL});
+    add_symbol_place(out, fields, place);
     text_cache_keep(&row->exporter->cache, &key, out, start);
 }
 
@@ -384,6 +396,16 @@ static void add_head(struct jsonl_worker *worker, const struct exported *row, st
     text_add(out, worker->head.data, worker->head.size);
 }
 
+static void end_sample(struct jsonl_worker *worker, const struct exported *row, struct text *out)
+{
+    const struct layout *layout = row->layout;
+    if (layout->fields & ~USUAL_FIELDS)
+        add_values(worker, row, out);
+    if (layout->fields & FIELD(IP) && (layout->has_call_chains || layout->inline_lines))
+        add_stack(out, row);
+    text_add_string(out, "}\n");
+}
+
 static void print_sample(void *state, UNUSED const struct record *record, const struct sample *sample,
                          const struct task *task, struct text *out)
 {
@@ -401,11 +423,62 @@ static void print_sample(void *state, UNUSED const struct record *record, const 
         add_address(out, "addr", sample->addr);
     if (layout->fields & (FIELD(INSNLEN) | FIELD(INSN) | FIELD(DISASM)))
         add_instruction(worker, &row, out);
-    if (layout->fields & ~USUAL_FIELDS)
-        add_values(worker, &row, out);
-    if (layout->fields & FIELD(IP) && (layout->has_call_chains || layout->inline_lines))
-        add_stack(out, &row);
-    text_add_string(out, "}\n");
+    end_sample(worker, &row, out);
+}
+
+static void write_run_head(void *state, const struct sample *sample, const struct task *task,
+                           struct text *out)
+{
+    struct exporter *exporter = &((struct jsonl_worker *)state)->exporter;
+    render_head(&(struct exported){exporter, plan_layout(exporter->plan, sample->event), sample, task}, out);
+}
+
+/* What print_sample() gives after the head, without the cost of its cache. */
+static void write_run_instruction(void *state, const struct sample *sample, const struct task *task,
+                                  const struct mapping *mapping, struct text *out)
+{
+    struct jsonl_worker *worker = state;
+    struct exported row = {&worker->exporter, plan_layout(worker->job->plan, sample->event), sample, task};
+    field_set fields = row.layout->fields;
+    if (fields & FIELD(IP))
+        add_symbol_place(out, fields, place_in(mapping, sample->ip));
+    render_instruction(worker, &row, out);
+    end_sample(worker, &row, out);
+}
+
+/* Of the members that come after these two, such a line can only have the flags. */
+static void insert_ipc(struct text *out, size_t start, struct flow_ipc ipc)
+{
+    static const char flags[] = ",\"flags\":";
+    const char *found = memmem(out->data + start, out->size - start, flags, strlen(flags));
+    size_t end = out->size, place = found ? (size_t)(found - out->data) : end - strlen("}\n");
+    add_count(out, "instructions", ipc.instructions);
+    add_count(out, "cycles", ipc.cycles);
+    char *after = text_reserve(out, end - place);
+    memcpy(after, out->data + place, end - place);
+    memmove(out->data + place, out->data + end, out->size - place);
+}
+
+static const struct run_format run_format = {
+    .head = write_run_head,
+    .has_long_lines = true,
+    .instruction = write_run_instruction,
+    .insert_ipc = insert_ipc,
+};
+
+static void print_run(void *state, const struct run *run, struct text *out)
+{
+    run_print(((struct jsonl_worker *)state)->runs, run, out);
+}
+
+static bool is_crowded(void *context)
+{
+    return run_printer_crowded(((const struct jsonl *)context)->runs);
+}
+
+static void tidy(void *context)
+{
+    run_printer_tidy(((struct jsonl *)context)->runs);
 }
 
 static void add_gap(struct text *out, const struct auxtrace_error_record *gap)
@@ -429,7 +502,7 @@ static void print_gap(UNUSED void *state, const struct flow_item *item, struct t
 
 static bool admit(void *context, const struct record *record)
 {
-    const struct plan *plan = ((const struct export_job *)context)->plan;
+    const struct plan *plan = ((const struct jsonl *)context)->job->plan;
     return record->type == PERF_RECORD_SAMPLE ||
            (record->type == PERF_RECORD_CGROUP && (plan->fields & FIELD(CGROUP))) ||
            (record->type == PERF_RECORD_AUXTRACE_ERROR && !plan->settings->itrace.disabled);
@@ -447,10 +520,13 @@ static void take_record(void *state, const struct record *record, UNUSED const s
     }
 }
 
-static void *create_worker(void *job)
+static void *create_worker(void *context)
 {
+    const struct jsonl *jsonl = context;
     struct jsonl_worker *worker = xcalloc(1, sizeof(*worker));
-    worker->job = job;
+    worker->job = jsonl->job;
+    if (jsonl->runs)
+        worker->runs = run_printer_add_worker(jsonl->runs, worker);
     const struct plan *plan = worker->job->plan;
     exporter_init(&worker->exporter, plan);
     worker->disassembler = disassembler_create(plan->settings->syntax, plan->warnings);
@@ -482,15 +558,22 @@ struct error *write_jsonl(const struct export_job *job)
         add_string(&header, "arch", job->plan->arch->name);
     text_add_string(&header, "}\n");
     output_flush(job->output, &header);
+    struct jsonl jsonl = {job, run_printer_create(job->plan, job->pipeline, &run_format)};
     struct consumer consumer = {
-        .context = (void *)job,
+        .context = &jsonl,
         .ordered = job->plan->ordered,
         .worker_create = create_worker,
         .worker_destroy = destroy_worker,
         .admit = admit,
         .record = take_record,
         .sample = print_sample,
+        .run = jsonl.runs ? print_run : NULL,
+        .takes_only_plain_runs = jsonl.runs && run_printer_takes_only_plain_runs(jsonl.runs),
+        .crowded = jsonl.runs ? is_crowded : NULL,
+        .tidy = tidy,
         .error = print_gap,
     };
-    return pipeline_run(job->pipeline, &consumer, job->output);
+    struct error *error = pipeline_run(job->pipeline, &consumer, job->output);
+    run_printer_destroy(jsonl.runs);
+    return error;
 }

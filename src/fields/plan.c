@@ -112,9 +112,6 @@ static unsigned find_stitch_depth(const struct plan *plan)
 static bool carries_state(const struct plan *plan)
 {
     const struct script_settings *settings = plan->settings;
-    vec_for_each (layout, &plan->layouts)
-        if (layout->is_branch && (layout->fields & FIELD(CALLINDENT)))
-            return true;
     return (plan->fields & (FIELD(SRCCODE) | FIELD(DATA_SRC) | FIELD(CGROUP) | FIELD(BRSTACKOFF))) ||
            ((plan->fields & BRANCH_CODE_FIELDS) && settings->verbose) ||
            settings->time_style != TIME_ABSOLUTE || gates_are_needed(&plan->gates) ||

@@ -25,15 +25,20 @@ static ALWAYS_INLINE void put_three_digits(char *next, uint32_t value)
     next[2] = (char)('0' + value % 10);
 }
 
+/* The six or nine digits for FRACTION, which counts nanoseconds. */
+static ALWAYS_INLINE void put_fraction(char *next, uint32_t fraction, bool nanoseconds)
+{
+    put_three_digits(next, fraction / 1000000);
+    put_three_digits(next + 3, fraction / 1000 % 1000);
+    if (nanoseconds)
+        put_three_digits(next + 6, fraction % 1000);
+}
+
 /* The point and what follows it in TIME, in seconds. */
 static ALWAYS_INLINE void add_fraction(struct text *out, uint64_t time, bool nanoseconds)
 {
-    uint32_t fraction = (uint32_t)(time % NSEC_PER_SEC);
     char *point = text_reserve(out, 10);
     *point = '.';
-    put_three_digits(point + 1, fraction / 1000000);
-    put_three_digits(point + 4, fraction / 1000 % 1000);
-    if (nanoseconds)
-        put_three_digits(point + 7, fraction % 1000);
+    put_fraction(point + 1, (uint32_t)(time % NSEC_PER_SEC), nanoseconds);
     out->size += nanoseconds ? 10 : 7;
 }

@@ -113,7 +113,7 @@ size_t call_stack_follow_ordinary(struct call_stack *stack, const struct run *ru
         if (UNLIKELY(calls == returns))
             break;
         depth += calls - returns;
-        depths[index] = (uint32_t)depth;
+        depths[next] = (uint32_t)depth;
     }
     stack->frames.count = depth;
     return next;

@@ -103,8 +103,7 @@ void call_stack_take_as_perf(struct call_stack *stack, const struct taken_branch
 
 /*
  * Takes in as many of RUN's calls, from NEXT on, as are ordinary calls and returns to the innermost caller,
- * and returns the number of the first that is not. Stores the depth after each at the index of its step in
- * DEPTHS.
+ * and returns the number of the first that is not. Stores the depth after each in DEPTHS.
  */
 size_t call_stack_follow_ordinary(struct call_stack *stack, const struct run *run, size_t next, bool as_perf,
                                   uint32_t *depths);

@@ -33,9 +33,15 @@ static inline bool flow_is_only_for_stacks(enum flow_kind kind)
     return kind >= FLOW_BREAK;
 }
 
+/* What has passed since the last sample of the kind that told of it. Without cycles it tells nothing. */
+struct flow_ipc {
+    uint64_t instructions, cycles;
+};
+
 struct flow_run {
     uint32_t first, count; /* steps, in the batch's array; none if the item only marks a time */
     uint64_t next_address; /* where the flow went after the last step, or 0 */
+    struct flow_ipc ipc; /* of its first instruction, or if those are no samples of its first step's branch */
 };
 
 struct flow_event {
@@ -46,7 +52,7 @@ struct flow_event {
         const struct sample *sample;     /* FLOW_SYNTH: event, raw data and whatever else it has */
         const struct gap_reason *reason; /* FLOW_GAP */
     };
-    uint64_t instruction_count, cycle_count; /* since the last event of the kind that had them */
+    struct flow_ipc ipc;
     bool quiet;     /* FLOW_GAP: counted in the summary, but perf prints no line for it */
     bool contained; /* FLOW_GAP: only code is missing, and the trace shows when the flow comes out of it */
 };
@@ -82,7 +88,7 @@ struct run {
     const struct flow_item *item; /* thread, CPU, time and next address */
     const step_t *steps;
     size_t count; /* from 1 to RUN_MOST_STEPS */
-    /* Only if call stacks are kept: run_find_branches() of calls and returns, and by step their depths. */
+    /* Only if call stacks are kept: run_find_branches() of calls and returns, and the depths after them. */
     const uint8_t *calls;
     size_t call_count;
     const uint32_t *depths;
@@ -133,6 +139,12 @@ static ALWAYS_INLINE size_t run_find_branches(const struct run *run, bool calls_
 /* The fields that a sample of EVENT takes from ITEM, and its addresses. */
 struct sample flow_sample(const struct machine *machine, const struct event *event,
                           const struct flow_item *item, uint64_t ip, uint64_t addr);
+
+static inline void sample_set_ipc(struct sample *sample, struct flow_ipc ipc)
+{
+    sample->instruction_count = ipc.instructions;
+    sample->cycle_count = ipc.cycles;
+}
 
 /* The record that perf would make of ITEM, a FLOW_GAP. */
 struct auxtrace_error_record flow_gap_record(const struct flow_item *item);

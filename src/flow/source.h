@@ -51,8 +51,10 @@ struct decoding {
     struct itrace itrace; /* open() fills in the source's default, and drops what it cannot give */
     bool wants_runs;      /* make runs even if no instruction or branch samples are asked for */
     bool wants_ipc;
-    bool keeps_stacks; /* calls or branches are remembered for each thread */
-    bool perf_habits;  /* do as perf does, also where that is not what ran */
+    bool only_counts;      /* as in struct query */
+    bool shows_only_calls; /* no step shows or is remembered unless it moves the stack */
+    bool keeps_stacks;     /* calls or branches are remembered for each thread */
+    bool perf_habits;      /* do as perf does, also where that is not what ran */
     /* If set, the decoding is seekable: the items of a stream must not depend on any other stream. */
     struct checkpoints *checkpoints;
     /* If there are any, nothing outside them is shown, so the rest need not be decoded. */
@@ -65,8 +67,11 @@ struct decoding {
     VEC(struct event *) synth_events; /* those that FLOW_SYNTH items use */
     uint64_t chunk_size;              /* for one thread to decode; 0 if decoders must start at the start */
     uint64_t warm_up;                 /* how far before its chunk a decoder must start, at least */
-    bool remembers; /* trace that lies any distance back can matter, so guesses may agree and be wrong */
-    void *state;    /* the source's own */
+    uint64_t run_in;                  /* how far into its chunk it must get for its guess to be judged */
+    bool has_windows;                 /* only the parts of a stream that flow/windows.h finds are decoded */
+    bool coarse_times; /* a run may span many times and has the last; how streams interleave is arbitrary */
+    bool remembers;    /* trace that lies any distance back can matter, so guesses may agree and be wrong */
+    void *state;       /* the source's own */
 };
 
 /* How far a decoder is to go: to END, or until BATCH holds about STEPS steps. */
@@ -113,9 +118,12 @@ struct decoder_ops {
     bool (*save)(void *decoder, struct text *state);
     /* Optional: gives a new decoder a STATE that was saved at a sync point. */
     void (*load)(void *decoder, struct bytes state);
-    /* Optional: ends the guessing that began with a model. False if it made the decoder leave something out.
+    /*
+     * Optional: ends the guessing that began with a model. The decoder went on from the saved state GUESS,
+     * which this may change, and BEFORE has got there with TRUTH; either is empty if it has none. If that
+     * makes no difference, takes over from BEFORE what no guess can know, and returns true.
      */
-    bool (*confirm)(void *decoder);
+    bool (*confirm)(void *decoder, struct text *guess, const void *before, struct bytes truth);
 };
 
 struct trace_source_ops {

@@ -4,7 +4,7 @@
  * The stream is cut at the first sync point after each multiple of the chunk size. A thread starts a little
  * before a cut, and so reaches it in a state that is a guess. Its chunk is used only if the decoder before it
  * arrives in the very same state; otherwise that one decodes on. So the flow never depends on the number of
- * threads.
+ * threads. Where no chunks can be had, the one decoder makes its next batch while the last is being used.
  */
 #pragma once
 

@@ -3,8 +3,6 @@
 #include "flow/stack_repair.h"
 #include "perfdata/records.h"
 
-#define NO_CPU INT64_MIN
-
 /* Whether the trace shows what a CPU is running. A CPU without an entry has shown nothing yet. */
 enum cpu_sight {
     CPU_SEEN = 1,
@@ -32,7 +30,6 @@ void thread_stacks_init(struct thread_stacks *stacks, const struct decoding *dec
         .machine = decoding->source->setup->machine,
         .as_perf = !decoding->true_stacks,
         .ring_size = ring_size,
-        .seen_cpu = NO_CPU,
     };
     const struct recording *recording = decoding->source->setup->recording;
     for (size_t i = 0; i < recording_event_count(recording) && decoding->true_stacks; i++)
@@ -97,7 +94,7 @@ static void set_sight(struct thread_stacks *stacks, int32_t cpu, enum cpu_sight 
 {
     if (cpu != -1)
         hashmap_put(&stacks->cpus, (uint32_t)cpu, (void *)(uintptr_t)sight);
-    stacks->seen_cpu = sight == CPU_SEEN ? cpu : NO_CPU;
+    stacks->recent[(uint32_t)cpu % RECENT_CPUS].task = NULL;
 }
 
 static void watch_for_move(struct thread_stacks *stacks, struct thread_stack *thread, int32_t cpu)
@@ -114,7 +111,10 @@ static void watch_for_move(struct thread_stacks *stacks, struct thread_stack *th
 /* The stack of ITEM's thread, emptied first if the thread may have run unseen since it was last used. */
 static struct call_stack *enter(struct thread_stacks *stacks, const struct flow_item *item)
 {
-    struct thread_stack *thread = thread_of(stacks, item->task->tid, item->cpu);
+    struct recent_thread *recent = &stacks->recent[(uint32_t)item->cpu % RECENT_CPUS];
+    bool is_recent = recent->task == item->task && recent->cpu == item->cpu;
+    struct thread_stack *thread =
+        LIKELY(is_recent) ? recent->thread : thread_of(stacks, item->task->tid, item->cpu);
     struct call_stack *stack = &thread->stack;
     if (stacks->as_perf && (thread->epoch != item->epoch || item->task->tid == -1))
         call_stack_restart(stack);
@@ -124,10 +124,11 @@ static struct call_stack *enter(struct thread_stacks *stacks, const struct flow_
         watch_for_move(stacks, thread, item->cpu);
     thread->epoch = item->epoch;
     thread->has_run = true;
-    if (UNLIKELY(item->cpu != stacks->seen_cpu)) {
+    if (UNLIKELY(!is_recent)) {
         if (sight_of(stacks, item->cpu) == CPU_DARK)
             call_stack_restart(stack);
         set_sight(stacks, item->cpu, CPU_SEEN);
+        *recent = (struct recent_thread){item->task, thread, item->cpu};
     }
     return stack;
 }
@@ -209,14 +210,17 @@ void thread_stacks_follow(struct thread_stacks *stacks, struct call_stack *stack
                           uint32_t *depths)
 {
     if (stack->ring || run->item->flags) {
-        for (size_t i = 0; i < run->count; i++)
-            depths[i] = (uint32_t)thread_stacks_step(stacks, stack, run, i);
+        for (size_t i = 0, next = 0; i < run->count; i++) {
+            size_t depth = thread_stacks_step(stacks, stack, run, i);
+            if (next < run->call_count && run->calls[next] == i)
+                depths[next++] = (uint32_t)depth;
+        }
         return;
     }
     for (size_t next = 0;
          (next = call_stack_follow_ordinary(stack, run, next, stacks->as_perf, depths)) < run->call_count;
          next++)
-        depths[run->calls[next]] = (uint32_t)thread_stacks_step(stacks, stack, run, run->calls[next]);
+        depths[next] = (uint32_t)thread_stacks_step(stacks, stack, run, run->calls[next]);
 }
 
 static void take_gap(struct thread_stacks *stacks, struct call_stack *stack, const struct flow_item *item)
@@ -273,6 +277,7 @@ static void remove_thread(struct thread_stacks *stacks, int32_t tid)
 {
     free_thread(thread_of(stacks, tid, -1));
     hashmap_remove(&stacks->by_thread, (uint32_t)tid);
+    memset(stacks->recent, 0, sizeof(stacks->recent));
 }
 
 /* The stack of a thread that has run, or NULL. */

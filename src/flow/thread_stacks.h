@@ -8,6 +8,14 @@
 enum {
     /* A thread's last instructions can come after the record of its exit, so its stack stays for a while. */
     EXITS_REMEMBERED = 64,
+    RECENT_CPUS = 64,
+};
+
+/* The thread that a CPU whose flow is being seen ran last. Without a task it is none. */
+struct recent_thread {
+    const struct task *task;
+    struct thread_stack *thread;
+    int32_t cpu;
 };
 
 struct thread_stacks {
@@ -19,7 +27,7 @@ struct thread_stacks {
     size_t ring_size;
     struct hashmap by_thread;
     struct hashmap cpus; /* enum cpu_sight, by number */
-    int64_t seen_cpu;    /* one whose flow is being seen, or none */
+    struct recent_thread recent[RECENT_CPUS];
     int32_t exits[EXITS_REMEMBERED];
     size_t exit_count;
 };
@@ -38,8 +46,7 @@ struct call_stack *thread_stacks_enter(struct thread_stacks *stacks, const struc
 size_t thread_stacks_step(struct thread_stacks *stacks, struct call_stack *stack, const struct run *run,
                           size_t index);
 
-/* The same for all steps of RUN. Stores the depths of those in its list of calls at their indexes in DEPTHS.
- */
+/* The same for all steps of RUN. Stores the depths of those in its list of calls in DEPTHS. */
 void thread_stacks_follow(struct thread_stacks *stacks, struct call_stack *stack, const struct run *run,
                           uint32_t *depths);
 

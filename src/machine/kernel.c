@@ -1,9 +1,44 @@
 /* The kernel's address space: the kernel itself, modules, generated code, and changes to the code. */
+#include "base/search.h"
 #include "image/store.h"
 #include "machine/state.h"
 
+void kernel_note_change(struct machine *machine, uint64_t start, uint64_t end)
+{
+    if (machine->is_running && start < end)
+        vec_push(&machine->kernel_changes, (struct kernel_change){start, end});
+}
+
+static int compare_changes(const void *a, const void *b)
+{
+    const struct kernel_change *first = a, *second = b;
+    return (first->start > second->start) - (first->start < second->start);
+}
+
+void kernel_finish(struct machine *machine)
+{
+    vec_sort(&machine->kernel_changes, compare_changes);
+    struct kernel_change *joined = machine->kernel_changes.items;
+    size_t count = 0;
+    vec_for_each (change, &machine->kernel_changes) {
+        if (count && change->start <= joined[count - 1].end)
+            joined[count - 1].end = MAX(joined[count - 1].end, change->end);
+        else
+            joined[count++] = *change;
+    }
+    machine->kernel_changes.count = count;
+}
+
+bool machine_kernel_is_stable(const struct machine *machine, uint64_t start, uint64_t end)
+{
+    const struct kernel_change *changes = machine->kernel_changes.items;
+    size_t next = partition_point(i, machine->kernel_changes.count, changes[i].end <= start);
+    return next == machine->kernel_changes.count || changes[next].start >= end;
+}
+
 static void map(struct machine *machine, const struct full_mapping *mapping)
 {
+    kernel_note_change(machine, mapping->mapping.start, mapping->mapping.end);
     process_set_space(machine, &machine->kernel,
                       space_map(&machine->spaces, process_space(&machine->kernel), mapping));
 }
@@ -65,6 +100,7 @@ static void remove_ksymbol(struct machine *machine, uint64_t address)
     uint64_t end = first->end;
     while ((part = space_find(space, end)) && part->image == first->image)
         end = part->end;
+    kernel_note_change(machine, first->start, end);
     if (machine->kernel_image)
         map_kernel(machine, first->start, end, true);
     else

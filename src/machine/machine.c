@@ -32,6 +32,7 @@ void machine_destroy(struct machine *machine)
     vec_free(&machine->jit_queues);
     threads_free(machine);
     vec_free(&machine->kernel.versions);
+    vec_free(&machine->kernel_changes);
     space_maker_free(&machine->spaces);
     strmap_free(&machine->names);
     hashmap_free(&machine->tasks);
@@ -144,6 +145,8 @@ static void apply_change(struct machine *machine, const struct record *record)
 void machine_apply(struct machine *machine, const struct record *record)
 {
     machine->ordinal = record->ordinal;
+    machine->is_running |= (record->time && record->time != UINT64_MAX) ||
+                           record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_EXIT;
     if (UNLIKELY(record->time >= machine->next_jit_time))
         jit_advance(machine, record->time);
     if (record->type != PERF_RECORD_SAMPLE)
@@ -154,6 +157,7 @@ void machine_finish(struct machine *machine)
 {
     machine->ordinal++;
     jit_advance(machine, UINT64_MAX);
+    kernel_finish(machine);
 }
 
 bool machine_is_kernel_address(const struct machine *machine, uint64_t address)

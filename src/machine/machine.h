@@ -65,6 +65,12 @@ void machine_finish(struct machine *machine);
 /* True if ADDRESS belongs to the kernel, judged by the address alone. */
 bool machine_is_kernel_address(const struct machine *machine, uint64_t address);
 
+/*
+ * True if no record has changed the kernel's code from START up to END since the machine began to run. Only
+ * after machine_finish().
+ */
+bool machine_kernel_is_stable(const struct machine *machine, uint64_t start, uint64_t end);
+
 /* Everything below is thread-safe at all times. */
 
 const struct mapping *space_find(const struct space *space, uint64_t address);

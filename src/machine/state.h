@@ -49,6 +49,10 @@ struct jit_queue {
     size_t next;
 };
 
+struct kernel_change {
+    uint64_t start, end;
+};
+
 struct machine {
     const struct recording *recording;
     struct image_store *images;
@@ -65,6 +69,8 @@ struct machine {
     struct process kernel;
     struct image *kernel_image;     /* or NULL */
     _Atomic(uint64_t) kernel_start; /* the lowest address that is the kernel's */
+    bool is_running;                /* the records that tell how things were at the start are over */
+    VEC(struct kernel_change) kernel_changes; /* since then; in the end sorted, and apart from each other */
 
     VEC(struct jit_queue) jit_queues;
     uint64_t next_jit_time; /* the earliest in the queues */
@@ -101,6 +107,8 @@ void process_map(struct machine *machine, struct process *process, struct image 
 
 /* kernel.c */
 
+void kernel_note_change(struct machine *machine, uint64_t start, uint64_t end);
+void kernel_finish(struct machine *machine);
 void kernel_apply_mmap(struct machine *machine, const struct mmap_record *mmap);
 void kernel_apply_ksymbol(struct machine *machine, const struct ksymbol_record *ksymbol);
 void kernel_apply_text_poke(struct machine *machine, const struct text_poke_record *poke);

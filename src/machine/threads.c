@@ -133,6 +133,8 @@ void process_map(struct machine *machine, struct process *process, struct image 
 {
     struct mapping mapping = {start, start + MIN(length, UINT64_MAX - start), offset, image,
                               process == &machine->kernel};
+    if (mapping.kernel)
+        kernel_note_change(machine, mapping.start, mapping.end);
     process_set_space(machine, process, machine_space_with(machine, process_space(process), mapping));
 }
 

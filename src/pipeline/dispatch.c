@@ -1,7 +1,7 @@
 #include "pipeline/dispatch.h"
 
 #include "pipeline/sequencer.h"
-#include "pipeline/worker.h"
+#include "pipeline/unit.h"
 
 enum {
     /* Enough to keep the others busy while the main thread decodes a piece of trace. */
@@ -13,97 +13,67 @@ enum {
     LEAST_WEIGHT = 64,
     MOST_WEIGHT = 32 << 10,
     EVENT_WEIGHT = 2,
+    RELAYED_WEIGHT = 16,
 };
 
-/* A record with its task, or else a span of trace items. */
-struct work_entry {
-    struct shared_batch *batch; /* NULL for a record */
-    union {
-        struct {
-            size_t first, end;
-        };
-        struct {
-            const struct record *record;
-            const struct task *task;
-        };
-    };
-};
-
-struct work_unit {
+struct unit_job {
     struct job job;
     struct dispatch *dispatch;
-    VEC(struct work_entry) entries;
-    struct arena records;
+    struct work_unit unit;
     size_t number, weight, text_size;
     char padding[64]; /* keeps units that different threads work on in different cache lines */
 };
 
 struct dispatch {
     struct dispatch_setup setup;
-    struct worker *workers;
+    struct worker *workers; /* one for each thread, and then the relay if there is one */
     unsigned worker_count;
-    struct work_unit *units; /* a ring: those from `oldest` up to `filling` are with the pool */
+    struct unit_job *units; /* a ring: those from `oldest` up to `filling` are with the pool */
     size_t unit_count, oldest, filling;
     size_t weight_limit;
     struct sequencer *sequencer;
-    struct text text; /* without a pool */
+    atomic_size_t carried; /* by the last text that was written */
+    struct text text;      /* without a pool */
     bool stopped;
+
+    /* If one sampler must see all the flow, this worker has it, and only passes on what it makes; or NULL. */
+    struct worker *relay;
+    struct consumer relay_consumer;
 };
 
-static void run_unit(struct job *job, unsigned thread)
-{
-    struct work_unit *unit = CONTAINER_OF(job, struct work_unit, job);
-    struct worker *worker = &unit->dispatch->workers[thread];
-    worker->out = sequencer_take(unit->dispatch->sequencer, thread);
-    vec_for_each (entry, &unit->entries) {
-        if (entry->batch)
-            worker_items(worker, &entry->batch->flow, entry->first, entry->end);
-        else
-            worker_record(worker, entry->record, entry->task);
-    }
-    unit->text_size = worker->out->size;
-    sequencer_put(unit->dispatch->sequencer, unit->number, worker->out);
-}
-
-struct dispatch *dispatch_create(const struct dispatch_setup *setup)
-{
-    struct dispatch *dispatch = xcalloc(1, sizeof(*dispatch));
-    dispatch->setup = *setup;
-    dispatch->worker_count = setup->pool ? pool_size(setup->pool) : 1;
-    dispatch->workers = xcalloc(dispatch->worker_count, sizeof(*dispatch->workers));
-    for (unsigned i = 0; i < dispatch->worker_count; i++)
-        worker_init(&dispatch->workers[i], setup);
-    if (!setup->pool) {
-        dispatch->workers[0].out = &dispatch->text;
-        dispatch->workers[0].eager_output = setup->output;
-        return dispatch;
-    }
-    dispatch->weight_limit = FIRST_WEIGHT;
-    dispatch->unit_count = MIN(dispatch->worker_count * UNITS_PER_THREAD, MOST_UNITS);
-    dispatch->sequencer = sequencer_create(setup->output, dispatch->worker_count, dispatch->unit_count);
-    dispatch->units = xcalloc(dispatch->unit_count, sizeof(*dispatch->units));
-    for (size_t i = 0; i < dispatch->unit_count; i++) {
-        dispatch->units[i].job.run = run_unit;
-        dispatch->units[i].dispatch = dispatch;
-    }
-    return dispatch;
-}
-
-static struct work_unit *unit_at(const struct dispatch *dispatch, size_t position)
+static struct unit_job *unit_at(const struct dispatch *dispatch, size_t position)
 {
     return &dispatch->units[position % dispatch->unit_count];
 }
 
+static void mend_text(void *context, size_t number, unsigned thread, struct text *text)
+{
+    struct dispatch *dispatch = context;
+    struct worker *worker = &dispatch->workers[thread];
+    struct work_unit *unit = &unit_at(dispatch, number)->unit;
+    if (unit->ends.count)
+        dispatch->carried = unit_mend(unit, worker, dispatch->carried, text);
+}
+
+static void run_unit(struct job *job, unsigned thread)
+{
+    struct unit_job *unit = CONTAINER_OF(job, struct unit_job, job);
+    struct dispatch *dispatch = unit->dispatch;
+    struct worker *worker = &dispatch->workers[thread];
+    worker->out = sequencer_take(dispatch->sequencer, thread);
+    unit_render(&unit->unit, worker, dispatch->carried);
+    unit->text_size = worker->out->size;
+    sequencer_put(dispatch->sequencer, unit->number, thread, worker->out);
+}
+
 static void retire_oldest(struct dispatch *dispatch)
 {
-    struct work_unit *unit = unit_at(dispatch, dispatch->oldest++);
+    struct unit_job *unit = unit_at(dispatch, dispatch->oldest++);
     pool_wait(dispatch->setup.pool, &unit->job);
     size_t fitting = unit->weight * UNIT_TEXT_SIZE / (unit->text_size + 1);
     dispatch->weight_limit = MAX(MIN(MIN(fitting, dispatch->weight_limit * 2), MOST_WEIGHT), LEAST_WEIGHT);
-    vec_for_each (entry, &unit->entries)
-        batch_release(entry->batch);
-    unit->entries.count = unit->weight = 0;
-    arena_reset(&unit->records);
+    unit_clear(&unit->unit);
+    unit->weight = 0;
 }
 
 static void retire_all(struct dispatch *dispatch)
@@ -127,7 +97,7 @@ static void poll_consumer(struct dispatch *dispatch)
 
 static void submit(struct dispatch *dispatch)
 {
-    struct work_unit *unit = unit_at(dispatch, dispatch->filling);
+    struct unit_job *unit = unit_at(dispatch, dispatch->filling);
     unit->number = dispatch->filling++;
     pool_submit(dispatch->setup.pool, &unit->job);
     while (dispatch->oldest < dispatch->filling &&
@@ -137,18 +107,87 @@ static void submit(struct dispatch *dispatch)
     poll_consumer(dispatch);
 }
 
+static struct work_unit *filling_unit(const struct dispatch *dispatch)
+{
+    return &unit_at(dispatch, dispatch->filling)->unit;
+}
+
 static void add_entry(struct dispatch *dispatch, struct work_entry entry, size_t weight)
 {
-    struct work_unit *unit = unit_at(dispatch, dispatch->filling);
-    vec_push(&unit->entries, entry);
+    struct unit_job *unit = unit_at(dispatch, dispatch->filling);
+    vec_push(&unit->unit.entries, entry);
     unit->weight += weight;
     if (unit->weight >= dispatch->weight_limit)
         submit(dispatch);
 }
 
+static void relay_sample(void *context, const struct record *record, const struct sample *sample,
+                         const struct task *task, UNUSED struct text *out)
+{
+    struct dispatch *dispatch = context;
+    add_entry(dispatch,
+              (struct work_entry){ENTRY_SAMPLE, .record = record, .task = task,
+                                  .sample = unit_keep_sample(filling_unit(dispatch), sample)},
+              2 * RELAYED_WEIGHT + sample->callchain_count + sample->branch_count);
+}
+
+static void relay_run(void *context, const struct run *run, UNUSED struct text *out)
+{
+    struct dispatch *dispatch = context;
+    add_entry(dispatch, (struct work_entry){ENTRY_RUN, .run = unit_keep_run(filling_unit(dispatch), run)},
+              RELAYED_WEIGHT + run->count);
+}
+
+static void relay_gap(void *context, const struct flow_item *item, UNUSED struct text *out)
+{
+    struct dispatch *dispatch = context;
+    add_entry(dispatch, (struct work_entry){ENTRY_GAP, .gap = unit_keep_gap(filling_unit(dispatch), item)},
+              RELAYED_WEIGHT);
+}
+
+static void add_relay(struct dispatch *dispatch)
+{
+    const struct consumer *consumer = dispatch->setup.consumer;
+    dispatch->relay_consumer = (struct consumer){
+        .context = dispatch,
+        .sample = consumer->sample ? relay_sample : NULL,
+        .run = consumer->run ? relay_run : NULL,
+        .takes_only_plain_runs = consumer->takes_only_plain_runs,
+        .error = consumer->error ? relay_gap : NULL,
+    };
+    dispatch->relay = &dispatch->workers[dispatch->worker_count++];
+    worker_init(dispatch->relay, &dispatch->relay_consumer, dispatch->setup.cursor);
+}
+
+struct dispatch *dispatch_create(const struct dispatch_setup *setup)
+{
+    struct dispatch *dispatch = xcalloc(1, sizeof(*dispatch));
+    dispatch->setup = *setup;
+    unsigned threads = dispatch->worker_count = setup->pool ? pool_size(setup->pool) : 1;
+    dispatch->workers = xcalloc(threads + 1, sizeof(*dispatch->workers));
+    for (unsigned i = 0; i < threads; i++)
+        worker_init(&dispatch->workers[i], setup->consumer, setup->cursor);
+    if (!setup->pool) {
+        dispatch->workers[0].out = &dispatch->text;
+        dispatch->workers[0].eager_output = setup->output;
+        return dispatch;
+    }
+    if (cursor_decoding(setup->cursor) && sampler_needs_order(cursor_decoding(setup->cursor)))
+        add_relay(dispatch);
+    dispatch->weight_limit = FIRST_WEIGHT;
+    dispatch->unit_count = MIN(threads * UNITS_PER_THREAD, MOST_UNITS);
+    dispatch->sequencer = sequencer_create(setup->output, threads, dispatch->unit_count, mend_text, dispatch);
+    dispatch->units = xcalloc(dispatch->unit_count, sizeof(*dispatch->units));
+    for (size_t i = 0; i < dispatch->unit_count; i++) {
+        dispatch->units[i].job.run = run_unit;
+        dispatch->units[i].dispatch = dispatch;
+    }
+    return dispatch;
+}
+
 void dispatch_to_stacks(struct dispatch *dispatch, const struct record *record)
 {
-    sampler_record(dispatch->workers[0].sampler, record);
+    sampler_record((dispatch->relay ? dispatch->relay : dispatch->workers)->sampler, record);
 }
 
 void dispatch_record(struct dispatch *dispatch, const struct record *record, const struct task *task)
@@ -158,18 +197,28 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, con
         poll_consumer(dispatch);
         return;
     }
-    struct arena *arena = &unit_at(dispatch, dispatch->filling)->records;
-    struct record *copy = arena_copy(arena, record, sizeof(*record));
-    if (record->transient)
-        copy->bytes.data = arena_copy(arena, record->bytes.data, record->bytes.size);
-    add_entry(dispatch, (struct work_entry){.record = copy, .task = task},
-              1 + (record->bytes.size + record->payload.size) / 8);
+    size_t weight = 1 + (record->bytes.size + record->payload.size) / 8;
+    record = unit_keep_record(filling_unit(dispatch), record);
+    if (dispatch->relay && record->type == PERF_RECORD_SAMPLE) {
+        /* Its copy takes room even if it is not passed on. */
+        unit_at(dispatch, dispatch->filling)->weight += weight;
+        worker_record(dispatch->relay, record, task);
+        if (unit_at(dispatch, dispatch->filling)->weight >= dispatch->weight_limit)
+            submit(dispatch);
+    } else {
+        add_entry(dispatch, (struct work_entry){ENTRY_RECORD, .record = record, .task = task}, weight);
+    }
 }
 
 void dispatch_items(struct dispatch *dispatch, struct shared_batch *batch, size_t first, size_t end)
 {
     if (!dispatch->units) {
         worker_items(&dispatch->workers[0], &batch->flow, first, end);
+        poll_consumer(dispatch);
+        return;
+    }
+    if (dispatch->relay) {
+        worker_items(dispatch->relay, &batch->flow, first, end);
         poll_consumer(dispatch);
         return;
     }
@@ -180,14 +229,15 @@ void dispatch_items(struct dispatch *dispatch, struct shared_batch *batch, size_
             weight += EVENT_WEIGHT + (item->kind == FLOW_RUN ? item->run.count : 0);
         } while (next < end && held + weight < dispatch->weight_limit);
         batch->users++;
-        add_entry(dispatch, (struct work_entry){.batch = batch, .first = first, .end = next}, weight);
+        add_entry(dispatch, (struct work_entry){ENTRY_ITEMS, .batch = batch, .first = first, .end = next},
+                  weight);
         first = next;
     }
 }
 
 void dispatch_drain(struct dispatch *dispatch)
 {
-    if (dispatch->units && unit_at(dispatch, dispatch->filling)->entries.count)
+    if (dispatch->units && filling_unit(dispatch)->entries.count)
         submit(dispatch);
     retire_all(dispatch);
     if (dispatch->setup.output)
@@ -218,10 +268,8 @@ struct error *dispatch_finish(struct dispatch *dispatch)
     struct error *error = malformed_record_error(dispatch);
     for (unsigned i = 0; i < dispatch->worker_count; i++)
         worker_free(&dispatch->workers[i]);
-    for (size_t i = 0; i < dispatch->unit_count; i++) {
-        vec_free(&dispatch->units[i].entries);
-        arena_free(&dispatch->units[i].records);
-    }
+    for (size_t i = 0; i < dispatch->unit_count; i++)
+        unit_free(&dispatch->units[i].unit);
     sequencer_destroy(dispatch->sequencer);
     text_free(&dispatch->text);
     free(dispatch->units);

@@ -19,7 +19,7 @@ struct dispatch *dispatch_create(const struct dispatch_setup *setup);
 /* Finishes all work. Returns what was wrong with a record, if anything. */
 MUST_USE struct error *dispatch_finish(struct dispatch *dispatch);
 
-/* Shows RECORD to the call stacks, which only a dispatch without a pool can keep. */
+/* Shows RECORD to the call stacks. */
 void dispatch_to_stacks(struct dispatch *dispatch, const struct record *record);
 
 void dispatch_record(struct dispatch *dispatch, const struct record *record, const struct task *task);

@@ -98,7 +98,6 @@ static bool is_unchanged(void *recording)
 
 struct error *pipeline_run(struct pipeline *pipeline, const struct consumer *consumer, struct output *output)
 {
-    bool ordered = consumer->ordered || (pipeline->decoding && sampler_needs_order(pipeline->decoding));
     struct recording *recording = pipeline->session->setup.recording;
     if (output) {
         output->may_go_on = is_unchanged;
@@ -107,7 +106,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct consumer *con
     struct dispatch *dispatch = dispatch_create(&(struct dispatch_setup){
         .consumer = consumer,
         .output = output,
-        .pool = ordered ? NULL : cursor_pool(pipeline->cursor),
+        .pool = consumer->ordered ? NULL : cursor_pool(pipeline->cursor),
         .cursor = pipeline->cursor,
     });
     feed(pipeline, consumer, dispatch);

@@ -11,6 +11,12 @@
 struct consumer {
     void *context;
     bool ordered; /* it keeps state from one call to the next: use one worker, which sees everything */
+    /*
+     * Gives the one word that a worker carries from line to line, which starts at 0. Unlike other state it
+     * needs no order: text that was rendered with a wrong guess at it is rendered again, as far as it
+     * differs.
+     */
+    size_t *(*carried)(void *worker);
     void *(*worker_create)(void *context);
     void (*worker_destroy)(void *worker); /* on the caller's thread, one at a time, at the end */
 
@@ -24,7 +30,8 @@ struct consumer {
                    const struct task *task, struct text *out);
     /* If set, runs come here instead of being turned into instruction and branch samples. */
     void (*run)(void *worker, const struct run *run, struct text *out);
-    bool cuts_runs; /* they come in parts that each have one call stack, which the query must ask for */
+    bool takes_only_plain_runs; /* those with flags become samples all the same */
+    bool cuts_runs; /* they come in parts that each have one call stack; needs stacks and `ordered` */
     /* A gap in the trace, if errors were asked for. */
     void (*error)(void *worker, const struct flow_item *item, struct text *out);
     /* Polled between batches: true ends the work early. */

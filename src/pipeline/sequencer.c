@@ -20,6 +20,8 @@ struct sequencer {
     pthread_mutex_t lock;
     pthread_cond_t written;
     struct output *output;
+    text_mender *mend;
+    void *context;
     struct text_buffer *buffers;   /* those of one thread after those of another */
     struct text_buffer **finished; /* by number, modulo the window */
     unsigned threads;
@@ -27,11 +29,14 @@ struct sequencer {
     atomic_bool failed;
 };
 
-struct sequencer *sequencer_create(struct output *output, unsigned threads, size_t window)
+struct sequencer *sequencer_create(struct output *output, unsigned threads, size_t window, text_mender *mend,
+                                   void *context)
 {
     struct sequencer *sequencer = xmalloc(sizeof(*sequencer));
     *sequencer = (struct sequencer){
         .output = output,
+        .mend = mend,
+        .context = context,
         .buffers = xcalloc((size_t)threads * BUFFERS_PER_THREAD, sizeof(struct text_buffer)),
         .finished = xcalloc(window, sizeof(struct text_buffer *)),
         .threads = threads,
@@ -76,10 +81,11 @@ struct text *sequencer_take(struct sequencer *sequencer, unsigned thread)
 }
 
 /* The lock is held on entry and on return. */
-static void write_finished(struct sequencer *sequencer)
+static void write_finished(struct sequencer *sequencer, unsigned thread)
 {
     for (struct text_buffer *buffer; (buffer = sequencer->finished[sequencer->next % sequencer->window]);) {
         pthread_mutex_unlock(&sequencer->lock);
+        sequencer->mend(sequencer->context, sequencer->next, thread, &buffer->text);
         if (sequencer->output && !output_flush(sequencer->output, &buffer->text))
             sequencer->failed = true;
         buffer->text.size = 0;
@@ -90,12 +96,12 @@ static void write_finished(struct sequencer *sequencer)
     }
 }
 
-void sequencer_put(struct sequencer *sequencer, size_t number, struct text *text)
+void sequencer_put(struct sequencer *sequencer, size_t number, unsigned thread, struct text *text)
 {
     pthread_mutex_lock(&sequencer->lock);
     sequencer->finished[number % sequencer->window] = CONTAINER_OF(text, struct text_buffer, text);
     if (number == sequencer->next)
-        write_finished(sequencer);
+        write_finished(sequencer, thread);
     pthread_mutex_unlock(&sequencer->lock);
 }
 

@@ -18,18 +18,19 @@ static void emit_synthetic(void *context, const struct sample *sample, const str
         worker->consumer->sample(worker->state, NULL, sample, task, worker->out);
 }
 
-void worker_init(struct worker *worker, const struct dispatch_setup *setup)
+void worker_init(struct worker *worker, const struct consumer *consumer, const struct cursor *cursor)
 {
-    const struct consumer *consumer = setup->consumer;
     *worker = (struct worker){
         .consumer = consumer,
         .state = consumer->worker_create ? consumer->worker_create(consumer->context) : consumer->context,
     };
-    if (cursor_decoding(setup->cursor))
+    if (consumer->carried)
+        worker->carried = consumer->carried(worker->state);
+    if (cursor_decoding(cursor))
         worker->sampler = sampler_create(&(struct sampler_setup){
-            .decoding = cursor_decoding(setup->cursor),
-            .events = cursor_events(setup->cursor),
-            .filter = cursor_query(setup->cursor)->filter,
+            .decoding = cursor_decoding(cursor),
+            .events = cursor_events(cursor),
+            .filter = cursor_query(cursor)->filter,
             .emit = emit_synthetic,
             .context = worker,
         });
@@ -72,12 +73,16 @@ static void deliver_run(struct worker *worker, const struct flow_item *item, con
         struct run run = {.item = item, .steps = steps, .count = MIN(left, RUN_MOST_STEPS)};
         steps += run.count;
         left -= run.count;
-        if (left) {
+        if (run.count < item->run.count) {
             slice = *item;
-            slice.run.next_address = step_address(*steps);
+            if (left)
+                slice.run.next_address = step_address(*steps);
+            if (left + run.count < item->run.count)
+                slice.run.ipc = (struct flow_ipc){0};
             run.item = &slice;
         }
-        if (!worker->consumer->run || item->hidden) {
+        if (!worker->consumer->run || item->hidden ||
+            (item->flags && worker->consumer->takes_only_plain_runs)) {
             sampler_run(worker->sampler, &run);
         } else if (worker->consumer->cuts_runs) {
             sampler_cut(worker->sampler, &run, take_run, worker);

@@ -1,12 +1,13 @@
 /* One thread's side of a consumer: calls the right callback for each record and trace item. */
 #pragma once
 
-#include "pipeline/dispatch.h"
+#include "pipeline/pipeline.h"
 #include "session/sampler.h"
 
 struct worker {
     const struct consumer *consumer;
     void *state;             /* the consumer's */
+    size_t *carried;         /* in that state; or NULL */
     struct sampler *sampler; /* NULL if there is no trace */
     struct text *out;
     struct output *eager_output; /* if set, OUT is flushed to it whenever it is full */
@@ -14,7 +15,7 @@ struct worker {
     char padding[64];            /* keeps different threads' workers in different cache lines */
 };
 
-void worker_init(struct worker *worker, const struct dispatch_setup *setup);
+void worker_init(struct worker *worker, const struct consumer *consumer, const struct cursor *cursor);
 void worker_free(struct worker *worker);
 
 void worker_record(struct worker *worker, const struct record *record, const struct task *task);

@@ -29,6 +29,7 @@ void printer_destroy(struct printer *printer)
     tracepoint_printer_destroy(printer->tracepoints);
     resolver_free(&printer->resolver);
     disassembler_destroy(printer->disassembler);
+    text_free(&printer->dso);
     text_cache_free(&printer->cache);
     free(printer);
 }

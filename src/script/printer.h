@@ -44,12 +44,18 @@ struct printer {
     struct remembered_chain chains[REMEMBERED_CHAINS];
     uint32_t noted_faults; /* bit N is set once the warnings explain enum span_fault N */
 
+    size_t indent_width; /* of the callindent column */
+
+    /* The latest dso field of a block's text, which the next address most likely has too. */
+    const struct mapping *dso_mapping;
+    struct text dso;
+
     /* Only an ordered plan uses the rest. */
     struct gates gates;
     struct hashmap shown_sources;  /* by thread, the last struct source_line that srccode printed */
     struct hashmap visited_images; /* the set of those that samples were in so far, for brstackoff */
     uint64_t reference_time;
-    size_t indent_width, data_source_width; /* of columns that adapt to what they have held */
+    size_t data_source_width; /* its column adapts to what it has held */
 };
 
 /* One sample, or the identity of another record, on its way to becoming text. */

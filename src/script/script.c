@@ -5,7 +5,7 @@
 #include "script/event_files.h"
 #include "script/other_lines.h"
 #include "script/records/records.h"
-#include "script/trace/run_printer.h"
+#include "script/trace/run_format.h"
 #include "script/writers.h"
 
 #include <errno.h>
@@ -50,6 +50,11 @@ static void destroy_worker(void *state)
     struct script_worker *worker = state;
     printer_destroy(worker->printer);
     free(worker);
+}
+
+static size_t *find_indent_width(void *state)
+{
+    return &((struct script_worker *)state)->printer->indent_width;
 }
 
 static bool admit(void *context, const struct record *record)
@@ -216,16 +221,18 @@ struct error *script_run(const struct plan *plan, struct pipeline *pipeline, str
 {
     forgo_downloads(plan, pipeline->session->setup.images);
     struct script script = {plan, output, line_writers_create(plan),
-                            .runs = run_printer_create(plan, pipeline)};
+                            .runs = run_printer_create(plan, pipeline, &script_run_format)};
     struct consumer consumer = {
         .context = &script,
         .ordered = plan->ordered,
+        .carried = plan->fields & FIELD(CALLINDENT) ? find_indent_width : NULL,
         .worker_create = create_worker,
         .worker_destroy = destroy_worker,
         .admit = admit,
         .record = print_record,
         .sample = plan->ordered || plan->settings->dump ? print_any_sample : print_plain_sample,
         .run = script.runs ? print_run : NULL,
+        .takes_only_plain_runs = script.runs && run_printer_takes_only_plain_runs(script.runs),
         .crowded = script.runs ? is_crowded : NULL,
         .tidy = tidy,
         .error = print_error,

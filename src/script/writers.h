@@ -15,6 +15,7 @@ field_writer write_period, write_event;
 
 /* branch.c */
 field_writer write_flags, write_callindent, write_ipc;
+void add_ipc(struct text *out, struct flow_ipc ipc);
 
 /*
  * The width of the callindent column for a line that has LENGTH characters in it, if it was WIDTH on the line

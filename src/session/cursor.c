@@ -42,6 +42,13 @@ static bool follows_trace(const struct session *session, const struct query *que
            query->itrace.instructions || has_graph;
 }
 
+static bool shows_only_calls(const struct query *query, const struct itrace *itrace)
+{
+    return itrace->branches && itrace_branch_filter(itrace) != UINT32_MAX && !itrace->instructions &&
+           !itrace->last_branches && !itrace->add_last_branches && !query->wants_runs &&
+           !query->checkpoints && !(query->filter && query->filter->graph_functions);
+}
+
 static void open_decoding(struct cursor *cursor)
 {
     const struct query *query = &cursor->query;
@@ -54,6 +61,8 @@ static void open_decoding(struct cursor *cursor)
         .itrace = *itrace,
         .wants_runs = query->wants_runs,
         .wants_ipc = query->wants_ipc,
+        .only_counts = query->only_counts,
+        .shows_only_calls = shows_only_calls(query, itrace),
         .keeps_stacks = query->wants_stacks || itrace->callchain || itrace->add_callchain ||
                         itrace->last_branches || itrace->add_last_branches,
         .perf_habits = query->perf_habits,

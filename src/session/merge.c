@@ -2,6 +2,15 @@
 
 #include "flow/stream_reader.h"
 
+enum {
+    /* Streams that take turns of a few short runs are copied into one batch, which is cheaper to hand on. */
+    SHORT_TURN = 8,
+    SHORT_RUN = 64,
+    STEPS_IN_A_COPY = 8,
+    GATHERED_STEPS = 2048,
+    MOST_GATHERED_TURNS = 1 << 16,
+};
+
 /* How far a stream has been given out. */
 struct stream_head {
     const struct trace_stream *stream;
@@ -31,9 +40,10 @@ struct merge {
     uint64_t size, decoded;
 
     bool started;
-    VEC(struct waiting) heap;   /* by their next items */
-    struct stream_head *active; /* it is not in the heap, and goes on as long as orders are at most... */
-    uint64_t limit;             /* ...this */
+    VEC(struct waiting) heap;      /* by their next items */
+    struct stream_head *active;    /* it is not in the heap, and goes on as long as orders are at most... */
+    uint64_t limit;                /* ...this */
+    struct shared_batch *gathered; /* that was given out last; or NULL */
 };
 
 /* Narrows HEAD to its part of the slice. The streams before it have BEFORE bytes, and all have TOTAL. */
@@ -50,7 +60,7 @@ struct merge *merge_create(struct decoding *decoding, const struct query *query,
     struct merge *merge = xmalloc(sizeof(*merge));
     *merge = (struct merge){decoding, query, batches, .hides = decoding->true_stacks};
     merge->timeless = source->streams.count && source->streams.items[0].timeless_before;
-    merge->by_stream = merge->timeless || query->checkpoints;
+    merge->by_stream = merge->timeless || query->checkpoints || decoding->coarse_times;
     uint64_t total = trace_source_size(source), before = 0;
     vec_for_each (stream, &source->streams) {
         bool wanted = !query->filter || filter_passes_stream(query->filter, stream->cpu, stream->tid);
@@ -93,6 +103,8 @@ void merge_restart(struct merge *merge)
     merge->started = false;
     merge->heap.count = merge->decoded = 0;
     merge->active = NULL;
+    batch_release(merge->gathered);
+    merge->gathered = NULL;
 }
 
 void merge_destroy(struct merge *merge)
@@ -143,6 +155,7 @@ static bool refill(struct merge *merge, struct stream_head *head)
         head->batch = batch_take(merge->batches);
         head->next = 0;
         bool more = stream_reader_fill(head->reader, &head->batch->flow);
+        vec_reserve(&head->batch->flow.steps, STEPS_IN_A_COPY);
         uint64_t cut = stream_reader_cut(head->reader);
         show_progress(merge, head);
         if (!more || (cut >= head->high && !merge->hides))
@@ -242,6 +255,56 @@ static bool take_items(struct merge *merge, struct cursor_entry *entry)
     return true;
 }
 
+static bool has_short_turn(const struct merge *merge)
+{
+    const struct stream_head *head = merge->active;
+    return head->batch && head->next + SHORT_TURN < head->batch->flow.items.count &&
+           head->batch->flow.items.items[head->next + SHORT_TURN].order > merge->limit;
+}
+
+/* Copies the rest of the active stream's turn to OUT. False if it has to stop before that is over. */
+static ALWAYS_INLINE bool gather_turn(struct merge *merge, struct flow_batch *out)
+{
+    struct stream_head *head = merge->active;
+    const struct flow_batch *flow = &head->batch->flow;
+    for (; head->next < flow->items.count; head->next++) {
+        const struct flow_item *item = &flow->items.items[head->next];
+        if (item->order > merge->limit)
+            return true;
+        if (item->kind != FLOW_RUN || item->run.count > SHORT_RUN || out->steps.count >= GATHERED_STEPS)
+            return false;
+        if (!item->run.count)
+            continue;
+        struct flow_item *copy = &out->items.items[out->items.count++];
+        *copy = *item;
+        copy->run.first = (uint32_t)out->steps.count;
+        for (size_t i = 0; i < item->run.count; i += STEPS_IN_A_COPY)
+            memcpy(out->steps.items + out->steps.count + i, flow->steps.items + item->run.first + i,
+                   STEPS_IN_A_COPY * sizeof(step_t));
+        out->steps.count += item->run.count;
+    }
+    return false;
+}
+
+/* Sets ENTRY to the short runs of as many turns as follow one another. False if there are none. */
+static bool gather(struct merge *merge, uint64_t last, struct cursor_entry *entry)
+{
+    batch_release(merge->gathered);
+    merge->gathered = batch_take(merge->batches);
+    struct flow_batch *out = &merge->gathered->flow;
+    vec_reserve(&out->items, GATHERED_STEPS);
+    vec_reserve(&out->steps, GATHERED_STEPS + SHORT_RUN + STEPS_IN_A_COPY);
+    for (unsigned turns = 0; turns < MOST_GATHERED_TURNS && gather_turn(merge, out); turns++) {
+        enqueue(merge, merge->active);
+        merge->active = NULL;
+        if (merge->heap.items[0].order > last)
+            break;
+        activate(merge, last);
+    }
+    *entry = (struct cursor_entry){.batch = merge->gathered, .end = out->items.count};
+    return entry->end;
+}
+
 bool merge_next(struct merge *merge, uint64_t last, struct cursor_entry *entry)
 {
     if (UNLIKELY(!merge->started))
@@ -251,6 +314,9 @@ bool merge_next(struct merge *merge, uint64_t last, struct cursor_entry *entry)
         if (!merge->heap.count || merge->heap.items[0].order > last)
             return false;
         activate(merge, last);
+        if (!merge->query->checkpoints && !merge->timeless && has_short_turn(merge) &&
+            gather(merge, last, entry))
+            break;
     }
     return true;
 }

@@ -26,6 +26,7 @@ struct query {
     bool wants_trace;    /* it makes sense only for a trace, so samples of every branch are followed as one */
     bool wants_runs;     /* make runs even if no instruction or branch samples are asked for */
     bool wants_ipc;
+    bool only_counts;          /* what runs hold is only counted, so their times and order matter little */
     bool wants_stacks;         /* keep each thread's call stack */
     bool ignores_trace;        /* deliver only the records */
     bool keeps_branch_samples; /* deliver the samples that are followed as a trace too */

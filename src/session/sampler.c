@@ -195,6 +195,7 @@ static void emit_instructions(struct sampler *sampler, const struct run *run, si
     sample.isa = block->isa;
     sample.instruction.data = block_code(block);
     for (unsigned i = 0; i < block->count; i++) {
+        sample_set_ipc(&sample, index || i ? (struct flow_ipc){0} : run->item->run.ipc);
         sample.instruction.size = block_lengths(block)[i];
         if (i + 1 == block->count) {
             sample.flags |= block_branch_flags(block);
@@ -246,6 +247,8 @@ static void take_branch_step(struct sampler *sampler, const struct run *run, siz
         flow_branch_sample(sampler->machine, branches, run->item, run->steps[index], run_target(run, index));
     sample.flags = flags;
     sample.call_depth = (uint32_t)depth;
+    if (!index && !sampler->every_instruction)
+        sample_set_ipc(&sample, run->item->run.ipc);
     emit(sampler, &sample, run->item, stack);
 }
 
@@ -342,8 +345,7 @@ void sampler_event(struct sampler *sampler, const struct flow_item *item)
             flow_sample(sampler->machine, event_of(sampler, item->kind, flags), item, event->from, event->to);
         sample.flags = flags;
         sample.period = MAX(event->period, 1);
-        sample.instruction_count = event->instruction_count;
-        sample.cycle_count = event->cycle_count;
+        sample_set_ipc(&sample, event->ipc);
     }
     sample.call_depth = (uint32_t)depth;
     if (event->block)

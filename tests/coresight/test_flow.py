@@ -4,6 +4,7 @@ import random
 
 import pytest
 from support.arm_programs import (
+    A32,
     A64,
     BASE,
     HANDLER,
@@ -179,6 +180,18 @@ def test_32_bit_protocols(tool, mixed_program, path, protocol):
     write(path, mixed_program, trace, protocol=protocol, arch="armv7l")
     assert offsets(tool, path) == MIXED_PATH
     assert branches(tool, path)[1:] == ["call 401004 => 401010", "return 40101a => 401008"]
+
+
+@pytest.mark.parametrize("protocol", ["PTM1", "ETM3"])
+def test_two_32_bit_processes_with_other_code_at_one_address(retread, mixed_program, path, protocol):
+    data = recording_of(mixed_program, protocol=protocol, arch="armv7l", config=CONTEXT_IDS)
+    data.comm(80, "other")
+    data.mmap(80, BASE, 0x2000, write_program(path.with_name("other"), A32[12:16] + A32[4:], wide=False))
+    trace = Etm3(protocol == "PTM1").start(MAIN, PID).atoms("EE" if protocol == "ETM3" else "E")
+    data.trace(frames((0x10, trace.start(MAIN, 80).atoms("E"))), pid=PID)
+    shown = lines(retread, data.write(path), "--itrace=i1ib", "-F", "tid,ip,flags")
+    assert [line.split()[-1] for line in shown if line.startswith("80 ") and "tr " not in line] == ["401000"]
+    assert any(line.startswith("80 ") and "jmp" in line for line in shown)
 
 
 @pytest.mark.parametrize("config, register", [(CONTEXT_IDS, "tid"), (VMIDS, "vmid")])

@@ -3,8 +3,32 @@
 import random
 
 import pytest
-from support.arm_programs import A64, BASE, HANDLER, MAIN, PID, WORK, lines, recording_of, write_program
-from support.etm import BARRIER, CONTEXT_IDS, IRQ, OVERWRITE, RAW, TIMESTAMPS, TRUNCATED, Etm4, frames
+from support.arm_programs import (
+    A64,
+    BASE,
+    HANDLER,
+    MAIN,
+    MIXED_PATH,
+    PID,
+    THUMB,
+    WORK,
+    lines,
+    recording_of,
+    write_program,
+)
+from support.etm import (
+    BARRIER,
+    CONTEXT_IDS,
+    IRQ,
+    OVERWRITE,
+    RAW,
+    RETURN_STACK,
+    TIMESTAMPS,
+    TRUNCATED,
+    Etm3,
+    Etm4,
+    frames,
+)
 
 OTHER = 80
 TURN = [4, 0x20, 0x24, 0x28, 8, 0xC]  # of the loop in main
@@ -126,6 +150,74 @@ def test_output_is_that_of_one_thread(retread, program, path, fill):
         assert len(one) > 10_000 and one == three, view
         if view == VIEWS[0] and count:
             assert len(one) == count
+
+
+def turns_for_opencsd(protocol, seed):
+    """About 200 KB of turns of the 32-bit program's loop, and their number."""
+    choose = random.Random(seed)
+    trace = Etm4(wide=False) if protocol == "ETM4" else Etm3(ptm=protocol == "PTM1")
+    turns = next_sync = 0
+    while len(trace.data) < 200_000:
+        if len(trace.data) >= next_sync:
+            trace.start(MAIN, tid=choose.choice([PID, PID, OTHER]))
+            next_sync += choose.randrange(500, 4000)
+        if protocol == "ETM3":
+            trace.atoms("EE").to(THUMB + 1).atoms("EEENE").to(MAIN + 8).atoms("EE").to(MAIN)
+        elif protocol == "PTM1":
+            trace.atoms("E").to(MAIN + 8).atoms("E")
+        elif choose.random() < 0.9:
+            trace.atoms("EE").to(MAIN + 8).atoms("E")
+        else:
+            trace.atoms("EEE")  # the return stack has the target
+        turns += 1
+    return bytearray(bytes(trace)), turns
+
+
+@pytest.mark.parametrize("damage", [0, 40])
+@pytest.mark.parametrize("protocol", ["ETM3", "PTM1", "ETM4"])
+def test_trace_that_opencsd_follows(retread, client, mixed_program, path, protocol, damage):
+    data = recording_of(mixed_program, protocol=protocol, arch="armv7l", config=CONTEXT_IDS | RETURN_STACK)
+    data.comm(OTHER, "other")
+    data.mmap(OTHER, BASE, 0x2000, mixed_program)
+    (trace, turns), choose = turns_for_opencsd(protocol, 1), random.Random(2)
+    for _ in range(damage):
+        trace[choose.randrange(len(trace))] = choose.randrange(256)
+    data.trace(bytes(trace), pid=PID, flags=RAW)
+    data.write(path)
+    for view in ("--itrace=i1i -F tid,ip", "--itrace=be -F tid,ip,addr"):
+        one, three = (retread("script", "-i", path, "-j", jobs, *view.split()) for jobs in (1, 3))
+        assert one.splitlines() == three.splitlines(), view
+        if "i1i" in view and not damage:
+            assert one.count("\n") == turns * len(MIXED_PATH)
+    assert sum(map(bool, client.check_positions(path, tries=4))) > 1
+
+
+@pytest.mark.parametrize("jobs", ["-j1", "-j3"])
+@pytest.mark.parametrize(
+    "percentages", [[(0, 3)], [(40, 45)], [(97, 99)], [(10, 11), (12, 13), (70, 80)]], ids=str
+)
+def test_time_ranges(retread, program, path, percentages, jobs):
+    write(path, program, timed_cpus)
+    view = ["--itrace=b", "--ns", "-F", "time,cpu,tid,ip,addr"]
+    whole = [line.split() for line in lines(retread, path, *view)]
+    times = [row[2].rstrip(":") for row in whole]
+    ranges = [[times[len(times) * percent // 100] for percent in each] for each in percentages]
+    wanted = [row for row, time in zip(whole, times, strict=True) if any(a <= time <= b for a, b in ranges)]
+    shown = lines(retread, path, *view, jobs, "--time", " ".join(map(",".join, ranges)))
+    assert wanted and [line.split() for line in shown] == wanted
+
+
+def test_trace_far_from_the_time_that_is_asked_for_is_not_decoded(retread, program, path):
+    data = recording_of(program, config=CONTEXT_IDS | TIMESTAMPS, kernel_clock=True)
+    data.time_conversion(0, 1, 0)
+    data.mmap(OTHER, BASE, 0x2000, program)
+    overflow = bytes(Etm4().start(MAIN + 4, tid=PID).atoms("E").overflow())
+    data.trace(overflow + wander(0, 300_000, timed=True)[0] + overflow, pid=PID, flags=RAW, time=2 * 10**9)
+    arguments = ["script", "-i", data.write(path), "--itrace=b", "--ns", "-F", "time,ip"]
+    whole = retread.run(*arguments)
+    middle = whole.stdout.splitlines()[whole.stdout.count("\n") // 2].split(":")[0].strip()
+    part = retread.run(*arguments, "--time", f"{middle},{middle}")
+    assert "2 gaps" in whole.stderr and part.stdout and "gap" not in part.stderr
 
 
 def test_a_break_on_one_cpu_leaves_the_branch_stack_of_another(tool, program, path):

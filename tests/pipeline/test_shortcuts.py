@@ -9,18 +9,26 @@ import pytest
         ("i0ns", "+disasm"),
         ("i1i", "pid,tid,time,ip,sym,dso,dsoff,insn,insnlen"),
         ("i1i", "ip,srcline"),
+        ("i0ns", "+flags,+ipc,+insn"),
+        ("i1i", "time,ip,srcline,ipc"),
         ("b", "+flags"),
+        ("b", "+flags,+addr,+ipc"),
+        ("cr", "+callindent,+ipc"),
+        ("b", "+callindent"),
         ("b", "tid,ip,addr,insn,srcline"),
         ("cr", "+callindent,+flags"),
         ("c", "comm,dso,callindent"),
     ],
 )
-def test_cached_text_equals_each_sample_printed_alone(retread, trace, letters, fields):
+@pytest.mark.parametrize("form", ["--ns", "--format=jsonl"])
+def test_cached_text_equals_each_sample_printed_alone(retread, trace, letters, fields, form):
     def lines(*more):
-        return retread("script", "-i", trace(), "--ns", f"--itrace={letters}", "-F", fields, *more)
+        path = trace("--cycles") if "ipc" in fields else trace()
+        return retread("script", "-i", path, form, f"--itrace={letters}", "-F", fields, *more)
 
     # A gate must see each sample, even one that is never closed.
     alone = lines("--switch-off", "dummy:u")
+    assert ("ipc" in fields) == ("IPC: " in alone or '"cycles":' in alone)
     assert alone.count("\n") > 1000 and lines().splitlines() == alone.splitlines()
 
 

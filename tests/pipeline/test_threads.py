@@ -6,6 +6,11 @@ import pytest
 
 FORMS = [(), ("--cpus=1",), ("--cycles",), ("--no-time",), ("--per-thread", "--no-return-compression")]
 VIEWS = ["--insn-trace", "--itrace=bep", "--call-ret-trace", "--itrace=i100ige"]
+VIEWS += [
+    "--itrace=b -F +callindent,+ipc",
+    "--itrace=i1usl4e -F +ipc,+brstack",
+    "--call-trace --format jsonl",
+]
 
 
 def assert_same_for_any_threads(retread, path, view):

@@ -23,7 +23,11 @@ SHAPES = {
 VIEWS = [
     ["--itrace=i0nsbpe", "-F", "+flags,+addr,+ipc", "--show-switch-events"],
     ["--itrace=i7ig8l4"],
+    ["--itrace=i100nse"],
     ["--call-ret-trace"],
+    ["--insn-trace=raw", "-F", "+flags,+ipc"],
+    ["--itrace=b", "-F", "+flags,+addr,+ipc"],
+    ["--itrace=b"],
 ]
 every_shape = pytest.mark.parametrize("seed, shape", list(enumerate(SHAPES)))
 

@@ -233,6 +233,62 @@ TEST(vector_and_portable_searches_find_the_same)
     }
 }
 
+/* Mostly packets of the kinds in FIRST_BYTES, with MTC payloads that mostly count up. */
+static uint8_t *make_packets(uint64_t *seed, const char *first_bytes, uint32_t kinds, size_t size)
+{
+    uint8_t *data = xcalloc(size + 1, 1), count = (uint8_t)random_below(seed, 256);
+    for (size_t at = 0; at < size; at++) {
+        data[at] = random_below(seed, 100) ? (uint8_t)first_bytes[random_below(seed, kinds)]
+                                           : (uint8_t)random_below(seed, 256);
+        if (data[at] == PT_MTC_HEADER)
+            data[++at] = count = (uint8_t)(random_below(seed, 40) ? count + 1U : random_below(seed, 256));
+    }
+    return data;
+}
+
+TEST(runs_of_mtc_packets_are_counted_as_one_by_one)
+{
+    uint64_t seed = 3;
+    for (int round = 0; round < 2000; round++) {
+        size_t size = 1 + random_below(&seed, 400);
+        uint8_t *data = make_packets(&seed, "\x59\0\0", 1 + random_below(&seed, 3), size);
+        uint8_t before = (uint8_t)(data[1] - 1), last = before;
+        uint64_t periods = 0;
+        const uint8_t *end = data, *vector = data, *portable = data;
+        for (; end < data + size && (*end == 0 || *end == PT_MTC_HEADER); end += *end ? 2 : 1)
+            while (*end && (periods++, ++last != end[1]))
+                continue;
+        assert_int_equal(pt_count_mtcs(&vector, data + size, before), periods);
+        assert_int_equal(pt_count_mtcs_portable(&portable, data + size, before), periods);
+        assert_ptr_equal(vector, end);
+        assert_ptr_equal(portable, end);
+        free(data);
+    }
+}
+
+TEST(cycles_are_summed_as_packet_by_packet)
+{
+    uint64_t seed = 4, all = 0;
+    for (int round = 0; round < 2000; round++) {
+        size_t size = 1 + random_below(&seed, 200);
+        uint8_t *data = make_packets(&seed, "\0\x0b\xfb\x17\x06\xaa\x2d\x4d", 8, size);
+        const uint8_t *end = data;
+        bool after_cyc = round % 2, expected = after_cyc;
+        uint64_t sum = pt_sum_cycles(&end, data + size, &after_cyc);
+        all += sum;
+        struct pt_cursor cursor = {data, end};
+        for (struct pt_packet packet; (packet = pt_next_packet(&cursor)).type != PT_END;) {
+            assert_true(packet.type == PT_CYC || packet.type == PT_TNT || packet.type == PT_TIP);
+            expected = packet.type == PT_CYC;
+            sum -= expected ? packet.payload : 0;
+        }
+        assert_int_equal(sum, 0);
+        assert_int_equal(after_cyc, expected);
+        free(data);
+    }
+    assert_true(all > 100000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -240,6 +296,8 @@ int main(void)
         cmocka_unit_test(the_newest_packets_are_read_as_the_manual_describes_them),
         cmocka_unit_test(addresses_are_expanded_against_the_last_one),
         cmocka_unit_test(vector_and_portable_searches_find_the_same),
+        cmocka_unit_test(runs_of_mtc_packets_are_counted_as_one_by_one),
+        cmocka_unit_test(cycles_are_summed_as_packet_by_packet),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include "decode/coresight/decoder.h"
 
 #include "decode/coresight/frames.h"
+#include "decode/coresight/history.h"
 #include "decode/coresight/opencsd.h"
 #include "decode/coresight/packet_guard.h"
 
@@ -13,7 +14,9 @@ enum {
 struct decoder {
     dcd_tree_handle_t tree;
     struct decoder_client client;
+    const struct etm_config *etm;
     struct packet_guard guard;
+    struct decoder_history history;
 };
 
 /* OpenCSD keeps its trees, its kinds of decoder and its log in globals, which have no lock. */
@@ -88,15 +91,43 @@ static bool attach_memory(struct decoder *decoder)
                                            decoder->client.read, decoder->client.context) == OCSD_OK;
 }
 
+/* The only way to make OpenCSD forget the code that it has read. */
+static void forget_code(struct decoder *decoder)
+{
+    if (opencsd.dt_remove_mem_acc(decoder->tree, 0, OCSD_MEM_SPACE_ANY) == OCSD_OK && !attach_memory(decoder))
+        out_of_memory();
+}
+
+static ocsd_datapath_resp_t pass_element(const void *context, const ocsd_trc_index_t index,
+                                         const uint8_t trace_id, const ocsd_generic_trace_elem *element)
+{
+    struct decoder *decoder = (struct decoder *)context;
+    history_add_element(&decoder->history, element);
+    /* Another process has other code at the same addresses, which only the decoder of ETMv4 knows. */
+    if (element->elem_type == OCSD_GEN_TRC_ELEM_PE_CONTEXT && decoder->etm->protocol < PROTOCOL_ETM4)
+        forget_code(decoder);
+    return decoder->client.accept(decoder->client.context, index, trace_id, element);
+}
+
 static void monitor_packet(const void *context, const ocsd_datapath_op_t operation,
                            UNUSED const ocsd_trc_index_t index, const void *packet,
                            UNUSED const uint32_t size, UNUSED const uint8_t *bytes)
 {
     struct decoder *decoder = (struct decoder *)context;
-    if (operation == OCSD_OP_DATA)
-        packet_guard_admit(&decoder->guard, (ocsd_etmv4_i_pkt *)packet);
-    else if (operation == OCSD_OP_RESET)
+    if (operation == OCSD_OP_DATA) {
+        if (decoder->etm->protocol >= PROTOCOL_ETM4)
+            packet_guard_admit(&decoder->guard, (ocsd_etmv4_i_pkt *)packet);
+        history_add_packet(&decoder->history, decoder->etm, packet);
+    } else if (operation == OCSD_OP_RESET) {
         decoder->guard = (struct packet_guard){0};
+        decoder->history = (struct decoder_history){0};
+    }
+}
+
+bool decoder_describe(const struct decoder *decoder, struct text *out)
+{
+    DESCRIBE(out, decoder->guard.address_due, decoder->guard.bare_atoms);
+    return history_describe(&decoder->history, out);
 }
 
 /* These exist only under LeakSanitizer. */
@@ -108,8 +139,7 @@ static bool attach_output(const struct decoder *decoder)
 {
     if (pause_leak_checks)
         pause_leak_checks();
-    ocsd_err_t status =
-        opencsd.dt_set_gen_elem_outfn(decoder->tree, decoder->client.accept, decoder->client.context);
+    ocsd_err_t status = opencsd.dt_set_gen_elem_outfn(decoder->tree, pass_element, decoder);
     if (resume_leak_checks)
         resume_leak_checks();
     return status == OCSD_OK;
@@ -125,16 +155,16 @@ static bool connect_client(struct decoder *decoder, const struct etm_config *etm
                                                  (void *)client->take_packet, client->context) == OCSD_OK;
     return add_etm(decoder->tree, etm, OCSD_CREATE_FLG_FULL_DECODER, &channel) && attach_memory(decoder) &&
            attach_output(decoder) &&
-           (etm->protocol < PROTOCOL_ETM4 ||
-            opencsd.dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_MON,
-                                              (void *)monitor_packet, decoder) == OCSD_OK);
+           opencsd.dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_MON,
+                                             (void *)monitor_packet, decoder) == OCSD_OK;
 }
 
 struct decoder *decoder_create(const struct etm_config *etm, const struct decoder_client *client)
 {
     pthread_mutex_lock(&library_lock);
     struct decoder *decoder = xmalloc(sizeof(*decoder));
-    *decoder = (struct decoder){.tree = opencsd.create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0), .client = *client};
+    *decoder = (struct decoder){
+        .tree = opencsd.create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0), .client = *client, .etm = etm};
     if (!decoder->tree)
         out_of_memory();
     bool connected = connect_client(decoder, etm);
@@ -177,10 +207,8 @@ void decoder_finish(struct decoder *decoder)
          OCSD_DATA_RESP_IS_WAIT(response);)
         response = command(decoder->tree, OCSD_OP_FLUSH);
     command(decoder->tree, OCSD_OP_RESET);
-    /* The only way to make OpenCSD forget the code that it has read, which may since have been unmapped. */
-    if (decoder->client.read && opencsd.dt_remove_mem_acc(decoder->tree, 0, OCSD_MEM_SPACE_ANY) == OCSD_OK &&
-        !attach_memory(decoder))
-        out_of_memory();
+    if (decoder->client.read)
+        forget_code(decoder); /* it may since have been unmapped */
 }
 
 struct packet_lister {

@@ -27,6 +27,9 @@ bool decoder_feed(struct decoder *decoder, struct bytes data);
 /* Reports what is still held back, and forgets all: the next data does not follow on from the last. */
 void decoder_finish(struct decoder *decoder);
 
+/* For a decoder that follows the code itself: as in struct decoder_ops' save(). */
+bool decoder_describe(const struct decoder *decoder, struct text *out);
+
 /* OpenCSD's name for the unit's protocol. */
 const char *decoder_name(const struct etm_config *etm);
 

@@ -1,5 +1,6 @@
 #include "decode/coresight/follower.h"
 
+#include "decode/coresight/history.h"
 #include "decode/coresight/packet.h"
 #include "decode/coresight/waypoints.h"
 
@@ -353,11 +354,8 @@ bool follower_describe(const struct follower *follower, struct text *out)
         DESCRIBE(out, follower->exception_number, follower->exception_address_kind);
     for (size_t i = 0; i < follower->pending_count; i++) {
         const ocsd_generic_trace_elem *element = &follower->pending[i];
-        const ocsd_pe_context *context = &element->context;
-        DESCRIBE(out, element->elem_type, element->timestamp, context->security_level,
-                 (uint64_t)context->exception_level, context->ctxt_id_valid,
-                 context->ctxt_id_valid ? context->context_id : 0, context->vmid_valid,
-                 context->vmid_valid ? context->vmid : 0);
+        DESCRIBE(out, element->elem_type, element->timestamp);
+        context_describe(&element->context, out);
     }
     return true;
 }

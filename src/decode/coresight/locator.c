@@ -1,11 +1,16 @@
 #include "decode/coresight/locator.h"
 
+#include <pthread.h>
+
+static pthread_mutex_t snapshot_lock = PTHREAD_MUTEX_INITIALIZER;
+
 /* In a snapshot every context sees its core's memory, on both sides of the address space. */
 static const struct task *snapshot_task(struct locator *locator)
 {
     struct cs_trace *trace = locator->trace;
     int32_t pid = snapshot_pid(locator->cpu, locator->space), tid = MAX(locator->tid, 0);
     uint64_t key = (uint64_t)pid << 32 | (uint32_t)tid;
+    pthread_mutex_lock(&snapshot_lock);
     struct task *task = hashmap_get(&trace->tasks, key);
     if (!task) {
         const struct task *core = machine_task(trace->setup->machine, pid, pid, UINT64_MAX);
@@ -14,6 +19,7 @@ static const struct task *snapshot_task(struct locator *locator)
         task->kernel = task->user;
         hashmap_put(&trace->tasks, key, task);
     }
+    pthread_mutex_unlock(&snapshot_lock);
     return task;
 }
 

@@ -127,6 +127,11 @@ static void open_decoding(struct decoding *decoding)
     /* Periods depend on the whole trace before them, which no guess can know. */
     decoding->chunk_size = builder_period(decoding) ? 0 : CHUNK_SIZE;
     decoding->warm_up = SHORTEST_WARM_UP;
+    /* Among three streams and more, perf's order of equal times depends on all that came before. */
+    bool needs_all = decoding->keeps_stacks || decoding->itrace.skip ||
+                     (decoding->perf_habits && decoding->source->streams.count > 2);
+    decoding->has_windows =
+        decoding->range_count && decoding->chunk_size && trace->shows_trace_time && !needs_all;
 }
 
 static void close_decoding(struct decoding *decoding)

@@ -279,11 +279,11 @@ static uint64_t next_slice(const void *context, uint64_t position)
                                 : MIN(previous + SLICE_SIZE, fragment->position + fragment->data.size);
 }
 
-/* False if it has met no trace yet, or some that OpenCSD follows, whose state cannot be seen. */
+/* False if it has met no trace yet, or some that cannot be decoded. */
 static bool is_model(const struct stream *stream)
 {
     vec_for_each (channel, &stream->channels)
-        if (!channel->follower || !channel->decoder)
+        if (!channel->decoder)
             return false;
     return stream->channels.count;
 }
@@ -318,9 +318,8 @@ static void imitate(struct stream *stream, const struct stream *model)
 static bool can_start_cold(const struct stream *stream)
 {
     const struct coresight_config *config = &stream->trace->config;
-    vec_for_each (etm, &config->etms)
-        if (config->snapshot || !follower_supports(etm))
-            return false;
+    if (config->snapshot)
+        return false;
     if (follows_thread(stream))
         return true;
     const struct aux_fragment *first = stream->queue->fragments.items;
@@ -349,11 +348,11 @@ static bool seek(void *context, const void *model, uint64_t position, UNUSED uns
     return true;
 }
 
-static bool confirm(void *context)
+static bool confirm(void *context, struct text *guess, UNUSED const void *before, struct bytes truth)
 {
     struct stream *stream = context;
     stream->guessing = false;
-    return !stream->spoilt;
+    return !stream->spoilt && guess->size && bytes_equal(text_bytes(guess), truth);
 }
 
 static bool describe(void *context, struct text *out)
@@ -368,7 +367,8 @@ static bool describe(void *context, struct text *out)
         if (!channel->active)
             continue;
         DESCRIBE(out, (uintptr_t)channel->etm);
-        whole &= channel->follower && follower_describe(channel->follower, out);
+        whole &= channel->follower ? follower_describe(channel->follower, out)
+                                   : decoder_describe(channel->decoder, out);
     }
     vec_for_each (cpu_decoder, &stream->cpu_decoders) {
         DESCRIBE(out, *cpu_decoder == stream->last_cpu_decoder);

@@ -1,5 +1,7 @@
 #include "decode/pt/clock.h"
 
+#include "decode/pt/scan.h"
+
 #define TSC_WRAP (UINT64_C(1) << 56)
 
 enum {
@@ -19,16 +21,10 @@ uint64_t pt_widen_tsc(uint64_t payload, uint64_t reference)
     return reference >= TSC_WRAP - ahead ? reference - (TSC_WRAP - ahead) : payload;
 }
 
-/* BASE + COUNT * RATE, rounded after each operation on every host, so that times do not depend on it. */
-static uint64_t add_scaled(uint64_t base, uint64_t count, double rate)
-{
-    volatile double product = (double)count * rate;
-    double sum = (double)base + product;
-    return sum < 0x1p64 ? (uint64_t)sum : base;
-}
-
 static uint64_t crystal_to_tsc(const struct pt_config *config, uint64_t ticks)
 {
+    if (LIKELY(ticks <= UINT32_MAX))
+        return ticks * config->ctc_numerator / config->ctc_denominator;
     uint64_t whole = ticks / config->ctc_denominator, rest = ticks % config->ctc_denominator;
     return whole * config->ctc_numerator + rest * config->ctc_numerator / config->ctc_denominator;
 }
@@ -70,9 +66,12 @@ static uint64_t count_mtc(struct pt_clock *clock, const struct pt_config *config
     return clock->crystal_base + crystal_to_tsc(config, clock->crystal_ticks);
 }
 
-static double nominal_rate(const struct pt_config *config, uint8_t ratio)
+void pt_clock_skip_periods(struct pt_clock *clock, const struct pt_config *config, uint64_t periods)
 {
-    return (double)config->base_ratio / ratio;
+    if (!clock->aligned)
+        return;
+    clock->crystal_ticks += periods << config->mtc_shift;
+    clock->last_mtc = (uint8_t)(clock->last_mtc + periods);
 }
 
 /* The length of a cycle from here to the next MTC packet that has a cycle count; 0 if it cannot be told. */
@@ -86,6 +85,8 @@ static double measure_rate(const struct pt_clock *clock, const struct pt_config 
     uint64_t cycles = 0;
     uint8_t ratio = 0;
     for (bool after_cyc = true, done = false; !done;) {
+        if (!ahead.item_size)
+            cycles += pt_sum_cycles(&ahead.next, ahead.end, &after_cyc);
         struct pt_packet packet = pt_next_packet(&ahead);
         if (PT_TYPE_BIT(packet.type) & breaks_count)
             return 0;
@@ -106,7 +107,7 @@ static double measure_rate(const struct pt_clock *clock, const struct pt_config 
     }
     double rate = cycles ? (double)(future.now - clock->now) / (double)cycles : 0;
     ratio = ratio ? ratio : pt_clock_ratio(clock);
-    return ratio && rate > nominal_rate(config, ratio) * SLOWEST_CREDIBLE_RATE ? 0 : rate;
+    return ratio && rate > pt_nominal_rate(config, ratio) * SLOWEST_CREDIBLE_RATE ? 0 : rate;
 }
 
 static void restart_cycles(struct pt_clock *clock)
@@ -115,24 +116,10 @@ static void restart_cycles(struct pt_clock *clock)
     clock->cycles = 0;
 }
 
-static bool apply_cyc(struct pt_clock *clock, const struct pt_config *config, uint64_t cycles)
-{
-    clock->cycles += cycles;
-    bool measured = clock->ticks_per_cycle > 0;
-    if (!clock->cycle_base || (!measured && !pt_clock_ratio(clock)))
-        return false;
-    double rate = measured ? clock->ticks_per_cycle : nominal_rate(config, pt_clock_ratio(clock));
-    uint64_t time = add_scaled(clock->cycle_base, clock->cycles, rate);
-    clock->now = MAX(clock->now, time);
-    return true;
-}
-
 bool pt_clock_apply(struct pt_clock *clock, const struct pt_config *config, const struct pt_packet *packet,
                     bool after_cyc, struct pt_cursor ahead)
 {
     switch (packet->type) {
-    case PT_CYC:
-        return apply_cyc(clock, config, packet->payload);
     case PT_TMA:
         apply_tma(clock, config, packet);
         return false;
@@ -157,23 +144,4 @@ bool pt_clock_apply(struct pt_clock *clock, const struct pt_config *config, cons
         clock->ticks_per_cycle = packet->type == PT_MTC ? measure_rate(clock, config, ahead) : 0;
     }
     return true;
-}
-
-void pt_cycles_restart(struct pt_cycle_counter *counter, const struct pt_clock *clock)
-{
-    counter->base_time = clock->now;
-    counter->base_total = counter->total;
-}
-
-void pt_cycles_estimate(struct pt_cycle_counter *counter, const struct pt_clock *clock,
-                        const struct pt_config *config, bool tracing)
-{
-    if (counter->exact)
-        return;
-    counter->fresh = true;
-    if (!tracing || clock->now <= counter->base_time || !config->base_ratio)
-        return;
-    double cycles_per_tick = pt_clock_ratio(clock) / (double)config->base_ratio;
-    uint64_t total = add_scaled(counter->base_total, clock->now - counter->base_time, cycles_per_tick);
-    counter->total = MAX(counter->total, total);
 }

@@ -26,27 +26,50 @@ static inline uint8_t pt_clock_ratio(const struct pt_clock *clock)
     return (uint8_t)clock->cbr;
 }
 
+/* BASE + COUNT * RATE, rounded after each operation on every host, so that times do not depend on it. */
+static ALWAYS_INLINE uint64_t pt_add_scaled(uint64_t base, uint64_t count, double rate)
+{
+    volatile double product = (double)count * rate;
+    double sum = (double)base + product;
+    return LIKELY(sum < 0x1p63) ? (uint64_t)(int64_t)sum : sum < 0x1p64 ? (uint64_t)sum : base;
+}
+
+static inline double pt_nominal_rate(const struct pt_config *config, uint8_t ratio)
+{
+    return (double)config->base_ratio / ratio;
+}
+
+/* The ticks in a cycle; negative if cycles do not tell the time. */
+static ALWAYS_INLINE double pt_clock_rate(const struct pt_clock *clock, const struct pt_config *config)
+{
+    bool measured = clock->ticks_per_cycle > 0;
+    if (!clock->cycle_base || (!measured && !pt_clock_ratio(clock)))
+        return -1;
+    return measured ? clock->ticks_per_cycle : pt_nominal_rate(config, pt_clock_ratio(clock));
+}
+
+/* Takes in a CYC packet. Returns true if that gave a reading of the time. */
+static ALWAYS_INLINE bool pt_clock_count_cycles(struct pt_clock *clock, const struct pt_config *config,
+                                                uint64_t cycles)
+{
+    clock->cycles += cycles;
+    double rate = pt_clock_rate(clock, config);
+    if (rate < 0)
+        return false;
+    uint64_t time = pt_add_scaled(clock->cycle_base, clock->cycles, rate);
+    clock->now = MAX(clock->now, time);
+    return true;
+}
+
+/* Passes over so many PERIODS of MTC packets, whose times are not needed. */
+void pt_clock_skip_periods(struct pt_clock *clock, const struct pt_config *config, uint64_t periods);
+
 /*
- * Takes in a timing packet. AFTER_CYC says that a CYC packet came just before it, and AHEAD is what follows.
- * Returns true if it was a reading of the time.
+ * Takes in any other timing packet. AFTER_CYC says that a CYC packet came just before it, and AHEAD is what
+ * follows. Returns true if it was a reading of the time.
  */
 bool pt_clock_apply(struct pt_clock *clock, const struct pt_config *config, const struct pt_packet *packet,
                     bool after_cyc, struct pt_cursor ahead);
 
 /* Widens the seven bytes of a TSC packet to the value nearest to REFERENCE. */
 uint64_t pt_widen_tsc(uint64_t payload, uint64_t reference);
-
-/* Counts the core's cycles while tracing is on: from CYC packets, or else from the time and the frequency. */
-struct pt_cycle_counter {
-    uint64_t total;
-    uint64_t base_time, base_total; /* where the estimate starts */
-    bool exact;                     /* a CYC packet has been seen */
-    bool fresh;                     /* the total belongs to the next instruction that a packet is bound to */
-};
-
-/* Restarts the estimate, when tracing is turned on or the frequency changes. */
-void pt_cycles_restart(struct pt_cycle_counter *counter, const struct pt_clock *clock);
-
-/* Brings the estimate up to the clock's time. */
-void pt_cycles_estimate(struct pt_cycle_counter *counter, const struct pt_clock *clock,
-                        const struct pt_config *config, bool tracing);

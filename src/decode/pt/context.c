@@ -50,7 +50,7 @@ uint64_t pt_moment_ticks(const struct pt_decoder *decoder, const struct pt_momen
 
 static void apply_switch(struct pt_context *context, const struct pt_switch *change)
 {
-    bool tracing = context->phase == PT_PHASE_UNKNOWN || context->phase == PT_PHASE_RUNNING;
+    bool tracing = context->phase >= PT_PHASE_UNKNOWN && context->phase <= PT_PHASE_GUESSED;
     if (change->early && tracing) {
         context->announced_tid = change->tid;
         context->phase = PT_PHASE_ANNOUNCED;
@@ -108,6 +108,16 @@ static void follow_ranges(struct pt_decoder *decoder)
         context->visible = context->sought = true;
 }
 
+uint64_t pt_context_last_calm_time(const struct pt_decoder *decoder)
+{
+    const struct decoding *decoding = decoder->trace->decoding;
+    const struct pt_context *context = &decoder->state.context;
+    if (context->range >= decoding->range_count)
+        return UINT64_MAX;
+    const struct time_range *range = &decoding->ranges[context->range];
+    return context->visible ? range->end : range->start - (range->start > 0);
+}
+
 void pt_context_advance(struct pt_decoder *decoder, uint64_t ticks)
 {
     struct pt_context *context = &decoder->state.context;
@@ -153,6 +163,10 @@ void pt_context_branch(struct pt_decoder *decoder, uint32_t flags, uint64_t targ
 {
     struct pt_context *context = &decoder->state.context;
     if (reaches_switch(decoder, flags, target)) {
+        if (context->phase == PT_PHASE_GUESSED) {
+            context->phase = PT_PHASE_RUNNING;
+            decoder->guess_mattered = true;
+        }
         if (context->phase == PT_PHASE_RUNNING)
             take_switch_early(decoder);
         else
@@ -161,8 +175,8 @@ void pt_context_branch(struct pt_decoder *decoder, uint32_t flags, uint64_t targ
         context->phase = PT_PHASE_NOT_TRACING;
     } else if (context->phase == PT_PHASE_NOT_TRACING) {
         context->phase = PT_PHASE_UNKNOWN;
-    } else if (context->phase == PT_PHASE_UNKNOWN && (flags & BRANCH_FLAG_CALL) &&
-               target == decoder->trace->plan.switch_record_address) {
+    } else if ((context->phase == PT_PHASE_UNKNOWN || context->phase == PT_PHASE_GUESSED) &&
+               (flags & BRANCH_FLAG_CALL) && target == decoder->trace->plan.switch_record_address) {
         context->phase = PT_PHASE_RUNNING;
     }
 }

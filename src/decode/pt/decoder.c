@@ -3,6 +3,7 @@
 
 #include "decode/pt/scan.h"
 #include "decode/pt/sync.h"
+#include "decode/pt/timing.h"
 
 enum {
     STEPS_PER_ITEM = 4, /* what an item counts for, toward the size of a batch */
@@ -66,6 +67,7 @@ void pt_decoder_init(struct pt_decoder *decoder, const struct pt_trace *trace, c
 void pt_decoder_free(struct pt_decoder *decoder)
 {
     vec_free(&decoder->calls);
+    vec_free(&decoder->tally_log);
 }
 
 void pt_decoder_move(struct pt_decoder *decoder, uint64_t offset)
@@ -80,13 +82,6 @@ uint64_t pt_decoder_offset(const struct pt_decoder *decoder)
 {
     const struct aux_buffer *buffer = current_buffer(decoder);
     return buffer->offset + (uint64_t)(decoder->state.cursor.next - buffer->data.data);
-}
-
-void pt_state_normalize(struct pt_state *state)
-{
-    state->clock_mark -= state->instructions;
-    state->reached_mark -= state->instructions;
-    state->instructions = 0;
 }
 
 /* Goes on to the next buffer. False if the trace ends or breaks off here. */
@@ -199,9 +194,7 @@ static void decode_some(struct pt_decoder *decoder)
     } else if (state->tnt != PT_TNT_EMPTY) {
         pt_walk_tnt_bit(decoder);
     } else {
-        /* Under a threshold, a count of cycles is only right for the packet just after it (33.3.6.3). */
-        if (decoder->trace->config.has_cycle_threshold && !state->after_cyc)
-            decoder->counts.cycles.fresh = false;
+        pt_expect_packet(decoder);
         const uint8_t *start = state->cursor.next;
         struct pt_packet packet = pt_take_packet(decoder);
         if (packet.type == PT_END)
@@ -229,6 +222,15 @@ static bool is_at(struct pt_decoder *decoder, uint64_t offset)
     return pt_decoder_offset(decoder) >= offset;
 }
 
+static void decode_fast(struct pt_decoder *decoder, uint64_t offset)
+{
+    const struct pt_state *state = &decoder->state;
+    uint64_t here = pt_decoder_offset(decoder), left = (uint64_t)(state->cursor.end - state->cursor.next);
+    if (state->sync != PT_SEEKING_PSB && state->context.sought && decoder->trace->plan.ip_only < 2 &&
+        left >= PT_LONGEST_IP_PACKET && here < offset)
+        pt_decode_fast(decoder, state->cursor.next + MIN(offset - here, left - (PT_LONGEST_IP_PACKET - 1)));
+}
+
 void pt_decode(struct pt_decoder *decoder, struct pt_lookup *lookup, struct flow_batch *batch, size_t steps,
                uint64_t offset)
 {
@@ -238,7 +240,7 @@ void pt_decode(struct pt_decoder *decoder, struct pt_lookup *lookup, struct flow
     decoder->run_open = false;
     while (state->sync < PT_CODE_MISSING &&
            batch->steps.count + batch->items.count * STEPS_PER_ITEM < steps) {
-        pt_decode_fast(decoder);
+        decode_fast(decoder, offset);
         if (is_at(decoder, offset))
             break;
         decode_some(decoder);

@@ -6,6 +6,8 @@
 #pragma once
 
 #include "decode/pt/clock.h"
+#include "decode/pt/lookup.h"
+#include "decode/pt/tally.h"
 #include "decode/pt/trace.h"
 
 enum pt_sync {
@@ -22,6 +24,7 @@ enum pt_switch_phase {
     PT_PHASE_NOT_TRACING,
     PT_PHASE_UNKNOWN, /* tracing began somewhere, perhaps in the middle of a switch */
     PT_PHASE_RUNNING,
+    PT_PHASE_GUESSED,   /* ahead of the flow: one of the two before, and so far it has not mattered which */
     PT_PHASE_ANNOUNCED, /* the record has come, and the thread changes at switch_address */
 };
 
@@ -75,9 +78,17 @@ struct pt_context {
     size_t range;
 };
 
+/* How far the count of cycles has got on its way to the samples. All false unless the plan counts them. */
+struct pt_cycle_state {
+    bool exact;     /* a CYC packet has been seen */
+    bool fresh;     /* the count belongs to the next instruction that a packet is bound to */
+    bool unreached; /* with --itrace=A: it is published once the flow is there */
+    bool untold;    /* it may have changed since a run told of it */
+};
+
 /*
- * All that a decoder carries across a PSB. Two decoders that stand before the same PSB with the same bytes
- * here, after pt_state_normalize(), go on to give the same items.
+ * All that a decoder carries across a PSB, but for its tally. Two decoders that stand before the same PSB
+ * with the same bytes here, once `instructions` is made 0, go on to give the same items.
  */
 struct pt_state {
     size_t buffer;
@@ -102,6 +113,9 @@ struct pt_state {
     uint64_t clock_mark;   /* `instructions` when the time was last read */
     uint64_t reached_time; /* the clock as it was at the last packet that the flow has reached */
     uint64_t reached_mark;
+    uint64_t period_start; /* of periodic samples, in ticks */
+    bool period_running;
+    struct pt_cycle_state cycles;
     struct pt_context context;
 };
 
@@ -109,7 +123,6 @@ enum {
     PT_MOST_EVENT_DATA = 64,
     PT_PEBS_GROUPS = 17,
     PT_PEBS_ITEMS = 32,
-    PT_LOOKUP_SIZE = 1 << 12,
 };
 
 /* What the packets of events have said. */
@@ -126,54 +139,17 @@ struct pt_payloads {
     uint64_t pebs[PT_PEBS_GROUPS][PT_PEBS_ITEMS];
 };
 
-/* Instructions and cycles as they were at the last sample of a kind that had both. */
-struct pt_ipc_mark {
-    uint64_t instructions, cycles;
-};
-
-/* What periodic samples and IPC need. It depends on the whole trace so far. */
-struct pt_counts {
-    struct pt_cycle_counter cycles;
-    uint64_t reached_cycles, exact_cycles;
-    struct pt_ipc_mark branch_mark, instruction_mark, cycle_mark;
-    uint64_t last_sample;  /* `instructions` at the last periodic sample */
-    uint64_t last_shown;   /* and at the last that was shown */
-    uint64_t period_start; /* in ticks */
-    bool period_running;
-};
-
-/* Recent targets of indirect branches. Each thread has one, for all the streams that it decodes. */
-struct pt_lookup {
-    struct pt_lookup_entry {
-        uint64_t address;
-        const struct space *space;
-        block_ref block;
-        uint32_t isa;
-        uint32_t place; /* as step_place() gives it */
-    } entries[PT_LOOKUP_SIZE];
-};
-
-static inline struct pt_lookup_entry *pt_lookup_entry(struct pt_lookup *lookup, uint64_t address)
-{
-    return &lookup->entries[(address ^ address >> 12) % PT_LOOKUP_SIZE];
-}
-
-/* Where ADDRESS led to before, or NULL. */
-static inline const struct pt_lookup_entry *
-pt_lookup_find(struct pt_lookup *lookup, const struct space *space, uint32_t isa, uint64_t address)
-{
-    const struct pt_lookup_entry *entry = pt_lookup_entry(lookup, address);
-    return entry->address == address && entry->space == space && entry->isa == isa && entry->block ? entry
-                                                                                                   : NULL;
-}
-
 struct pt_decoder {
     const struct pt_trace *trace;
     const struct aux_queue *queue;
     const struct pt_cpu *cpu; /* may be NULL */
     struct pt_state state;
-    struct pt_counts counts;
     struct pt_payloads payloads;
+
+    struct pt_tally tally;
+    VEC(struct pt_tally_entry) tally_log;
+    uint64_t uncounted_cycles;
+    uint64_t last_sample; /* `instructions` at the last periodic sample */
 
     /* The calls that a compressed return can match (Intel SDM 33.4.2.2), and how many predate the task. */
     VEC(step_t) calls;
@@ -184,7 +160,10 @@ struct pt_decoder {
     size_t origin_link;
     const struct block *ending; /* whose branch turned tracing off, until it is on again; or NULL */
     const struct image *missing_image;
+    bool has_moved;        /* to a PSB that it has not read yet, with guesses at what came before */
     uint8_t guessed_phase; /* enum pt_switch_phase, if tracing is on at the PSB that it has moved to */
+    bool is_ahead;         /* it began with a guess that is not confirmed yet */
+    bool guess_mattered;   /* PT_PHASE_GUESSED has been taken for PT_PHASE_RUNNING */
 
     /* Only while pt_decode() runs. */
     struct flow_batch *batch;
@@ -227,9 +206,6 @@ uint64_t pt_decoder_offset(const struct pt_decoder *decoder);
 void pt_decode(struct pt_decoder *decoder, struct pt_lookup *lookup, struct flow_batch *batch, size_t steps,
                uint64_t offset);
 
-/* Makes the instruction counts relative, so that they no longer depend on where decoding began. */
-void pt_state_normalize(struct pt_state *state);
-
 /* The next packet other than padding. PT_END if the data ends or breaks off, which the state then shows. */
 struct pt_packet pt_take_packet(struct pt_decoder *decoder);
 
@@ -271,9 +247,6 @@ void pt_change_mode(struct pt_decoder *decoder, struct pt_moment *moment);
 /* Continues the flow at an address that no link leads to. */
 void pt_jump(struct pt_decoder *decoder, uint64_t ip);
 
-/* Sets a link of ORIGIN, a step in the current maps, if that can and may be done. Says whether it did. */
-bool pt_make_link(struct pt_decoder *decoder, step_t origin, size_t link);
-
 /* Each follows the code as far as a packet says, and reports an error if the two disagree. */
 void pt_walk_tnt_bit(struct pt_decoder *decoder);
 void pt_walk_tip(struct pt_decoder *decoder, uint64_t target, bool ends_trace);
@@ -282,11 +255,37 @@ bool pt_walk_to(struct pt_decoder *decoder, uint64_t ip);
 /* Reports MOMENT, together with the instruction at the current address if that is no branch. */
 void pt_walk_one(struct pt_decoder *decoder, struct pt_moment moment);
 
+/* Reports the error behind PT_CODE_MISSING. All items before it, of all streams, must have been merged. */
+void pt_resolve_missing_code(struct pt_decoder *decoder);
+
+/* successors.c */
+
+static inline bool pt_needs_no_packet(const struct block *block)
+{
+    return block->exit >= EXIT_FALL && block->exit <= EXIT_CALL;
+}
+
+/* The link by which such a block is left. */
+static inline size_t pt_direct_link(const struct block *block)
+{
+    return block->exit == EXIT_FALL ? LINK_NEXT : LINK_TAKEN;
+}
+
+/* True if BLOCK jumps over the signature with which programs write a value as 64 TNT bits. */
+bool pt_emulates_ptwrite(const struct block *block);
+
+/* In the current maps; or NULL. */
+const struct mapping *pt_mapping_at(const struct pt_decoder *decoder, uint64_t address);
+
 /* True if the code at ADDRESS can be read. */
 bool pt_has_code(const struct pt_decoder *decoder, uint64_t address);
 
-/* Reports the error behind PT_CODE_MISSING. All items before it, of all streams, must have been merged. */
-void pt_resolve_missing_code(struct pt_decoder *decoder);
+/* The step at the current address, or 0. */
+step_t pt_find_step(struct pt_decoder *decoder);
+
+/* For the fast path, and none where it must stop: the block at ADDRESS in SPACE, and that after ORIGIN. */
+struct pt_target pt_find_target(struct pt_decoder *decoder, const struct space *space, uint64_t address);
+struct pt_target pt_find_successor(struct pt_decoder *decoder, step_t origin, size_t link);
 
 /* missing_file.c; only on the query's thread, but for pt_missing_file_is_known() */
 
@@ -301,8 +300,11 @@ void pt_count_missing_file(struct pt_decoder *decoder, const struct image *image
 
 /* fast_path.c */
 
-/* Decodes short TNT and TIP packets for as long as nothing but steps comes of them. */
-void pt_decode_fast(struct pt_decoder *decoder);
+/*
+ * Decodes the common packets that start before END, for as long as nothing but steps and times comes of them.
+ * The longest IP packet must fit at any place before END.
+ */
+void pt_decode_fast(struct pt_decoder *decoder, const uint8_t *end);
 
 /* emit.c */
 
@@ -311,8 +313,26 @@ void pt_emit(struct pt_decoder *decoder, struct pt_moment moment);
 /* Counts the instructions of MOMENT's block and reports them. */
 void pt_execute(struct pt_decoder *decoder, struct pt_moment moment);
 
-/* Adds the COUNT steps just past the end of the batch's array to the open run. */
+static inline bool pt_wants_steps(const struct pt_decoder *decoder)
+{
+    const struct pt_plan *plan = &decoder->trace->plan;
+    return plan->steps && (decoder->state.context.visible || plan->hides);
+}
+
+/* Adds the COUNT steps just past the end of the batch's array to the open run. Steps must be wanted. */
 void pt_commit_steps(struct pt_decoder *decoder, size_t count, uint64_t next_address);
+
+/* The enum branch_flag bits that all instructions have in the current state. */
+uint32_t pt_state_flags(const struct pt_decoder *decoder);
+
+/* Makes the next step the first of a run that tells of cycles. INSTRUCTIONS count up to its sample. */
+void pt_begin_run_with_ipc(struct pt_decoder *decoder, uint64_t instructions);
+
+/* Shows the time that the flow has reached, which changes nothing else about the context. */
+void pt_advance_calmly(struct pt_decoder *decoder);
+
+/* With coarse times: brings the context's time and order, and the last item's, up to its ticks. */
+void pt_retime(struct pt_decoder *decoder);
 
 /* An item with the current thread and time. */
 struct flow_item pt_item(const struct pt_decoder *decoder, enum flow_kind kind, uint32_t flags);
@@ -337,6 +357,9 @@ uint64_t pt_estimated_ticks(const struct pt_decoder *decoder);
 /* Moves the context to a time, and with it to that time's thread and range. */
 void pt_context_advance(struct pt_decoder *decoder, uint64_t ticks);
 
+/* The last time at which the flow is as visible as it is now. */
+uint64_t pt_context_last_calm_time(const struct pt_decoder *decoder);
+
 /* Finds the task for the context's order. */
 void pt_context_refresh(struct pt_decoder *decoder);
 
@@ -351,8 +374,14 @@ void pt_context_settle_switch(struct pt_decoder *decoder, enum pt_switch_phase p
 /* How many instructions can run from here with no need of pt_count_periodically(). */
 uint64_t pt_instructions_before_sample(struct pt_decoder *decoder);
 
+/* Takes it that the present period of time has had its sample. */
+void pt_join_period(struct pt_decoder *decoder, bool running);
+
 /* Counts STEP's instructions, and reports the samples within it. True if its last instruction is one. */
 bool pt_count_periodically(struct pt_decoder *decoder, step_t step);
+
+/* For a walk that ends before its first instruction. As in perf, that too can begin a period of time. */
+void pt_count_nothing(struct pt_decoder *decoder);
 
 /* Counts the instruction at an error. If it is a sample, that sample is lost. */
 void pt_count_unshown(struct pt_decoder *decoder);
@@ -360,9 +389,6 @@ void pt_count_unshown(struct pt_decoder *decoder);
 /* Adds the FLOW_INSTRUCTION and FLOW_CYCLES events for a sample. HAS_IPC says that the cycles are current. */
 void pt_add_periodic_samples(struct pt_decoder *decoder, struct flow_event event, uint32_t flags,
                              bool has_ipc);
-
-/* Gives EVENT the instructions and cycles since MARK, if any cycles have passed. */
-void pt_take_ipc(struct pt_decoder *decoder, struct pt_ipc_mark *mark, struct flow_event *event);
 
 /* synth.c and pebs.c */
 

@@ -1,5 +1,5 @@
 /* Turns the moments of the flow into runs and events. */
-#include "decode/pt/decoder.h"
+#include "decode/pt/timing.h"
 
 enum {
     /* Runs are units of work for rendering threads, so they must not grow without end. */
@@ -9,19 +9,26 @@ enum {
     SINGULAR_FLAGS = BRANCH_FLAG_TRACE_END | BRANCH_FLAG_INTR_TOGGLE,
 };
 
-struct flow_item pt_item(const struct pt_decoder *decoder, enum flow_kind kind, uint32_t flags)
+/* Field by field, as a copy of a whole item that has just been put together would stall. */
+static ALWAYS_INLINE void set_context(struct flow_item *item, const struct pt_decoder *decoder,
+                                      enum flow_kind kind, uint32_t flags)
 {
     const struct pt_context *context = &decoder->state.context;
-    return (struct flow_item){
-        .order = context->order,
-        .time = context->time,
-        .task = context->task,
-        .cpu = decoder->queue->cpu,
-        .epoch = decoder->state.epoch,
-        .flags = (uint16_t)flags,
-        .kind = (uint8_t)kind,
-        .hidden = decoder->trace->plan.hides && !context->visible,
-    };
+    item->order = context->order;
+    item->time = context->time;
+    item->task = context->task;
+    item->cpu = decoder->queue->cpu;
+    item->epoch = decoder->state.epoch;
+    item->flags = (uint16_t)flags;
+    item->kind = (uint8_t)kind;
+    item->hidden = decoder->trace->plan.hides && !context->visible;
+}
+
+struct flow_item pt_item(const struct pt_decoder *decoder, enum flow_kind kind, uint32_t flags)
+{
+    struct flow_item item = {0};
+    set_context(&item, decoder, kind, flags);
+    return item;
 }
 
 /* The flag for interrupts being off, as they were before any change that FLAGS tells of. */
@@ -36,24 +43,23 @@ static uint32_t run_flags(const struct pt_decoder *decoder, uint32_t flags)
     return flags | interrupt_flag(decoder, flags) | (decoder->state.in_transaction ? BRANCH_FLAG_IN_TX : 0U);
 }
 
-static void open_run(struct pt_decoder *decoder, uint32_t flags)
+uint32_t pt_state_flags(const struct pt_decoder *decoder)
 {
-    struct flow_item item = pt_item(decoder, FLOW_RUN, run_flags(decoder, flags));
-    item.run.first = (uint32_t)decoder->batch->steps.count;
-    vec_push(&decoder->batch->items, item);
-    decoder->run_open = true;
+    return run_flags(decoder, 0);
 }
 
-static bool wants_steps(const struct pt_decoder *decoder)
+static ALWAYS_INLINE void open_run(struct pt_decoder *decoder, uint32_t flags)
 {
-    const struct pt_plan *plan = &decoder->trace->plan;
-    return plan->steps && (decoder->state.context.visible || plan->hides);
+    struct flow_batch *batch = decoder->batch;
+    vec_reserve(&batch->items, 1);
+    struct flow_item *item = &batch->items.items[batch->items.count++];
+    set_context(item, decoder, FLOW_RUN, run_flags(decoder, flags));
+    item->run = (struct flow_run){.first = (uint32_t)batch->steps.count};
+    decoder->run_open = true;
 }
 
 void pt_commit_steps(struct pt_decoder *decoder, size_t count, uint64_t next_address)
 {
-    if (!wants_steps(decoder))
-        return;
     if (!decoder->run_open)
         open_run(decoder, 0);
     struct flow_run *run = &vec_last(&decoder->batch->items)->run;
@@ -63,16 +69,36 @@ void pt_commit_steps(struct pt_decoder *decoder, size_t count, uint64_t next_add
     decoder->run_open = run->count < LONGEST_RUN;
 }
 
-static void add_step(struct pt_decoder *decoder, const struct pt_moment *moment)
+/* Gives the batch's last item the instructions and cycles since the last of KIND. */
+static void tell_ipc(struct pt_decoder *decoder, enum pt_ipc_kind kind, uint64_t instructions)
 {
-    if (!wants_steps(decoder))
+    pt_count(decoder, PT_TALLY_IPC, instructions, (uint8_t)kind);
+    if ((kind == PT_IPC_OF_INSTRUCTIONS) == decoder->trace->plan.every_instruction)
+        decoder->state.cycles.untold = false;
+}
+
+void pt_begin_run_with_ipc(struct pt_decoder *decoder, uint64_t instructions)
+{
+    if (!decoder->run_open || vec_last(&decoder->batch->items)->run.count)
+        open_run(decoder, 0);
+    tell_ipc(decoder, decoder->trace->plan.every_instruction ? PT_IPC_OF_INSTRUCTIONS : PT_IPC_OF_BRANCHES,
+             instructions);
+}
+
+static void add_step(struct pt_decoder *decoder, const struct pt_moment *moment, bool has_ipc)
+{
+    if (!pt_wants_steps(decoder))
         return;
     bool taken = moment->happenings & PT_ON_BRANCH, singular = moment->flags & SINGULAR_FLAGS;
-    step_t bits = !taken ? 0 : decoder->trace->plan.branch_events ? STEP_TAKEN | STEP_QUIET : STEP_TAKEN;
+    step_t step = moment->step | (taken ? STEP_TAKEN : 0);
     if (singular)
         open_run(decoder, moment->flags);
+    if (has_ipc && pt_step_tells_ipc(decoder, step, run_flags(decoder, moment->flags))) {
+        unsigned after_sample = decoder->trace->plan.every_instruction ? step_block(step)->count - 1U : 0;
+        pt_begin_run_with_ipc(decoder, decoder->state.instructions - after_sample);
+    }
     vec_reserve(&decoder->batch->steps, 1);
-    decoder->batch->steps.items[decoder->batch->steps.count] = moment->step | bits;
+    decoder->batch->steps.items[decoder->batch->steps.count] = step;
     pt_commit_steps(decoder, 1, taken ? moment->to : step_end(moment->step));
     decoder->run_open &= !singular;
 }
@@ -84,30 +110,9 @@ static void add_event(struct pt_decoder *decoder, enum flow_kind kind, uint32_t 
     decoder->run_open = false;
 }
 
-/* The flow has caught up with the packets, so the time that they have told is now the flow's. */
-static void catch_up(struct pt_decoder *decoder)
-{
-    decoder->state.reached_time = decoder->state.clock.now;
-    decoder->state.reached_mark = decoder->state.clock_mark;
-    decoder->counts.reached_cycles = decoder->counts.cycles.total;
-}
-
-/* Says whether the count of cycles is that of MOMENT. */
-static bool settle_cycles(struct pt_decoder *decoder, const struct pt_moment *moment)
-{
-    struct pt_counts *counts = &decoder->counts;
-    bool fresh = counts->cycles.fresh && !moment->ahead;
-    if (fresh) {
-        counts->exact_cycles = counts->cycles.total;
-        counts->cycles.fresh = false;
-    }
-    return fresh || !counts->cycles.exact || decoder->trace->decoding->itrace.approximate_ipc;
-}
-
 static void add_samples(struct pt_decoder *decoder, const struct pt_moment *moment, uint32_t flags,
                         bool has_ipc)
 {
-    const struct pt_trace *trace = decoder->trace;
     struct flow_event event = {
         .from = moment->from, .to = moment->to, .block = step_block_if_any(moment->step)};
     if (moment->happenings & BEFORE_SAMPLES)
@@ -115,18 +120,18 @@ static void add_samples(struct pt_decoder *decoder, const struct pt_moment *mome
     if (moment->happenings & PT_ON_SAMPLE)
         pt_add_periodic_samples(decoder, event, flags, has_ipc);
     if (moment->step && !moment->partial)
-        add_step(decoder, moment);
+        add_step(decoder, moment, has_ipc);
     if (moment->happenings & PT_ON_TRANSACTION)
         add_event(decoder, FLOW_TRANSACTION, flags, &event);
     if (moment->happenings & PT_ON_PTWRITE)
         pt_add_synth(decoder, moment, flags, PT_ON_PTWRITE);
-    if ((moment->happenings & PT_ON_BRANCH) && (!moment->step || trace->plan.branch_events)) {
+    if ((moment->happenings & PT_ON_BRANCH) && !moment->step) {
         /* perf shows the start of the trace with the instruction that ended it before. */
         if (!moment->from && decoder->state.last_flags)
             event.block = decoder->ending;
-        if (has_ipc && branch_passes(itrace_branch_filter(&trace->decoding->itrace), flags))
-            pt_take_ipc(decoder, &decoder->counts.branch_mark, &event);
         add_event(decoder, FLOW_BRANCH, flags, &event);
+        if (has_ipc && branch_passes(decoder->trace->plan.branch_filter, flags))
+            tell_ipc(decoder, PT_IPC_OF_BRANCHES, decoder->state.instructions);
     }
 }
 
@@ -144,20 +149,46 @@ static uint32_t moment_flags(const struct pt_decoder *decoder, const struct pt_m
 }
 
 /* Even a moment that shows nothing decides which stream is first when two have the same time. */
-static void mark_order(struct pt_decoder *decoder, uint64_t before)
+static ALWAYS_INLINE void mark_order(struct pt_decoder *decoder, uint64_t before)
 {
     if (before != decoder->state.context.order && decoder->trace->decoding->stream_count > 1)
         open_run(decoder, 0);
+}
+
+static ALWAYS_INLINE void settle_time(struct pt_decoder *decoder, uint64_t ticks)
+{
+    struct pt_context *context = &decoder->state.context;
+    context->ticks = ticks;
+    context->time = tsc_to_time(&decoder->trace->config.scale, ticks);
+    context->order = MAX(context->order, ticks);
+}
+
+void pt_advance_calmly(struct pt_decoder *decoder)
+{
+    uint64_t order = decoder->state.context.order;
+    settle_time(decoder, decoder->state.reached_time);
+    decoder->run_open = false;
+    if (decoder->trace->plan.coarse_times)
+        open_run(decoder, 0);
+    else
+        mark_order(decoder, order);
+}
+
+void pt_retime(struct pt_decoder *decoder)
+{
+    settle_time(decoder, decoder->state.context.ticks);
+    vec_last(&decoder->batch->items)->time = decoder->state.context.time;
+    vec_last(&decoder->batch->items)->order = decoder->state.context.order;
 }
 
 void pt_emit(struct pt_decoder *decoder, struct pt_moment moment)
 {
     struct pt_state *state = &decoder->state;
     if (!moment.ahead)
-        catch_up(decoder);
+        pt_catch_up(decoder);
     if ((moment.happenings & PT_ON_PSB) && state->clock.last_tsc)
         state->reached_time = state->clock.last_tsc;
-    bool has_ipc = decoder->trace->plan.counts_cycles && settle_cycles(decoder, &moment);
+    bool has_ipc = pt_settle_cycles(decoder, moment.ahead);
 
     uint64_t order = state->context.order;
     if (decoder->trace->config.timed)
@@ -187,12 +218,11 @@ void pt_emit(struct pt_decoder *decoder, struct pt_moment moment)
 /* True if the last instruction of MOMENT's block is shown with another time or state than those before it. */
 static bool exit_differs(const struct pt_decoder *decoder, const struct pt_moment *moment)
 {
-    const struct pt_state *state = &decoder->state;
     const struct block *block = step_block(moment->step);
-    if (moment->flags & SINGULAR_FLAGS)
+    if ((moment->flags & SINGULAR_FLAGS) || (!moment->ahead && pt_packet_brings_news(decoder)))
         return true;
     return decoder->trace->config.timed && !moment->ahead &&
-           (state->clock.now > state->context.ticks || block->exit == EXIT_OTHER ||
+           (block->exit == EXIT_OTHER ||
             (block->segment->kernel && block->indirect &&
              !machine_is_kernel_address(decoder->trace->setup->machine, moment->to)));
 }
@@ -225,10 +255,10 @@ void pt_execute(struct pt_decoder *decoder, struct pt_moment moment)
     }
     /* No sample is made here, so a new time shows only from the next one on. */
     if (!moment.ahead) {
-        catch_up(decoder);
-        decoder->counts.cycles.fresh = false;
+        pt_catch_up(decoder);
+        state->cycles.fresh = false;
     }
-    add_step(decoder, &moment);
+    add_step(decoder, &moment, false);
 }
 
 /*
@@ -275,8 +305,9 @@ void pt_fail(struct pt_decoder *decoder, enum pt_gap gap, enum pt_sync resume)
 {
     struct pt_state *state = &decoder->state;
     const struct pt_config *config = &decoder->trace->config;
-    catch_up(decoder);
-    decoder->counts.exact_cycles = decoder->counts.cycles.total;
+    pt_catch_up(decoder);
+    if (decoder->trace->plan.counts_cycles)
+        pt_publish_cycles(decoder);
     if (state->context.phase != PT_PHASE_OFF &&
         machine_is_kernel_address(decoder->trace->setup->machine, state->ip))
         pt_context_settle_switch(decoder,

@@ -131,7 +131,7 @@ static struct pt_packet parse(const uint8_t *start, size_t left, uint8_t item_si
         return parse_extended(start, left);
     case 0x19:
         return with_layout((struct packet_layout){PT_TSC, 8, 1, 7}, start, left);
-    case 0x59:
+    case PT_MTC_HEADER:
         return with_layout((struct packet_layout){PT_MTC, 2, 1, 1}, start, left);
     case 0x99:
         return parse_mode(start, left);
@@ -143,8 +143,8 @@ static struct pt_packet parse(const uint8_t *start, size_t left, uint8_t item_si
     if (header & 2)
         return parse_cyc(start, left);
     static const uint8_t ip_types[32] = {
-        [0x01] = PT_TIP_PGD, [0x0d] = PT_TIP, [0x11] = PT_TIP_PGE, [0x1d] = PT_FUP};
-    return parse_ip(ip_types[header & 0x1f], start, left);
+        [0x01] = PT_TIP_PGD, [PT_TIP_HEADER] = PT_TIP, [0x11] = PT_TIP_PGE, [0x1d] = PT_FUP};
+    return parse_ip(ip_types[header & PT_IP_HEADER_MASK], start, left);
 }
 
 struct pt_packet pt_read_packet(struct pt_cursor *cursor)

@@ -55,7 +55,11 @@ enum pt_type {
 
 enum {
     PT_PSB_SIZE = 16,
+    PT_MTC_SIZE = 2,
     PT_LONGEST_IP_PACKET = 9,
+    PT_MTC_HEADER = 0x59,
+    PT_TIP_HEADER = 0x0d,
+    PT_IP_HEADER_MASK = 0x1f, /* the rest is an enum pt_ip_form */
     /* The bits of a MODE packet's payload. */
     PT_MODE_CS_L = 1,
     PT_MODE_CS_D = 2,
@@ -99,6 +103,14 @@ struct pt_packet pt_read_packet(struct pt_cursor *cursor);
 
 /* Like pt_read_packet(), but passes over padding. */
 struct pt_packet pt_next_packet(struct pt_cursor *cursor);
+
+/* The size of the CYC packet at START, if it is one of at most two bytes; else 0. Reads two bytes. */
+static ALWAYS_INLINE size_t pt_read_short_cyc(const uint8_t *start, uint64_t *cycles)
+{
+    uint64_t first = start[0], is_long = first >> 2 & 1, second = start[1] & -is_long;
+    *cycles = first >> 3 | second << 4;
+    return (first & 3) == 3 && !(second & 1) ? 1 + is_long : 0;
+}
 
 /* The address in an IP packet of the given FORM, which must not be suppressed. */
 static inline uint64_t pt_expand_ip(unsigned form, uint64_t payload, uint64_t last_ip)

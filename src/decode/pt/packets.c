@@ -1,15 +1,10 @@
 /* What the packets that steer the flow mean (Intel SDM 33.4.2). */
-#include "decode/pt/decoder.h"
+#include "decode/pt/timing.h"
 
 enum {
     /* How far after a PSB a TIP.PGE can come and show that the PSB's FUP was sent with tracing off. */
     PGE_WINDOW = 6,
 };
-
-static bool is_mapped(const struct pt_decoder *decoder, uint64_t address)
-{
-    return machine_mapping(decoder->trace->setup->machine, decoder->state.context.task, address);
-}
 
 uint64_t pt_packet_ip(struct pt_decoder *decoder, const struct pt_packet *packet)
 {
@@ -30,7 +25,7 @@ uint64_t pt_packet_ip(struct pt_decoder *decoder, const struct pt_packet *packet
      * the last one and libipt takes zero, so the maps decide.
      */
     if (state->overflowed &&
-        !is_mapped(decoder, pt_expand_ip(packet->detail, packet->payload, state->last_ip)))
+        !pt_mapping_at(decoder, pt_expand_ip(packet->detail, packet->payload, state->last_ip)))
         state->last_ip = 0;
     state->has_last_ip = true;
     return state->last_ip = pt_expand_ip(packet->detail, packet->payload, state->last_ip);
@@ -40,9 +35,9 @@ void pt_set_tracing(struct pt_decoder *decoder, bool tracing)
 {
     decoder->state.tracing = tracing;
     if (tracing)
-        pt_cycles_restart(&decoder->counts.cycles, &decoder->state.clock);
+        pt_restart_cycles(decoder);
     else
-        decoder->counts.period_running = false;
+        decoder->state.period_running = false;
 }
 
 void pt_change_mode(struct pt_decoder *decoder, struct pt_moment *moment)
@@ -59,44 +54,11 @@ void pt_change_mode(struct pt_decoder *decoder, struct pt_moment *moment)
     state->mode = state->next_mode;
 }
 
-static void count_cycles(struct pt_decoder *decoder, const struct pt_packet *packet, bool read_time,
-                         bool in_psb)
-{
-    struct pt_state *state = &decoder->state;
-    struct pt_cycle_counter *cycles = &decoder->counts.cycles;
-    const struct pt_config *config = &decoder->trace->config;
-    if (packet->type == PT_CYC) {
-        cycles->exact = cycles->fresh = true;
-        cycles->total += state->tracing ? packet->payload : 0;
-    } else if (packet->type == PT_TMA && state->clock.aligned && state->tracing && !in_psb) {
-        /* The core has been asleep, which is when a TMA packet comes outside a PSB. */
-        pt_cycles_restart(cycles, &state->clock);
-    } else if (packet->type == PT_TMA ? state->clock.aligned : packet->type == PT_MTC && read_time) {
-        pt_cycles_estimate(cycles, &state->clock, config, state->tracing);
-    }
-}
-
-static void absorb_timing(struct pt_decoder *decoder, const struct pt_packet *packet, bool in_psb)
-{
-    struct pt_state *state = &decoder->state;
-    uint8_t ratio = pt_clock_ratio(&state->clock);
-    bool read_time =
-        pt_clock_apply(&state->clock, &decoder->trace->config, packet, state->after_cyc, state->cursor);
-    state->after_cyc = packet->type == PT_CYC;
-    if (read_time)
-        state->clock_mark = state->instructions;
-    if (!decoder->trace->plan.counts_cycles)
-        return;
-    if (ratio != pt_clock_ratio(&state->clock) && state->tracing)
-        pt_cycles_restart(&decoder->counts.cycles, &state->clock);
-    count_cycles(decoder, packet, read_time, in_psb);
-}
-
 bool pt_absorb(struct pt_decoder *decoder, const struct pt_packet *packet)
 {
     struct pt_state *state = &decoder->state;
     if (PT_TYPE_BIT(packet->type) & PT_TIMING_TYPES) {
-        absorb_timing(decoder, packet, false);
+        pt_absorb_timing(decoder, packet, false);
     } else if (packet->type == PT_MODE_EXEC) {
         state->next_mode.isa = packet->payload & PT_MODE_CS_L   ? ISA_X86_64
                                : packet->payload & PT_MODE_CS_D ? ISA_X86_32
@@ -157,7 +119,7 @@ bool pt_read_psb(struct pt_decoder *decoder, uint64_t *ip)
             state->tracing = true;
             *ip = pt_packet_ip(decoder, &packet);
         } else if (PT_TYPE_BIT(packet.type) & PT_TIMING_TYPES) {
-            absorb_timing(decoder, &packet, true);
+            pt_absorb_timing(decoder, &packet, true);
         } else if (!pt_absorb(decoder, &packet)) {
             if (packet.type == PT_OVF)
                 on_overflow(decoder);

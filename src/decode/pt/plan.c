@@ -6,6 +6,8 @@
 
 enum {
     CHUNK_SIZE = 32 << 10, /* of trace that is turned into steps */
+    RUN_IN = 512,          /* holds a few MTC packets, at the period that perf chooses */
+    USUAL_MTC_SHIFT = 3,
 };
 
 static void add_synth_event(struct pt_trace *trace, struct decoding *decoding, enum pt_synth kind,
@@ -55,7 +57,9 @@ static void choose_period(struct pt_trace *trace)
         period = tsc_ticks_in(&trace->config.scale, period);
     plan->period_in_ticks = period && itrace->period_unit != PERIOD_INSTRUCTIONS;
     plan->period = plan->period_in_ticks ? UINT64_C(1) << (63 - __builtin_clzll(period)) : MAX(period, 1);
-    plan->every_instruction = itrace_every_instruction(itrace) && !plan->counts_cycles && !plan->ip_only;
+    /* A run can tell of cycles for only one kind of sample. */
+    plan->every_instruction = itrace_every_instruction(itrace) && !plan->ip_only &&
+                              !(plan->counts_cycles && (itrace->cycles || itrace->branches));
     if (plan->every_instruction)
         plan->period = 0;
 }
@@ -84,6 +88,15 @@ static void find_context_switch(struct pt_trace *trace)
         kernel_function(trace, tracepoint ? "perf_trace_sched_switch" : "__perf_event_task_sched_out", false);
 }
 
+/* False if the places of samples depend on the whole trace before them, or if seeks need the tally. */
+static bool can_be_cut(const struct pt_trace *trace)
+{
+    const struct pt_plan *plan = &trace->plan;
+    if (plan->ip_only || trace->decoding->itrace.cycles || (plan->period > 1 && !plan->period_in_ticks))
+        return false;
+    return !trace->decoding->checkpoints || !(plan->period || plan->counts_cycles);
+}
+
 void pt_make_plan(struct pt_trace *trace, struct decoding *decoding)
 {
     decoding->itrace = itrace_or_default(decoding->itrace);
@@ -93,18 +106,29 @@ void pt_make_plan(struct pt_trace *trace, struct decoding *decoding)
     /* Without TNT packets the code cannot be followed. */
     plan->ip_only = MAX(itrace->quick, trace->config.traces_branches && !trace->config.traces_tnt ? 1U : 0U);
     plan->counts_cycles = decoding->wants_ipc || itrace->cycles;
-    plan->branch_events = decoding->wants_ipc;
+    plan->approximates_ipc = itrace->approximate_ipc;
+    plan->branch_filter = itrace->branches && decoding->wants_ipc ? itrace_branch_filter(itrace) : 0;
     plan->hides = decoding->true_stacks && decoding->range_count;
     choose_period(trace);
     plan->steps =
         plan->every_instruction || decoding->wants_runs || itrace->branches || decoding->keeps_stacks;
     decoding->samples_are_events = !plan->every_instruction;
-    /* Periods and cycle counts depend on the whole trace before them, which no guess can know. */
-    if (!plan->period && !plan->counts_cycles && !plan->ip_only)
-        decoding->chunk_size = plan->steps ? CHUNK_SIZE : 4 * CHUNK_SIZE;
-    decoding->warm_up = 1;
+    plan->runs_have_ipc = decoding->wants_ipc && (plan->every_instruction || itrace->branches);
+    if (can_be_cut(trace))
+        decoding->chunk_size = plan->steps || plan->period ? CHUNK_SIZE : 4 * CHUNK_SIZE;
+    /* Cycles tell the time anew from each MTC packet on. */
+    bool rare_mtcs = trace->config.has_cycles && trace->config.mtc_shift > USUAL_MTC_SHIFT;
+    decoding->run_in = rare_mtcs ? 8 * RUN_IN : RUN_IN;
     /* Once counting cycles has put the clock ahead of the time stamps, it can stay ahead. */
     decoding->remembers = trace->config.has_cycles;
     find_context_switch(trace);
     add_events(trace, decoding);
+    bool only_gaps = !plan->steps && !plan->period && !itrace->transactions &&
+                     !decoding->synth_events.count && !trace->pebs_event && !decoding->perf_habits;
+    decoding->coarse_times = plan->coarse_times =
+        (decoding->only_counts || only_gaps) && !plan->counts_cycles;
+    plan->splits_blocks = plan->every_instruction && !plan->coarse_times;
+    plan->marks_cycles = trace->config.has_cycles && trace->config.timed && !plan->counts_cycles &&
+                         !plan->splits_blocks && !plan->period_in_ticks;
+    plan->times_only_calls = decoding->shows_only_calls && !plan->coarse_times;
 }

@@ -2,6 +2,8 @@
 
 #include "decode/pt/packet.h"
 
+#include <endian.h>
+
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -96,4 +98,85 @@ const uint8_t *pt_find_last_psb(const uint8_t *start, const uint8_t *end)
         return end - PT_PSB_SIZE;
     }
     return NULL;
+}
+
+uint64_t pt_count_mtcs_portable(const uint8_t **next, const uint8_t *end, uint8_t last)
+{
+    uint64_t periods = 0;
+    const uint8_t *at = *next;
+    for (; at < end && (!*at || *at == PT_MTC_HEADER); at++) {
+        if (*at) {
+            periods += (uint8_t)(at[1] - last - 1) + 1U;
+            last = *++at;
+        }
+    }
+    *next = at;
+    return periods;
+}
+
+#ifdef __x86_64__
+/*
+ * Passes over whole vectors that hold only padding and MTC packets that each follow on from the one before,
+ * and returns how many of those. A payload that looks like a header stops it.
+ */
+static uint64_t count_regular_mtcs(const uint8_t **next, const uint8_t *end, uint8_t last)
+{
+    uint64_t periods = 0;
+    for (const uint8_t *at = *next; end - at >= 16; *next = at) {
+        __m128i bytes = _mm_loadu_si128((const void *)at);
+        __m128i headers = _mm_cmpeq_epi8(bytes, _mm_set1_epi8(PT_MTC_HEADER));
+        __m128i payloads = _mm_slli_si128(headers, 1), counts = _mm_sub_epi8(_mm_setzero_si128(), payloads);
+        counts = _mm_add_epi8(counts, _mm_slli_si128(counts, 1));
+        counts = _mm_add_epi8(counts, _mm_slli_si128(counts, 2));
+        counts = _mm_add_epi8(counts, _mm_slli_si128(counts, 4));
+        counts = _mm_add_epi8(counts, _mm_slli_si128(counts, 8));
+        __m128i expected =
+            _mm_and_si128(payloads, _mm_add_epi8(counts, _mm_set1_epi8((char)(last + periods))));
+        __m128i right = _mm_or_si128(_mm_cmpeq_epi8(bytes, expected), headers);
+        if (_mm_movemask_epi8(_mm_andnot_si128(_mm_and_si128(headers, payloads), right)) != 0xffff)
+            break;
+        periods += (unsigned)_mm_extract_epi16(counts, 7) >> 8;
+        at += 16 - (at[15] == PT_MTC_HEADER);
+    }
+    return periods;
+}
+#endif
+
+uint64_t pt_count_mtcs(const uint8_t **next, const uint8_t *end, uint8_t last)
+{
+    uint64_t periods = 0;
+    for (const uint8_t *stop = *next; *next >= stop && *next < end;) {
+#ifdef __x86_64__
+        periods += count_regular_mtcs(next, end, (uint8_t)(last + periods));
+#endif
+        stop = *next + MIN(end - *next, 16);
+        periods += pt_count_mtcs_portable(next, stop, (uint8_t)(last + periods));
+    }
+    return periods;
+}
+
+/* The next packet cannot be predicted, so one turn takes a CYC if there is one, and what follows it. */
+uint64_t pt_sum_cycles(const uint8_t **next, const uint8_t *end, bool *after_cyc)
+{
+    uint64_t sum = 0;
+    const uint8_t *at = *next;
+    bool last_was_cyc = *after_cyc;
+    while (end - at >= 2 + PT_LONGEST_IP_PACKET) {
+        uint64_t word = le64toh(load_word(at)), is_cyc = (word & 3) == 3, is_long = (word & 7) == 7;
+        if (UNLIKELY((word & 0x107) == 0x107))
+            break;
+        sum += (word >> 3 & 0x1f & -is_cyc) | (word >> 4 & 0xfe0 & -is_long);
+        at += is_cyc + is_long;
+        last_was_cyc |= is_cyc;
+        unsigned header = word >> (is_cyc + is_long) * 8 & 0xff;
+        unsigned is_tip = (header & PT_IP_HEADER_MASK) == PT_TIP_HEADER;
+        unsigned size = (pt_ip_packet_size(header >> 5) & -is_tip) | (~header & (header != 2));
+        if (UNLIKELY(!size))
+            break;
+        at += size;
+        last_was_cyc &= !header;
+    }
+    *next = at;
+    *after_cyc = last_was_cyc;
+    return sum;
 }

@@ -1,5 +1,6 @@
 #include "decode/pt/stream.h"
 
+#include "decode/pt/scan.h"
 #include "decode/pt/sync.h"
 
 static void *create(const struct decoding *decoding, size_t stream)
@@ -32,11 +33,14 @@ static enum decode_status decode(void *context, const struct decode_goal *goal)
         pt_resolve_missing_code(decoder);
         return DECODE_MORE;
     }
-    if (decoder->guessed_phase) {
+    if (decoder->has_moved) {
+        bool period_ran = state->period_running;
         pt_decode(decoder, lookup, goal->batch, goal->steps, pt_decoder_offset(decoder) + 1);
-        if (state->tracing)
+        if (state->tracing && decoder->guessed_phase)
             state->context.phase = decoder->guessed_phase;
+        pt_join_period(decoder, period_ran && state->tracing);
         decoder->guessed_phase = PT_PHASE_OFF;
+        decoder->has_moved = false;
     }
     pt_decode(decoder, lookup, goal->batch, goal->steps, goal->end);
     return state->sync == PT_FINISHED       ? DECODE_END
@@ -46,7 +50,10 @@ static enum decode_status decode(void *context, const struct decode_goal *goal)
 
 static void accept_batch(void *context, struct flow_batch *batch)
 {
-    const struct pt_decoder *decoder = context;
+    struct pt_decoder *decoder = context;
+    vec_for_each (entry, &decoder->tally_log)
+        pt_tally_apply(&decoder->tally, entry, &decoder->trace->config, batch);
+    decoder->tally_log.count = 0;
     pt_note_samples(decoder->trace->decoding->state, batch);
 }
 
@@ -86,28 +93,78 @@ static bool seek(void *context, const void *before, uint64_t offset, unsigned ro
         if (!model->state.context.sought)
             return false;
         /* What changes seldom is best guessed to stay as it is now. */
-        __typeof__(decoder->calls) calls = decoder->calls;
-        memcpy(decoder, model, sizeof(*decoder));
-        decoder->calls = calls;
+        memcpy(&decoder->state, &model->state, sizeof(decoder->state));
+        decoder->payloads = model->payloads;
         decoder->calls.count = decoder->stale_calls = 0;
         decoder->ending = NULL;
+        decoder->is_ahead = true;
     }
     decoder->state.epoch = epoch_at(decoder, offset);
     if (decoder->state.context.phase != PT_PHASE_OFF) {
         decoder->state.context.phase = PT_PHASE_NOT_TRACING;
-        decoder->guessed_phase = round % 2 ? PT_PHASE_UNKNOWN : PT_PHASE_RUNNING;
+        decoder->guessed_phase = model ? PT_PHASE_GUESSED : round % 2 ? PT_PHASE_UNKNOWN : PT_PHASE_RUNNING;
     }
     pt_decoder_move(decoder, offset);
+    decoder->has_moved = true;
     return true;
+}
+
+/* Makes the counts of instructions relative, so that they no longer depend on where decoding began. */
+static void count_from_here(struct pt_decoder *decoder)
+{
+    struct pt_state *state = &decoder->state;
+    if (decoder->is_ahead) {
+        decoder->tally_log.count = decoder->uncounted_cycles = 0;
+        decoder->guess_mattered = false;
+    }
+    pt_tally_rebase(&decoder->tally, state->instructions);
+    state->clock_mark -= state->instructions;
+    state->reached_mark -= state->instructions;
+    state->instructions = 0;
+}
+
+static bool is_within_event(const struct pt_decoder *decoder)
+{
+    for (size_t group = 0; group < PT_PEBS_GROUPS; group++)
+        if (decoder->payloads.pebs_present[group])
+            return true;
+    return decoder->state.unbound || decoder->payloads.event_data_count || decoder->state.cursor.item_size;
 }
 
 static bool save(void *context, struct text *out)
 {
     struct pt_decoder *decoder = context;
-    pt_state_normalize(&decoder->state);
+    count_from_here(decoder);
     text_add(out, &decoder->state, sizeof(decoder->state));
     text_add(out, &(uintptr_t){(uintptr_t)decoder->ending}, sizeof(uintptr_t));
-    return !decoder->state.unbound && decoder->state.sync < PT_CODE_MISSING;
+    const struct pt_cursor *cursor = &decoder->state.cursor;
+    if (cursor->end - cursor->next < PT_PSB_SIZE || !pt_is_psb(cursor->next)) {
+        text_add(out, &decoder->stale_calls, sizeof(decoder->stale_calls));
+        vec_for_each (call, &decoder->calls)
+            text_add(out, &(uint64_t){step_end(*call)}, sizeof(uint64_t));
+    }
+    return !is_within_event(decoder) && decoder->state.sync < PT_CODE_MISSING;
+}
+
+static bool confirm(void *context, struct text *guess, const void *predecessor, struct bytes truth)
+{
+    struct pt_decoder *decoder = context;
+    const struct pt_decoder *before = predecessor;
+    if (!guess->size)
+        return false;
+    uint8_t *guessed = (uint8_t *)guess->data + offsetof(struct pt_state, context.phase);
+    uint8_t phase = before->state.context.phase;
+    if (*guessed == PT_PHASE_GUESSED &&
+        (phase == PT_PHASE_RUNNING || (phase == PT_PHASE_UNKNOWN && !decoder->guess_mattered)))
+        *guessed = phase;
+    if (!bytes_equal(text_bytes(guess), truth))
+        return false;
+    if (decoder->state.context.phase == PT_PHASE_GUESSED)
+        decoder->state.context.phase = phase;
+    decoder->is_ahead = false;
+    decoder->tally = before->tally;
+    decoder->tally.cycles += before->uncounted_cycles;
+    return true;
 }
 
 static void load(void *context, struct bytes saved)
@@ -129,4 +186,5 @@ const struct decoder_ops pt_decoder_ops = {
     .seek = seek,
     .save = save,
     .load = load,
+    .confirm = confirm,
 };

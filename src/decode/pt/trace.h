@@ -28,10 +28,13 @@ struct pt_plan {
     bool period_in_ticks;   /* then it is a power of two */
     bool every_instruction; /* runs stand for instruction samples */
     bool steps;
-    bool branch_events; /* report each branch as an event */
-    bool counts_cycles;
-    bool hides;       /* the flow outside the ranges of time is followed too, as hidden items */
-    unsigned ip_only; /* 1: follow no code; 2: read only the sync points */
+    bool coarse_times;  /* as in struct decoding */
+    bool splits_blocks; /* a branch gets a step of its own where its time or cycles are not its block's */
+    bool marks_cycles, times_only_calls; /* see marks.h */
+    bool counts_cycles, approximates_ipc, runs_have_ipc;
+    uint32_t branch_filter; /* of the branch samples that tell of cycles; 0 if there are none */
+    bool hides;             /* the flow outside the ranges of time is followed too, as hidden items */
+    unsigned ip_only;       /* 1: follow no code; 2: read only the sync points */
     /* Two places in the kernel's context switch; 0 unless thread changes are tied to them. */
     uint64_t switch_address, switch_record_address;
 };

@@ -20,8 +20,6 @@ struct loop_check {
     uint64_t branches, remembered, next_to_remember, interval;
 };
 
-static const char ptwrite_signature[16] = "\x0f\x0bperf,ptwrite  ";
-
 void pt_jump(struct pt_decoder *decoder, uint64_t ip)
 {
     decoder->state.ip = ip;
@@ -74,8 +72,9 @@ void pt_resolve_missing_code(struct pt_decoder *decoder)
     }
 }
 
-static void report_unreadable(struct pt_decoder *decoder, const struct mapping *mapping)
+static void report_unreadable(struct pt_decoder *decoder)
 {
+    const struct mapping *mapping = pt_mapping_at(decoder, decoder->state.ip);
     uint8_t byte;
     if (decoder->state.mode.guest) {
         fail_for_code(decoder, PT_GAP_GUEST);
@@ -92,100 +91,6 @@ static void report_unreadable(struct pt_decoder *decoder, const struct mapping *
         decoder->missing_image = mapping->image;
         decoder->state.sync = PT_CODE_MISSING;
     }
-}
-
-static bool needs_no_packet(const struct block *block)
-{
-    return block->exit >= EXIT_FALL && block->exit <= EXIT_CALL;
-}
-
-static size_t direct_link(const struct block *block)
-{
-    return block->exit == EXIT_FALL ? LINK_NEXT : LINK_TAKEN;
-}
-
-/* True if BLOCK jumps over the signature with which programs write a value as 64 TNT bits. */
-static bool emulates_ptwrite(const struct block *block)
-{
-    uint8_t after[sizeof(ptwrite_signature)];
-    uint64_t end = block->start + block->size;
-    return block->exit == EXIT_JUMP && block->target == end + sizeof(after) &&
-           mapping_read(block->segment, end, after, sizeof(after)) == sizeof(after) &&
-           memcmp(after, ptwrite_signature, sizeof(after)) == 0;
-}
-
-/*
- * The fast path follows links blindly, so there are none where more must be done. A link that needs no packet
- * is made only once the way from there on is known to need one: hence no endless loop is ever linked.
- */
-static bool link_if_allowed(step_t from, size_t link, step_t to)
-{
-    const struct block *origin = step_block(from), *block = step_block(to);
-    if (step_place(from) != step_place(to) || origin->segment != block->segment ||
-        origin->isa != block->isa || (origin->target_may_wrap && link == LINK_TAKEN))
-        return false;
-    if (needs_no_packet(origin) && link == direct_link(origin) &&
-        ((needs_no_packet(block) && !block_link(block, direct_link(block))) || emulates_ptwrite(origin)))
-        return false;
-    block_set_link(origin, link, block);
-    return true;
-}
-
-/* The thread may change there, so the fast path must not find its way to that address. */
-static bool is_watched(const struct pt_decoder *decoder, uint64_t address)
-{
-    const struct pt_plan *plan = &decoder->trace->plan;
-    return address == plan->switch_address || address == plan->switch_record_address;
-}
-
-static const struct mapping *mapping_at(const struct pt_decoder *decoder, uint64_t address)
-{
-    return machine_mapping(decoder->trace->setup->machine, decoder->state.context.task, address);
-}
-
-bool pt_has_code(const struct pt_decoder *decoder, uint64_t address)
-{
-    const struct mapping *mapping = mapping_at(decoder, address);
-    return mapping && !decoder->state.next_mode.guest && mapping_read(mapping, address, (uint8_t[1]){0}, 1);
-}
-
-bool pt_make_link(struct pt_decoder *decoder, step_t origin, size_t link)
-{
-    const struct mapping *segment = step_block(origin)->segment;
-    uint64_t address = link == LINK_TAKEN ? step_target(origin) : step_end(origin);
-    if (is_watched(decoder, address) || (segment->kernel && mapping_at(decoder, address) != segment))
-        return false;
-    step_t successor = step_successor(decoder->trace->setup->blocks, origin, link);
-    return successor && link_if_allowed(origin, link, successor);
-}
-
-/* The step at the current address, or 0. Sets *MAPPING if it had to look. */
-static step_t find_step(struct pt_decoder *decoder, const struct mapping **mapping)
-{
-    const struct pt_state *state = &decoder->state;
-    *mapping = NULL;
-    if (decoder->step || state->mode.guest)
-        return decoder->step;
-    const struct space *space =
-        in_kernel(decoder, state->ip) ? state->context.task->kernel : state->context.task->user;
-    const struct pt_lookup_entry *recent = pt_lookup_find(decoder->lookup, space, state->mode.isa, state->ip);
-    step_t step = recent ? step_make(recent->block, recent->place) : 0;
-    if (!step) {
-        *mapping = mapping_at(decoder, state->ip);
-        if (!*mapping)
-            return 0;
-        enum isa isa = state->mode.isa;
-        if (isa == ISA_UNKNOWN)
-            isa = mapping_isa(*mapping, state->ip) == ISA_X86_32 ? ISA_X86_32 : ISA_X86_64;
-        step = step_find(decoder->trace->setup->blocks, *mapping, state->ip, isa);
-        if (!step || is_watched(decoder, state->ip))
-            return step;
-        *pt_lookup_entry(decoder->lookup, state->ip) = (struct pt_lookup_entry){
-            state->ip, space, block_to_ref(step_block(step)), isa, (uint32_t)step_place(step)};
-    }
-    if (decoder->origin)
-        link_if_allowed(decoder->origin, decoder->origin_link, step);
-    return decoder->step = step;
 }
 
 /* STEP as far as ADDRESS, if one of its instructions starts there. */
@@ -313,16 +218,16 @@ static step_t walk(struct pt_decoder *decoder, struct goal goal)
 {
     struct loop_check check = {0};
     while (!goal.address || decoder->state.ip != goal.address) {
-        const struct mapping *mapping;
-        step_t step = find_step(decoder, &mapping);
+        step_t step = pt_find_step(decoder);
         if (!step) {
-            report_unreadable(decoder, mapping);
+            pt_count_nothing(decoder);
+            report_unreadable(decoder);
             return 0;
         }
         if (goal.address - decoder->state.ip < step_block(step)->size)
             step = cut_at(decoder, step, goal.address);
         const struct block *block = step_block(step);
-        if (!needs_no_packet(block))
+        if (!pt_needs_no_packet(block))
             return step;
         bool branches = block->exit != EXIT_FALL;
         uint64_t target = step_target(step);
@@ -336,9 +241,9 @@ static step_t walk(struct pt_decoder *decoder, struct goal goal)
         }
         struct pt_moment moment = leaving(step, branches, target);
         moment.ahead = true;
-        follow_link(decoder, step, direct_link(block));
+        follow_link(decoder, step, pt_direct_link(block));
         pt_execute(decoder, moment);
-        if (goal.for_tnt && emulates_ptwrite(block))
+        if (goal.for_tnt && pt_emulates_ptwrite(block))
             emit_emulated_ptwrite(decoder);
     }
     return 0;
@@ -429,8 +334,10 @@ void pt_walk_tnt_bit(struct pt_decoder *decoder)
 
 bool pt_walk_to(struct pt_decoder *decoder, uint64_t ip)
 {
-    if (decoder->state.ip == ip)
+    if (decoder->state.ip == ip) {
+        pt_count_nothing(decoder);
         return true;
+    }
     step_t step = walk(decoder, (struct goal){.address = ip});
     if (step && decoder->trace->config.fup_after_branch && step_block(step)->exit > EXIT_CALL &&
         step_end(step) == ip)
@@ -444,8 +351,7 @@ bool pt_walk_to(struct pt_decoder *decoder, uint64_t ip)
 
 void pt_walk_one(struct pt_decoder *decoder, struct pt_moment moment)
 {
-    const struct mapping *mapping;
-    step_t step = find_step(decoder, &mapping);
+    step_t step = pt_find_step(decoder);
     if (step)
         step = step_prefix(decoder->trace->setup->blocks, step, 1);
     if (!step || step_block(step)->exit != EXIT_FALL ||

@@ -28,9 +28,9 @@ void write_callindent(const struct line *line, struct text *out)
     text_fill(out, ' ', (ptrdiff_t)(printer->indent_width - length));
 }
 
-void write_ipc(const struct line *line, struct text *out)
+void add_ipc(struct text *out, struct flow_ipc ipc)
 {
-    uint64_t instructions = line->sample->instruction_count, cycles = line->sample->cycle_count;
+    uint64_t instructions = ipc.instructions, cycles = ipc.cycles;
     if (!instructions || !cycles)
         return;
     uint64_t hundredths = instructions * 100 / cycles;
@@ -43,4 +43,9 @@ void write_ipc(const struct line *line, struct text *out)
     text_add_char(out, '/');
     text_add_unsigned(out, cycles, 0);
     text_add_string(out, ") ");
+}
+
+void write_ipc(const struct line *line, struct text *out)
+{
+    add_ipc(out, (struct flow_ipc){line->sample->instruction_count, line->sample->cycle_count});
 }

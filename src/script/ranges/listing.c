@@ -150,40 +150,39 @@ static void add_source(struct image *image, const struct source_line *source, st
         text_add_string(out, "<source not found>");
 }
 
-static const struct range_listing *make_listing(struct range_lister *lister, step_t step)
+static struct range_listing *listing_in(struct text *out)
 {
-    const struct mapping *mapping = step_mapping(step);
-    struct text *out = &lister->scratch;
-    struct range_listing head = {{step_plain(step)}};
-    out->size = 0;
-    if (lister->options->listing != LISTING_NONE) {
-        struct range_layout layout = layout_of(lister->options, step);
-        head.starts_symbol = starts_symbol(step, step_address(step));
-        add_label(&layout, step_address(step), out);
-        head.code_start = (uint32_t)out->size;
-        add_instructions(lister, &layout, out);
-    }
-    head.place_start = (uint32_t)out->size;
-    uint64_t last = step_last_address(step);
-    add_place(mapping, last, out);
-    head.source_start = (uint32_t)out->size;
-    if (debuginfo_line(mapping->image, mapping_position(mapping, last), &head.source) && head.source.line) {
-        add_source(mapping->image, &head.source, out);
-    } else {
-        head.source = (struct source_line){0};
-        text_add_name(out, mapping_name(mapping), 0);
-    }
-    head.size = (uint32_t)out->size;
-
-    struct range_listing *listing = arena_alloc(&lister->arena, sizeof(head) + out->size);
-    *listing = head;
-    memcpy(listing->text, out->data, out->size);
-    step_texts_keep(&lister->texts, &listing->key);
-    return listing;
+    return (struct range_listing *)out->data;
 }
 
-const struct range_listing *listing_of(struct range_lister *lister, step_t step)
+static uint32_t size_so_far(const struct text *out)
 {
-    const struct step_text *known = step_texts_find(&lister->texts, step);
-    return LIKELY(known) ? (const struct range_listing *)known : make_listing(lister, step);
+    return (uint32_t)(out->size - offsetof(struct range_listing, text));
+}
+
+void render_listing(void *context, step_t step, struct text *out)
+{
+    struct range_lister *lister = context;
+    const struct mapping *mapping = step_mapping(step);
+    step_text_begin(out, offsetof(struct range_listing, text));
+    if (lister->options->listing != LISTING_NONE) {
+        struct range_layout layout = layout_of(lister->options, step);
+        listing_in(out)->starts_symbol = starts_symbol(step, step_address(step));
+        add_label(&layout, step_address(step), out);
+        listing_in(out)->code_start = size_so_far(out);
+        add_instructions(lister, &layout, out);
+    }
+    listing_in(out)->place_start = size_so_far(out);
+    uint64_t last = step_last_address(step);
+    add_place(mapping, last, out);
+    listing_in(out)->source_start = size_so_far(out);
+    struct source_line source;
+    if (debuginfo_line(mapping->image, mapping_position(mapping, last), &source) && source.line) {
+        add_source(mapping->image, &source, out);
+        listing_in(out)->source.path = source.path;
+        listing_in(out)->source.line = source.line;
+    } else {
+        text_add_name(out, mapping_name(mapping), 0);
+    }
+    listing_in(out)->size = size_so_far(out);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "debuginfo/lines.h"
+#include "lines/step_texts.h"
 #include "script/ranges/ranges.h"
-#include "script/step_texts.h"
 
 /* Four pieces of text, one after another in `text`. */
 struct range_listing {
@@ -17,13 +17,10 @@ struct range_listing {
     char text[];
 };
 
-/* Set the first three fields, and zero the rest. */
 struct range_lister {
     const struct range_options *options;
     struct disassembler *disassembler;
-    struct step_texts texts;
-    struct text scratch;
-    struct arena arena; /* holds the listings */
 };
 
-const struct range_listing *listing_of(struct range_lister *lister, step_t step);
+/* Its context is a struct range_lister. */
+step_renderer render_listing;

@@ -6,10 +6,6 @@
 
 #include <inttypes.h>
 
-enum {
-    MAX_LISTING_BYTES = 64 << 20,
-};
-
 /* One CPU, or one thread if the CPU is not known. A range may span runs, with those of others in between. */
 struct range_track {
     VEC(step_t) open;      /* the steps of a range that has not ended yet */
@@ -21,6 +17,8 @@ struct range_view {
     const struct range_options *options;
     struct pipeline *pipeline;
     struct range_lister lister;
+    struct step_text_store *store;
+    struct step_texts *listings;
     struct event event; /* of the samples that filters judge */
     struct hashmap by_key;
     VEC(struct range_track *) tracks;
@@ -99,7 +97,8 @@ static void print_range(struct range_view *view, const struct flow_item *item, c
         return;
     const struct range_listing *listing = NULL;
     for (size_t i = 0; i < count; i++) {
-        listing = listing_of(&view->lister, steps[i]);
+        listing = (const void *)step_texts_confirm(view->listings, steps[i],
+                                                   step_texts_guess(view->listings, steps[i]));
         size_t start = i && !listing->starts_symbol ? listing->code_start : 0;
         text_add(out, listing->text + start, listing->place_start - start);
     }
@@ -151,6 +150,7 @@ static void print_run(void *context, const struct run *run, struct text *out)
 {
     struct range_view *view = context;
     struct range_track *track = track_of(view, run->item);
+    step_texts_trim(view->listings);
     enter_run(view, track, run, out);
     size_t first = 0;
     for (size_t i = 0; i < run->count; i++) {
@@ -172,21 +172,18 @@ static void print_run(void *context, const struct run *run, struct text *out)
 static bool is_crowded(void *context)
 {
     const struct range_view *view = context;
-    return view->lister.arena.reserved > MAX_LISTING_BYTES;
+    return step_text_store_crowded(view->store);
 }
 
 static void forget_listings(void *context)
 {
     struct range_view *view = context;
-    block_table_clear(view->lister.texts.shared);
-    hashmap_free(&view->lister.texts.displaced);
-    arena_free(&view->lister.arena);
+    step_text_store_tidy(view->store);
 }
 
 static void free_view(struct range_view *view)
 {
-    forget_listings(view);
-    block_table_destroy(view->lister.texts.shared);
+    step_text_store_destroy(view->store);
     vec_for_each (track, &view->tracks) {
         vec_free(&(*track)->open);
         free(*track);
@@ -194,7 +191,6 @@ static void free_view(struct range_view *view)
     vec_free(&view->tracks);
     hashmap_free(&view->by_key);
     text_free(&view->head);
-    text_free(&view->lister.scratch);
     disassembler_destroy(view->lister.disassembler);
 }
 
@@ -208,13 +204,13 @@ struct error *ranges_print(const struct range_options *options, struct pipeline 
     struct range_view view = {
         .options = options,
         .pipeline = pipeline,
-        .lister = {.options = options,
-                   .disassembler = disassembler_create(options->syntax, warnings),
-                   .texts = {block_table_create()}},
+        .lister = {options, disassembler_create(options->syntax, warnings)},
+        .store = step_text_store_create(true),
         .event = {.name = "branches",
                   .attr.sample_type =
                       PERF_SAMPLE_IP | PERF_SAMPLE_TID | pipeline->decoding->source->sample_type},
     };
+    view.listings = step_text_store_add_thread(view.store, render_listing, &view.lister);
     struct text text = {0};
     if (options->as_script)
         text_add_string(&text, "ARM CoreSight Trace Data Assembler Dump\n");

@@ -1,7 +1,7 @@
 /* One line for each branch, put together from the cached text of the block it leaves and the one it enters.
  */
-#include "script/trace/run_worker.h"
-
+#include "lines/run_worker.h"
+#include "script/trace/run_format.h"
 #include "script/writers.h"
 #include "session/sampler.h"
 
@@ -42,12 +42,12 @@ static void add_function(const struct plan *plan, struct place place, struct tex
 }
 
 /* Runs the writers of the layout's body that come after the target. */
-static void add_line_end(struct run_worker *worker, const struct run *run, step_t step, struct text *out)
+static void add_line_end(const struct run_worker *worker, step_t step, struct text *out)
 {
     const struct layout *layout = worker->shared->layout;
     struct sample sample =
-        flow_branch_sample(worker->shared->plan->machine, layout->event, run->item, step, 0);
-    struct line line = printer_line(worker->printer, &sample, run->item->task);
+        flow_branch_sample(worker->shared->plan->machine, layout->event, worker->item, step, 0);
+    struct line line = printer_line(worker->state, &sample, worker->item->task);
     field_writer *const *writer = line.writers->body;
     while (*writer == write_flags || *writer == write_callindent || *writer == write_branch_source ||
            *writer == write_branch_target)
@@ -55,12 +55,21 @@ static void add_line_end(struct run_worker *worker, const struct run *run, step_
     line_write(&line, writer, out);
 }
 
-static void render_exit(struct run_worker *worker, const struct run *run, step_t step, uint32_t *starts)
+static struct branch_text *text_in(struct text *out)
+{
+    return (struct branch_text *)out->data;
+}
+
+static void begin_part(struct text *out, enum branch_part part)
+{
+    text_in(out)->starts[part] = (uint32_t)(out->size - offsetof(struct branch_text, text));
+}
+
+static void render_exit(const struct run_worker *worker, step_t step, struct text *out)
 {
     const struct block *block = step_block(step);
     field_set fields = worker->shared->layout->fields;
     bool indents = fields & FIELD(CALLINDENT);
-    struct text *out = &worker->scratch;
     bool names_function = indents && (block_branch_flags(block) & BRANCH_FLAG_RETURN);
     struct place place = {0};
     if ((fields & FIELD(IP)) || names_function)
@@ -69,79 +78,70 @@ static void render_exit(struct run_worker *worker, const struct run *run, step_t
         add_branch_flags(out, block_branch_flags(block));
     if (indents)
         add_callindent_dso(out, worker->shared->plan, fields, step_mapping(step));
-    starts[PART_SOURCE] = (uint32_t)out->size;
+    begin_part(out, PART_SOURCE);
     if (fields & FIELD(IP)) {
         text_add_char(out, ' ');
-        run_worker_add_place(worker, &place, out);
+        printer_add_place(worker->state, fields, &place, out);
     }
-    starts[PART_END] = (uint32_t)out->size;
     if (!indents)
-        starts[PART_SOURCE] = starts[PART_END];
-    add_line_end(worker, run, step, out);
-    starts[PART_LEFT_FUNCTION] = (uint32_t)out->size;
+        begin_part(out, PART_SOURCE);
+    begin_part(out, PART_END);
+    add_line_end(worker, step, out);
+    begin_part(out, PART_LEFT_FUNCTION);
     if (names_function)
         add_function(worker->shared->plan, place, out);
 }
 
-static NOINLINE const struct branch_text *find_text(struct run_worker *worker, const struct run *run,
-                                                    step_t step)
+void render_branch_text(void *context, step_t step, struct text *out)
 {
-    const struct branch_text *known = (const struct branch_text *)step_texts_find(&worker->texts, step);
-    if (known)
-        return known;
+    const struct run_worker *worker = context;
     const struct run_printer *shared = worker->shared;
     field_set fields = shared->layout->fields;
-    struct text *out = &worker->scratch;
-    struct branch_text header = {{step_plain(step)}, .flags = (uint16_t)block_branch_flags(step_block(step))};
-    header.shown = branch_passes(shared->branch_filter, header.flags) &&
-                   filter_passes_address(shared->plan->filter, step_mapping(step), step_last_address(step));
-    out->size = 0;
-    if (header.shown)
-        render_exit(worker, run, step, header.starts);
+    step_text_begin(out, offsetof(struct branch_text, text));
+    text_in(out)->flags = (uint16_t)block_branch_flags(step_block(step));
+    text_in(out)->shown =
+        branch_passes(shared->branch_filter, text_in(out)->flags) &&
+        filter_passes_address(shared->plan->filter, step_mapping(step), step_last_address(step));
+    if (text_in(out)->shown)
+        render_exit(worker, step, out);
 
     struct place entry = place_in(step_mapping(step), step_address(step));
-    header.starts[PART_TARGET] = (uint32_t)out->size;
+    begin_part(out, PART_TARGET);
     if (fields & FIELD(ADDR)) {
         text_add_string(out, " => ");
-        run_worker_add_place(worker, &entry, out);
+        printer_add_place(worker->state, fields, &entry, out);
     }
-    header.starts[PART_ENTERED_FUNCTION] = (uint32_t)out->size;
+    begin_part(out, PART_ENTERED_FUNCTION);
     if (fields & FIELD(CALLINDENT))
         add_function(shared->plan, entry, out);
-    header.starts[PART_COUNT] = (uint32_t)out->size;
-
-    struct branch_text *text = run_worker_alloc(worker, sizeof(*text) + out->size + SLACK);
-    *text = header;
-    memcpy(text->text, text_string(out), out->size);
-    step_texts_keep(&worker->texts, &text->key);
-    return text;
+    begin_part(out, PART_COUNT);
+    text_fill(out, 0, SLACK);
 }
 
-/* GUESS is what step_texts_guess() has given for STEP. */
-static ALWAYS_INLINE const struct branch_text *confirm_text(struct run_worker *worker, const struct run *run,
-                                                            step_t step, const struct step_text *guess)
+/* The depth after RUN's last step, if that is a call or a return. */
+static uint32_t last_depth(const struct run *run)
 {
-    return LIKELY(step_text_suits(guess, step)) ? (const struct branch_text *)guess
-                                                : find_text(worker, run, step);
+    return run->call_count ? run->depths[run->call_count - 1] : 0;
 }
 
-/* For a branch with flags of the moment, or whose target is in no block of this run. */
-static NOINLINE void print_as_sample(struct run_worker *worker, const struct run *run, size_t index,
-                                     struct text *out)
+/* For the branch that ends RUN, if the block at its target is not known. */
+static NOINLINE void print_as_sample(struct run_worker *worker, const struct run *run, struct text *out)
 {
     const struct run_printer *shared = worker->shared;
+    size_t index = run->count - 1;
     step_t step = run->steps[index];
-    const struct block *block = step_block(step);
-    if (!step_is_branch(step) ||
-        !branch_passes(shared->branch_filter, block_branch_flags(block) | run->item->flags))
+    if (!branch_passes(shared->branch_filter, block_branch_flags(step_block(step))))
         return;
     struct sample sample = flow_branch_sample(shared->plan->machine, shared->layout->event, run->item, step,
                                               run_target(run, index));
-    sample.call_depth = run->depths ? run->depths[index] : 0;
+    sample.call_depth = last_depth(run);
+    if (!index)
+        sample_set_ipc(&sample, run->item->run.ipc);
     if (!filter_passes_address(shared->plan->filter, step_mapping(step), sample.ip))
         return;
-    struct line line = printer_line(worker->printer, &sample, run->item->task);
-    text_add(out, worker->head.data, worker->head.size);
+    struct line line = printer_line(worker->state, &sample, run->item->task);
+    struct bytes head = run_worker_head(worker);
+    text_add(out, head.data, head.size);
     line_write(&line, line.writers->body, out);
 }
 
@@ -170,7 +170,7 @@ static ALWAYS_INLINE char *fill_spaces(char *next, size_t count)
 }
 
 /* The callindent column and what follows it up to the target. ROOM is what the rest of the line may need. */
-static ALWAYS_INLINE char *add_indented(struct run_worker *worker, const struct branch_text *from,
+static ALWAYS_INLINE char *add_indented(struct printer *printer, const struct branch_text *from,
                                         const struct branch_text *to, uint32_t depth, size_t room,
                                         struct text *out)
 {
@@ -180,7 +180,7 @@ static ALWAYS_INLINE char *add_indented(struct run_worker *worker, const struct 
     /* A return has left the stack already, but lines up with its call. */
     size_t indent = calls || returns ? INDENT_PER_CALL * ((size_t)depth + returns) : 0,
            length = indent + part_size(named, name);
-    size_t width = worker->printer->indent_width = callindent_width(worker->printer->indent_width, length);
+    size_t width = printer->indent_width = callindent_width(printer->indent_width, length);
     char *next = fill_spaces(text_reserve(out, width + room), indent);
     next = copy_part(next, named, name, 2);
     next = fill_spaces(next, width - length);
@@ -191,7 +191,7 @@ static ALWAYS_INLINE char *add_indented(struct run_worker *worker, const struct 
 struct shown_branch {
     const struct step_text *from, *to; /* guesses */
     step_t target;
-    size_t index;
+    uint32_t index, depth;
 };
 
 /* Where RUN's last step went, if its link tells; or 0. */
@@ -204,11 +204,6 @@ static step_t step_after(const struct run *run)
 static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct run *run, bool indents,
                                       struct text *out)
 {
-    if (UNLIKELY(run->item->flags)) {
-        for (size_t i = 0; i < run->count; i++)
-            print_as_sample(worker, run, i, out);
-        return;
-    }
     uint8_t found[RUN_MOST_STEPS];
     const uint8_t *indexes = found;
     size_t count;
@@ -220,47 +215,60 @@ static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct ru
         indexes = run->calls;
         count = run->call_count;
     }
-    bool ends_with_branch = count && indexes[count - 1] == run->count - 1;
+    if (!count)
+        return;
+    bool ends_with_branch = indexes[count - 1] == run->count - 1;
 
     struct shown_branch branches[RUN_MOST_STEPS], *end = branches;
     const step_t *steps = run->steps;
     bool skips_returns = !(worker->shared->branch_filter & BRANCH_FLAG_RETURN);
-    for (size_t i = 0; i < count - ends_with_branch; i++) {
+    for (size_t i = 0, call = 0; i < count - ends_with_branch; i++) {
         end->index = indexes[i];
+        /* Only calls and returns are indented, so other branches need no depth. */
+        if (indents)
+            end->depth = call < run->call_count && run->calls[call] == indexes[i] ? run->depths[call++] : 0;
         end->target = steps[indexes[i] + 1];
         end += !skips_returns || step_block(steps[indexes[i]])->kind != INSN_RETURN;
     }
     step_t after = ends_with_branch ? step_after(run) : 0;
     if (after)
-        *end++ = (struct shown_branch){.target = after, .index = run->count - 1};
+        *end++ = (struct shown_branch){
+            .target = after, .index = (uint32_t)run->count - 1, .depth = last_depth(run)};
 
     /* Asking for all the texts first lets their cache misses overlap. */
-    const struct step_texts texts = {worker->texts.shared};
+    const struct step_texts texts = {worker->texts->shared, .copies = worker->texts->copies};
     for (struct shown_branch *branch = branches; branch < end; branch++) {
         prefetch_text(branch->from = step_texts_guess(&texts, steps[branch->index]), CACHE_LINE);
         prefetch_text(branch->to = step_texts_guess(&texts, branch->target), 2 * CACHE_LINE);
     }
 
-    const char *head = worker->head.data;
-    const size_t head_size = worker->head.size;
+    const struct bytes head = end > branches ? run_worker_head(worker) : (struct bytes){0};
+    const size_t index_with_ipc = run_shows_ipc(worker, run) ? 0 : SIZE_MAX;
     for (const struct shown_branch *branch = branches; branch < end; branch++) {
-        const struct branch_text *from = confirm_text(worker, run, steps[branch->index], branch->from);
+        const struct branch_text *from =
+            (const void *)step_texts_confirm(worker->texts, steps[branch->index], branch->from);
         if (UNLIKELY(!from->shown))
             continue;
-        const struct branch_text *to = confirm_text(worker, run, branch->target, branch->to);
-        size_t room = head_size + from->starts[PART_COUNT] + to->starts[PART_COUNT] + SLACK;
-        char *next = copy_text(text_reserve(out, room), head, head_size, HEAD_CHUNKS);
+        const struct branch_text *to =
+            (const void *)step_texts_confirm(worker->texts, branch->target, branch->to);
+        size_t room = head.size + from->starts[PART_COUNT] + to->starts[PART_COUNT] + SLACK;
+        char *next = copy_text(text_reserve(out, room), (const char *)head.data, head.size, HEAD_CHUNKS);
         next = copy_part(next, from, PART_START, PART_CHUNKS);
         if (indents) {
             out->size = (size_t)(next - out->data);
-            next = add_indented(worker, from, to, run->depths[branch->index], room, out);
+            next = add_indented(worker->state, from, to, branch->depth, room, out);
         }
         next = copy_part(next, to, PART_TARGET, indents ? 0 : PART_CHUNKS);
+        if (UNLIKELY(branch->index == index_with_ipc)) {
+            out->size = (size_t)(next - out->data);
+            add_ipc(out, run->item->run.ipc);
+            next = text_reserve(out, room);
+        }
         next = copy_part(next, from, PART_END, 1);
         out->size = (size_t)(next - out->data);
     }
     if (ends_with_branch && !after)
-        print_as_sample(worker, run, run->count - 1, out);
+        print_as_sample(worker, run, out);
 }
 
 static ALWAYS_INLINE void print_branches(struct run_worker *worker, const struct run *run, struct text *out)
@@ -273,5 +281,11 @@ static ALWAYS_INLINE void print_calls(struct run_worker *worker, const struct ru
     print_lines(worker, run, true, out);
 }
 
+static lines_printer *branch_lines_printer(void), *call_lines_printer(void);
 DEFINE_LINES_PRINTER(branch_lines_printer, print_branches)
 DEFINE_LINES_PRINTER(call_lines_printer, print_calls)
+
+lines_printer *choose_branch_printer(const struct layout *layout)
+{
+    return layout->fields & FIELD(CALLINDENT) ? call_lines_printer() : branch_lines_printer();
+}

@@ -1,41 +1,64 @@
 /* What the printers of instruction lines and of branch lines share. */
 #pragma once
 
-#include "script/place_text.h"
-#include "script/step_texts.h"
-#include "script/trace/run_printer.h"
+#include "fields/values.h"
+#include "lines/run_printer.h"
+#include "lines/step_texts.h"
 
-struct run_worker;
-typedef void lines_printer(struct run_worker *worker, const struct run *run, struct text *out);
+enum {
+    RUN_HEADS = 64,
+};
 
 struct run_printer {
     const struct plan *plan;
     const struct layout *layout;
+    const struct run_format *format;
     lines_printer *print;
+    step_renderer *render;
     uint32_t branch_filter;
+    struct step_text_store *texts;
     VEC(struct run_worker *) workers;
-    struct block_table *texts;
-    atomic_size_t cached_bytes;
+};
+
+/* How the lines of a thread on a CPU begin. Within a span of time only some digits change. */
+struct run_head {
+    const struct task *task;
+    int32_t cpu;
+    uint64_t start, span;
+    size_t fraction, digits; /* where they are, and how many: 0, 6 or 9 */
+    struct text text;        /* with room for copy_text() after it */
 };
 
 struct run_worker {
     struct run_printer *shared;
-    struct printer *printer;
-    struct step_texts texts;
-    struct arena arena; /* holds the texts of the blocks that this thread was first to print */
+    void *state; /* the format's */
+    struct step_texts *texts;
+    const struct flow_item *item; /* that is being printed */
     struct text scratch;
-
-    /* How each line begins, with room for copy_text() after it, and what that was rendered for. */
-    struct text head;
-    const struct task *task;
-    uint64_t time;
-    int32_t cpu;
-    bool shown; /* they pass the filters */
-
-    /* The latest dso field, which the next address most likely has too. */
-    const struct mapping *mapping;
-    struct text dso;
+    struct run_head heads[RUN_HEADS];
 };
+
+void run_worker_renew_head(struct run_worker *worker, struct run_head *head, const struct flow_item *item);
+
+/* How each line of the present item begins. */
+static ALWAYS_INLINE struct bytes run_worker_head(struct run_worker *worker)
+{
+    const struct flow_item *item = worker->item;
+    struct run_head *head =
+        &worker->heads[(uint32_t)(item->cpu >= 0 ? item->cpu : item->task->tid) % RUN_HEADS];
+    if (UNLIKELY(item->task != head->task || item->cpu != head->cpu ||
+                 item->time - head->start >= head->span))
+        run_worker_renew_head(worker, head, item);
+    if (head->digits)
+        put_fraction(head->text.data + head->fraction, (uint32_t)(item->time - head->start),
+                     head->digits == 9);
+    return text_bytes(&head->text);
+}
+
+static inline bool run_shows_ipc(const struct run_worker *worker, const struct run *run)
+{
+    return run->item->run.ipc.cycles && (worker->shared->layout->fields & FIELD(IPC));
+}
 
 enum {
     COPY_CHUNK = 32,
@@ -93,12 +116,7 @@ static ALWAYS_INLINE char *copy_text(char *to, const char *from, size_t size, si
         return HAS_WIDE_VECTORS ? name##_wide : name##_portable;                                             \
     }
 
+/* instruction_lines.c */
 lines_printer *instruction_lines_printer(void);
-lines_printer *branch_lines_printer(void);
-lines_printer *call_lines_printer(void);
-
-/* Room for a block's text, which lasts until the cache is tidied. */
-void *run_worker_alloc(struct run_worker *worker, size_t size);
-
-/* Like place_add(), but quicker for an address in the same mapping as the last one. */
-void run_worker_add_place(struct run_worker *worker, const struct place *place, struct text *out);
+lines_printer *long_instruction_lines_printer(void);
+step_renderer render_instruction_lines;
