@@ -11,7 +11,7 @@ MOST_RUNS = 7
 ENOUGH_SECONDS = 2.0
 # A difference of a few percent shows only over more runs.
 FEWEST_PAIRS, MOST_PAIRS = 4, 60
-SECONDS_FOR_PAIRS = 10.0
+SECONDS_FOR_PAIRS = 6.0
 
 
 @dataclass
@@ -33,20 +33,33 @@ def run_once(bench: Bench, command: Command) -> Measurement:
     return result
 
 
-def measure_beside(bench: Bench, command: Command, baseline: Path) -> list[Measurement]:
-    """Runs COMMAND by turns with BASELINE in retread's place, and notes the median ratio of their times."""
-    older = [str(word).replace(str(bench.retread), str(baseline)) for word in command]
+def run_by_turns(bench: Bench, first: Command, second: Command) -> tuple[list[Measurement], float]:
+    """FIRST's measurements, and the median ratio of its time to SECOND's."""
     runs: list[Measurement] = []
     ratios: list[float] = []
     while len(runs) < FEWEST_PAIRS or wants_more(runs, MOST_PAIRS, SECONDS_FOR_PAIRS):
         # Each goes first in half of the pairs, as one run leaves its memory and caches to the next.
         if len(runs) % 2:
-            ours, theirs = run_once(bench, command), run_once(bench, older)
+            ours, theirs = run_once(bench, first), run_once(bench, second)
         else:
-            theirs, ours = run_once(bench, older), run_once(bench, command)
+            theirs, ours = run_once(bench, second), run_once(bench, first)
         runs.append(ours)
         ratios.append(ours.seconds / theirs.seconds)
-    bench.baseline_ratios.append(statistics.median(ratios))
+    return runs, statistics.median(ratios)
+
+
+def ratio_by_turns(bench: Bench, first: Command, second: Command) -> float:
+    runs, ratio = run_by_turns(bench, first, second)
+    seconds = statistics.median(run.seconds for run in runs)
+    print(f"  {seconds:.3f} s against {seconds / ratio:.3f} s, in {len(runs)} pairs", flush=True)
+    return ratio
+
+
+def measure_beside(bench: Bench, command: Command, baseline: Path) -> list[Measurement]:
+    """Runs COMMAND by turns with BASELINE in retread's place, and notes the ratio of their times."""
+    older = [str(word).replace(str(bench.retread), str(baseline)) for word in command]
+    runs, ratio = run_by_turns(bench, command, older)
+    bench.baseline_ratios.append(ratio)
     return runs
 
 

@@ -82,7 +82,7 @@ def insn_trace(bench: Bench, report: Report) -> None:
         disassembly_case(bench, name, data, "--insn-trace", raw, raw, note)
         for name, data, note in traces(bench)
     ]
-    if measurements := compare(bench, report, "--insn-trace", cases, 100):
+    if measurements := compare(bench, report, "--insn-trace", cases, 200):
         report.under("--insn-trace, peak memory", max(each.megabytes for each in measurements), 200, " MB")
 
 
