@@ -16,7 +16,7 @@ enum {
 /* From the top down: the address of a block's links, its count of instructions, its exit and a flag. Or 0. */
 typedef uint64_t block_ref;
 
-/* The blocks after a block and at its target, if in the same segment; set by whoever first goes there. */
+/* The blocks after a block and at its target, if always the same; set by whoever first goes there. */
 typedef _Atomic(block_ref) block_links[2];
 
 enum {

@@ -40,6 +40,12 @@ static struct time_range times_at(const struct prober *prober, size_t number)
     return seen.end ? seen : (struct time_range){0, UINT64_MAX};
 }
 
+/* The first probe from FIRST on that has only times after TIME, or END. */
+static size_t first_later(const struct prober *prober, size_t first, size_t end, uint64_t time)
+{
+    return first + partition_point(i, end - first, times_at(prober, first + i).start <= time);
+}
+
 stream_windows windows_find(const struct decoding *decoding, size_t stream, const void *decoder)
 {
     const struct prober prober = {decoding, decoding->source->ops->decoder, stream, decoder};
@@ -49,8 +55,10 @@ stream_windows windows_find(const struct decoding *decoding, size_t stream, cons
     for (const struct time_range *range = decoding->ranges; range < decoding->ranges + decoding->range_count;
          range++) {
         size_t before = partition_point(i, count, times_at(&prober, i).end < range->start);
-        size_t after =
-            before + partition_point(i, count - before, times_at(&prober, before + i).start <= range->end);
+        size_t after = first_later(&prober, before, count, range->end);
+        /* What follows a time stamp may be dated from the one before, which a probe has not seen. */
+        if (after < count)
+            after = first_later(&prober, after + 1, count, times_at(&prober, after).end);
         uint64_t end = after < count ? probe_offset(&prober, after + 1) : size;
         struct stream_window window = {before ? probe_offset(&prober, before - 1) : 0,
                                        end < size ? end : UINT64_MAX};

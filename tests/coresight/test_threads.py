@@ -207,6 +207,28 @@ def test_time_ranges(retread, program, path, percentages, jobs):
     assert wanted and [line.split() for line in shown] == wanted
 
 
+@pytest.mark.parametrize("spacing", [5_000, 16_000, 30_000])
+def test_time_ranges_with_rare_timestamps(retread, program, path, spacing):
+    data = recording_of(program, config=CONTEXT_IDS | TIMESTAMPS, kernel_clock=True)
+    data.time_conversion(0, 1, 0)
+    trace, stamps, syncs = Etm4().start(MAIN + 4, tid=PID), 0, 1
+    while len(trace.data) < 250_000:
+        trace.last = None
+        trace.atoms("EE").to(MAIN + 8).atoms("E")
+        if len(trace.data) >= stamps * spacing:
+            trace.timestamp(10**9 + (stamps := stamps + 1) * 10**5)
+        if len(trace.data) >= syncs * 3000:
+            trace.sync().context(MAIN + 4, tid=PID)
+            syncs += 1
+    data.trace(bytes(trace), pid=PID, flags=RAW, time=2 * 10**9)
+    view = [data.write(path), "--itrace=b", "--ns", "-F", "time,ip"]
+    whole = lines(retread, *view)
+    for number in range(1, 16):
+        start, end = (whole[len(whole) * number // 16 + more].partition(":")[0] for more in (0, 300))
+        wanted = [line for line in whole if start <= line.partition(":")[0] <= end]
+        assert lines(retread, *view, "--time", f"{start},{end}") == wanted
+
+
 def test_trace_far_from_the_time_that_is_asked_for_is_not_decoded(retread, program, path):
     data = recording_of(program, config=CONTEXT_IDS | TIMESTAMPS, kernel_clock=True)
     data.time_conversion(0, 1, 0)

@@ -225,3 +225,9 @@ def test_pebs_has_no_data_source(script, prog):
 def test_period_is_always_one_when_every_instruction_is_shown(script, prog):
     data = recording_of(prog).add(start(prog).tnt("N").tip(prog.again).tnt("TTN").end())
     assert script(data, "i0ns", fields="period", like_perf=False) == ["1"] * 14
+
+
+def test_an_address_after_a_trace_stop_is_not_the_target_of_the_branch_before(script, prog):
+    trace = pt.Packets().sync(tsc=1000).begin(prog.leaf).stop().tip(prog.work).fup(prog.leaf).tip(prog.after)
+    lines = script(recording_of(prog).add(trace), "b", fields=f"addr,{PLACE}", like_perf=False)
+    assert lines[1:3] == ["leaf+0x3 => work+0x0", "leaf+0x3 => main+0xc"]

@@ -25,6 +25,11 @@ __switch_to:
 schedule:
     call __switch_to
     sysretq
+switch_stacks:
+    push %rbp
+    jmp __switch_to
+leave_early:
+    jne helper
 _etext:
     nop
 """
@@ -170,3 +175,21 @@ def test_thread_changes_where_the_kernel_switches(script, prog, kernel, recorded
         *("7 main+0xa", "7 schedule+0x0", "8 __switch_to+0x0", "8 schedule+0x5"),
         *("8 main+0xa", "8 schedule+0x0", f"{last} __switch_to+0x0", f"{last} schedule+0x5"),
     ]
+
+
+def test_only_the_branch_to_a_switch_that_was_not_announced_has_an_estimated_time(script, prog, kernel):
+    data = recording_of(prog, kernel, switches=pt.CPU_WIDE)
+    data.itrace_start(PID, time=900)
+    data.switch(False, (PID, 8), pid=PID, tid=PID, time=900)
+    trace = pt.Packets().sync(tsc=1000).begin(kernel.switch_stacks).tip(kernel.leave_).end()
+    lines = script(data.add(trace), "i0nse", "-k", kernel.path, fields=f"time,{PLACE}")
+    assert lines[:2] == ["0.000001000: switch_stacks+0x0", "0.000001004: switch_stacks+0x1"]
+
+
+def test_after_a_gap_the_kernel_never_returns_to_a_call_of_the_program(script, prog, kernel):
+    trace = pt.Packets().sync(tsc=1000)
+    trace.begin(prog.work).tnt("T").end()
+    for _ in range(3):  # code that has run before takes the fast path
+        trace.overflow().fup(prog.work).fup(prog.leaf).tip(kernel.leave_early).tnt("TT").end()
+    lines = script(recording_of(prog, kernel).add(trace), "be", "-k", kernel.path, like_perf=False)
+    assert sum("unknown caller" in line for line in lines) == 3

@@ -30,6 +30,7 @@ VIEWS = [
     ["--itrace=i0nsbxwpoIe", "-F", "+flags,+addr,+ipc"],
     ["--itrace=i7iyg4l4", "-F", "+ipc"],
     ["--itrace=i30nsbA", "-F", "+ipc"],
+    ["--itrace=i200nse"],
     ["--itrace=i0nsbpq"],
     ["--call-ret-trace"],
 ]

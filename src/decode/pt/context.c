@@ -163,10 +163,8 @@ void pt_context_branch(struct pt_decoder *decoder, uint32_t flags, uint64_t targ
 {
     struct pt_context *context = &decoder->state.context;
     if (reaches_switch(decoder, flags, target)) {
-        if (context->phase == PT_PHASE_GUESSED) {
+        if (context->phase == PT_PHASE_GUESSED)
             context->phase = PT_PHASE_RUNNING;
-            decoder->guess_mattered = true;
-        }
         if (context->phase == PT_PHASE_RUNNING)
             take_switch_early(decoder);
         else

@@ -190,6 +190,9 @@ void pt_emit(struct pt_decoder *decoder, struct pt_moment moment)
         state->reached_time = state->clock.last_tsc;
     bool has_ipc = pt_settle_cycles(decoder, moment.ahead);
 
+    /* Both the time and the thread at the switch depend on the phase. */
+    if (UNLIKELY(state->context.phase == PT_PHASE_GUESSED))
+        decoder->guess_mattered |= moment.to == decoder->trace->plan.switch_address;
     uint64_t order = state->context.order;
     if (decoder->trace->config.timed)
         pt_context_advance(decoder, pt_moment_ticks(decoder, &moment));
@@ -219,7 +222,8 @@ void pt_emit(struct pt_decoder *decoder, struct pt_moment moment)
 static bool exit_differs(const struct pt_decoder *decoder, const struct pt_moment *moment)
 {
     const struct block *block = step_block(moment->step);
-    if ((moment->flags & SINGULAR_FLAGS) || (!moment->ahead && pt_packet_brings_news(decoder)))
+    if ((moment->flags & SINGULAR_FLAGS) || (!moment->ahead && pt_packet_brings_news(decoder)) ||
+        (moment->to && moment->to == decoder->trace->plan.switch_address))
         return true;
     return decoder->trace->config.timed && !moment->ahead &&
            (block->exit == EXIT_OTHER ||

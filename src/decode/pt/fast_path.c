@@ -6,6 +6,10 @@
 
 #include <endian.h>
 
+enum {
+    MOST_USABLE_CALLS = 16,
+};
+
 struct fast_path {
     block_ref block;
     step_t place; /* of that block */
@@ -13,7 +17,7 @@ struct fast_path {
     int64_t budget; /* instructions */
     const uint8_t *next, *end;
     step_t *step;
-    step_t *call, *call_floor; /* the top of the stack, and where its stale part ends */
+    step_t *call, *call_floor; /* the top of the stack, and where the part that it may use begins */
     struct pt_decoder *decoder;
     struct pt_pace *pace;
     struct pt_marks *marks;
@@ -29,6 +33,18 @@ static bool may_run(const struct pt_decoder *decoder)
     return decoder->step && state->tracing && state->sync == PT_SYNCED && state->has_last_ip &&
            state->context.phase != PT_PHASE_NOT_TRACING && state->frequency_shown == state->context.visible &&
            memcmp(&state->mode, &state->next_mode, sizeof(state->mode)) == 0 && !state->cursor.item_size;
+}
+
+/* The latest calls that were made with the present maps, and in the kernel or not as IN_KERNEL says. */
+static step_t *usable_calls(const struct pt_decoder *decoder, bool in_kernel)
+{
+    step_t *calls = decoder->calls.items;
+    size_t count = decoder->calls.count,
+           least = MAX(decoder->stale_calls, count - MIN(count, MOST_USABLE_CALLS));
+    while (count > least &&
+           (!step_place(calls[count - 1]) && step_block(calls[count - 1])->segment->kernel) == in_kernel)
+        count--;
+    return calls + count;
 }
 
 static ALWAYS_INLINE step_t current_step(const struct fast_path *fast)
@@ -139,7 +155,7 @@ static ALWAYS_INLINE bool use_tip(struct fast_path *fast, bool timed)
     *fast->call = current_step(fast);
     bool can_pop = fast->call != fast->call_floor;
     if (UNLIKELY(exit == EXIT_CONDITIONAL || exit == EXIT_OTHER ||
-                 (fast->decoder->stale_calls && exit == EXIT_RETURN && !can_pop)))
+                 (exit == EXIT_RETURN && !can_pop && fast->call != fast->decoder->calls.items)))
         return false;
     if (UNLIKELY(!target.block))
         target = pt_find_target(fast->decoder, fast->space, address);
@@ -310,7 +326,7 @@ static ALWAYS_INLINE void decode(struct pt_decoder *decoder, const uint8_t *end,
         .end = end,
         .step = first,
         .call = decoder->calls.items + decoder->calls.count,
-        .call_floor = decoder->calls.items + decoder->stale_calls,
+        .call_floor = usable_calls(decoder, block->segment->kernel),
         .decoder = decoder,
         .pace = &pace,
         .marks = marks,

@@ -296,10 +296,14 @@ static void on_fup(struct pt_decoder *decoder, const struct pt_packet *packet)
     uint64_t ip = pt_packet_ip(decoder, packet);
     if (!ip)
         return;
-    if (!decoder->state.tracing || !decoder->trace->config.traces_branches)
+    if (!decoder->state.tracing || !decoder->trace->config.traces_branches) {
         pt_jump(decoder, ip);
-    else if (!pt_walk_to(decoder, ip))
+        decoder->run_open = false;
+    } else if (ip == decoder->state.ip) {
+        pt_count_nothing(decoder);
+    } else if (!pt_walk_to(decoder, ip)) {
         return;
+    }
     pt_bind_fup(decoder, (struct pt_moment){0});
 }
 

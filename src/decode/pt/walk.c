@@ -334,10 +334,8 @@ void pt_walk_tnt_bit(struct pt_decoder *decoder)
 
 bool pt_walk_to(struct pt_decoder *decoder, uint64_t ip)
 {
-    if (decoder->state.ip == ip) {
-        pt_count_nothing(decoder);
+    if (decoder->state.ip == ip)
         return true;
-    }
     step_t step = walk(decoder, (struct goal){.address = ip});
     if (step && decoder->trace->config.fup_after_branch && step_block(step)->exit > EXIT_CALL &&
         step_end(step) == ip)
