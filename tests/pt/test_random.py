@@ -60,7 +60,8 @@ def check_paths(script, data, options, processors, like_perf=True):
         assert [ip for tid, ip in ran if (tid - 7) // 2 == processor.cpu] == processor.path
 
 
-@pytest.mark.parametrize("seed, kind", list(enumerate(KINDS)))
+# With the last, counting cycles puts the clock exactly at the time of the next MTC packet.
+@pytest.mark.parametrize("seed, kind", [*enumerate(KINDS), (116, "cycle threshold")])
 def test_path_and_views(script, tmp_path, seed, kind):
     data, options, processors = record(tmp_path, seed, 1500, **KINDS[kind])
     check_paths(script, data, options, processors)

@@ -74,7 +74,7 @@ void pt_clock_skip_periods(struct pt_clock *clock, const struct pt_config *confi
     clock->last_mtc = (uint8_t)(clock->last_mtc + periods);
 }
 
-/* The length of a cycle from here to the next MTC packet that has a cycle count; 0 if it cannot be told. */
+/* The length of a cycle from here to the next MTC packet that has a cycle count; -1 if it cannot be told. */
 static double measure_rate(const struct pt_clock *clock, const struct pt_config *config,
                            struct pt_cursor ahead)
 {
@@ -89,25 +89,25 @@ static double measure_rate(const struct pt_clock *clock, const struct pt_config 
             cycles += pt_sum_cycles(&ahead.next, ahead.end, &after_cyc);
         struct pt_packet packet = pt_next_packet(&ahead);
         if (PT_TYPE_BIT(packet.type) & breaks_count)
-            return 0;
+            return -1;
         if (packet.type == PT_CYC) {
             cycles += packet.payload;
         } else if (packet.type == PT_CBR) {
             if (ratio && ratio != (uint8_t)packet.payload)
-                return 0;
+                return -1;
             ratio = (uint8_t)packet.payload;
         } else if (packet.type == PT_MTC) {
             uint64_t time = count_mtc(&future, config, (uint8_t)packet.payload);
             if (time < future.now)
-                return 0;
+                return -1;
             future.now = time;
             done = after_cyc;
         }
         after_cyc = packet.type == PT_CYC;
     }
-    double rate = cycles ? (double)(future.now - clock->now) / (double)cycles : 0;
+    double rate = cycles ? (double)(future.now - clock->now) / (double)cycles : -1;
     ratio = ratio ? ratio : pt_clock_ratio(clock);
-    return ratio && rate > pt_nominal_rate(config, ratio) * SLOWEST_CREDIBLE_RATE ? 0 : rate;
+    return ratio && rate > pt_nominal_rate(config, ratio) * SLOWEST_CREDIBLE_RATE ? -1 : rate;
 }
 
 static void restart_cycles(struct pt_clock *clock)
@@ -141,7 +141,8 @@ bool pt_clock_apply(struct pt_clock *clock, const struct pt_config *config, cons
     /* A cycle count just before a reading of the time ties the two together. */
     if (after_cyc) {
         restart_cycles(clock);
-        clock->ticks_per_cycle = packet->type == PT_MTC ? measure_rate(clock, config, ahead) : 0;
+        clock->ticks_per_cycle = packet->type == PT_MTC ? measure_rate(clock, config, ahead) : -1;
+        clock->is_measured = clock->ticks_per_cycle >= 0;
     }
     return true;
 }

@@ -17,7 +17,8 @@ struct pt_clock {
 
     uint64_t cycle_base;    /* a time from which cycles are counted, or 0 */
     uint64_t cycles;        /* since then */
-    double ticks_per_cycle; /* measured between two MTC packets, or 0 */
+    double ticks_per_cycle; /* between two MTC packets; 0 if the clock is ahead of the second */
+    bool is_measured;       /* that is known */
     uint16_t cbr;           /* the latest CBR payload; the core:bus ratio is its low byte */
 };
 
@@ -42,10 +43,9 @@ static inline double pt_nominal_rate(const struct pt_config *config, uint8_t rat
 /* The ticks in a cycle; negative if cycles do not tell the time. */
 static ALWAYS_INLINE double pt_clock_rate(const struct pt_clock *clock, const struct pt_config *config)
 {
-    bool measured = clock->ticks_per_cycle > 0;
-    if (!clock->cycle_base || (!measured && !pt_clock_ratio(clock)))
+    if (!clock->cycle_base || (!clock->is_measured && !pt_clock_ratio(clock)))
         return -1;
-    return measured ? clock->ticks_per_cycle : pt_nominal_rate(config, pt_clock_ratio(clock));
+    return clock->is_measured ? clock->ticks_per_cycle : pt_nominal_rate(config, pt_clock_ratio(clock));
 }
 
 /* Takes in a CYC packet. Returns true if that gave a reading of the time. */
