@@ -246,7 +246,8 @@ static ALWAYS_INLINE size_t can_mark(const struct fast_path *fast, uint64_t *cyc
     *cycles += marks->cycles;
     bool fits = (*cycles < marks->limit) & (marks->next < marks->all + PT_MOST_MARKS) &
                 (fast->next + size < fast->end);
-    return fits & (is_tnt(fast->next[size]) | is_tip(fast->next[size])) ? size : 0;
+    int branches = is_tnt(fast->next[size]) + is_tip(fast->next[size]);
+    return fits && branches ? size : 0;
 }
 
 static ALWAYS_INLINE bool mark(struct fast_path *fast, size_t size, uint64_t cycles)
