@@ -150,7 +150,7 @@ struct stream_reader *stream_reader_create(const struct decoding *decoding, size
         if (decoding->checkpoints)
             reader->next_cut = reader->cut;
         if (decoding->has_windows) {
-            reader->windows = windows_find(decoding, stream, reader->decoder);
+            windows_find(decoding, stream, reader->decoder, &reader->windows);
             enter_window(reader);
         }
     }

@@ -46,12 +46,12 @@ static size_t first_later(const struct prober *prober, size_t first, size_t end,
     return first + partition_point(i, end - first, times_at(prober, first + i).start <= time);
 }
 
-stream_windows windows_find(const struct decoding *decoding, size_t stream, const void *decoder)
+void windows_find(const struct decoding *decoding, size_t stream, const void *decoder,
+                  stream_windows *windows)
 {
     const struct prober prober = {decoding, decoding->source->ops->decoder, stream, decoder};
     uint64_t size = decoding->source->streams.items[stream].size;
     size_t count = (size_t)(size / PROBE_SIZE);
-    stream_windows windows = {0};
     for (const struct time_range *range = decoding->ranges; range < decoding->ranges + decoding->range_count;
          range++) {
         size_t before = partition_point(i, count, times_at(&prober, i).end < range->start);
@@ -62,10 +62,9 @@ stream_windows windows_find(const struct decoding *decoding, size_t stream, cons
         uint64_t end = after < count ? probe_offset(&prober, after + 1) : size;
         struct stream_window window = {before ? probe_offset(&prober, before - 1) : 0,
                                        end < size ? end : UINT64_MAX};
-        for (; windows.count && vec_last(&windows)->end >= window.start; windows.count--)
-            window = (struct stream_window){MIN(window.start, vec_last(&windows)->start),
-                                            MAX(window.end, vec_last(&windows)->end)};
-        vec_push(&windows, window);
+        for (; windows->count && vec_last(windows)->end >= window.start; windows->count--)
+            window = (struct stream_window){MIN(window.start, vec_last(windows)->start),
+                                            MAX(window.end, vec_last(windows)->end)};
+        vec_push(windows, window);
     }
-    return windows;
 }

@@ -10,5 +10,6 @@ struct stream_window {
 
 typedef VEC(struct stream_window) stream_windows;
 
-/* At least one window, in order and apart. DECODER is any of the stream's. Its times must not go back. */
-stream_windows windows_find(const struct decoding *decoding, size_t stream, const void *decoder);
+/* Adds one window or more, in order and apart. DECODER is any of the stream's. Times must not go back. */
+void windows_find(const struct decoding *decoding, size_t stream, const void *decoder,
+                  stream_windows *windows);

@@ -221,12 +221,13 @@ static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct ru
 
     struct shown_branch branches[RUN_MOST_STEPS], *end = branches;
     const step_t *steps = run->steps;
+    const size_t call_count = run->calls ? run->call_count : 0;
     bool skips_returns = !(worker->shared->branch_filter & BRANCH_FLAG_RETURN);
     for (size_t i = 0, call = 0; i < count - ends_with_branch; i++) {
         end->index = indexes[i];
         /* Only calls and returns are indented, so other branches need no depth. */
         if (indents)
-            end->depth = call < run->call_count && run->calls[call] == indexes[i] ? run->depths[call++] : 0;
+            end->depth = call < call_count && run->calls[call] == indexes[i] ? run->depths[call++] : 0;
         end->target = steps[indexes[i] + 1];
         end += !skips_returns || step_block(steps[indexes[i]])->kind != INSN_RETURN;
     }
