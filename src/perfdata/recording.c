@@ -126,6 +126,7 @@ struct error *recording_open(const struct recording_options *options, struct rec
     (*recording)->changed = file_watch_flag((*recording)->watch);
     struct error *error = open_recording(*recording, options);
     if (error) {
+        error = error_first(recording_change_error(*recording), error);
         recording_close(*recording);
         *recording = NULL;
     }

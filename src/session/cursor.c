@@ -82,7 +82,8 @@ struct error *cursor_open(const struct session *session, const struct query *que
     /* Without the trace, samples can still be shown; but not if the trace is what was asked for. */
     *result = NULL;
     if (session->trace_error && query->itrace.given && !query->itrace.disabled)
-        return error_copy(session->trace_error);
+        return error_first(recording_change_error(session->setup.recording),
+                           error_copy(session->trace_error));
     struct cursor *cursor = *result = xcalloc(1, sizeof(*cursor));
     struct recording *recording = session->setup.recording;
     cursor->session = session;
