@@ -13,7 +13,8 @@ VIEWS = [
     "--itrace=c -F cpu,time,addr,ipc",
     "--itrace=i2use -F tid,cpu,time,period,ip,ipc",
     "--itrace=i500ie -F tid,cpu,time,ip",
-    "--itrace=y2us -F cpu,time,period,ip",
+    # With CYC packets a period gives a sample only if it ends at one of them, so this one is short.
+    "--itrace=y100ns -F cpu,time,period,ip",
 ]
 
 
