@@ -42,6 +42,15 @@ def test_period_in_time_is_rounded_down_to_a_power_of_two_ticks(script, prog, pe
     assert script(data, f"i{period}", fields=f"period,{PLACE}") == ["18 main+0x1", "16 main+0x1"]
 
 
+@pytest.mark.parametrize("ticks", [8, 32, 64, 128])
+def test_period_in_time_within_a_long_stretch_without_branches(script, tmp_path, ticks):
+    """The time stamp takes back the time that the first round was guessed to last."""
+    prog = assemble(tmp_path / "prog", "main: .rept 299\nnop\n.endr\njne main\nsyscall\n")
+    trace = pt.Packets().sync(tsc=1024).begin(prog.main).tnt("TT").tsc(1030).tnt("N").end()
+    offsets = [int(line[5:], 16) for line in script(recording_of(prog).add(trace), f"i{ticks}t")]
+    assert offsets[-(300 // ticks) :] == list(range(ticks - 1, 300, ticks))
+
+
 def test_default_period_is_100_microseconds(script, prog):
     trace = pt.Packets().sync(tsc=70000).begin(prog.main).tnt("TTT").time(130000).tnt("TTT").time(140000)
     data = recording_of(prog).add(trace.tnt("TTN").end())

@@ -149,7 +149,8 @@ struct pt_decoder {
     struct pt_tally tally;
     VEC(struct pt_tally_entry) tally_log;
     uint64_t uncounted_cycles;
-    uint64_t last_sample; /* `instructions` at the last periodic sample */
+    uint64_t last_sample;   /* `instructions` at the last periodic sample */
+    uint64_t distance_left; /* to the next one, while a walk is between two branches; or 0 */
 
     /* The calls that a compressed return can match (Intel SDM 33.4.2.2), and how many predate the task. */
     VEC(step_t) calls;

@@ -52,13 +52,22 @@ static void begin_period(struct pt_decoder *decoder)
     state->period_start = MAX(start, state->period_start + period);
 }
 
+/* As in perf, it is worked out anew only after a branch or a sample, and not where a long block was cut. */
+static uint64_t take_distance(struct pt_decoder *decoder)
+{
+    uint64_t left = decoder->distance_left;
+    decoder->distance_left = 0;
+    return left ? left : distance_to_sample(decoder);
+}
+
 bool pt_count_periodically(struct pt_decoder *decoder, step_t step)
 {
     const struct block *block = step_block(step);
     for (unsigned done = 0;;) {
-        uint64_t distance = distance_to_sample(decoder);
+        uint64_t distance = take_distance(decoder);
         if (distance > block->count - done) {
             decoder->state.instructions += block->count - done;
+            decoder->distance_left = block->exit == EXIT_FALL ? distance - (block->count - done) : 0;
             return false;
         }
         decoder->state.instructions += distance;
@@ -75,12 +84,12 @@ bool pt_count_periodically(struct pt_decoder *decoder, step_t step)
 void pt_count_nothing(struct pt_decoder *decoder)
 {
     if (decoder->trace->plan.period_in_ticks)
-        distance_to_sample(decoder);
+        take_distance(decoder);
 }
 
 void pt_count_unshown(struct pt_decoder *decoder)
 {
-    bool due = decoder->trace->plan.period && distance_to_sample(decoder) == 1;
+    bool due = decoder->trace->plan.period && take_distance(decoder) == 1;
     decoder->state.instructions++;
     if (due)
         begin_period(decoder);

@@ -217,6 +217,7 @@ static void emit_emulated_ptwrite(struct pt_decoder *decoder)
 static step_t walk(struct pt_decoder *decoder, struct goal goal)
 {
     struct loop_check check = {0};
+    decoder->distance_left = 0;
     while (!goal.address || decoder->state.ip != goal.address) {
         step_t step = pt_find_step(decoder);
         if (!step) {
@@ -358,6 +359,7 @@ void pt_walk_one(struct pt_decoder *decoder, struct pt_moment moment)
         return;
     }
     moment.step = step;
+    decoder->distance_left = 0;
     pt_jump(decoder, step_end(step));
     pt_execute(decoder, moment);
 }
