@@ -141,8 +141,9 @@ bool pt_clock_apply(struct pt_clock *clock, const struct pt_config *config, cons
     /* A cycle count just before a reading of the time ties the two together. */
     if (after_cyc) {
         restart_cycles(clock);
-        clock->ticks_per_cycle = packet->type == PT_MTC ? measure_rate(clock, config, ahead) : -1;
-        clock->is_measured = clock->ticks_per_cycle >= 0;
+        double rate = packet->type == PT_MTC ? measure_rate(clock, config, ahead) : -1;
+        clock->is_measured = rate >= 0;
+        clock->ticks_per_cycle = MAX(rate, 0);
     }
     return true;
 }
