@@ -9,6 +9,8 @@
 enum {
     /* Jobs take tens of microseconds, as does waking a thread: look again a few times before sleeping. */
     POLLS_BEFORE_SLEEP = 200,
+    /* No job is added while the owner runs one, so the others need a stock. */
+    WAITING_JOBS_PER_THREAD = 4,
     STACK_SIZE = 4 << 20,
 };
 
@@ -154,7 +156,7 @@ void pool_submit(struct pool *pool, struct job *job)
 
 bool pool_needs_work(const struct pool *pool)
 {
-    return pool->waiting < pool->size;
+    return pool->waiting < pool->size * WAITING_JOBS_PER_THREAD;
 }
 
 void pool_wait(struct pool *pool, struct job *job)

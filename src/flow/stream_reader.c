@@ -7,10 +7,13 @@
 
 enum {
     BATCH_BYTES = 256 << 10,
+    /* Other threads get their work between batches, so they must not have to wait for a long one. */
+    BATCH_BYTES_WITH_POOL = 4 << 10,
     RELEASE_BYTES = 1 << 20, /* given back to the system at a time */
     /* A chunk's items wait in memory, at up to 100 times its size. */
     BYTES_IN_ALL_CHUNKS = 1 << 20,
     CHUNK_STEPS = 512 << 10,
+    FEWEST_CHUNKS = 3, /* of a stream, which may hold most of the trace */
     MOST_CHUNKS = 32,
     /* Where more than one guess in three fails, chunks only take processors from other work. */
     DOUBT_OF_A_MISS = 2,
@@ -76,7 +79,7 @@ static void plan_chunks(struct stream_reader *reader)
 {
     const struct decoding *decoding = reader->decoding;
     size_t streams = decoding->source->streams.items[0].timeless_before ? 1 : decoding->stream_count;
-    reader->depth = MIN(pool_size(decoding->pool) * 2 / streams + 1, MOST_CHUNKS);
+    reader->depth = MIN(pool_size(decoding->pool) * 2 / streams + FEWEST_CHUNKS, MOST_CHUNKS);
     reader->chunks = xcalloc(reader->depth, sizeof(*reader->chunks));
     /* Positions name cuts, so those must not depend on the number of threads. */
     if (!decoding->checkpoints)
@@ -361,7 +364,8 @@ static enum decode_status decode_in_order(struct stream_reader *reader, uint64_t
                                           struct flow_batch *batch)
 {
     const struct chunk *chunk = oldest_chunk(reader);
-    uint64_t end = MIN(MIN(offset + BATCH_BYTES, reader->next_cut), chunk ? chunk->start : reader->end);
+    uint64_t most = reader->decoding->pool ? BATCH_BYTES_WITH_POOL : BATCH_BYTES;
+    uint64_t end = MIN(MIN(offset + most, reader->next_cut), chunk ? chunk->start : reader->end);
     return reader->ops->decode(reader->decoder, &(struct decode_goal){batch, end, BATCH_STEPS});
 }
 
