@@ -112,7 +112,7 @@ static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct ru
     const struct step_text *guesses[RUN_MOST_STEPS + PREFETCH_DISTANCE];
     const size_t count = run->count;
     const step_t *steps = run->steps;
-    const struct step_texts texts = {worker->texts->shared, .copies = worker->texts->copies};
+    const struct step_texts texts = *worker->texts;
     for (size_t i = 0; i < count; i++)
         guesses[i] = step_texts_guess(&texts, steps[i]);
     for (size_t i = 0; i < PREFETCH_DISTANCE; i++) {

@@ -36,6 +36,7 @@ void step_text_store_destroy(struct step_text_store *store)
     step_text_store_tidy(store);
     vec_for_each (thread, &store->threads) {
         text_free(&(*thread)->scratch);
+        free((*thread)->has_copies);
         free(*thread);
     }
     vec_free(&store->threads);
@@ -69,6 +70,7 @@ struct step_texts *step_text_store_add_thread(struct step_text_store *store, ste
 {
     struct step_texts *texts = xmalloc(sizeof(*texts));
     *texts = (struct step_texts){store->table, store, render, context};
+    texts->has_copies = xcalloc(1 << STEP_PLACEMENT_BITS, sizeof(bool));
     vec_push(&store->threads, texts);
     return texts;
 }
@@ -182,6 +184,7 @@ static NOINLINE const struct step_text *make(struct step_texts *texts, step_t st
     } else {
         kept = arena_copy(&texts->passing, text, text->size);
         hashmap_put(&texts->copies, step, (void *)kept);
+        texts->has_copies[step_place(step) >> STEP_FLAG_BITS] = true;
     }
     vec_free(&addresses);
     return kept;

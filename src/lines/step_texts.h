@@ -39,6 +39,7 @@ struct step_texts {
     struct arena lasting; /* holds what this thread has put in the shared table */
     struct arena passing; /* holds the copies */
     struct hashmap copies;
+    bool *has_copies; /* for each placement, as most have none and a look at the map is likely a cache miss */
     struct text scratch;
 };
 
@@ -57,7 +58,8 @@ struct step_texts *step_text_store_add_thread(struct step_text_store *store, ste
 /* What may be the text for STEP, without reading it; or NULL. */
 static inline const struct step_text *step_texts_guess(const struct step_texts *texts, step_t step)
 {
-    const struct step_text *copy = hashmap_get(&texts->copies, step_plain(step));
+    bool may_have_copy = texts->has_copies[step_place(step) >> STEP_FLAG_BITS];
+    const struct step_text *copy = may_have_copy ? hashmap_get(&texts->copies, step_plain(step)) : NULL;
     return copy ? copy : block_table_get(texts->shared, step);
 }
 

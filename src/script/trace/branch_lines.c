@@ -237,7 +237,7 @@ static ALWAYS_INLINE void print_lines(struct run_worker *worker, const struct ru
             .target = after, .index = (uint32_t)run->count - 1, .depth = last_depth(run)};
 
     /* Asking for all the texts first lets their cache misses overlap. */
-    const struct step_texts texts = {worker->texts->shared, .copies = worker->texts->copies};
+    const struct step_texts texts = *worker->texts;
     for (struct shown_branch *branch = branches; branch < end; branch++) {
         prefetch_text(branch->from = step_texts_guess(&texts, steps[branch->index]), CACHE_LINE);
         prefetch_text(branch->to = step_texts_guess(&texts, branch->target), 2 * CACHE_LINE);
