@@ -51,6 +51,14 @@ def test_period_in_time_within_a_long_stretch_without_branches(script, tmp_path,
     assert offsets[-(300 // ticks) :] == list(range(ticks - 1, 300, ticks))
 
 
+def test_two_interrupts_at_one_instruction_can_begin_a_period(script, tmp_path):
+    prog = assemble(tmp_path / "prog", "main: nop\nnop\n middle: nop\nnop\njne main\nsyscall\n")
+    trace = pt.Packets().sync(tsc=4096).begin(prog.main).tnt("T").fup(prog.middle).end()
+    trace.tsc(8300).begin(prog.middle).fup(prog.middle).end()
+    trace.tsc(8400).begin(prog.middle).tnt("TT").tsc(12400).tnt("TT").tsc(16500).tnt("TTN").end()
+    assert script(recording_of(prog).add(trace), "i4096t", fields=f"period,{PLACE}") == ["26 main+0x0"]
+
+
 def test_default_period_is_100_microseconds(script, prog):
     trace = pt.Packets().sync(tsc=70000).begin(prog.main).tnt("TTT").time(130000).tnt("TTT").time(140000)
     data = recording_of(prog).add(trace.tnt("TTN").end())

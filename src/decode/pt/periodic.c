@@ -83,7 +83,7 @@ bool pt_count_periodically(struct pt_decoder *decoder, step_t step)
 
 void pt_count_nothing(struct pt_decoder *decoder)
 {
-    if (decoder->trace->plan.period_in_ticks)
+    if (decoder->trace->plan.period)
         take_distance(decoder);
 }
 

@@ -217,7 +217,6 @@ static void emit_emulated_ptwrite(struct pt_decoder *decoder)
 static step_t walk(struct pt_decoder *decoder, struct goal goal)
 {
     struct loop_check check = {0};
-    decoder->distance_left = 0;
     while (!goal.address || decoder->state.ip != goal.address) {
         step_t step = pt_find_step(decoder);
         if (!step) {
@@ -247,6 +246,7 @@ static step_t walk(struct pt_decoder *decoder, struct goal goal)
         if (goal.for_tnt && pt_emulates_ptwrite(block))
             emit_emulated_ptwrite(decoder);
     }
+    decoder->distance_left = 0;
     return 0;
 }
 
@@ -287,6 +287,7 @@ static void take_deferred_tip(struct pt_decoder *decoder, step_t step)
         packet = pt_take_packet(decoder);
         take_tip(decoder, step, pt_packet_ip(decoder, &packet), false);
     } else if (packet.type == PT_END || packet.type == PT_BAD) {
+        decoder->distance_left = 0;
         decoder->state.tnt = PT_TNT_EMPTY;
     } else {
         track_calls(decoder, step);
@@ -359,7 +360,6 @@ void pt_walk_one(struct pt_decoder *decoder, struct pt_moment moment)
         return;
     }
     moment.step = step;
-    decoder->distance_left = 0;
     pt_jump(decoder, step_end(step));
     pt_execute(decoder, moment);
 }
