@@ -10,16 +10,17 @@ struct block_count {
 
 /* Where it first did. */
 struct first_run {
-    step_t step; /* 0 if it never did */
+    step_t step;
     const struct task *task;
+    size_t image;
+    uint64_t position;
 };
 
 struct profile_counter {
     struct profile *profile;
     const struct filter *filter;
     const struct machine *machine;
-    /* By the block's ID. They lie apart, as only the counts are used at every step. */
-    VEC(struct block_count) blocks;
+    VEC(struct block_count) blocks; /* by the block's ID */
     VEC(struct first_run) first_runs;
 };
 
@@ -101,10 +102,20 @@ static void count_run(void *worker, const struct run *run, UNUSED struct text *o
         vec_reach(&counter->blocks, id);
         struct block_count *count = &counter->blocks.items[id];
         if (UNLIKELY(!count->steps[*step & STEP_TAKEN]++ && !count->steps[~*step & STEP_TAKEN])) {
-            vec_reach(&counter->first_runs, id);
-            counter->first_runs.items[id] = (struct first_run){*step, run->item->task};
+            const struct mapping *mapping = step_mapping(*step);
+            vec_push(&counter->first_runs,
+                     (struct first_run){*step, run->item->task, image_index(mapping->image),
+                                        mapping_position(mapping, step_address(*step))});
         }
     }
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct first_run *a = left, *b = right;
+    if (a->image != b->image)
+        return a->image < b->image ? -1 : 1;
+    return (a->position > b->position) - (a->position < b->position);
 }
 
 /* Gives each instruction of a block the block's count, as samples of EVENT too. */
@@ -159,10 +170,11 @@ struct error *count_recording(struct pipeline *pipeline, const struct query *que
                                       .run = profile->traced ? count_run : NULL};
     struct error *error = pipeline_run(pipeline, &consumer, NULL);
 
+    /* Functions are numbered as they come, and which block came first depends on the number of threads. */
+    vec_sort(&counter.first_runs, compare_places);
     if (profile->traced)
         vec_for_each (first, &counter.first_runs)
-            if (first->step &&
-                filter_passes_address(filter, step_mapping(first->step), step_address(first->step)))
+            if (filter_passes_address(filter, step_mapping(first->step), step_address(first->step)))
                 spread_block(profile, first, &counter.blocks.items[step_block_id(first->step)],
                              profile->traced->index);
     vec_free(&counter.first_runs);

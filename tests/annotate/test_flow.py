@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from annotate.listings import by_name, numbers, parse
 from annotate.programs import PID, TARGETS, Program, assemble, capture, function
-from support import etm_capture
+from support import etm_capture, pt, pt_programs
 from support.perfdata import BRANCH_ANY, BRANCH_CALL_STACK, BRANCH_STACK, IP, PERIOD, TID, TIME, Recording
 from support.toolchain import needs
 
@@ -175,3 +175,14 @@ def test_filtered_branch_stacks_give_no_blocks(retread, tiny, tmp_path):
     assert "#" not in retread(
         "annotate", "--stdio", "-i", record_branches(tiny, tmp_path / "b", BRANCH_CALL_STACK)
     )
+
+
+def test_the_order_in_which_functions_first_ran_does_not_show(retread, tmp_path):
+    """With more threads it is not certain which of them is met first."""
+    prog = pt_programs.assemble(tmp_path / "prog", "one: syscall\nother: syscall\n")
+    pages = []
+    for first, second in ((prog.one, prog.other), (prog.other, prog.one)):
+        trace = pt.Packets().sync(tsc=1000).begin(first).end().begin(second).end()
+        path = pt_programs.recording_of(prog).add(trace).write(tmp_path / "perf.data")
+        pages.append(retread("annotate", "-i", path, "--html", "-"))
+    assert pages[0] == pages[1] and '"name":"other"' in pages[0]
