@@ -6,6 +6,7 @@
 enum {
     /* It spans several sync points, so that one damaged time cannot mislead. */
     PROBE_SIZE = 16 << 10,
+    SPOT_CHECKS = 16,
 };
 
 struct prober {
@@ -46,12 +47,29 @@ static size_t first_later(const struct prober *prober, size_t first, size_t end,
     return first + partition_point(i, end - first, times_at(prober, first + i).start <= time);
 }
 
+/* Looks at some of the COUNT probes, spread evenly. */
+static bool times_go_back(const struct prober *prober, size_t count)
+{
+    uint64_t latest = 0;
+    for (size_t number = 0; number < count; number += count / SPOT_CHECKS + 1) {
+        struct time_range seen = times_at(prober, number);
+        if (seen.end < latest)
+            return true;
+        latest = MAX(latest, seen.start);
+    }
+    return false;
+}
+
 void windows_find(const struct decoding *decoding, size_t stream, const void *decoder,
                   stream_windows *windows)
 {
     const struct prober prober = {decoding, decoding->source->ops->decoder, stream, decoder};
     uint64_t size = decoding->source->streams.items[stream].size;
     size_t count = (size_t)(size / PROBE_SIZE);
+    if (times_go_back(&prober, count)) {
+        vec_push(windows, (struct stream_window){0, UINT64_MAX});
+        return;
+    }
     for (const struct time_range *range = decoding->ranges; range < decoding->ranges + decoding->range_count;
          range++) {
         size_t before = partition_point(i, count, times_at(&prober, i).end < range->start);

@@ -229,6 +229,21 @@ def test_time_ranges_with_rare_timestamps(retread, program, path, spacing):
         assert lines(retread, *view, "--time", f"{start},{end}") == wanted
 
 
+def test_time_range_in_a_buffer_whose_times_go_back(retread, program, path):
+    data = recording_of(program, config=CONTEXT_IDS | TIMESTAMPS, kernel_clock=True)
+    data.time_conversion(0, 1, 0)
+    data.mmap(OTHER, BASE, 0x2000, program)
+    for seed in range(2):
+        data.trace(wander(seed, 150_000, timed=True)[0], pid=PID, flags=RAW, time=2 * 10**9 + seed)
+    view = [data.write(path), "--itrace=b", "--ns", "-F", "time,ip"]
+    whole = lines(retread, *view)
+    times = [line.partition(":")[0].strip() for line in whole]
+    start, end = times[len(times) // 8], times[len(times) // 4]
+    wanted = [line for line, time in zip(whole, times, strict=True) if start <= time <= end]
+    assert len(wanted) > len(whole) // 6
+    assert lines(retread, *view, "--time", f"{start},{end}") == wanted
+
+
 def test_trace_far_from_the_time_that_is_asked_for_is_not_decoded(retread, program, path):
     data = recording_of(program, config=CONTEXT_IDS | TIMESTAMPS, kernel_clock=True)
     data.time_conversion(0, 1, 0)
