@@ -9,8 +9,8 @@
 enum {
     /* Jobs take tens of microseconds, as does waking a thread: look again a few times before sleeping. */
     POLLS_BEFORE_SLEEP = 200,
-    /* No job is added while the owner runs one, so the others need a stock. */
-    WAITING_JOBS_PER_THREAD = 4,
+    /* Early jobs are long, and none is added while the owner runs one, so the others need a stock. */
+    EARLY_JOBS_PER_THREAD = 4,
     STACK_SIZE = 4 << 20,
 };
 
@@ -24,7 +24,7 @@ struct pool {
     pthread_cond_t job_added, job_done;
     _Atomic(struct job *) first; /* changed under the lock, but polled without it */
     struct job *last;
-    atomic_uint waiting;
+    atomic_uint waiting; /* the sum of their weights */
     bool closing;
     unsigned size;
     struct helper helpers[]; /* the first stands for the owner and has no thread */
@@ -45,6 +45,11 @@ void lock_init(pthread_mutex_t *lock)
     pthread_mutexattr_destroy(&attributes);
 }
 
+static unsigned weight(const struct job *job)
+{
+    return job->is_early ? 1 : EARLY_JOBS_PER_THREAD;
+}
+
 /* Runs the oldest job, if there is one. The lock is held on entry and on return. */
 static bool run_one(struct pool *pool, unsigned thread)
 {
@@ -52,7 +57,7 @@ static bool run_one(struct pool *pool, unsigned thread)
     if (!job)
         return false;
     pool->first = job->next;
-    pool->waiting--;
+    pool->waiting -= weight(job);
     pthread_mutex_unlock(&pool->lock);
     job->run(job, thread);
     pthread_mutex_lock(&pool->lock);
@@ -149,14 +154,14 @@ void pool_submit(struct pool *pool, struct job *job)
     else
         pool->first = job;
     pool->last = job;
-    pool->waiting++;
+    pool->waiting += weight(job);
     pthread_mutex_unlock(&pool->lock);
     pthread_cond_signal(&pool->job_added);
 }
 
 bool pool_needs_work(const struct pool *pool)
 {
-    return pool->waiting < pool->size * WAITING_JOBS_PER_THREAD;
+    return pool->waiting < pool->size * EARLY_JOBS_PER_THREAD;
 }
 
 void pool_wait(struct pool *pool, struct job *job)

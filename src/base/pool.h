@@ -9,6 +9,7 @@
 struct job {
     /* THREAD is 0 on the pool's owner, else from 1 to pool_size() - 1. A job may wait only for older ones. */
     void (*run)(struct job *job, unsigned thread);
+    bool is_early; /* its work could wait, and holds memory until it is needed */
     struct job *next;
     atomic_bool done;
 };
@@ -30,7 +31,7 @@ void pool_destroy(struct pool *pool);
 unsigned pool_size(const struct pool *pool);
 void pool_submit(struct pool *pool, struct job *job);
 
-/* True if so few jobs are waiting that a thread may soon have none. */
+/* True if so few jobs are waiting that early ones are welcome. */
 bool pool_needs_work(const struct pool *pool);
 
 /* Runs waiting jobs until JOB is done. Only for the pool's owner. */

@@ -68,6 +68,7 @@ struct decoding {
     uint64_t chunk_size;              /* for one thread to decode; 0 if decoders must start at the start */
     uint64_t warm_up;                 /* how far before its chunk a decoder must start, at least */
     uint64_t run_in;                  /* how far into its chunk it must get for its guess to be judged */
+    bool has_no_runs;                 /* so the items of a chunk take little memory */
     bool has_windows;                 /* only the parts of a stream that flow/windows.h finds are decoded */
     bool coarse_times; /* a run may span many times and has the last; how streams interleave is arbitrary */
     bool remembers;    /* trace that lies any distance back can matter, so guesses may agree and be wrong */

@@ -13,7 +13,7 @@ enum {
     /* A chunk's items wait in memory, at up to 100 times its size. */
     BYTES_IN_ALL_CHUNKS = 1 << 20,
     CHUNK_STEPS = 512 << 10,
-    FEWEST_CHUNKS = 3, /* of a stream, which may hold most of the trace */
+    FEWEST_LIGHT_CHUNKS = 3, /* of a stream, which may hold most of the trace */
     MOST_CHUNKS = 32,
     /* Where more than one guess in three fails, chunks only take processors from other work. */
     DOUBT_OF_A_MISS = 2,
@@ -79,7 +79,8 @@ static void plan_chunks(struct stream_reader *reader)
 {
     const struct decoding *decoding = reader->decoding;
     size_t streams = decoding->source->streams.items[0].timeless_before ? 1 : decoding->stream_count;
-    reader->depth = MIN(pool_size(decoding->pool) * 2 / streams + FEWEST_CHUNKS, MOST_CHUNKS);
+    size_t fewest = decoding->has_no_runs ? FEWEST_LIGHT_CHUNKS : 1;
+    reader->depth = MIN(pool_size(decoding->pool) * 2 / streams + fewest, MOST_CHUNKS);
     reader->chunks = xcalloc(reader->depth, sizeof(*reader->chunks));
     /* Positions name cuts, so those must not depend on the number of threads. */
     if (!decoding->checkpoints)
@@ -232,7 +233,8 @@ static bool start_chunk(struct stream_reader *reader)
 
     struct chunk *chunk = &reader->chunks[reader->newest % reader->depth];
     if (!chunk->decoder)
-        *chunk = (struct chunk){{decode_chunk}, decoding, reader->ops->create(decoding, reader->stream)};
+        *chunk = (struct chunk){
+            {decode_chunk, .is_early = true}, decoding, reader->ops->create(decoding, reader->stream)};
     if (!reader->ops->seek(chunk->decoder, reader->decoder, warm_up, 0))
         return false;
     reader->next_start = cut_after(reader, start);
@@ -325,7 +327,7 @@ static void decode_sequel(struct job *job, unsigned thread)
 
 static void start_sequel(struct stream_reader *reader, uint64_t end)
 {
-    reader->sequel = (struct chunk){{decode_sequel},
+    reader->sequel = (struct chunk){{decode_sequel, .is_early = true},
                                     reader->decoding,
                                     reader->decoder,
                                     .end = MIN(reader->offset + BATCH_BYTES, end),

@@ -112,6 +112,7 @@ void pt_make_plan(struct pt_trace *trace, struct decoding *decoding)
     choose_period(trace);
     plan->steps =
         plan->every_instruction || decoding->wants_runs || itrace->branches || decoding->keeps_stacks;
+    decoding->has_no_runs = !plan->steps;
     decoding->samples_are_events = !plan->every_instruction;
     plan->runs_have_ipc = decoding->wants_ipc && (plan->every_instruction || itrace->branches);
     if (can_be_cut(trace))
