@@ -143,6 +143,6 @@ def test_refuses_a_32_bit_program(retread, programs, tmp_path):
 def test_sync_points_are_16_kb_apart_as_with_perf(retread, tmp_path):
     needs_capture()
     path, sync = tmp_path / "perf.data", b"\x02\x82" * 8
-    retread("capture", "-q", "--cpus=1", "--cycles", "--limit=300000", "-o", path, "--", "ls", "-lR", "/usr")
+    retread("capture", "-q", "--cpus=1", "--cycles", "--limit=800000", "-o", path, "--", "ls", "-lR", "/usr")
     lengths = [len(sync + period) for period in path.read_bytes().split(sync)[1:-1]]
     assert lengths and all(16384 <= length < 2 * 16384 for length in lengths)
