@@ -46,6 +46,8 @@ def processes(bench: Bench, report: Report) -> None:
     for shape in (few, many) if bench.times else ():
         name = f"--insn-trace of {shape.processes:,} processes"
         report.under(name, timed(bench, name, bench.script(shape.data, "--insn-trace")).megabytes, 100, " MB")
+    for jobs in (2, 16) if bench.times else ():
+        timed(bench, f"the same with -j {jobs}", bench.script(many.data, "--insn-trace", jobs))
 
 
 def cycles(bench: Bench, report: Report) -> None:
