@@ -57,6 +57,7 @@ struct stream_reader {
     uint64_t next_start; /* no chunk starts before it */
     uint64_t warm_up;
     unsigned hits, misses, doubt;
+    size_t excused; /* the chunks before it were begun together with one that missed, and so guessed alike */
     uint64_t pause; /* the last, in bytes; 0 once there is no doubt */
     struct text state;
 
@@ -272,6 +273,9 @@ static void note_hit(struct stream_reader *reader)
 
 static void note_miss(struct stream_reader *reader, const struct chunk *chunk)
 {
+    if (reader->oldest <= reader->excused)
+        return;
+    reader->excused = reader->misses ? reader->newest : 0;
     if (++reader->misses % 2 == 0 && chunk->warm_up * 2 <= reader->grid)
         reader->warm_up = MAX(reader->warm_up * 2, chunk->warm_up + 1);
     reader->doubt += DOUBT_OF_A_MISS;
