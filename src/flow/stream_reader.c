@@ -18,6 +18,7 @@ enum {
     /* Where more than one guess in three fails, chunks only take processors from other work. */
     DOUBT_OF_A_MISS = 2,
     DOUBT_FOR_A_PAUSE = 16,
+    FEW_CHUNKS = 4, /* with more, one wrong guess that they all share could bring on a pause by itself */
     HITS_BEFORE_SHORTER_WARM_UP = 8,
     SHORTEST_PAUSE = 2 << 20,
     LONGEST_PAUSE = 64 << 20,
@@ -275,7 +276,7 @@ static void note_miss(struct stream_reader *reader, const struct chunk *chunk)
 {
     if (reader->oldest <= reader->excused)
         return;
-    reader->excused = reader->misses ? reader->newest : 0;
+    reader->excused = reader->misses && reader->depth > FEW_CHUNKS ? reader->newest : 0;
     if (++reader->misses % 2 == 0 && chunk->warm_up * 2 <= reader->grid)
         reader->warm_up = MAX(reader->warm_up * 2, chunk->warm_up + 1);
     reader->doubt += DOUBT_OF_A_MISS;
