@@ -72,10 +72,13 @@ struct flow_item {
     };
 };
 
+typedef VEC(struct flow_item) flow_items;
+typedef VEC(step_t) flow_steps;
+
 /* Consecutive items of one stream. A zeroed one is empty. */
 struct flow_batch {
-    VEC(struct flow_item) items;
-    VEC(step_t) steps;
+    flow_items items;
+    flow_steps steps;
     struct arena arena; /* events and what they point to */
 };
 
@@ -148,6 +151,12 @@ static inline void sample_set_ipc(struct sample *sample, struct flow_ipc ipc)
 
 /* The record that perf would make of ITEM, a FLOW_GAP. */
 struct auxtrace_error_record flow_gap_record(const struct flow_item *item);
+
+/* The event of the item at INDEX, for the owner of BATCH to change. */
+static inline struct flow_event *flow_event_at(struct flow_batch *batch, size_t index)
+{
+    return (struct flow_event *)batch->items.items[index].event;
+}
 
 /* Appends ITEM with a copy of EVENT. */
 void flow_add_event(struct flow_batch *batch, struct flow_item item, const struct flow_event *event);

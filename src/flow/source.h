@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "flow/flow.h"
 #include "flow/itrace.h"
+#include "flow/periodic.h"
 
 struct checkpoints;
 struct pool;
@@ -64,6 +65,7 @@ struct decoding {
     /* open() sets the rest. */
     bool true_stacks;        /* stacks are kept, and not as in perf: they need all that came before */
     bool samples_are_events; /* runs stand for no instruction samples, even if every instruction is one */
+    struct periodic_plan periodic; /* of the samples that its decoders leave to be added */
     VEC(struct event *) synth_events; /* those that FLOW_SYNTH items use */
     uint64_t chunk_size;              /* for one thread to decode; 0 if decoders must start at the start */
     uint64_t warm_up;                 /* how far before its chunk a decoder must start, at least */
@@ -160,6 +162,9 @@ uint64_t trace_source_size(const struct trace_source *source);
 
 /* How many threads may decode for DECODING. */
 unsigned decoding_threads(const struct decoding *decoding);
+
+/* For sources: leaves any samples at every Nth instruction to be added, and allows chunks where it can. */
+void decoding_plan_periods(struct decoding *decoding, enum period_scope scope, uint64_t chunk_size);
 
 /* For sources: true if RECORD may change what machine_task() returns. */
 bool record_changes_tasks(const struct record *record);

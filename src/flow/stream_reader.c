@@ -61,6 +61,7 @@ struct stream_reader {
     size_t excused; /* the chunks before it were begun together with one that missed, and so guessed alike */
     uint64_t pause; /* the last, in bytes; 0 once there is no doubt */
     struct text state;
+    struct periodic_counts periodic;
 
     /* Up to the next chunk, the reader's own decoder may go on with the pool. It is then in this one. */
     struct chunk sequel;
@@ -190,6 +191,7 @@ void stream_reader_destroy(struct stream_reader *reader)
     flow_batch_free(&reader->sequel.batch);
     reader->ops->destroy(reader->decoder);
     text_free(&reader->state);
+    periodic_counts_free(&reader->periodic);
     vec_free(&reader->windows);
     free(reader->chunks);
     free(reader);
@@ -402,6 +404,8 @@ bool stream_reader_fill(struct stream_reader *reader, struct flow_batch *batch)
     enum decode_status status = next_batch(reader, batch);
     if (ops->accept)
         ops->accept(reader->decoder, batch);
+    periodic_add_samples(&reader->periodic, &reader->decoding->periodic,
+                         reader->decoding->source->setup->blocks, batch);
     vec_for_each (item, &batch->items)
         item->order = reader->order = MAX(reader->order, item->order);
     if (status == DECODE_MORE && ops->offset(reader->decoder) >= reader->end) {

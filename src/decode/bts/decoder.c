@@ -34,6 +34,7 @@ void bts_plan(struct decoding *decoding)
     }
     itrace.cycles = itrace.transactions = false;
     decoding->itrace = itrace;
+    decoding->periodic.shows_branch_flags = true;
     decoding->true_stacks = decoding->keeps_stacks && !decoding->perf_habits;
 }
 
@@ -112,22 +113,6 @@ static const struct gap_reason *add_straight_steps(const struct bts_decoder *dec
     return error;
 }
 
-static void add_periodic_samples(struct bts_decoder *decoder, size_t first_step, struct flow_batch *batch)
-{
-    for (size_t i = first_step; i < batch->steps.count; i++) {
-        const struct block *block = step_block(batch->steps.items[i]);
-        for (unsigned count = 1; count <= block->count; count++) {
-            if (++decoder->since_sample < decoder->decoding->itrace.period)
-                continue;
-            step_t sampled = step_prefix(decoder->setup->blocks, batch->steps.items[i], count);
-            struct flow_event event = {step_last_address(sampled), .period = decoder->since_sample,
-                                       .block = step_block(sampled)};
-            add_event(decoder, FLOW_INSTRUCTION, block_branch_flags(event.block), &event, batch);
-            decoder->since_sample = 0;
-        }
-    }
-}
-
 /* Adds the run that ends with BRANCH, whose instruction is RAN; or with 0 just before it, for an interrupt.
  */
 static void add_run(struct bts_decoder *decoder, const struct bts_record *branch, step_t ran,
@@ -142,8 +127,6 @@ static void add_run(struct bts_decoder *decoder, const struct bts_record *branch
         add_gap(decoder, error, decoder->ip, batch);
     if (ran)
         vec_push(&batch->steps, ran | STEP_TAKEN | STEP_QUIET);
-    if (decoder->decoding->itrace.instructions && !itrace_every_instruction(&decoder->decoding->itrace))
-        add_periodic_samples(decoder, first, batch);
     item.kind = FLOW_RUN;
     item.run = (struct flow_run){(uint32_t)first, (uint32_t)(batch->steps.count - first),
                                  ran ? branch->to : branch->from};

@@ -22,7 +22,6 @@ struct bts_decoder {
     const struct decoding *decoding;
     struct flow_item place; /* thread, CPU and order of the items to come */
     uint64_t ip;            /* where the last branch went, or 0 */
-    uint64_t since_sample;  /* instructions */
 };
 
 void bts_decode(struct bts_decoder *decoder, struct bts_record record, struct flow_batch *batch);

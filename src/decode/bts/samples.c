@@ -6,6 +6,7 @@
 /* The state of one decoding. */
 struct bts_samples {
     struct hashmap decoders; /* by thread */
+    struct periodic_counts periodic;
     struct arena arena;
     uint32_t losses;
 };
@@ -60,12 +61,14 @@ static bool translate(struct decoding *decoding, const struct record *record, st
         .epoch = bts->losses,
     };
     bts_decode(decoder, (struct bts_record){sample.ip, sample.addr}, batch);
+    periodic_add_samples(&bts->periodic, &decoding->periodic, decoder->setup->blocks, batch);
     return true;
 }
 
 static void open_decoding(struct decoding *decoding)
 {
     bts_plan(decoding);
+    decoding_plan_periods(decoding, PERIOD_OF_THREAD, 0);
     decoding->state = xcalloc(1, sizeof(struct bts_samples));
 }
 
@@ -73,6 +76,7 @@ static void close_decoding(struct decoding *decoding)
 {
     struct bts_samples *bts = decoding->state;
     hashmap_free(&bts->decoders);
+    periodic_counts_free(&bts->periodic);
     arena_free(&bts->arena);
     free(bts);
 }

@@ -96,8 +96,7 @@ static void open_decoding(struct decoding *decoding)
     struct itrace *itrace = &decoding->itrace;
     /* perf skips one branch more than it is told to. */
     itrace->skip += itrace->skip && itrace->skip < UINT64_MAX && !itrace->instructions;
-    /* Periods depend on the whole trace before them, which no guess can know. */
-    decoding->chunk_size = itrace->instructions && !itrace_every_instruction(itrace) ? 0 : CHUNK_SIZE;
+    decoding_plan_periods(decoding, PERIOD_OF_STREAM, CHUNK_SIZE);
     decoding->warm_up = BTS_RECORD_SIZE;
 }
 

@@ -23,19 +23,12 @@ bool builder_is_like_perf(const struct decoding *decoding)
            !itrace->returns;
 }
 
-uint64_t builder_period(const struct decoding *decoding)
-{
-    const struct itrace *itrace = &decoding->itrace;
-    return itrace->instructions && !itrace_every_instruction(itrace) ? itrace->period : 0;
-}
-
 void builder_init(struct builder *builder, struct cs_trace *trace)
 {
     const struct itrace *itrace = &trace->decoding->itrace;
     *builder = (struct builder){
         .trace = trace,
         .branch = {.flags = TRACE_BEGIN, .due = true},
-        .period = builder_period(trace->decoding),
         .like_perf = builder_is_like_perf(trace->decoding),
     };
     builder->shows_errors = itrace->errors && !itrace->instructions && !builder->like_perf;
@@ -75,21 +68,6 @@ static step_t find_step(struct builder *builder, const struct element *range, ui
     return waypoint ? step_prefix(trace->setup->blocks, waypoint->step, limit) : 0;
 }
 
-static void add_sample(struct builder *builder, step_t step, uint64_t period)
-{
-    flow_add_event(
-        builder->work.batch, item_at(builder, &builder->range, FLOW_INSTRUCTION, 0),
-        &(struct flow_event){.from = step_last_address(step), .period = period, .block = step_block(step)});
-}
-
-static void add_periodic_samples(struct builder *builder, step_t step)
-{
-    uint64_t due = builder->period - builder->since_sample, count = step_block(step)->count;
-    for (; due <= count; due += builder->period)
-        add_sample(builder, step_prefix(builder->trace->setup->blocks, step, (unsigned)due), builder->period);
-    builder->since_sample = builder->period - (due - count);
-}
-
 static NOINLINE void begin_run(struct builder *builder, size_t first)
 {
     struct flow_item item = item_at(builder, &builder->range, FLOW_RUN, 0);
@@ -123,8 +101,6 @@ static step_t add_steps(struct builder *builder)
         step_t step = range->step ? range->step : find_step(builder, range, address, left);
         if (UNLIKELY(!step))
             break;
-        if (builder->period)
-            add_periodic_samples(builder, step);
         vec_push(&builder->work.batch->steps, step);
         address += step_block(step)->size;
         last = step;
@@ -169,10 +145,10 @@ static void close_range(struct builder *builder, const struct element *next, uin
     }
     branch->due &= !plain;
     /* Where the trace stops, perf empties its branch stack into one more sample. */
-    if (stops && builder->period && builder->trace->decoding->itrace.last_branches) {
-        add_sample(builder, step, builder->since_sample);
-        builder->since_sample = 0;
-    }
+    const struct decoding *decoding = builder->trace->decoding;
+    if (stops && decoding->periodic.period && decoding->itrace.last_branches)
+        flow_add_event(builder->work.batch, item_at(builder, range, FLOW_INSTRUCTION, 0),
+                       &(struct flow_event){.from = branch->from, .block = block});
 }
 
 bool builder_is_open(const struct builder *builder)
@@ -231,7 +207,7 @@ static ALWAYS_INLINE bool leave_plainly(struct builder *builder, const struct el
 {
     const struct element *range = &builder->range;
     if (!builder->has_range || !range->step || !range->flags || builder->redirected || builder->released ||
-        builder->period || builder->branches_late)
+        builder->branches_late)
         return false;
     if (builder->like_perf && range->taken &&
         (range->flags != block_branch_flags(step_block(range->step)) || !same_place(builder, range, next)))
@@ -358,7 +334,7 @@ void builder_describe(const struct builder *builder, struct text *out)
     element_describe(&builder->range, out);
     DESCRIBE(out, builder->has_range, builder->released, builder->redirected, branch->from,
              (uintptr_t)branch->block, branch->time, branch->flags, branch->due, builder->has_late,
-             builder->in_gap, builder->in_gap ? builder->gap_cause : 0, builder->since_sample);
+             builder->in_gap, builder->in_gap ? builder->gap_cause : 0);
     const struct flow_item *item = &builder->late_item;
     const struct flow_event *event = &builder->late_event;
     if (builder->has_late)

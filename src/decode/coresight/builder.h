@@ -40,8 +40,6 @@ struct builder {
     bool has_late;
     bool in_gap;           /* an error has been reported, and no instruction since */
     uint8_t gap_cause;     /* of that error */
-    uint64_t since_sample; /* instructions since the last periodic sample */
-    uint64_t period;       /* between those; 0 if none are made */
     bool like_perf;        /* keep perf's habits */
     bool branches_late;    /* and its order of instruction and branch samples */
     bool shows_errors;     /* perf has no error lines, so they are kept out of output that it can make */
@@ -49,9 +47,6 @@ struct builder {
 
 /* True if perf's habits are kept for DECODING. */
 bool builder_is_like_perf(const struct decoding *decoding);
-
-/* The number of instructions between periodic samples, or 0 if none are made. */
-uint64_t builder_period(const struct decoding *decoding);
 
 void builder_init(struct builder *builder, struct cs_trace *trace);
 void builder_add(struct builder *builder, const struct element *element);

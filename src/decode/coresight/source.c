@@ -124,14 +124,14 @@ static void open_decoding(struct decoding *decoding)
         decoding->itrace = (struct itrace){.given = true, .branches = true};
     /* perf keeps no call stacks for CoreSight, so it has no habits in them. */
     decoding->true_stacks = decoding->keeps_stacks;
-    /* Periods depend on the whole trace before them, which no guess can know. */
-    decoding->chunk_size = builder_period(decoding) ? 0 : CHUNK_SIZE;
+    bool by_thread = decoding->source->streams.count && trace->queues[0].cpu == -1;
+    decoding_plan_periods(decoding, by_thread ? PERIOD_OF_STREAM : PERIOD_OF_CPU, CHUNK_SIZE);
     decoding->warm_up = SHORTEST_WARM_UP;
     /* Among three streams and more, perf's order of equal times depends on all that came before. */
-    bool needs_all = decoding->keeps_stacks || decoding->itrace.skip ||
+    bool needs_all = decoding->keeps_stacks || decoding->itrace.skip || decoding->periodic.period ||
                      (decoding->perf_habits && decoding->source->streams.count > 2);
     decoding->has_windows =
-        decoding->range_count && decoding->chunk_size && trace->shows_trace_time && !needs_all;
+        decoding->range_count && trace->shows_trace_time && !needs_all;
 }
 
 static void close_decoding(struct decoding *decoding)

@@ -68,6 +68,7 @@ void pt_decoder_free(struct pt_decoder *decoder)
 {
     vec_free(&decoder->calls);
     vec_free(&decoder->tally_log);
+    pt_sample_log_free(&decoder->sample_log);
 }
 
 void pt_decoder_move(struct pt_decoder *decoder, uint64_t offset)

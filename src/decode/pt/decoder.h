@@ -6,6 +6,7 @@
 #pragma once
 
 #include "decode/pt/clock.h"
+#include "decode/pt/deferred_samples.h"
 #include "decode/pt/lookup.h"
 #include "decode/pt/tally.h"
 #include "decode/pt/trace.h"
@@ -151,6 +152,7 @@ struct pt_decoder {
     uint64_t uncounted_cycles;
     uint64_t last_sample;   /* `instructions` at the last periodic sample */
     uint64_t distance_left; /* to the next one, while a walk is between two branches; or 0 */
+    struct pt_sample_log sample_log;
 
     /* The calls that a compressed return can match (Intel SDM 33.4.2.2), and how many predate the task. */
     VEC(step_t) calls;
@@ -164,10 +166,12 @@ struct pt_decoder {
     bool has_moved;        /* to a PSB that it has not read yet, with guesses at what came before */
     uint8_t guessed_phase; /* enum pt_switch_phase, if tracing is on at the PSB that it has moved to */
     bool is_ahead;         /* it began with a guess that is not confirmed yet */
+    bool defers_samples;   /* while it is ahead, if the plan says so */
     bool guess_mattered;   /* PT_PHASE_GUESSED has been taken for PT_PHASE_RUNNING */
 
+    struct flow_batch *batch; /* the last that it was given */
+
     /* Only while pt_decode() runs. */
-    struct flow_batch *batch;
     struct pt_lookup *lookup;
     bool run_open; /* steps go on the batch's last item */
 };
@@ -317,7 +321,7 @@ void pt_execute(struct pt_decoder *decoder, struct pt_moment moment);
 static inline bool pt_wants_steps(const struct pt_decoder *decoder)
 {
     const struct pt_plan *plan = &decoder->trace->plan;
-    return plan->steps && (decoder->state.context.visible || plan->hides);
+    return (plan->steps || decoder->defers_samples) && (decoder->state.context.visible || plan->hides);
 }
 
 /* Adds the COUNT steps just past the end of the batch's array to the open run. Steps must be wanted. */

@@ -119,6 +119,8 @@ static void add_samples(struct pt_decoder *decoder, const struct pt_moment *mome
         pt_add_synth(decoder, moment, flags, BEFORE_SAMPLES);
     if (moment->happenings & PT_ON_SAMPLE)
         pt_add_periodic_samples(decoder, event, flags, has_ipc);
+    if (decoder->defers_samples && moment->step)
+        pt_log_moment(decoder, flags);
     if (moment->step && !moment->partial)
         add_step(decoder, moment, has_ipc);
     if (moment->happenings & PT_ON_TRANSACTION)
@@ -260,7 +262,8 @@ void pt_execute(struct pt_decoder *decoder, struct pt_moment moment)
     /* No sample is made here, so a new time shows only from the next one on. */
     if (!moment.ahead) {
         pt_catch_up(decoder);
-        state->cycles.fresh = false;
+        vec_reserve(&decoder->batch->steps, 1);
+        pt_pass_exit(decoder, decoder->batch->steps.items + decoder->batch->steps.count);
     }
     add_step(decoder, &moment, false);
 }

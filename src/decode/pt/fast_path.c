@@ -311,6 +311,8 @@ static ALWAYS_INLINE void decode(struct pt_decoder *decoder, const uint8_t *end,
             pt_pass_time(decoder, end);
         return;
     }
+    if (decoder->defers_samples)
+        pt_log_start(decoder);
     int64_t budget = (int64_t)MIN(pt_instructions_before_sample(decoder), PT_INSTRUCTIONS_AT_ONCE);
     vec_reserve(&decoder->batch->steps, PT_INSTRUCTIONS_AT_ONCE);
     vec_reserve(&decoder->calls, PT_INSTRUCTIONS_AT_ONCE + 1);

@@ -94,8 +94,8 @@ static ALWAYS_INLINE step_t *pt_pace_step(struct pt_pace *pace, step_t *out, ste
         pt_catch_up(decoder);
     if (plan->every_instruction || (step & STEP_TAKEN))
         pt_pace_sample(pace, out, step, !needs_packet, before + (plan->every_instruction ? 1 : count));
-    else if (needs_packet)
-        decoder->state.cycles.fresh = false;
+    if (needs_packet)
+        pt_pass_exit(decoder, out);
     *out = step;
     return out + 1;
 }

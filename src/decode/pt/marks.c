@@ -52,9 +52,14 @@ static void time_samples(const struct pt_marks *marks, struct pt_pace *pace)
     const struct pt_mark *mark = plan->coarse_times ? marks->next - 1 : marks->all;
     while (mark > marks->all && !first_sample(mark, plan))
         mark--;
-    for (step_t *sample; mark < marks->next; mark++)
-        if (reach(marks, mark, &pace->decoder->state) && (sample = first_sample(mark, plan)))
+    for (; mark < marks->next; mark++) {
+        if (!reach(marks, mark, &pace->decoder->state))
+            continue;
+        pt_pass_exit(pace->decoder, mark->step);
+        step_t *sample = first_sample(mark, plan);
+        if (sample)
             pt_pace_show_time(pace, sample, *sample);
+    }
 }
 
 /* Steps with no call or return among them wait for a later run. Their times still mark the order. */

@@ -1,6 +1,11 @@
 /* Instruction and cycle samples that are taken once in a period. */
 #include "decode/pt/timing.h"
 
+enum {
+    /* A deferred sample is found by counting from the last place that was logged. */
+    INSTRUCTIONS_BETWEEN_ANCHORS = 2048,
+};
+
 /* Between time stamps, each instruction is taken to last one tick. */
 static uint64_t running_ticks(const struct pt_state *state)
 {
@@ -31,6 +36,8 @@ uint64_t pt_instructions_before_sample(struct pt_decoder *decoder)
     const struct pt_plan *plan = &decoder->trace->plan;
     if (!plan->period)
         return INT64_MAX;
+    if (decoder->defers_samples)
+        return INSTRUCTIONS_BETWEEN_ANCHORS;
     /* Otherwise a new period of time begins, or may. */
     uint64_t ticks = running_ticks(&decoder->state) + !decoder->state.period_running;
     bool settled = !plan->period_in_ticks || (ticks & -plan->period) == decoder->state.period_start;
@@ -49,7 +56,8 @@ static void begin_period(struct pt_decoder *decoder)
     struct pt_state *state = &decoder->state;
     uint64_t period = decoder->trace->plan.period, start = running_ticks(&decoder->state) & -period;
     decoder->last_sample = decoder->state.instructions;
-    state->period_start = MAX(start, state->period_start + period);
+    if (decoder->trace->plan.period_in_ticks)
+        state->period_start = MAX(start, state->period_start + period);
 }
 
 /* As in perf, it is worked out anew only after a branch or a sample, and not where a long block was cut. */
@@ -63,6 +71,11 @@ static uint64_t take_distance(struct pt_decoder *decoder)
 bool pt_count_periodically(struct pt_decoder *decoder, step_t step)
 {
     const struct block *block = step_block(step);
+    if (decoder->defers_samples) {
+        pt_log_start(decoder);
+        decoder->state.instructions += block->count;
+        return false;
+    }
     for (unsigned done = 0;;) {
         uint64_t distance = take_distance(decoder);
         if (distance > block->count - done) {
@@ -83,13 +96,15 @@ bool pt_count_periodically(struct pt_decoder *decoder, step_t step)
 
 void pt_count_nothing(struct pt_decoder *decoder)
 {
-    if (decoder->trace->plan.period)
+    if (decoder->trace->plan.period && !decoder->defers_samples)
         take_distance(decoder);
 }
 
 void pt_count_unshown(struct pt_decoder *decoder)
 {
-    bool due = decoder->trace->plan.period && take_distance(decoder) == 1;
+    if (decoder->defers_samples)
+        pt_log_unshown(decoder);
+    bool due = decoder->trace->plan.period && !decoder->defers_samples && take_distance(decoder) == 1;
     decoder->state.instructions++;
     if (due)
         begin_period(decoder);

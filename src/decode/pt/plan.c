@@ -88,11 +88,29 @@ static void find_context_switch(struct pt_trace *trace)
         kernel_function(trace, tracepoint ? "perf_trace_sched_switch" : "__perf_event_task_sched_out", false);
 }
 
+/* Otherwise a thread for each stream keeps them busy, and that takes less work in all. */
+static bool has_spare_threads(const struct decoding *decoding)
+{
+    uint64_t largest = 0;
+    vec_for_each (stream, &decoding->source->streams)
+        largest = MAX(largest, stream->size);
+    return decoding_threads(decoding) * largest > trace_source_size(decoding->source) * 3 / 2;
+}
+
+/* With CYC packets, too many samples would decide which counts of cycles are told. */
+static bool can_defer_samples(const struct pt_trace *trace)
+{
+    const struct pt_plan *plan = &trace->plan;
+    return plan->period > 1 && !plan->period_in_ticks && !trace->decoding->range_count &&
+           !(plan->counts_cycles && trace->config.has_cycles) && has_spare_threads(trace->decoding);
+}
+
 /* False if the places of samples depend on the whole trace before them, or if seeks need the tally. */
 static bool can_be_cut(const struct pt_trace *trace)
 {
     const struct pt_plan *plan = &trace->plan;
-    if (plan->ip_only || trace->decoding->itrace.cycles || (plan->period > 1 && !plan->period_in_ticks))
+    if (plan->ip_only || trace->decoding->itrace.cycles ||
+        (plan->period > 1 && !plan->period_in_ticks && !plan->defers_samples))
         return false;
     return !trace->decoding->checkpoints || !(plan->period || plan->counts_cycles);
 }
@@ -115,6 +133,7 @@ void pt_make_plan(struct pt_trace *trace, struct decoding *decoding)
     decoding->has_no_runs = !plan->steps;
     decoding->samples_are_events = !plan->every_instruction;
     plan->runs_have_ipc = decoding->wants_ipc && (plan->every_instruction || itrace->branches);
+    plan->defers_samples = can_defer_samples(trace);
     if (can_be_cut(trace))
         decoding->chunk_size = plan->steps || plan->period ? CHUNK_SIZE : 4 * CHUNK_SIZE;
     /* Cycles tell the time anew from each MTC packet on. */

@@ -98,6 +98,7 @@ static bool seek(void *context, const void *before, uint64_t offset, unsigned ro
         decoder->calls.count = decoder->stale_calls = 0;
         decoder->ending = NULL;
         decoder->is_ahead = true;
+        decoder->defers_samples = decoder->trace->plan.defers_samples;
     }
     decoder->state.epoch = epoch_at(decoder, offset);
     if (decoder->state.context.phase != PT_PHASE_OFF) {
@@ -117,7 +118,10 @@ static void count_from_here(struct pt_decoder *decoder)
         decoder->tally_log.count = decoder->uncounted_cycles = 0;
         decoder->guess_mattered = false;
     }
+    if (decoder->defers_samples)
+        pt_log_restart(decoder);
     pt_tally_rebase(&decoder->tally, state->instructions);
+    decoder->last_sample -= state->instructions;
     state->clock_mark -= state->instructions;
     state->reached_mark -= state->instructions;
     state->instructions = 0;
@@ -164,7 +168,11 @@ static bool confirm(void *context, struct text *guess, const void *predecessor, 
     decoder->is_ahead = false;
     decoder->tally = before->tally;
     decoder->tally.cycles += before->uncounted_cycles;
-    return true;
+    decoder->last_sample = before->last_sample;
+    if (!decoder->defers_samples)
+        return true;
+    decoder->defers_samples = false;
+    return pt_add_deferred_samples(decoder);
 }
 
 static void load(void *context, struct bytes saved)

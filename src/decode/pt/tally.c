@@ -2,12 +2,6 @@
 
 #include "decode/pt/clock.h"
 
-/* The batch owns its events. */
-static struct flow_event *event_at(struct flow_batch *batch, size_t index)
-{
-    return (struct flow_event *)batch->items.items[index].event;
-}
-
 static void estimate(struct pt_tally *tally, uint64_t time, double cycles_per_tick)
 {
     if (time > tally->base_time)
@@ -15,15 +9,28 @@ static void estimate(struct pt_tally *tally, uint64_t time, double cycles_per_ti
             MAX(tally->cycles, pt_add_scaled(tally->base_cycles, time - tally->base_time, cycles_per_tick));
 }
 
-static void take_ipc(struct pt_tally *tally, const struct pt_tally_entry *entry, struct flow_batch *batch)
+struct flow_ipc pt_tally_take_ipc(struct pt_tally *tally, enum pt_ipc_kind kind, uint64_t instructions)
 {
-    struct flow_ipc *mark = &tally->marks[entry->detail], now = {entry->when, tally->published};
-    if (now.cycles == mark->cycles)
-        return;
+    struct flow_ipc last = tally->marks[kind];
+    if (tally->published == last.cycles)
+        return (struct flow_ipc){0};
+    tally->marks[kind] = (struct flow_ipc){instructions, tally->published};
+    return (struct flow_ipc){instructions - last.instructions, tally->published - last.cycles};
+}
+
+uint64_t pt_tally_take_period(struct pt_tally *tally, uint64_t instructions)
+{
+    uint64_t period = instructions - tally->last_shown;
+    tally->last_shown = instructions;
+    return period;
+}
+
+static void tell_ipc(struct pt_tally *tally, const struct pt_tally_entry *entry, struct flow_batch *batch)
+{
+    struct flow_ipc ipc = pt_tally_take_ipc(tally, entry->detail, entry->when);
     struct flow_item *item = &batch->items.items[entry->item];
-    *(item->kind == FLOW_RUN ? &item->run.ipc : &event_at(batch, entry->item)->ipc) =
-        (struct flow_ipc){now.instructions - mark->instructions, now.cycles - mark->cycles};
-    *mark = now;
+    if (ipc.cycles)
+        *(item->kind == FLOW_RUN ? &item->run.ipc : &flow_event_at(batch, entry->item)->ipc) = ipc;
 }
 
 void pt_tally_apply(struct pt_tally *tally, const struct pt_tally_entry *entry,
@@ -43,11 +50,10 @@ void pt_tally_apply(struct pt_tally *tally, const struct pt_tally_entry *entry,
         tally->published = tally->cycles;
         break;
     case PT_TALLY_IPC:
-        take_ipc(tally, entry, batch);
+        tell_ipc(tally, entry, batch);
         break;
     default:
-        event_at(batch, entry->item)->period = entry->when - tally->last_shown;
-        tally->last_shown = entry->when;
+        flow_event_at(batch, entry->item)->period = pt_tally_take_period(tally, entry->when);
     }
 }
 

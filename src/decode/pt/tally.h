@@ -42,5 +42,9 @@ struct pt_tally {
 void pt_tally_apply(struct pt_tally *tally, const struct pt_tally_entry *entry,
                     const struct pt_config *config, struct flow_batch *batch);
 
+/* What a sample after so many INSTRUCTIONS tells. Each makes it the last one that did. */
+struct flow_ipc pt_tally_take_ipc(struct pt_tally *tally, enum pt_ipc_kind kind, uint64_t instructions);
+uint64_t pt_tally_take_period(struct pt_tally *tally, uint64_t instructions);
+
 /* Counts instructions from what has been number ORIGIN. */
 void pt_tally_rebase(struct pt_tally *tally, uint64_t origin);

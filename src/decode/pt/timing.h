@@ -67,6 +67,14 @@ static ALWAYS_INLINE void pt_catch_up(struct pt_decoder *decoder)
     }
 }
 
+/* The flow has caught up at the end of the batch's STEP. Cycles that no sample has told of by now are stale. */
+static ALWAYS_INLINE void pt_pass_exit(struct pt_decoder *decoder, const step_t *step)
+{
+    if (UNLIKELY(decoder->defers_samples))
+        pt_log_exit(decoder, step, decoder->state.cycles.fresh);
+    decoder->state.cycles.fresh = false;
+}
+
 /* True if samples tell of cycles even where no packet has just counted them. */
 static inline bool pt_ipc_is_loose(const struct pt_decoder *decoder)
 {

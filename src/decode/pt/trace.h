@@ -26,6 +26,7 @@ struct pt_cpu {
 struct pt_plan {
     uint64_t period;        /* between FLOW_INSTRUCTION events; 0 if there are none */
     bool period_in_ticks;   /* then it is a power of two */
+    bool defers_samples;    /* see deferred_samples.h */
     bool every_instruction; /* runs stand for instruction samples */
     bool steps;
     bool coarse_times;  /* as in struct decoding */
