@@ -35,7 +35,7 @@ core_sources = files(
   'flow/aux_buffers.c', 'flow/call_stack.c', 'flow/checkpoints.c', 'flow/flow.c', 'flow/gap.c',
   'flow/itrace.c', 'flow/probe.c', 'flow/source.c', 'flow/stack_repair.c', 'flow/stream_reader.c',
   'flow/synthetic.c', 'flow/thread_stacks.c', 'flow/timeline.c', 'flow/windows.c',
-  'flow/periodic.c', 'flow/splice.c',
+  'flow/call_pairs.c', 'flow/periodic.c', 'flow/splice.c',
   'image/cfi_entries.c', 'image/debuginfod.c', 'image/demangle.c', 'image/elf_file.c', 'image/elf_symbols.c',
   'image/files.c', 'image/function_name.c', 'image/go_symbols.c', 'image/identity.c', 'image/image.c',
   'image/jitdump.c', 'image/kallsyms.c', 'image/kernel.c', 'image/kernel_symbols.c', 'image/ksymbol.c',

@@ -44,6 +44,11 @@ void call_stack_push(struct call_stack *stack, uint64_t return_address, enum fra
     vec_push(&stack->frames, (struct call_frame){return_address, .kind = (uint8_t)kind});
 }
 
+bool call_stack_is_shallow(const struct call_stack *stack)
+{
+    return stack->frames.count + RUN_MOST_STEPS < DEEPEST;
+}
+
 bool call_stack_return_to(struct call_stack *stack, uint64_t address)
 {
     for (size_t depth = stack->frames.count; depth > 0; depth--) {
@@ -86,7 +91,6 @@ void call_stack_take_as_perf(struct call_stack *stack, const struct taken_branch
     }
 }
 
-/* Whether a call or a return comes next cannot be predicted, so both take the same path. */
 size_t call_stack_follow_ordinary(struct call_stack *stack, const struct run *run, size_t next, bool as_perf,
                                   uint32_t *depths)
 {
@@ -94,25 +98,16 @@ size_t call_stack_follow_ordinary(struct call_stack *stack, const struct run *ru
         return next;
     size_t depth = stack->frames.count, room = MIN(stack->frames.capacity, DEEPEST);
     struct call_frame *frames = stack->frames.items;
-    /* These are copied because the compiler must assume that any store changes them. */
-    const step_t *steps = run->steps;
-    const uint8_t *indexes = run->calls;
-    const size_t count = run->call_count, last = run->count - 1;
-    const struct placement *placements = step_page(steps[0])->placements;
-    for (; next < count && depth && depth < room; next++) {
-        size_t index = indexes[next];
-        const struct block *block = step_block(steps[index]);
-        uint64_t end = step_address_by(placements, steps[index]) + block->size;
-        uint64_t target = LIKELY(index < last) ? step_address_by(placements, steps[index + 1])
-                                               : run->item->run.next_address;
-        frames[depth] = (struct call_frame){end};
-        size_t calls = block->kind == INSN_CALL, returns = block->kind == INSN_RETURN;
-        calls &= (size_t)(target != 0) & (target != end) &
-                 (atomic_load_explicit(&block->role, memory_order_relaxed) | (size_t)as_perf);
-        returns &= (size_t)(target == frames[depth - 1].return_address);
-        if (UNLIKELY(calls == returns))
+    /* It is copied because the compiler must assume that any store changes it. */
+    const struct run copy = *run;
+    const struct placement *placements = step_page(run->steps[0])->placements;
+    for (; next < copy.call_count && depth && depth < room; next++) {
+        struct stack_move move = stack_move_at(&copy, placements, copy.calls[next], as_perf);
+        frames[depth] = (struct call_frame){move.end};
+        size_t returns = move.returns & (size_t)(move.target == frames[depth - 1].return_address);
+        if (UNLIKELY(move.calls == returns))
             break;
-        depth += calls - returns;
+        depth += move.calls - returns;
         depths[next] = (uint32_t)depth;
     }
     stack->frames.count = depth;

@@ -71,6 +71,37 @@ struct taken_branch {
     step_t before; /* the step before that block's; or 0 */
 };
 
+/* What a stack needs to know of a run that it does not follow step by step. */
+struct run_ends {
+    uint64_t start;
+    step_t latest[2]; /* its last step, and the one before that or 0 */
+};
+
+static inline struct run_ends run_ends(const struct run *run)
+{
+    return (struct run_ends){step_address(run->steps[0]),
+                             {run->steps[run->count - 1], run->count > 1 ? run->steps[run->count - 2] : 0}};
+}
+
+/* A branch that may move the stack. */
+struct stack_move {
+    uint64_t end, target;
+    size_t calls, returns; /* 1 for an ordinary call, and for a return */
+};
+
+/* For RUN's step at INDEX. Whether that calls or returns cannot be predicted, so both take the same path. */
+static ALWAYS_INLINE struct stack_move
+stack_move_at(const struct run *run, const struct placement *placements, size_t index, bool as_perf)
+{
+    const struct block *block = step_block(run->steps[index]);
+    uint64_t end = step_address_by(placements, run->steps[index]) + block->size;
+    uint64_t target = LIKELY(index + 1 < run->count) ? step_address_by(placements, run->steps[index + 1])
+                                                     : run->item->run.next_address;
+    size_t calls = (size_t)(block->kind == INSN_CALL) & (target != 0) & (target != end) &
+                   (atomic_load_explicit(&block->role, memory_order_relaxed) | (size_t)as_perf);
+    return (struct stack_move){end, target, calls, block->kind == INSN_RETURN};
+}
+
 void call_stack_free(struct call_stack *stack);
 
 /* Forgets all calls and branches. */
@@ -80,6 +111,9 @@ void call_stack_restart(struct call_stack *stack);
 void call_stack_copy(struct call_stack *to, const struct call_stack *from);
 
 void call_stack_push(struct call_stack *stack, uint64_t return_address, enum frame_kind kind);
+
+/* False if the calls of one run might make the stack forget its older half. */
+bool call_stack_is_shallow(const struct call_stack *stack);
 
 /* Ends all calls but the DEPTH outermost. */
 static inline void call_stack_cut(struct call_stack *stack, size_t depth)

@@ -8,7 +8,7 @@ void flow_add_event(struct flow_batch *batch, struct flow_item item, const struc
 
 void flow_batch_clear(struct flow_batch *batch)
 {
-    batch->items.count = batch->steps.count = 0;
+    batch->items.count = batch->steps.count = batch->pairs.count = 0;
     arena_reset(&batch->arena);
 }
 
@@ -16,6 +16,7 @@ void flow_batch_free(struct flow_batch *batch)
 {
     vec_free(&batch->items);
     vec_free(&batch->steps);
+    vec_free(&batch->pairs);
     arena_free(&batch->arena);
 }
 

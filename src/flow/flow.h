@@ -66,6 +66,7 @@ struct flow_item {
     uint16_t flags; /* enum branch_flag: all of an event's; for a run, the state that holds throughout */
     uint8_t kind;   /* enum flow_kind */
     bool hidden;    /* it was not asked for, and is there only for the call stacks of what follows */
+    uint32_t pairs; /* of a run: one more than where its call pairs begin in the batch, or 0 if it has none */
     union {
         struct flow_run run;
         const struct flow_event *event;
@@ -79,7 +80,8 @@ typedef VEC(step_t) flow_steps;
 struct flow_batch {
     flow_items items;
     flow_steps steps;
-    struct arena arena; /* events and what they point to */
+    VEC(uint64_t) pairs; /* see flow/call_pairs.h */
+    struct arena arena;  /* events and what they point to */
 };
 
 enum {
@@ -95,11 +97,33 @@ struct run {
     const uint8_t *calls;
     size_t call_count;
     const uint32_t *depths;
+    struct call_pairs *pairs; /* or NULL */
     /* Only if runs are cut at calls: the callers of all its steps, and whether --graph-function hides them.
      */
     struct call_stack *stack;
     bool outside_graph;
 };
+
+/*
+ * Moves RUN, which is zeroed at first, on to the next steps of ITEM. False if there are none. An item that is
+ * too long for one run is described by SLICE.
+ */
+static ALWAYS_INLINE bool run_next_slice(struct run *run, const struct flow_batch *batch,
+                                         const struct flow_item *item, struct flow_item *slice)
+{
+    const step_t *first = batch->steps.items + item->run.first;
+    size_t done = run->steps ? (size_t)(run->steps - first) + run->count : 0, left = item->run.count - done;
+    *run = (struct run){item, first + done, MIN(left, RUN_MOST_STEPS)};
+    if (left && run->count < item->run.count) {
+        *slice = *item;
+        if (left > run->count)
+            slice->run.next_address = step_address(run->steps[run->count]);
+        if (done)
+            slice->run.ipc = (struct flow_ipc){0};
+        run->item = slice;
+    }
+    return left;
+}
 
 /* Where the flow went after the step at INDEX, or 0. */
 static inline uint64_t run_target(const struct run *run, size_t index)

@@ -19,6 +19,7 @@ static void sample_run(struct periodic_counts *counts, const struct periodic_pla
     struct flow_item item = batch->items.items[index];
     uint64_t *since_sample = count_for(counts, plan->scope, &item), due = plan->period - *since_sample;
     item.kind = FLOW_INSTRUCTION;
+    item.pairs = 0;
     for (size_t i = item.run.first, end = i + item.run.count; i < end; i++) {
         unsigned count = step_block(batch->steps.items[i])->count, done = 0;
         for (; UNLIKELY(due <= count - done); due = plan->period) {

@@ -19,7 +19,8 @@ unsigned decoding_threads(const struct decoding *decoding)
 void decoding_plan_periods(struct decoding *decoding, enum period_scope scope, uint64_t chunk_size)
 {
     const struct itrace *itrace = &decoding->itrace;
-    decoding->periodic.period = itrace->instructions && !itrace_every_instruction(itrace) ? itrace->period : 0;
+    decoding->periodic.period =
+        itrace->instructions && !itrace_every_instruction(itrace) ? itrace->period : 0;
     decoding->periodic.scope = scope;
     /* A seek to a cut would not know the count there. */
     decoding->chunk_size = decoding->periodic.period && decoding->checkpoints ? 0 : chunk_size;

@@ -55,6 +55,7 @@ struct decoding {
     bool only_counts;      /* as in struct query */
     bool shows_only_calls; /* no step shows or is remembered unless it moves the stack */
     bool keeps_stacks;     /* calls or branches are remembered for each thread */
+    bool pairs_calls;      /* those that decode ahead do what flow/call_pairs.h says */
     bool perf_habits;      /* do as perf does, also where that is not what ran */
     /* If set, the decoding is seekable: the items of a stream must not depend on any other stream. */
     struct checkpoints *checkpoints;
@@ -65,7 +66,7 @@ struct decoding {
     /* open() sets the rest. */
     bool true_stacks;        /* stacks are kept, and not as in perf: they need all that came before */
     bool samples_are_events; /* runs stand for no instruction samples, even if every instruction is one */
-    struct periodic_plan periodic; /* of the samples that its decoders leave to be added */
+    struct periodic_plan periodic;    /* of the samples that its decoders leave to be added */
     VEC(struct event *) synth_events; /* those that FLOW_SYNTH items use */
     uint64_t chunk_size;              /* for one thread to decode; 0 if decoders must start at the start */
     uint64_t warm_up;                 /* how far before its chunk a decoder must start, at least */

@@ -22,6 +22,7 @@ static void pass_items(struct splice *splice, size_t end)
 static void cut_run(struct splice *splice, struct flow_item *item, size_t step)
 {
     uint32_t count = (uint32_t)step - item->run.first;
+    item->pairs = 0;
     vec_push(&splice->done, *item);
     vec_last(&splice->done)->run =
         (struct flow_run){item->run.first, count, step_address(splice->batch->steps.items[step]),

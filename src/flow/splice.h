@@ -6,7 +6,7 @@
 /* A zeroed one is ready for splice_begin(), and can be used again after splice_end(). */
 struct splice {
     struct flow_batch *batch;
-    size_t next;                /* the first of the batch's items that has not been passed */
+    size_t next;     /* the first of the batch's items that has not been passed */
     flow_items done; /* those before it, with the new ones */
 };
 

@@ -1,6 +1,7 @@
 #include "flow/stream_reader.h"
 
 #include "base/pool.h"
+#include "flow/call_pairs.h"
 #include "flow/checkpoints.h"
 #include "flow/probe.h"
 #include "flow/windows.h"
@@ -207,6 +208,16 @@ uint64_t stream_reader_cut(const struct stream_reader *reader)
     return reader->cut;
 }
 
+static enum decode_status fill_chunk(struct chunk *chunk, size_t steps, unsigned thread)
+{
+    const struct decoding *decoding = chunk->decoding;
+    enum decode_status status = decoding->source->ops->decoder->decode(
+        chunk->decoder, &(struct decode_goal){&chunk->batch, chunk->end, steps, thread, true});
+    if (decoding->pairs_calls)
+        call_pairs_find(&chunk->batch, !decoding->true_stacks);
+    return status;
+}
+
 static void decode_chunk(struct job *job, unsigned thread)
 {
     struct chunk *chunk = CONTAINER_OF(job, struct chunk, job);
@@ -216,8 +227,7 @@ static void decode_chunk(struct job *job, unsigned thread)
     chunk->guess.size = 0;
     chunk->arrival = ops->offset(chunk->decoder);
     if (chunk->arrival >= chunk->start && ops->save(chunk->decoder, &chunk->guess))
-        chunk->status = ops->decode(
-            chunk->decoder, &(struct decode_goal){&chunk->batch, chunk->end, CHUNK_STEPS, thread, true});
+        chunk->status = fill_chunk(chunk, CHUNK_STEPS, thread);
     else
         chunk->guess.size = 0;
 }
@@ -326,10 +336,8 @@ static enum decode_status adopt(struct stream_reader *reader, struct chunk *chun
 static void decode_sequel(struct job *job, unsigned thread)
 {
     struct chunk *sequel = CONTAINER_OF(job, struct chunk, job);
-    const struct decoding *decoding = sequel->decoding;
-    size_t steps = MAX(STEPS_IN_ALL_SEQUELS / (decoding->stream_count + 2), BATCH_STEPS);
-    sequel->status = decoding->source->ops->decoder->decode(
-        sequel->decoder, &(struct decode_goal){&sequel->batch, sequel->end, steps, thread, true});
+    sequel->status = fill_chunk(
+        sequel, MAX(STEPS_IN_ALL_SEQUELS / (sequel->decoding->stream_count + 2), BATCH_STEPS), thread);
 }
 
 static void start_sequel(struct stream_reader *reader, uint64_t end)

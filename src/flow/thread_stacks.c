@@ -1,5 +1,6 @@
 #include "flow/thread_stacks.h"
 
+#include "flow/call_pairs.h"
 #include "flow/stack_repair.h"
 #include "perfdata/records.h"
 
@@ -136,7 +137,8 @@ static struct call_stack *enter(struct thread_stacks *stacks, const struct flow_
 struct call_stack *thread_stacks_enter(struct thread_stacks *stacks, const struct run *run)
 {
     struct call_stack *stack = enter(stacks, run->item);
-    uint64_t start = step_address(run->steps[0]);
+    const struct run_ends ends = run->pairs ? run->pairs->ends : run_ends(run);
+    uint64_t start = ends.start;
     if (UNLIKELY(start != stack->expected || stack->pause) && !stacks->as_perf) {
         if (stacks->may_pause)
             stack_forget_if_moved(stack, start);
@@ -144,8 +146,8 @@ struct call_stack *thread_stacks_enter(struct thread_stacks *stacks, const struc
     }
     stack->expected = run->item->run.next_address;
     stack->before_run = stack->latest[0];
-    stack->latest[1] = run->count > 1 ? run->steps[run->count - 2] : stack->before_run;
-    stack->latest[0] = run->steps[run->count - 1];
+    stack->latest[1] = run->count > 1 ? ends.latest[1] : stack->before_run;
+    stack->latest[0] = ends.latest[0];
     return stack;
 }
 
@@ -221,6 +223,29 @@ void thread_stacks_follow(struct thread_stacks *stacks, struct call_stack *stack
          (next = call_stack_follow_ordinary(stack, run, next, stacks->as_perf, depths)) < run->call_count;
          next++)
         depths[next] = (uint32_t)thread_stacks_step(stacks, stack, run, run->calls[next]);
+}
+
+void thread_stacks_follow_pairs(struct thread_stacks *stacks, struct call_stack *stack, const struct run *run)
+{
+    struct call_pairs *pairs = run->pairs;
+    const uint8_t *calls = call_pairs_calls(pairs);
+    uint32_t *depths = call_pairs_depths(pairs);
+    if (UNLIKELY(stack->ring || stack->scope || !call_stack_is_shallow(stack))) {
+        struct run whole = *run;
+        whole.calls = calls;
+        whole.call_count = pairs->call_count;
+        thread_stacks_follow(stacks, stack, &whole, depths);
+        return;
+    }
+    const uint32_t base = pairs->base = (uint32_t)stack->frames.count;
+    for (size_t next = 0; (next = call_pairs_follow(pairs, next, stack)) < pairs->loose_count; next++) {
+        size_t call = call_pairs_loose(pairs)[next].call;
+        uint32_t shown = (uint32_t)thread_stacks_step(stacks, stack, run, calls[call]);
+        uint32_t error = (uint32_t)stack->frames.count - base - depths[call];
+        depths[call] = shown - base;
+        while (error && ++call < pairs->call_count)
+            depths[call] += error;
+    }
 }
 
 static void take_gap(struct thread_stacks *stacks, struct call_stack *stack, const struct flow_item *item)

@@ -50,6 +50,10 @@ size_t thread_stacks_step(struct thread_stacks *stacks, struct call_stack *stack
 void thread_stacks_follow(struct thread_stacks *stacks, struct call_stack *stack, const struct run *run,
                           uint32_t *depths);
 
+/* The same for a RUN that has pairs, in which it leaves the depths. */
+void thread_stacks_follow_pairs(struct thread_stacks *stacks, struct call_stack *stack,
+                                const struct run *run);
+
 /* Takes in an item other than a run. Returns the depth at which it is shown. */
 size_t thread_stacks_event(struct thread_stacks *stacks, const struct flow_item *item);
 

@@ -14,6 +14,8 @@ enum {
     MOST_WEIGHT = 32 << 10,
     EVENT_WEIGHT = 2,
     RELAYED_WEIGHT = 16,
+    /* Pairing calls ahead takes a little more work in all, and with fewer threads the stacks are no limit. */
+    THREADS_FOR_PAIRS = 3,
 };
 
 struct unit_job {
@@ -157,6 +159,9 @@ static void add_relay(struct dispatch *dispatch)
     };
     dispatch->relay = &dispatch->workers[dispatch->worker_count++];
     worker_init(dispatch->relay, &dispatch->relay_consumer, dispatch->setup.cursor);
+    if (pool_size(dispatch->setup.pool) >= THREADS_FOR_PAIRS &&
+        (consumer->run || sampler_only_follows(dispatch->relay->sampler)))
+        cursor_pair_calls(dispatch->setup.cursor);
 }
 
 struct dispatch *dispatch_create(const struct dispatch_setup *setup)
@@ -210,6 +215,32 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, con
     }
 }
 
+/* Passes on the run at INDEX, whose pairs have been followed, without a copy of its steps. */
+static void add_followed_run(struct dispatch *dispatch, struct shared_batch *batch, size_t index)
+{
+    batch->users++;
+    add_entry(dispatch,
+              (struct work_entry){ENTRY_FOLLOWED_RUNS, .batch = batch, .first = index, .end = index + 1},
+              RELAYED_WEIGHT + batch->flow.items.items[index].run.count);
+}
+
+static void relay_items(struct dispatch *dispatch, struct shared_batch *batch, size_t first, size_t end)
+{
+    struct worker *relay = dispatch->relay;
+    const struct flow_batch *flow = &batch->flow;
+    for (size_t i = first; i < end && flow->pairs.count; i++) {
+        const struct flow_item *item = &flow->items.items[i];
+        if (!item->pairs || !(worker_takes_run(relay, item) || sampler_only_follows(relay->sampler)))
+            continue;
+        worker_items(relay, flow, first, i);
+        worker_follow_pairs(relay, flow, item);
+        if (worker_takes_run(relay, item))
+            add_followed_run(dispatch, batch, i);
+        first = i + 1;
+    }
+    worker_items(relay, flow, first, end);
+}
+
 void dispatch_items(struct dispatch *dispatch, struct shared_batch *batch, size_t first, size_t end)
 {
     if (!dispatch->units) {
@@ -218,7 +249,7 @@ void dispatch_items(struct dispatch *dispatch, struct shared_batch *batch, size_
         return;
     }
     if (dispatch->relay) {
-        worker_items(dispatch->relay, &batch->flow, first, end);
+        relay_items(dispatch, batch, first, end);
         poll_consumer(dispatch);
         return;
     }

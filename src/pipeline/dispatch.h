@@ -9,7 +9,7 @@ struct dispatch_setup {
     const struct consumer *consumer;
     struct output *output; /* may be NULL */
     struct pool *pool;     /* NULL renders on the caller's thread */
-    const struct cursor *cursor;
+    struct cursor *cursor;
 };
 
 struct dispatch;

@@ -3,7 +3,7 @@
 void unit_clear(struct work_unit *unit)
 {
     vec_for_each (entry, &unit->entries)
-        if (entry->kind == ENTRY_ITEMS)
+        if (entry->kind == ENTRY_ITEMS || entry->kind == ENTRY_FOLLOWED_RUNS)
             batch_release(entry->batch);
     unit->entries.count = unit->ends.count = 0;
     arena_reset(&unit->arena);
@@ -85,6 +85,9 @@ static void render_entry(const struct work_entry *entry, struct worker *worker)
         break;
     case ENTRY_RECORD:
         worker_record(worker, entry->record, entry->task);
+        break;
+    case ENTRY_FOLLOWED_RUNS:
+        worker_followed_runs(worker, &entry->batch->flow, entry->first, entry->end);
         break;
     case ENTRY_SAMPLE:
         consumer->sample(worker->state, entry->record, entry->sample, entry->task, worker->out);

@@ -7,6 +7,7 @@ enum entry_kind {
     ENTRY_ITEMS,
     ENTRY_RECORD,
     /* These have been through a sampler already. */
+    ENTRY_FOLLOWED_RUNS,
     ENTRY_SAMPLE,
     ENTRY_RUN,
     ENTRY_GAP,

@@ -1,5 +1,7 @@
 #include "pipeline/worker.h"
 
+#include "flow/call_pairs.h"
+
 enum {
     /* Small enough for the buffer to stay in the second-level cache beside the text it is copied from. */
     FLUSH_SIZE = 128 << 10,
@@ -65,24 +67,18 @@ static void take_run(void *context, const struct run *run)
     worker->consumer->run(worker->state, run, worker->out);
 }
 
+bool worker_takes_run(const struct worker *worker, const struct flow_item *item)
+{
+    return worker->consumer->run && !item->hidden &&
+           !(item->flags && worker->consumer->takes_only_plain_runs);
+}
+
 /* Long runs are handed over in slices, between which the buffer can be flushed. */
-static void deliver_run(struct worker *worker, const struct flow_item *item, const step_t *steps)
+static void deliver_run(struct worker *worker, const struct flow_batch *batch, const struct flow_item *item)
 {
     struct flow_item slice;
-    for (size_t left = item->run.count; left;) {
-        struct run run = {.item = item, .steps = steps, .count = MIN(left, RUN_MOST_STEPS)};
-        steps += run.count;
-        left -= run.count;
-        if (run.count < item->run.count) {
-            slice = *item;
-            if (left)
-                slice.run.next_address = step_address(*steps);
-            if (left + run.count < item->run.count)
-                slice.run.ipc = (struct flow_ipc){0};
-            run.item = &slice;
-        }
-        if (!worker->consumer->run || item->hidden ||
-            (item->flags && worker->consumer->takes_only_plain_runs)) {
+    for (struct run run = {0}; run_next_slice(&run, batch, item, &slice);) {
+        if (!worker_takes_run(worker, item)) {
             sampler_run(worker->sampler, &run);
         } else if (worker->consumer->cuts_runs) {
             sampler_cut(worker->sampler, &run, take_run, worker);
@@ -94,13 +90,38 @@ static void deliver_run(struct worker *worker, const struct flow_item *item, con
     }
 }
 
+void worker_follow_pairs(struct worker *worker, const struct flow_batch *batch, const struct flow_item *item)
+{
+    struct call_pairs *pairs = call_pairs_first(batch, item);
+    struct flow_item slice;
+    for (struct run run = {0}; run_next_slice(&run, batch, item, &slice); pairs = call_pairs_next(pairs)) {
+        run.pairs = pairs;
+        sampler_follow(worker->sampler, &run);
+    }
+}
+
+void worker_followed_runs(struct worker *worker, const struct flow_batch *batch, size_t first, size_t end)
+{
+    for (const struct flow_item *item = batch->items.items + first; item < batch->items.items + end; item++) {
+        struct call_pairs *pairs = call_pairs_first(batch, item);
+        struct flow_item slice;
+        uint32_t depths[RUN_MOST_STEPS];
+        for (struct run run = {0}; run_next_slice(&run, batch, item, &slice);
+             pairs = call_pairs_next(pairs)) {
+            run.pairs = pairs;
+            call_pairs_resolve(&run, depths);
+            take_run(worker, &run);
+        }
+    }
+}
+
 void worker_items(struct worker *worker, const struct flow_batch *batch, size_t first, size_t end)
 {
     for (size_t i = first; i < end; i++) {
         const struct flow_item *item = &batch->items.items[i];
         if (item->kind == FLOW_RUN) {
             if (item->run.count)
-                deliver_run(worker, item, batch->steps.items + item->run.first);
+                deliver_run(worker, batch, item);
             continue;
         }
         sampler_event(worker->sampler, item);

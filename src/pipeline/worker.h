@@ -20,3 +20,10 @@ void worker_free(struct worker *worker);
 
 void worker_record(struct worker *worker, const struct record *record, const struct task *task);
 void worker_items(struct worker *worker, const struct flow_batch *batch, size_t first, size_t end);
+
+/* True if the run ITEM goes to the consumer as it is. */
+bool worker_takes_run(const struct worker *worker, const struct flow_item *item);
+
+/* For runs that have pairs: one worker follows each in order, and any can then hand them to the consumer. */
+void worker_follow_pairs(struct worker *worker, const struct flow_batch *batch, const struct flow_item *item);
+void worker_followed_runs(struct worker *worker, const struct flow_batch *batch, size_t first, size_t end);

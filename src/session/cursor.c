@@ -133,6 +133,13 @@ const struct query *cursor_query(const struct cursor *cursor)
     return &cursor->query;
 }
 
+void cursor_pair_calls(struct cursor *cursor)
+{
+    const struct itrace *itrace = &cursor->decoding.itrace;
+    cursor->decoding.pairs_calls =
+        cursor->decoding.keeps_stacks && !itrace->last_branches && !itrace->add_last_branches;
+}
+
 const struct decoding *cursor_decoding(const struct cursor *cursor)
 {
     return cursor->merge ? &cursor->decoding : NULL;

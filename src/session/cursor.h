@@ -24,6 +24,9 @@ MUST_USE struct error *cursor_open(const struct session *session, const struct q
                                    struct cursor **cursor);
 void cursor_close(struct cursor *cursor);
 
+/* Asks the threads that decode ahead for flow/call_pairs.h, if stacks can use it. Before the first entry. */
+void cursor_pair_calls(struct cursor *cursor);
+
 const struct query *cursor_query(const struct cursor *cursor);
 
 /* NULL if no trace is being decoded. */

@@ -277,6 +277,7 @@ static ALWAYS_INLINE bool gather_turn(struct merge *merge, struct flow_batch *ou
             continue;
         struct flow_item *copy = &out->items.items[out->items.count++];
         *copy = *item;
+        copy->pairs = 0;
         copy->run.first = (uint32_t)out->steps.count;
         for (size_t i = 0; i < item->run.count; i += STEPS_IN_A_COPY)
             memcpy(out->steps.items + out->steps.count + i, flow->steps.items + item->run.first + i,

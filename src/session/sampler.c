@@ -252,9 +252,14 @@ static void take_branch_step(struct sampler *sampler, const struct run *run, siz
     emit(sampler, &sample, run->item, stack);
 }
 
+bool sampler_only_follows(const struct sampler *sampler)
+{
+    return !sampler->every_instruction && !sampler->setup.events->branches && !sampler->graph.filter;
+}
+
 void sampler_run(struct sampler *sampler, const struct run *run)
 {
-    if (run->item->hidden && !sampler->graph.filter) {
+    if ((run->item->hidden && !sampler->graph.filter) || sampler_only_follows(sampler)) {
         struct run copy = *run;
         sampler_follow(sampler, &copy);
         return;
@@ -274,6 +279,10 @@ void sampler_follow(struct sampler *sampler, struct run *run)
 {
     if (!sampler->keeps_stacks)
         return;
+    if (run->pairs) {
+        thread_stacks_follow_pairs(&sampler->stacks, thread_stacks_enter(&sampler->stacks, run), run);
+        return;
+    }
     run->calls = sampler->calls;
     run->call_count = run_find_branches(run, true, sampler->calls);
     run->depths = sampler->depths;

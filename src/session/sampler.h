@@ -30,7 +30,13 @@ void sampler_destroy(struct sampler *sampler);
 void sampler_run(struct sampler *sampler, const struct run *run);
 void sampler_event(struct sampler *sampler, const struct flow_item *item);
 
-/* Follows RUN without emitting samples, and sets its calls if they are wanted; valid until the next call. */
+/* True if no run stands for any sample. */
+bool sampler_only_follows(const struct sampler *sampler);
+
+/*
+ * Follows RUN without emitting samples, and sets its calls if they are wanted; valid until the next call. If
+ * it has pairs, they are left in those.
+ */
 void sampler_follow(struct sampler *sampler, struct run *run);
 
 /* Follows RUN without emitting samples, and hands it to TAKE in parts that each have one call stack. */

@@ -40,6 +40,7 @@ VIEWS = [
     "--itrace=bl2 -F ip,brstack",
     "--itrace=cre -F tid,flags,ip,callindent",
     "--itrace=i7i -F ip",
+    "--itrace=i5il2 -F period,ip,brstack",
     "-s arm-cs-trace-disasm.py",
 ]
 

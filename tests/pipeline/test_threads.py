@@ -29,8 +29,9 @@ def test_a_sound_trace(retread, trace, form, view):
     assert "count_bits" in text and "trace error" not in text
 
 
+@pytest.mark.parametrize("view", ["--itrace=be", "--itrace=i101icre -F +ipc,+callindent"])
 @pytest.mark.parametrize("seed", range(4))
-def test_a_damaged_trace(retread, trace, tmp_path, seed):
+def test_a_damaged_trace(retread, trace, tmp_path, seed, view):
     data, chance = bytearray(trace("--cpus=1").read_bytes()), random.Random(seed)
     sync = b"\x02\x82" * 8
     syncs = [offset for offset in range(len(data)) if data.startswith(sync, offset)]
@@ -39,5 +40,5 @@ def test_a_damaged_trace(retread, trace, tmp_path, seed):
     for start, end in chance.sample(periods, 20):
         data[chance.randrange(start, end)] = chance.randrange(256)
     (tmp_path / "damaged.data").write_bytes(data)
-    text = assert_same_for_any_threads(retread, tmp_path / "damaged.data", "--itrace=be")
+    text = assert_same_for_any_threads(retread, tmp_path / "damaged.data", view)
     assert "instruction trace error" in text

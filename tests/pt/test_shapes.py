@@ -13,6 +13,9 @@ VIEWS = [
     "--itrace=c -F cpu,time,addr,ipc",
     "--itrace=i2use -F tid,cpu,time,period,ip,ipc",
     "--itrace=i500ie -F tid,cpu,time,ip",
+    "--itrace=i997ip -F event,tid,cpu,time,period,flags,ip,addr,ipc",
+    "--itrace=i3001ig4 -F tid,cpu,time,ip",
+    "--itrace=i1009icr -F tid,cpu,time,ip,ipc,callindent",
     # With CYC packets a period gives a sample only if it ends at one of them, so this one is short.
     "--itrace=y100ns -F cpu,time,period,ip",
 ]
@@ -33,6 +36,6 @@ def test_views(script, program, tmp_path, shape):
     data, counts = machine.record(INSTRUCTIONS)
     path, kernel = data.write(tmp_path / "perf.data"), ["-k", machine.kernel.path] * counts["has_kernel"]
     for view in VIEWS:
-        text = script.text(path, *kernel, *view.split())
+        text = script.text(path, *kernel, *view.split(), jobs=(2, 9))
         assert text.count("\n") > 20 and "trace error" not in text, view
     assert f"{counts['instructions']} instructions, 0 gaps" in script.retread("check", "-i", path, *kernel)

@@ -56,7 +56,7 @@ class Script:
         self.retread, self.reference, self.path = retread, reference, path
         self.warnings, self.env = "", {}
 
-    def text(self, data, *options, like_perf=True):
+    def text(self, data, *options, like_perf=True, jobs=(2,)):
         """DATA is a recording, or the path of one."""
         path = data.write(self.path) if hasattr(data, "write") else data
         arguments = ["script", "-i", path, "--ns", *options]
@@ -64,8 +64,9 @@ class Script:
         done = program.run(*arguments, "-j1", env=self.env)
         assert done.returncode == 0, done.stderr
         self.warnings = done.stderr
-        again = program.run(*arguments, "-j2", env=self.env)
-        expect_same(again.stdout + again.stderr, done.stdout + done.stderr, f"two threads {options}")
+        for count in jobs:
+            again = program.run(*arguments, f"-j{count}", env=self.env)
+            expect_same(again.stdout + again.stderr, done.stdout + done.stderr, f"{count} threads {options}")
         if like_perf:
             self.reference.expect(done.stdout, lambda perf: perf(*arguments, env=self.env), arguments)
         return done.stdout

@@ -38,11 +38,11 @@ struct builder {
     struct flow_item late_item; /* a branch that perf prints after the instructions that it leads to */
     struct flow_event late_event;
     bool has_late;
-    bool in_gap;           /* an error has been reported, and no instruction since */
-    uint8_t gap_cause;     /* of that error */
-    bool like_perf;        /* keep perf's habits */
-    bool branches_late;    /* and its order of instruction and branch samples */
-    bool shows_errors;     /* perf has no error lines, so they are kept out of output that it can make */
+    bool in_gap;        /* an error has been reported, and no instruction since */
+    uint8_t gap_cause;  /* of that error */
+    bool like_perf;     /* keep perf's habits */
+    bool branches_late; /* and its order of instruction and branch samples */
+    bool shows_errors;  /* perf has no error lines, so they are kept out of output that it can make */
 };
 
 /* True if perf's habits are kept for DECODING. */

@@ -32,7 +32,8 @@ static struct pt_prospect *log_quiet_place(struct pt_decoder *decoder, size_t pl
     bool timed = decoder->trace->config.timed;
     uint64_t ticks = timed ? MAX(context->ticks, state->reached_time) : 0;
     struct pt_prospect *prospect = log_prospect(decoder, place, ticks);
-    /* A time that leaves the order alone leaves no sign of whether the decoder got there without the sample. */
+    /* A time that leaves the order alone leaves no sign of whether the decoder got there without the sample.
+     */
     bool moves_unseen = ticks != context->ticks && ticks <= context->order;
     prospect->disturbs = moves_unseen || (timed && MAX(ticks, context->order) >= context->task_until) ||
                          !context->visible || !state->frequency_shown ||
@@ -100,8 +101,8 @@ static void find_step(const struct flow_batch *batch, const struct pt_anchor *an
 {
     if (anchor->instructions >= at->instructions)
         *at = (struct step_count){anchor->step, anchor->instructions};
-    for (unsigned count; at->instructions + (count = step_block(batch->steps.items[at->step])->count) < number;
-         at->step++)
+    for (unsigned count;
+         at->instructions + (count = step_block(batch->steps.items[at->step])->count) < number; at->step++)
         at->instructions += count;
 }
 
@@ -201,7 +202,8 @@ static void drop_steps(struct pt_decoder *decoder)
 bool pt_add_deferred_samples(struct pt_decoder *decoder)
 {
     struct pt_sample_log *log = &decoder->sample_log;
-    if (!list_samples(decoder))
+    /* Damage can look like a CYC packet, after which not every sample tells of cycles. */
+    if (decoder->state.cycles.exact || !list_samples(decoder))
         return false;
     splice_begin(&log->splice, decoder->batch);
     vec_for_each (sample, &log->samples)

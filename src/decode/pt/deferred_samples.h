@@ -52,7 +52,8 @@ void pt_log_restart(struct pt_decoder *decoder);
 void pt_log_start(struct pt_decoder *decoder);
 void pt_log_unshown(struct pt_decoder *decoder);
 
-/* The flow has caught up at the end of STEP, in the batch's array. With DISTURBS a sample must not be there. */
+/* The flow has caught up at the end of STEP, in the batch's array. With DISTURBS a sample must not be there.
+ */
 void pt_log_exit(struct pt_decoder *decoder, const step_t *step, bool disturbs);
 
 /* The next step's last instruction is being reported, with these FLAGS. */

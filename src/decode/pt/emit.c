@@ -21,6 +21,7 @@ static ALWAYS_INLINE void set_context(struct flow_item *item, const struct pt_de
     item->epoch = decoder->state.epoch;
     item->flags = (uint16_t)flags;
     item->kind = (uint8_t)kind;
+    item->pairs = 0;
     item->hidden = decoder->trace->plan.hides && !context->visible;
 }
 

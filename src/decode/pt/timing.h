@@ -67,7 +67,8 @@ static ALWAYS_INLINE void pt_catch_up(struct pt_decoder *decoder)
     }
 }
 
-/* The flow has caught up at the end of the batch's STEP. Cycles that no sample has told of by now are stale. */
+/* The flow has caught up at the end of the batch's STEP. Cycles that no sample has told of by now are stale.
+ */
 static ALWAYS_INLINE void pt_pass_exit(struct pt_decoder *decoder, const step_t *step)
 {
     if (UNLIKELY(decoder->defers_samples))
