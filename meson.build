@@ -37,7 +37,12 @@ libraries = core_libraries + [
 ]
 
 subdir('src')
-retread = executable('retread', cli_sources, dependencies: core, install: true)
+# The program finds the Python package from its own place, so that an installation can be moved.
+python_directory = get_option('python_directory')
+python_from_program = run_command('realpath', '-ms', '--relative-to', get_option('prefix') / get_option('bindir'),
+  get_option('prefix') / python_directory, check: true).stdout().strip()
+retread = executable('retread', cli_sources, dependencies: core, include_directories: 'include',
+  c_args: '-DPYTHON_FROM_PROGRAM="@0@"'.format(python_from_program), install: true)
 
 # The soname changes only if a program that was built against an earlier version could break.
 exports = meson.current_source_dir() / 'src/library/exports.map'
@@ -47,6 +52,11 @@ libretread = shared_library('retread', api_sources, version: '1.0.0', soversion:
   install: true)
 install_headers('include/retread.h')
 import('pkgconfig').generate(libretread, description: 'The instructions, branches and samples of a perf.data file')
+
+python_headers = dependency('python3', include_type: 'system', required: get_option('python'))
+if python_headers.found()
+  subdir('python/retread')
+endif
 
 subdir('packaging')
 if not get_option('tests').disabled()

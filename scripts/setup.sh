@@ -5,7 +5,7 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 build_packages=(
-    gcc libc6-dev meson ninja-build pkg-config
+    gcc libc6-dev meson ninja-build pkg-config python3-dev
     libdeflate-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libncurses-dev libopencsd-dev
     libtraceevent-dev libzstd-dev libzydis-dev zlib1g-dev
 )

@@ -50,14 +50,17 @@ core_sources = files(
   'perfdata/events.c', 'perfdata/features.c', 'perfdata/file_header.c', 'perfdata/input.c',
   'perfdata/layout.c', 'perfdata/off_cpu.c', 'perfdata/order.c', 'perfdata/recording.c', 'perfdata/records.c',
   'perfdata/sample.c', 'perfdata/scanner.c', 'perfdata/swap.c', 'perfdata/tracing_data.c', 'perfdata/watch.c',
-  'perfdata/writer.c',
+  'perfdata/copies.c', 'perfdata/writer.c',
   'resolve/filter.c', 'resolve/gates.c', 'resolve/place.c', 'resolve/resolver.c', 'resolve/time_ranges.c',
-  'resolve/tracepoint_fields.c',
+  'resolve/data_source.c', 'resolve/tracepoint_fields.c', 'resolve/words.c',
   'session/batches.c', 'session/cursor.c', 'session/graph.c', 'session/merge.c', 'session/sampler.c',
-  'session/session.c', 'session/skip.c',
+  'session/session.c', 'session/skip.c', 'session/calls.c', 'session/gap_counts.c', 'session/switches.c',
 )
 api_sources = files(
-  'library/cursor.c', 'library/interface.c', 'library/items.c', 'library/session.c',
+  'library/cursor.c', 'library/details.c', 'library/interface.c', 'library/items.c', 'library/places.c',
+  'library/script_items.c', 'library/session.c',
+  'library/table/arrow.c', 'library/table/batch_maker.c', 'library/table/columns.c', 'library/table/filler.c',
+  'library/table/names.c', 'library/table/rows.c', 'library/table/table.c',
 )
 sources = files(
   'annotate/annotate.c', 'annotate/arrows.c', 'annotate/branch_columns.c',
@@ -81,7 +84,7 @@ sources = files(
   'pipeline/dispatch.c', 'pipeline/pipeline.c', 'pipeline/sequencer.c', 'pipeline/unit.c', 'pipeline/worker.c',
   'script/dlfilter.c', 'script/event_files.c',
   'script/fields/address.c', 'script/fields/branch.c', 'script/fields/branch_code.c',
-  'script/fields/branch_stack.c', 'script/fields/call_chain.c', 'script/fields/data_source.c',
+  'script/fields/branch_stack.c', 'script/fields/call_chain.c',
   'script/fields/head.c', 'script/fields/values.c',
   'script/line_writers.c', 'script/other_lines.c', 'script/place_text.c', 'script/printer.c',
   'script/ranges/listing.c', 'script/ranges/options.c', 'script/ranges/ranges.c',
@@ -95,7 +98,8 @@ sources = files(
 cli_sources = files(
   'cli/annotate.c', 'cli/buildid_list.c', 'cli/bundle.c', 'cli/capture.c', 'cli/check.c', 'cli/commands.c',
   'cli/input.c', 'cli/janitor.c', 'cli/main.c', 'cli/messages.c', 'cli/options.c', 'cli/pager.c',
-  'cli/perf_config.c', 'cli/perf_link.c', 'cli/progress.c', 'cli/script.c', 'cli/script_options.c',
+  'cli/perf_config.c', 'cli/perf_link.c', 'cli/progress.c', 'cli/python.c',
+  'cli/script.c', 'cli/script_options.c',
 )
 
 # The assembler embeds these, unseen by the compiler's list of dependencies and by link-time optimisation.

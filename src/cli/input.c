@@ -51,7 +51,7 @@ struct error *take_jobs_option(struct input_options *options, const struct optio
     return error;
 }
 
-static const char *default_path(void)
+const char *default_input_path(void)
 {
     struct stat status;
     return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
@@ -69,7 +69,7 @@ struct error *open_input(const struct input_options *given, struct opened_input 
 {
     struct input_options options = *given;
     if (!options.recording.path)
-        options.recording.path = default_path();
+        options.recording.path = default_input_path();
     options.images.waiting = tell_of_waiting;
     options.on_temporary = janitor_start;
     return opened_input_init(input, &options);

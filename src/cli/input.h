@@ -41,8 +41,10 @@ bool take_input_option(struct input_options *options, const struct option_use *u
 
 MUST_USE struct error *take_jobs_option(struct input_options *options, const struct option_use *use);
 
-/* Without a path it takes perf.data, or standard input if that is a pipe. INPUT must be closed even if this
- * fails. */
+/* perf.data, or standard input if that is a pipe. */
+const char *default_input_path(void);
+
+/* Without a path it takes that one. INPUT must be closed even if this fails. */
 MUST_USE struct error *open_input(const struct input_options *options, struct opened_input *input);
 
 /* The options for a pipeline over INPUT that reports to PROGRESS. */

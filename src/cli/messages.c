@@ -155,6 +155,11 @@ void warnings_hide(void)
     warnings_hidden = true;
 }
 
+bool warnings_are_hidden(void)
+{
+    return warnings_hidden;
+}
+
 void warn_of_setting(const char *message)
 {
     if (!setting_warnings)

@@ -14,6 +14,7 @@ void warnings_print(struct warnings *warnings);
 
 /* From now on no warning is printed. */
 void warnings_hide(void);
+bool warnings_are_hidden(void);
 
 /* Keeps a warning about the options or settings, as a later option may hide it. */
 void warn_of_setting(const char *message);

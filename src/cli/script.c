@@ -47,10 +47,7 @@ static struct error *check_for_samples(const struct script_run *run)
 {
     if (run->request->settings.dump || !features_has(recording_features(run->input.recording), FEATURE_STAT))
         return NULL;
-    return error_advise(error_new(ERROR_UNSUPPORTED,
-                                  "%s holds the counts of 'perf stat record', which retread does not show",
-                                  recording_name(run->input.recording)),
-                        "read it with 'perf stat report' or 'perf script'");
+    return stat_counts_error(run->input.recording);
 }
 
 static struct error *create_pipeline(struct script_run *run)
@@ -105,6 +102,8 @@ static struct error *print_recording(struct script_run *run)
     const struct error *refusal = run->pipeline.session->trace_error;
     if (refusal && !request->settings.itrace.disabled && is_perf_link(program_invocation_name))
         leave_pager(run, refusal);
+    if (request->runs_python)
+        return NULL;
     run->has_printed = true;
     if (request->ranges) {
         request->range_options.keep = run->filter.selective ? keeps_range : NULL;
@@ -139,7 +138,7 @@ static struct error *open_and_print(struct script_run *run)
 
     run->progress = progress_start("reading");
     /* A pager would hold back the lines of a live recording. */
-    if (recording_can_rewind(run->input.recording))
+    if (recording_can_rewind(run->input.recording) && !request->runs_python)
         run->pager = pager_start();
     signal(SIGPIPE, SIG_IGN);
     run->output = output_standard();
@@ -161,6 +160,6 @@ int script_request_run(struct script_request *request)
     plan_free(&run.plan);
     pipeline_free(&run.pipeline);
     filter_free(&run.filter);
-    run.input.quiet = run.output.failure == EPIPE;
+    run.input.quiet = run.output.failure == EPIPE || request->runs_python;
     return close_input(&run.input, error);
 }

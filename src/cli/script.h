@@ -16,8 +16,11 @@ struct script_request {
     bool ranges;
     const char *script_name;
     VEC(char *) script_arguments;
+    bool runs_python;          /* for a script that is not built in, or for a starter */
+    const char *starter;       /* the language of -g */
+    struct text itrace_letters; /* all that were given */
     struct range_options range_options;
 };
 
-/* Returns the exit status. */
+/* Returns the exit status. For Python it only looks whether the recording can be read. */
 int script_request_run(struct script_request *request);

@@ -1,6 +1,7 @@
 /* The command line of retread script. */
 #include "cli/commands.h"
 #include "cli/perf_link.h"
+#include "cli/python.h"
 #include "cli/script.h"
 #include "export/format.h"
 
@@ -45,7 +46,6 @@ enum special {
 #define RECORD(type) (1 << PERF_RECORD_##type)
 #define DO(special) ID(SPECIAL, special)
 #define NO_GUESTS "guests are not decoded yet"
-#define NO_SCRIPTS "retread runs no scripts; --format jsonl gives a program the same data"
 
 static const struct option_spec options[] = {
     INPUT_OPTIONS,
@@ -62,8 +62,8 @@ static const struct option_spec options[] = {
     {FLAG(settings.as_perf), 0, "as-perf", NULL, "keep perf's habits, also where they are wrong",
      OPTION_WHOLE},
     {FLAG(ranges), 0, "ranges", NULL, "print the trace as ranges, from branch to branch"},
-    {STRING(script_name), 's', "script", "NAME",
-     "print as arm-cs-trace-disasm.py does; its options follow --"},
+    {STRING(script_name), 's', "script", "FILE.py", "run a script written for perf; its arguments follow --"},
+    {STRING(starter), 'g', "gen-script", "python", "write perf-script.py, a script to start from"},
 
     {STRING(settings.filter.time), 0, "time", "SPANS", "only START,STOP in seconds, or 10%/2, or 0%-10%"},
     {STRING(settings.filter.cpus), 'C', "cpu", "LIST", "only these CPUs, such as 0,2-3"},
@@ -128,8 +128,7 @@ static const struct option_spec options[] = {
     /* It matters only when perf script records. */
     {ID(IGNORE, 0), 'a', "all-cpus", NULL, NULL, OPTION_HIDDEN},
 
-    {0, 'l', "list", NULL, NO_SCRIPTS, OPTION_REFUSED},
-    {0, 'g', "gen-script", "LANGUAGE", NO_SCRIPTS, OPTION_REFUSED},
+    {0, 'l', "list", NULL, "retread ships no scripts; give -s a path", OPTION_REFUSED},
     {0, 0, "list-dlfilters", NULL, "retread ships none; give --dlfilter a path", OPTION_REFUSED},
     {0, 'd', "debug-mode", NULL, "'retread check' examines a recording", OPTION_REFUSED},
     {0, 0, "guestmount", "DIR", NO_GUESTS, OPTION_REFUSED},
@@ -146,6 +145,7 @@ static struct error *choose_trace_view(struct script_request *request, const cha
     struct script_settings *settings = &request->settings;
     request->trace_option = option;
     settings->nanoseconds = true;
+    text_add_string(&request->itrace_letters, letters);
     return error_first(field_choice_apply(&settings->fields, fields),
                        itrace_parse(letters, &settings->itrace));
 }
@@ -194,6 +194,7 @@ static struct error *take_special(struct script_request *request, enum special s
     case ITRACE:
         settings->itrace.given = true;
         settings->itrace.disabled |= use->negated;
+        text_add_string(&request->itrace_letters, use->value ? use->value : "");
         return use->negated ? NULL : itrace_parse(use->value, &settings->itrace);
     case SYNTAX:
         settings->syntax = strcmp(use->value, "intel") == 0 ? SYNTAX_INTEL : SYNTAX_ATT;
@@ -283,7 +284,7 @@ static struct error *choose_ranges(struct script_request *request)
     ranges->listing = LISTING_OBJDUMP;
     struct error *error = NULL;
     if (request->script_name)
-        error = range_options_from_script(request->script_name, request->script_arguments.count,
+        error = range_options_from_script(request->script_arguments.count,
                                           request->script_arguments.items, ranges);
     ranges->syntax = request->settings.syntax;
     if (ranges->vmlinux)
@@ -301,11 +302,13 @@ static struct error *complete(struct script_request *request)
     if (request->script_arguments.count && !request->script_name)
         return error_new(
             ERROR_UNSUPPORTED,
-            "unexpected argument '%s': name the recording with -i. perf's scripts are not supported",
+            "unexpected argument '%s': name the recording with -i, and a script with -s",
             request->script_arguments.items[0]);
     bool ranges = request->ranges || request->script_name;
     if (request->format && (ranges || request->header_only))
         return error_new(ERROR_USAGE, "--format cannot be used with --ranges, --script or --header-only");
+    if (request->starter || (request->script_name && !is_range_script(request->script_name)))
+        return choose_python(request);
     if (ranges)
         return choose_ranges(request);
     struct error *error = request->xed ? apply_xed(request) : NULL;
@@ -322,7 +325,10 @@ static int run(int argc, char **argv)
     struct error *error = options_parse(&script_command, argc, argv, take_option, &request);
     if (!error)
         error = complete(&request);
-    int status = !accept_command_line(error) ? 1 : script_request_run(&request);
+    int status = !accept_command_line(error) ? 1
+                 : request.runs_python       ? run_python(&request)
+                                             : script_request_run(&request);
+    text_free(&request.itrace_letters);
     vec_free(&request.script_arguments);
     vec_free(&request.settings.dlfilter_arguments);
     return status;
@@ -335,6 +341,7 @@ const struct command script_command = {
     .examples = "  retread script --insn-trace -F +srcline\n"
                 "  retread script --call-trace --graph-function main\n"
                 "  retread script -F +brstackdisasm -i lbr.data\n"
+                "  retread script -s stackcollapse.py -- --include-tid\n"
                 "  perf record -g -o - ./program | retread script -i - -F comm,time,ip,sym\n"
                 "\n"
                 "Fields, for all events or with a TYPE of hw, sw, trace, raw, break or synth:\n"
@@ -344,5 +351,6 @@ const struct command script_command = {
                 "  brcntr bpf-output insnlen insn disasm phys_addr data_page_size code_page_size ipc\n",
     .options = options,
     .option_count = ARRAY_SIZE(options),
+    .options_end_at_operand = true,
     .run = run,
 };

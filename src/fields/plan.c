@@ -2,7 +2,7 @@
 
 #include "fields/checks.h"
 #include "perfdata/features.h"
-#include "session/sampler.h"
+#include "session/switches.h"
 
 void plan_configure_query(const struct script_settings *settings, const struct filter *filter,
                           struct query *query)
@@ -76,39 +76,6 @@ static struct error *compile_layouts(struct plan *plan, const struct pipeline *p
     return error;
 }
 
-static struct error *find_switch(const struct plan *plan, const char *option, const char *name,
-                                 const struct event **event)
-{
-    if (!name)
-        return NULL;
-    CLEANUP(text_free) struct text names = {0};
-    vec_for_each (layout, &plan->layouts) {
-        if (strcmp(layout->event->name, name) == 0) {
-            *event = layout->event;
-            return NULL;
-        }
-        text_printf(&names, "%s%s", names.size ? ", " : "", layout->event->name);
-    }
-    return error_advise(error_new(ERROR_USAGE, "%s event not found (%s)", option, name), "%s has %s",
-                        recording_name(plan->recording), text_string(&names));
-}
-
-static unsigned find_stitch_depth(const struct plan *plan)
-{
-    if (!plan->settings->stitch_lbr)
-        return 0;
-    const char *depth = features_capability(recording_features(plan->recording), NULL, "branches");
-    vec_for_each (layout, &plan->layouts) {
-        const uint64_t needed = PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_HW_INDEX;
-        if (depth && (layout->event->attr.branch_sample_type & needed) == needed)
-            return (uint16_t)strtoul(depth, NULL, 10);
-    }
-    warnings_add(plan->warnings, WARNING_OPTION, NULL,
-                 "Can't find LBR callchain, so --stitch-lbr has no effect. It needs a recording made with "
-                 "--call-graph lbr by perf 5.8 or later");
-    return 0;
-}
-
 static bool carries_state(const struct plan *plan)
 {
     const struct script_settings *settings = plan->settings;
@@ -134,14 +101,8 @@ struct error *plan_init(struct plan *plan, const struct script_settings *setting
         .blocks = pipeline->session->setup.blocks,
         .source = pipeline->decoding || settings->dump ? pipeline->session->source : NULL,
         .warnings = warnings,
-        .gates = {.machine = pipeline->session->setup.machine,
-                  .graph =
-                      filter->graph_functions && !sampler_applies_graph(pipeline->decoding) ? filter : NULL,
-                  .shows_switches = settings->show_switches},
         .resolver = {.recording = recording,
-                     .max_stack =
-                         MAX(settings->max_stack,
-                             itrace->callchain || itrace->add_callchain ? itrace->callchain_size : 0),
+                     .max_stack = itrace_max_stack(itrace, settings->max_stack),
                      .inlines = settings->inlines,
                      .mangled_names = settings->mangled_names},
     };
@@ -150,12 +111,10 @@ struct error *plan_init(struct plan *plan, const struct script_settings *setting
         return error;
     vec_for_each (layout, &plan->layouts)
         plan->fields |= layout->fields;
-    error = error_first(find_switch(plan, "switch-on", settings->switch_on, &plan->gates.switch_on),
-                        find_switch(plan, "switch-off", settings->switch_off, &plan->gates.switch_off));
-    if (plan->gates.switch_off && !plan->gates.switch_on)
-        warnings_add(warnings, WARNING_OPTION, NULL,
-                     "as in perf, --switch-off without --switch-on drops only the first sample of its event");
-    plan->resolver.stitch_depth = find_stitch_depth(plan);
+    error = choose_gates(pipeline->session, pipeline->cursor,
+                         &(struct switches){settings->switch_on, settings->switch_off, settings->show_switches},
+                         &plan->gates);
+    plan->resolver.stitch_depth = settings->stitch_lbr ? find_stitch_depth(recording, warnings) : 0;
     plan->ordered = carries_state(plan);
     return error;
 }

@@ -7,7 +7,7 @@
 
 #include "flow/call_stack.h"
 
-/* A call or a return that has no partner in its run, or a branch that is neither an ordinary one. */
+/* A call or a return that has no partner in its run, or any other branch that may move the stack. */
 struct loose_call {
     uint64_t address; /* at which it returns */
     uint32_t call;    /* its number in the run's list of calls */

@@ -19,6 +19,7 @@ void call_stack_restart(struct call_stack *stack)
     stack->frames.count = stack->branch_count = 0;
     stack->expected = stack->scope = stack->saver = 0;
     stack->pause = PAUSE_NONE;
+    stack->restarts++;
 }
 
 void call_stack_copy(struct call_stack *to, const struct call_stack *from)

@@ -36,6 +36,7 @@ struct sample flow_sample(const struct machine *machine, const struct event *eve
         .addr = addr,
         .period = 1,
         .flags = item->flags,
+        .epoch = item->epoch,
     };
 }
 

@@ -45,6 +45,12 @@ static inline bool itrace_every_instruction(const struct itrace *itrace)
     return itrace->instructions && itrace->period <= (itrace->period_unit == PERIOD_INSTRUCTIONS ? 1 : 0);
 }
 
+/* The most frames of a call chain, which ITRACE may raise above LIMIT. */
+static inline unsigned itrace_max_stack(const struct itrace *itrace, unsigned limit)
+{
+    return MAX(limit, itrace->callchain || itrace->add_callchain ? itrace->callchain_size : 0);
+}
+
 /* The branch flags of which a branch must have one to be a sample; all bits if every branch is one. */
 uint32_t itrace_branch_filter(const struct itrace *itrace);
 

@@ -7,6 +7,11 @@
 #include "base/hashmap.h"
 #include "flow/splice.h"
 
+enum {
+    /* With more samples than this gives, those of a chunk take too much memory, and showing them is the limit. */
+    SHORTEST_PERIOD_IN_CHUNKS = 128,
+};
+
 /* Whose instructions are counted together. */
 enum period_scope {
     PERIOD_OF_STREAM,

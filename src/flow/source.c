@@ -23,7 +23,8 @@ void decoding_plan_periods(struct decoding *decoding, enum period_scope scope, u
         itrace->instructions && !itrace_every_instruction(itrace) ? itrace->period : 0;
     decoding->periodic.scope = scope;
     /* A seek to a cut would not know the count there. */
-    decoding->chunk_size = decoding->periodic.period && decoding->checkpoints ? 0 : chunk_size;
+    uint64_t period = decoding->periodic.period;
+    decoding->chunk_size = period && (decoding->checkpoints || period < SHORTEST_PERIOD_IN_CHUNKS) ? 0 : chunk_size;
 }
 
 bool record_changes_tasks(const struct record *record)

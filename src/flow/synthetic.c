@@ -12,6 +12,7 @@ struct perf_event_attr synthetic_attr(const struct trace_source *source, const s
         const struct perf_event_attr *traced = &source->traced_event->attr;
         attr.sample_type |=
             traced->sample_type & (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_IDENTIFIER);
+        attr.read_format = traced->read_format;
         attr.exclude_user = traced->exclude_user;
         attr.exclude_kernel = traced->exclude_kernel;
         attr.exclude_hv = traced->exclude_hv;

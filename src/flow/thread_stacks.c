@@ -300,7 +300,10 @@ size_t thread_stacks_event(struct thread_stacks *stacks, const struct flow_item 
 
 static void remove_thread(struct thread_stacks *stacks, int32_t tid)
 {
-    free_thread(thread_of(stacks, tid, -1));
+    struct thread_stack *thread = thread_of(stacks, tid, -1);
+    if (thread->stack.note)
+        stacks->forget(stacks, thread->stack.note);
+    free_thread(thread);
     hashmap_remove(&stacks->by_thread, (uint32_t)tid);
     memset(stacks->recent, 0, sizeof(stacks->recent));
 }

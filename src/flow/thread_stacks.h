@@ -30,6 +30,8 @@ struct thread_stacks {
     struct recent_thread recent[RECENT_CPUS];
     int32_t exits[EXITS_REMEMBERED];
     size_t exit_count;
+    /* Whoever gives stacks a note sets this, and is given that of a thread that is gone. */
+    void (*forget)(struct thread_stacks *stacks, void *note);
 };
 
 /* Each stack remembers the latest RING_SIZE branches, which may be 0. */

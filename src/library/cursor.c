@@ -1,12 +1,13 @@
-/* The public functions of cursors and their items. */
-#include "library/items.h"
-#include "resolve/resolver.h"
+/* The public functions that open, read and move cursors. */
+#include "library/cursor.h"
+
+#include "perfdata/features.h"
 
 #include <limits.h>
 
 enum {
     ALL_KINDS = RETREAD_INSTRUCTION | RETREAD_BRANCH | RETREAD_SAMPLE | RETREAD_GAP,
-    QUERY_FLAGS = RETREAD_QUERY_STACKS | RETREAD_QUERY_INTEL_SYNTAX,
+    QUERY_FLAGS = 2 * RETREAD_QUERY_NO_CALL_CHAINS - 1,
     MOST_THREADS = 1024,
 };
 
@@ -14,59 +15,120 @@ _Static_assert((int)RETREAD_CALL == BRANCH_FLAG_CALL && (int)RETREAD_TRACE_END =
                    sizeof(retread_position) == sizeof(struct position),
                "the public forms are the core's");
 
-struct retread_cursor {
-    struct filter filter;
-    struct item_reader reader;
-    struct resolver resolver;
-    struct disassembler *disassembler;
-    struct text text;
-};
+static bool needs_script(const retread_query *query)
+{
+    return query->flags >= RETREAD_QUERY_SCRIPT || query->itrace || query->dsos || query->symbols ||
+           query->graph_function || query->switch_on || query->switch_off || query->records;
+}
 
-static struct error *check_query(const retread_query *query)
+static struct error *check_query(const retread_session *owner, const retread_query *query)
 {
     uint64_t index = query->slice.opaque[0], count = query->slice.opaque[1];
+    bool is_script = query->flags & RETREAD_QUERY_SCRIPT, once = owner->flags & RETREAD_OPEN_ONCE;
+    struct error *error = error_first(check_bits(query->kinds, ALL_KINDS, "kinds of a retread_query"),
+                                      check_bits(query->flags, QUERY_FLAGS, "flags of a retread_query"));
+    if (error)
+        return error;
     if ((index && index >= count) || count > UINT32_MAX)
         return error_new(ERROR_USAGE, "the slice in a retread_query is none that retread_split() has made");
-    return error_first(check_bits(query->kinds, ALL_KINDS, "kinds of a retread_query"),
-                       check_bits(query->flags, QUERY_FLAGS, "flags of a retread_query"));
+    if (once && owner->core)
+        return error_new(ERROR_USAGE, "a session with RETREAD_OPEN_ONCE has only one cursor");
+    if (!is_script && (once || needs_script(query)))
+        return error_new(ERROR_USAGE, "that retread_query needs the flag RETREAD_QUERY_SCRIPT");
+    if (is_script && count > 1)
+        return error_advise(error_new(ERROR_USAGE, "a slice cannot have the samples that itrace makes"),
+                            "ask the whole recording for them");
+    return NULL;
+}
+
+/* Every such query decodes the trace alike, whatever it wants of it, so that positions mean the same in all. */
+static void make_seekable(const retread_session *owner, const retread_query *asked, struct query *query)
+{
+    query->itrace = (struct itrace){.given = !owner->core->trace_error || asked->kinds != RETREAD_SAMPLE,
+                                    .instructions = true,
+                                    .period = 1,
+                                    .branches = true,
+                                    .pebs = true,
+                                    .errors = true};
+    query->flowless_itrace = (struct itrace){ITRACE_EVERY_INSTRUCTION, .errors = true};
+    query->keeps_branch_samples = true;
+    query->checkpoints = owner->checkpoints;
+    query->slice = (struct slice){(uint32_t)asked->slice.opaque[0], (uint32_t)asked->slice.opaque[1]};
+}
+
+static struct error *plan_script(retread_session *owner, const retread_query *asked, struct query *query)
+{
+    struct itrace *itrace = &query->itrace;
+    struct error *error = asked->itrace ? itrace_parse(asked->itrace, itrace) : NULL;
+    if (error)
+        return error;
+    itrace->given |= itrace->disabled = asked->flags & RETREAD_QUERY_NO_TRACE;
+    query->wants_ipc = true;
+    query->wants_stacks |= asked->graph_function != NULL;
+    query->perf_habits = asked->flags & RETREAD_QUERY_AS_PERF;
+    if (features_has(recording_features(owner->input.recording), FEATURE_STAT))
+        return stat_counts_error(owner->input.recording);
+    if (!owner->core)
+        session_start(owner, itrace);
+    if (itrace->timeless > owner->core->setup.timeless || itrace->trace_time > owner->core->setup.trace_time)
+        return error_new(ERROR_USAGE, "Z and T of itrace must be chosen when the recording is opened");
+    return NULL;
+}
+
+static void start_resolver(retread_cursor *cursor, const retread_session *owner, const retread_query *asked)
+{
+    const struct trace_setup *setup = &owner->core->setup;
+    unsigned limit = asked->max_stack ? (unsigned)MIN(asked->max_stack, UINT_MAX) : UINT_MAX;
+    cursor->hides_call_chains = asked->flags & RETREAD_QUERY_NO_CALL_CHAINS;
+    bool stitches = asked->flags & RETREAD_QUERY_STITCH_LBR;
+    resolver_init(&cursor->resolver,
+                  &(struct resolver_options){
+                      .recording = setup->recording,
+                      .max_stack = itrace_max_stack(&cursor_query(cursor->reader.cursor)->itrace, limit),
+                      .stitch_depth = stitches ? find_stitch_depth(setup->recording, setup->warnings) : 0,
+                      .inlines = asked->flags & RETREAD_QUERY_NO_INLINE ? INLINES_NEVER
+                                 : asked->flags & RETREAD_QUERY_INLINE  ? INLINES_IN_TRACES_TOO
+                                                                        : INLINES_WHEN_UNWINDING,
+                      .mangled_names = owner->flags & RETREAD_OPEN_NO_DEMANGLE,
+                  });
+    cursor->disassembler = disassembler_create(
+        asked->flags & RETREAD_QUERY_INTEL_SYNTAX ? SYNTAX_INTEL : SYNTAX_ATT, setup->warnings);
 }
 
 static struct error *open_cursor(retread_cursor *cursor, retread_session *owner, const retread_query *given)
 {
-    const struct session *session = owner->core;
     retread_query asked = {0};
     struct error *error = take_sized(&asked, sizeof(asked), given, "retread_query");
-    if (error || (error = check_query(&asked)))
+    if (error || (error = check_query(owner, &asked)))
         return error;
-    const struct trace_setup *setup = &session->setup;
-    const struct filter_options filters = {asked.time, asked.cpus, asked.pids, asked.tids, asked.comms};
-    if ((error = filter_init(&cursor->filter, &filters, setup->recording)))
+    const struct filter_options filters = {
+        asked.time, asked.cpus, asked.pids, asked.tids, asked.comms, asked.symbols, asked.dsos,
+        .graph_functions = asked.graph_function,
+        .address_range = asked.addr_range,
+        .relative_time = asked.flags & RETREAD_QUERY_RELATIVE_TIME,
+        .as_perf = asked.flags & RETREAD_QUERY_AS_PERF,
+    };
+    if ((error = filter_init(&cursor->filter, &filters, owner->input.recording)))
         return error;
 
-    /* Every query decodes the trace alike, whatever it wants of it, so that positions mean the same in all.
-     */
-    const struct query query = {
-        .itrace = {.given = !session->trace_error || asked.kinds != RETREAD_SAMPLE,
-                   .instructions = true,
-                   .period = 1,
-                   .branches = true,
-                   .pebs = true,
-                   .errors = true},
-        .flowless_itrace = {ITRACE_EVERY_INSTRUCTION, .errors = true},
+    struct query query = {
         .wants_stacks = asked.flags & RETREAD_QUERY_STACKS,
-        .keeps_branch_samples = true,
-        .checkpoints = owner->checkpoints,
-        .slice = {(uint32_t)asked.slice.opaque[0], (uint32_t)asked.slice.opaque[1]},
         .filter = &cursor->filter,
         .jobs = (unsigned)MIN(asked.threads, MOST_THREADS),
     };
-    cursor->reader = (struct item_reader){.session = session, .kinds = asked.kinds ? asked.kinds : ALL_KINDS};
-    if ((error = cursor_open(session, &query, &cursor->reader.cursor)))
+    bool is_script = asked.flags & RETREAD_QUERY_SCRIPT;
+    if (!is_script)
+        make_seekable(owner, &asked, &query);
+    else if ((error = plan_script(owner, &asked, &query)))
         return error;
-    item_reader_start(&cursor->reader);
-    resolver_init(&cursor->resolver, &(struct resolver_options){setup->recording, .max_stack = UINT_MAX});
-    cursor->disassembler = disassembler_create(
-        asked.flags & RETREAD_QUERY_INTEL_SYNTAX ? SYNTAX_INTEL : SYNTAX_ATT, setup->warnings);
+    struct item_reader *reader = &cursor->reader;
+    *reader = (struct item_reader){.session = owner->core, .kinds = asked.kinds ? asked.kinds : ALL_KINDS};
+    if ((error = cursor_open(owner->core, &query, &reader->cursor)))
+        return error;
+    start_resolver(cursor, owner, &asked);
+    if (is_script)
+        return script_reader_create(reader, &asked, &cursor->script);
+    item_reader_start(reader);
     return NULL;
 }
 
@@ -76,22 +138,30 @@ retread_error *retread_cursor_open(retread_session *session, const retread_query
     *cursor = xcalloc(1, sizeof(**cursor));
     struct error *error = open_cursor(*cursor, session, query);
     if (error) {
-        filter_free(&(*cursor)->filter);
-        free(*cursor);
+        retread_cursor_close(*cursor);
         *cursor = NULL;
     }
     return public_error(error);
+}
+
+retread_error *retread_check_itrace(const char *letters)
+{
+    return public_error(itrace_parse(letters, &(struct itrace){0}));
 }
 
 void retread_cursor_close(retread_cursor *cursor)
 {
     if (!cursor)
         return;
+    script_reader_destroy(cursor->script);
     item_reader_free(&cursor->reader);
+    if (cursor->reader.cursor) {
+        resolver_free(&cursor->resolver);
+        disassembler_destroy(cursor->disassembler);
+    }
     cursor_close(cursor->reader.cursor);
-    resolver_free(&cursor->resolver);
-    disassembler_destroy(cursor->disassembler);
     text_free(&cursor->text);
+    vec_free(&cursor->frames);
     filter_free(&cursor->filter);
     free(cursor);
 }
@@ -104,7 +174,8 @@ retread_error *retread_read(retread_cursor *cursor, retread_item *items, size_t 
     if (item_size < sizeof(*items))
         return public_error(error_advise(error_new(ERROR_USAGE, "an item cannot have %zu bytes", item_size),
                                          "give retread_read() sizeof(retread_item)"));
-    *count = item_reader_read(reader, items, item_size, capacity);
+    *count = cursor->script ? script_reader_read(cursor->script, items, item_size, capacity)
+                            : item_reader_read(reader, items, item_size, capacity);
     if (*count || !reader->ended)
         return NULL;
     struct error *error = reader->error;
@@ -112,10 +183,15 @@ retread_error *retread_read(retread_cursor *cursor, retread_item *items, size_t 
     return public_error(error);
 }
 
+int retread_would_wait(retread_cursor *cursor)
+{
+    return cursor->script && script_reader_would_wait(cursor->script);
+}
+
 int retread_tell(retread_cursor *cursor, retread_position *position)
 {
     struct position own;
-    bool more = item_reader_tell(&cursor->reader, &own);
+    bool more = !cursor->script && item_reader_tell(&cursor->reader, &own);
     if (more)
         memcpy(position, &own, sizeof(own));
     return more;
@@ -123,6 +199,8 @@ int retread_tell(retread_cursor *cursor, retread_position *position)
 
 retread_error *retread_seek(retread_cursor *cursor, const retread_position *position)
 {
+    if (cursor->script)
+        return public_error(error_new(ERROR_USAGE, "a query with RETREAD_QUERY_SCRIPT has no positions"));
     struct position own;
     memcpy(&own, position, sizeof(own));
     struct error *change = recording_change_error(cursor->reader.session->setup.recording);
@@ -131,91 +209,4 @@ retread_error *retread_seek(retread_cursor *cursor, const retread_position *posi
     return public_error(error_advise(error_new(ERROR_USAGE, "%s has nothing at that position",
                                                recording_name(cursor->reader.session->setup.recording)),
                                      "take it from a cursor on the same recording, with the same programs"));
-}
-
-static uint8_t cpumode_of(const retread_cursor *cursor, const retread_item *item)
-{
-    const struct sample *sample = item_secrets(item).sample;
-    return sample ? sample->cpumode : machine_cpumode(cursor->reader.session->setup.machine, item->address);
-}
-
-void retread_resolve(retread_cursor *cursor, const retread_item *item, uint64_t address, uint64_t flags,
-                     retread_place *result)
-{
-    const struct task *task = item_secrets(item).task;
-    struct place place = {address};
-    if (task)
-        place.mapping =
-            mapping_anywhere(cursor->reader.session->setup.machine, task, cpumode_of(cursor, item), address);
-    place = place_in_function(place);
-    retread_place found = {
-        .file = place.mapping ? mapping_name(place.mapping) : NULL,
-        .file_offset = place.mapping ? mapping_dso_offset(place.mapping, address) : 0,
-        .function = place.symbol ? symbol_name(place.symbol) : NULL,
-        .function_offset = place.symbol ? place.offset : 0,
-    };
-    struct source_line source;
-    if ((flags & RETREAD_RESOLVE_SOURCE) && place_source(&place, &source) && source.line) {
-        found.source = source.path;
-        found.line = source.line;
-    }
-    give_sized(result, &found, sizeof(found));
-}
-
-/* A sample points into the recording, which may have been cut since it was read. */
-static bool is_readable(const retread_cursor *cursor)
-{
-    return !recording_has_changed(cursor->reader.session->setup.recording);
-}
-
-size_t retread_stack(retread_cursor *cursor, const retread_item *item, uint64_t *addresses, size_t capacity)
-{
-    struct item_secrets secrets = item_secrets(item);
-    struct resolver *resolver = &cursor->resolver;
-    resolver->frames.count = 0;
-    if (secrets.sample && is_readable(cursor))
-        resolver_collect_frames(resolver, secrets.sample, secrets.task);
-    for (size_t i = 0; i < MIN(resolver->frames.count, capacity); i++)
-        addresses[i] = resolver->frames.items[i].address;
-    if (resolver->frames.count)
-        return resolver->frames.count;
-    if (capacity)
-        addresses[0] = item->address;
-    const struct caller *callers = cursor->reader.callers.items;
-    for (size_t i = 1, caller = secrets.caller; i < capacity && caller; caller = callers[caller - 1].outer)
-        addresses[i++] = callers[caller - 1].address;
-    return 1 + (size_t)item->depth;
-}
-
-const char *retread_disassemble(retread_cursor *cursor, const retread_item *item)
-{
-    struct item_secrets secrets = item_secrets(item);
-    const struct sample sample = {.ip = item->address,
-                                  .cpumode = cpumode_of(cursor, item),
-                                  .instruction = {item->code, item->code_size},
-                                  .isa = secrets.isa};
-    cursor->text.size = 0;
-    if (secrets.task)
-        add_sample_disassembly(&cursor->text, cursor->disassembler, &sample, secrets.task);
-    return cursor->text.size ? text_string(&cursor->text) : NULL;
-}
-
-int retread_tracepoint_field(retread_cursor *cursor, const retread_item *item, size_t index,
-                             retread_field *field)
-{
-    static const uint8_t kinds[] = {
-        [VALUE_UNSIGNED] = RETREAD_FIELD_UNSIGNED,
-        [VALUE_SIGNED] = RETREAD_FIELD_SIGNED,
-        [VALUE_STRING] = RETREAD_FIELD_STRING,
-        [VALUE_BYTES] = RETREAD_FIELD_BYTES,
-    };
-    const struct sample *sample = item_secrets(item).sample;
-    struct tracepoint_value value;
-    if (!sample || !is_readable(cursor) ||
-        !tracepoint_value(&cursor->resolver.tracepoints, sample, index, &value))
-        return 0;
-    const retread_field found = {
-        0, value.name, kinds[value.kind], value.number, value.bytes.data, value.bytes.size};
-    give_sized(field, &found, sizeof(found));
-    return 1;
 }

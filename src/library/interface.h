@@ -9,10 +9,14 @@
 
 struct retread_session {
     struct opened_input input;
-    struct session *core;
+    struct session *core; /* with RETREAD_OPEN_ONCE, NULL until its cursor is opened */
+    uint64_t flags;
     struct checkpoints *checkpoints;
     struct arena strings;
 };
+
+/* Makes SESSION's core, for a query that may say more about the trace than its flags. */
+void session_start(retread_session *session, const struct itrace *itrace);
 
 /* Takes over ERROR, which may be NULL. */
 retread_error *public_error(struct error *error);

@@ -1,5 +1,7 @@
 #include "library/items.h"
 
+#include "perfdata/copies.h"
+
 /* Where items go. With no room, reading stops before the next one that is wanted. */
 struct item_sink {
     char *next;
@@ -38,11 +40,6 @@ static ALWAYS_INLINE void put(struct item_sink *sink, const retread_item *item)
         memset(sink->next + sizeof(*item), 0, sink->item_size - sizeof(*item));
     sink->next += sink->item_size;
     sink->room--;
-}
-
-static void set_secrets(retread_item *item, struct item_secrets secrets)
-{
-    memcpy(item->opaque, &secrets, sizeof(secrets));
 }
 
 /* Passes over one thing that positions count. True if it is to become an item. */
@@ -174,8 +171,7 @@ static bool take_run(struct item_reader *reader, struct item_sink *sink, const s
     return true;
 }
 
-/* SAMPLE must last as long as the latest items. */
-static void put_sample(struct item_sink *sink, const struct sample *sample, const struct task *task)
+retread_item sample_item(const struct sample *sample, const struct task *task)
 {
     retread_item item = {
         .kind = RETREAD_SAMPLE,
@@ -189,20 +185,11 @@ static void put_sample(struct item_sink *sink, const struct sample *sample, cons
         .cpu = sample->cpu,
         .comm = task->comm,
         .name = sample->event->name,
+        .code = sample->instruction.data,
+        .code_size = (uint32_t)sample->instruction.size,
     };
     set_secrets(&item, (struct item_secrets){task, sample, .isa = sample->isa});
-    put(sink, &item);
-}
-
-/* What a sample from the trace points to goes with its batch. */
-static void put_traced_sample(struct item_reader *reader, struct item_sink *sink,
-                              const struct flow_item *flow)
-{
-    const struct sample *made = flow->event->sample;
-    struct sample sample = {made->event,          made->pid,       made->tid, made->cpu,  made->misc,
-                            made->cpumode,        made->time,      made->ip,  made->addr, made->period,
-                            .flags = made->flags, .isa = made->isa};
-    put_sample(sink, arena_copy(&reader->samples, &sample, sizeof(sample)), flow->task);
+    return item;
 }
 
 static void put_event(struct item_reader *reader, struct item_sink *sink, const struct flow_item *flow,
@@ -242,7 +229,7 @@ static bool take_event(struct item_reader *reader, struct item_sink *sink, const
         thread_stacks_event(&reader->stacks, flow);
     if (!flow_is_only_for_stacks(flow->kind) && pass(reader, kind)) {
         if (kind == RETREAD_SAMPLE)
-            put_traced_sample(reader, sink, flow);
+            put(sink, (retread_item[]){sample_item(sample_copy(&reader->samples, flow->event->sample), flow->task)});
         else
             put_event(reader, sink, flow, kind);
     }
@@ -278,11 +265,9 @@ static bool take_record(struct item_reader *reader, struct item_sink *sink)
         thread_stacks_record(&reader->stacks, &record);
     if (!task)
         return true;
-    if (record.transient)
-        record.bytes.data = arena_copy(&reader->samples, record.bytes.data, record.bytes.size);
     struct sample *sample = arena_alloc(&reader->samples, sizeof(*sample));
-    if (sample_parse(&record, sample))
-        put_sample(sink, sample, task);
+    if (sample_parse(record_copy(&reader->samples, &record), sample))
+        put(sink, (retread_item[]){sample_item(sample, task)});
     return true;
 }
 

@@ -55,6 +55,14 @@ bool item_reader_tell(struct item_reader *reader, struct position *position);
 /* False if there is no such position. */
 bool item_reader_seek(struct item_reader *reader, const struct position *position);
 
+/* SAMPLE must last as long as the item. */
+retread_item sample_item(const struct sample *sample, const struct task *task);
+
+static inline void set_secrets(retread_item *item, struct item_secrets secrets)
+{
+    memcpy(item->opaque, &secrets, sizeof(secrets));
+}
+
 static inline struct item_secrets item_secrets(const retread_item *item)
 {
     struct item_secrets secrets;

@@ -2,8 +2,7 @@
 #include "library/interface.h"
 
 enum {
-    OPEN_FLAGS = RETREAD_OPEN_FORCE | RETREAD_OPEN_NO_DEMANGLE | RETREAD_OPEN_TIMELESS |
-                 RETREAD_OPEN_TRACE_TIME | RETREAD_OPEN_IN_PLACE,
+    OPEN_FLAGS = 2 * RETREAD_OPEN_KERNEL_PATH - 1,
     /* With less than this in it, starting a slice would cost more than reading it. */
     SLICE_BYTES = 32 << 10,
     SLICE_RECORDS = 1024,
@@ -23,29 +22,40 @@ static struct error *open_session(retread_session *session, const char *path, co
     if (!path)
         return error_new(ERROR_USAGE, "retread_open() needs the path of a recording");
     struct opened_input *input = &session->input;
+    const uint64_t flags = session->flags = options.flags;
     error = opened_input_init(input, &(struct input_options){
                                          .recording = {.path = keep(session, path),
-                                                       .force = options.flags & RETREAD_OPEN_FORCE,
-                                                       .copy = !(options.flags & RETREAD_OPEN_IN_PLACE)},
+                                                       .force = flags & RETREAD_OPEN_FORCE,
+                                                       .copy = !(flags & RETREAD_OPEN_IN_PLACE)},
                                          .images = {.symfs = keep(session, options.symfs),
                                                     .vmlinux = keep(session, options.vmlinux),
                                                     .kallsyms = keep(session, options.kallsyms),
                                                     .buildid_dir = keep(session, options.buildid_dir),
-                                                    .no_demangle = options.flags & RETREAD_OPEN_NO_DEMANGLE},
-                                         .keep_stream = true,
+                                                    .ignore_vmlinux = flags & RETREAD_OPEN_IGNORE_VMLINUX,
+                                                    .no_demangle = flags & RETREAD_OPEN_NO_DEMANGLE,
+                                                    .demangle_kernel = flags & RETREAD_OPEN_DEMANGLE_KERNEL,
+                                                    .show_kernel_path = flags & RETREAD_OPEN_KERNEL_PATH},
+                                         .keep_stream = !(flags & RETREAD_OPEN_ONCE),
                                      });
-    if (error)
-        return error;
+    if (!error && !(flags & RETREAD_OPEN_ONCE))
+        session_start(session, &(struct itrace){0});
+    return error;
+}
+
+void session_start(retread_session *session, const struct itrace *itrace)
+{
+    const struct opened_input *input = &session->input;
     session->core = session_create(&(struct session_options){
         .recording = input->recording,
         .images = input->images,
         .warnings = input->warnings,
-        .timeless = options.flags & RETREAD_OPEN_TIMELESS,
-        .trace_time = options.flags & RETREAD_OPEN_TRACE_TIME,
+        .ignores_trace = itrace->disabled,
+        .timeless = itrace->timeless || (session->flags & RETREAD_OPEN_TIMELESS),
+        .trace_time = itrace->trace_time || (session->flags & RETREAD_OPEN_TRACE_TIME),
+        .single_use = session->flags & RETREAD_OPEN_ONCE,
     });
     const struct trace_source *source = session->core->source;
     session->checkpoints = checkpoints_create(source ? source->streams.count : 0);
-    return NULL;
 }
 
 retread_error *retread_open(const char *path, const retread_options *options, retread_session **session)
@@ -82,8 +92,10 @@ const char *retread_warning(retread_session *session, size_t index, const char *
 size_t retread_split(const retread_session *session, retread_slice *slices, size_t most)
 {
     const struct session *core = session->core;
-    uint64_t useful = MAX(core->source ? trace_source_size(core->source) / SLICE_BYTES : 0,
-                          core->record_count / SLICE_RECORDS);
+    uint64_t useful = session->flags & RETREAD_OPEN_ONCE
+                          ? 1
+                          : MAX(core->source ? trace_source_size(core->source) / SLICE_BYTES : 0,
+                                core->record_count / SLICE_RECORDS);
     size_t count = (size_t)MIN(MIN(MAX(useful, 1), UINT32_MAX), most);
     for (size_t i = 0; i < count; i++)
         slices[i] = (retread_slice){{i, count}};

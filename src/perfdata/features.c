@@ -238,3 +238,11 @@ struct error *read_features(struct recording *recording)
                      "%s has a damaged header: its list of %s is broken or past the limit of %d entries",
                      recording->name, damaged, MAX_FEATURE_ENTRIES);
 }
+
+struct error *stat_counts_error(const struct recording *recording)
+{
+    return error_advise(error_new(ERROR_UNSUPPORTED,
+                                  "%s holds the counts of 'perf stat record', which retread does not show",
+                                  recording_name(recording)),
+                        "read it with 'perf stat report' or 'perf script'");
+}

@@ -71,3 +71,6 @@ const char *features_pmu_name(const struct features *features, uint32_t type);
 
 /* The value of a capability such as "branches". PMU may be NULL for any. NULL if it was not recorded. */
 const char *features_capability(const struct features *features, const char *pmu, const char *name);
+
+/* The refusal of a recording that has FEATURE_STAT. */
+ALLOCATOR struct error *stat_counts_error(const struct recording *recording);

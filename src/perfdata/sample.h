@@ -59,6 +59,7 @@ struct sample {
     uint8_t isa;                             /* enum isa of that code, or 0 if it is not known */
     uint64_t instruction_count, cycle_count; /* since the last sample that had them */
     uint32_t call_depth;                     /* for indenting calls */
+    uint32_t epoch;                          /* as in struct flow_item */
 };
 
 /* Fills SAMPLE from RECORD, which may be of any type. Returns false if the record is malformed. Thread-safe.

@@ -1,5 +1,6 @@
 #include "pipeline/dispatch.h"
 
+#include "perfdata/copies.h"
 #include "pipeline/sequencer.h"
 #include "pipeline/unit.h"
 
@@ -129,7 +130,7 @@ static void relay_sample(void *context, const struct record *record, const struc
     struct dispatch *dispatch = context;
     add_entry(dispatch,
               (struct work_entry){ENTRY_SAMPLE, .record = record, .task = task,
-                                  .sample = unit_keep_sample(filling_unit(dispatch), sample)},
+                                  .sample = sample_copy(&filling_unit(dispatch)->arena, sample)},
               2 * RELAYED_WEIGHT + sample->callchain_count + sample->branch_count);
 }
 
@@ -203,7 +204,7 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, con
         return;
     }
     size_t weight = 1 + (record->bytes.size + record->payload.size) / 8;
-    record = unit_keep_record(filling_unit(dispatch), record);
+    record = record_copy(&filling_unit(dispatch)->arena, record);
     if (dispatch->relay && record->type == PERF_RECORD_SAMPLE) {
         /* Its copy takes room even if it is not passed on. */
         unit_at(dispatch, dispatch->filling)->weight += weight;

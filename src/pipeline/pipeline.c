@@ -1,16 +1,9 @@
 #include "pipeline/pipeline.h"
 
 #include "pipeline/dispatch.h"
+#include "session/gap_counts.h"
 
 #include <errno.h>
-#include <inttypes.h>
-
-struct gap_count {
-    const struct gap_reason *reason;
-    uint64_t count;
-};
-
-typedef VEC(struct gap_count) gap_counts;
 
 struct error *pipeline_init(struct pipeline *pipeline, const struct pipeline_options *options)
 {
@@ -42,29 +35,6 @@ const struct event *pipeline_instruction_event(const struct pipeline *pipeline)
     return decoding && itrace_every_instruction(&decoding->itrace) && !decoding->samples_are_events
                ? pipeline->events->instructions
                : NULL;
-}
-
-static void count_gaps(gap_counts *gaps, const struct cursor_entry *entry)
-{
-    const struct flow_item *items = entry->batch->flow.items.items;
-    for (const struct flow_item *item = items + entry->first; item < items + entry->end; item++) {
-        if (item->kind != FLOW_GAP || item->hidden)
-            continue;
-        size_t i = 0;
-        while (i < gaps->count && gaps->items[i].reason != item->event->reason)
-            i++;
-        if (i == gaps->count)
-            vec_push(gaps, (struct gap_count){item->event->reason});
-        gaps->items[i].count++;
-    }
-}
-
-static void warn_of_gaps(const gap_counts *gaps, struct warnings *warnings)
-{
-    vec_for_each (gap, gaps)
-        warnings_add(warnings, WARNING_TRACE_GAPS, gap->reason->remedy,
-                     "the trace has %" PRIu64 " gap%s (%s): %s", gap->count, gap->count == 1 ? "" : "s",
-                     gap_perf_message(gap->reason), gap->reason->cause);
 }
 
 static void feed(const struct pipeline *pipeline, const struct consumer *consumer, struct dispatch *dispatch)

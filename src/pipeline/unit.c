@@ -16,37 +16,6 @@ void unit_free(struct work_unit *unit)
     arena_free(&unit->arena);
 }
 
-const struct record *unit_keep_record(struct work_unit *unit, const struct record *record)
-{
-    struct record *copy = arena_copy(&unit->arena, record, sizeof(*record));
-    if (record->transient)
-        copy->bytes.data = arena_copy(&unit->arena, record->bytes.data, record->bytes.size);
-    return copy;
-}
-
-static const void *copy_if_any(struct work_unit *unit, const void *data, size_t size)
-{
-    return data ? arena_copy(&unit->arena, data, size) : NULL;
-}
-
-static void keep_registers(struct work_unit *unit, struct sample_registers *registers)
-{
-    size_t count = (size_t)__builtin_popcountll(registers->mask);
-    registers->values = copy_if_any(unit, registers->values, count * sizeof(*registers->values));
-}
-
-const struct sample *unit_keep_sample(struct work_unit *unit, const struct sample *sample)
-{
-    struct sample *copy = arena_copy(&unit->arena, sample, sizeof(*sample));
-    copy->callchain =
-        copy_if_any(unit, sample->callchain, sample->callchain_count * sizeof(*sample->callchain));
-    copy->branches = copy_if_any(unit, sample->branches, sample->branch_count * sizeof(*sample->branches));
-    copy->raw.data = copy_if_any(unit, sample->raw.data, sample->raw.size);
-    keep_registers(unit, &copy->user_registers);
-    keep_registers(unit, &copy->interrupt_registers);
-    return copy;
-}
-
 const struct flow_item *unit_keep_gap(struct work_unit *unit, const struct flow_item *gap)
 {
     struct flow_item *copy = arena_copy(&unit->arena, gap, sizeof(*gap));

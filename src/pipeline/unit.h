@@ -46,9 +46,7 @@ struct work_unit {
 void unit_clear(struct work_unit *unit);
 void unit_free(struct work_unit *unit);
 
-/* These give copies that last until UNIT is cleared. A recorded sample still points into its record. */
-const struct record *unit_keep_record(struct work_unit *unit, const struct record *record);
-const struct sample *unit_keep_sample(struct work_unit *unit, const struct sample *sample);
+/* These give copies that last until UNIT is cleared. */
 const struct flow_item *unit_keep_gap(struct work_unit *unit, const struct flow_item *gap);
 const struct run *unit_keep_run(struct work_unit *unit, const struct run *run);
 

@@ -16,6 +16,19 @@ struct stitch {
     VEC(uint64_t) lost_callers; /* outermost first */
 };
 
+unsigned find_stitch_depth(const struct recording *recording, struct warnings *warnings)
+{
+    const uint64_t needed = PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_HW_INDEX;
+    const char *depth = features_capability(recording_features(recording), NULL, "branches");
+    for (size_t i = 0; depth && i < recording_event_count(recording); i++)
+        if ((recording_event(recording, i)->attr.branch_sample_type & needed) == needed)
+            return (uint16_t)strtoul(depth, NULL, 10);
+    warnings_add(warnings, WARNING_OPTION, NULL,
+                 "Can't find LBR callchain, so --stitch-lbr has no effect. It needs a recording made with "
+                 "--call-graph lbr by perf 5.8 or later");
+    return 0;
+}
+
 void resolver_init(struct resolver *resolver, const struct resolver_options *options)
 {
     const char *arch = recording_features(options->recording)->arch;

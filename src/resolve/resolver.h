@@ -40,6 +40,9 @@ struct resolver {
     struct tracepoint_fields tracepoints;
 };
 
+/* The `stitch_depth` for --stitch-lbr, or 0 with a warning. */
+unsigned find_stitch_depth(const struct recording *recording, struct warnings *warnings);
+
 void resolver_init(struct resolver *resolver, const struct resolver_options *options);
 void resolver_free(struct resolver *resolver);
 

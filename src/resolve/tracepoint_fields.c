@@ -7,14 +7,6 @@
 
 #include <ctype.h>
 
-struct field_layout {
-    const char *name;
-    enum value_kind kind;
-    uint64_t offset, size;
-    /* The field is a word with the length of the data in its high half, and in its low half where that is. */
-    bool is_locator, is_relative;
-};
-
 typedef VEC(struct field_layout) field_layouts;
 
 void tracepoint_fields_free(struct tracepoint_fields *fields)
@@ -59,17 +51,24 @@ static struct field_layout parse_field(char *declaration, const char *numbers)
     return field;
 }
 
-static const field_layouts *layouts_of(struct tracepoint_fields *fields, uint64_t id)
+const struct tracepoint_format *tracepoint_format_of(struct tracepoint_fields *fields, const struct event *event)
 {
-    field_layouts *layouts = hashmap_get(&fields->by_id, id);
-    if (layouts)
-        return layouts;
+    if (event->attr.type != PERF_TYPE_TRACEPOINT)
+        return NULL;
     if (!fields->parsed)
         tracing_data_parse(recording_features(fields->recording)->sections[FEATURE_TRACING_DATA],
                            &fields->data);
     fields->parsed = true;
-    hashmap_put(&fields->by_id, id, layouts = arena_zalloc(&fields->arena, sizeof(*layouts)));
-    const struct tracepoint_format *format = tracing_data_find(&fields->data, id);
+    return tracing_data_find(&fields->data, event->attr.config);
+}
+
+static const field_layouts *layouts_of(struct tracepoint_fields *fields, const struct event *event)
+{
+    field_layouts *layouts = hashmap_get(&fields->by_id, event->attr.config);
+    if (layouts)
+        return layouts;
+    hashmap_put(&fields->by_id, event->attr.config, layouts = arena_zalloc(&fields->arena, sizeof(*layouts)));
+    const struct tracepoint_format *format = tracepoint_format_of(fields, event);
     char *rest =
         format ? arena_strndup(&fields->arena, (const char *)format->text.data, format->text.size) : NULL;
     for (char *line;
@@ -78,20 +77,27 @@ static const field_layouts *layouts_of(struct tracepoint_fields *fields, uint64_
         if (!numbers)
             continue;
         *numbers++ = '\0';
-        vec_push(layouts, parse_field(declaration + strlen("field:"), numbers));
+        declaration += strlen("field:");
+        const char *whole = arena_strdup(&fields->arena, declaration);
+        vec_push(layouts, parse_field(declaration, numbers));
+        vec_last(layouts)->declaration = whole;
     }
     return layouts;
+}
+
+const struct field_layout *tracepoint_layout(struct tracepoint_fields *fields, const struct event *event,
+                                             size_t index)
+{
+    const field_layouts *layouts = event->attr.type == PERF_TYPE_TRACEPOINT ? layouts_of(fields, event) : NULL;
+    return layouts && index < layouts->count ? &layouts->items[index] : NULL;
 }
 
 bool tracepoint_value(struct tracepoint_fields *fields, const struct sample *sample, size_t index,
                       struct tracepoint_value *value)
 {
-    if (sample->event->attr.type != PERF_TYPE_TRACEPOINT)
+    const struct field_layout *field = tracepoint_layout(fields, sample->event, index);
+    if (!field)
         return false;
-    const field_layouts *layouts = layouts_of(fields, sample->event->attr.config);
-    if (index >= layouts->count)
-        return false;
-    const struct field_layout *field = &layouts->items[index];
     struct reader reader =
         reader_at(sample->raw, field->offset, fields->data.big_endian != HOST_IS_BIG_ENDIAN);
     *value = (struct tracepoint_value){field->name, field->kind};

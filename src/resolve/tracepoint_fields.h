@@ -16,6 +16,14 @@ enum value_kind {
     VALUE_BYTES,  /* any other array, in the byte order of the recorded machine */
 };
 
+struct field_layout {
+    const char *name, *declaration;
+    enum value_kind kind;
+    uint64_t offset, size;
+    /* The field is a word with the length of the data in its high half, and in its low half where that is. */
+    bool is_locator, is_relative;
+};
+
 struct tracepoint_value {
     const char *name;
     enum value_kind kind;
@@ -33,6 +41,13 @@ struct tracepoint_fields {
 };
 
 void tracepoint_fields_free(struct tracepoint_fields *fields);
+
+/* NULL if EVENT is no tracepoint, or the recording lacks its format. */
+const struct tracepoint_format *tracepoint_format_of(struct tracepoint_fields *fields, const struct event *event);
+
+/* The field of EVENT at INDEX, or NULL. */
+const struct field_layout *tracepoint_layout(struct tracepoint_fields *fields, const struct event *event,
+                                             size_t index);
 
 /* Reads the field of SAMPLE at INDEX. False if there is none, or the sample is too short for it. */
 bool tracepoint_value(struct tracepoint_fields *fields, const struct sample *sample, size_t index,

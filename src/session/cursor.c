@@ -150,6 +150,15 @@ const struct synthetic_events *cursor_events(const struct cursor *cursor)
     return &cursor->events;
 }
 
+const struct event *cursor_event(const struct cursor *cursor, size_t index)
+{
+    const struct recording *recording = cursor->session->setup.recording;
+    size_t recorded = recording_event_count(recording);
+    if (index < recorded)
+        return recording_event(recording, index);
+    return index - recorded < cursor->events.all.count ? cursor->events.all.items[index - recorded] : NULL;
+}
+
 struct pool *cursor_pool(const struct cursor *cursor)
 {
     return cursor->decoding.pool;

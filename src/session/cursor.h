@@ -35,6 +35,9 @@ const struct decoding *cursor_decoding(const struct cursor *cursor);
 /* The events of samples made from the trace. Their indexes follow those of the recording's events. */
 const struct synthetic_events *cursor_events(const struct cursor *cursor);
 
+/* The event with this INDEX, of the recording or of those; or NULL. */
+const struct event *cursor_event(const struct cursor *cursor, size_t index);
+
 /* The threads that decode ahead, which the caller may give other work too; NULL if there is only one. */
 struct pool *cursor_pool(const struct cursor *cursor);
 

@@ -101,7 +101,7 @@ static bool has_spare_threads(const struct decoding *decoding)
 static bool can_defer_samples(const struct pt_trace *trace)
 {
     const struct pt_plan *plan = &trace->plan;
-    return plan->period > 1 && !plan->period_in_ticks && !trace->decoding->range_count &&
+    return plan->period >= SHORTEST_PERIOD_IN_CHUNKS && !plan->period_in_ticks && !trace->decoding->range_count &&
            !(plan->counts_cycles && trace->config.has_cycles) && has_spare_threads(trace->decoding);
 }
 

@@ -1,6 +1,7 @@
 /* The fields that print a value of the sample as it is. */
 #include "fields/synth.h"
 #include "fields/tracepoint.h"
+#include "resolve/words.h"
 #include "script/records/names.h"
 #include "script/writers.h"
 
@@ -17,6 +18,18 @@ void write_synth(const struct line *line, struct text *out)
 void write_bpf_output(const struct line *line, struct text *out)
 {
     add_bpf_output(out, line->sample->raw);
+}
+
+void write_data_source(const struct line *line, struct text *out)
+{
+    size_t start = out->size;
+    text_add_hex(out, line->sample->data_src, 16);
+    text_add_char(out, ' ');
+    add_data_source_words(out, line->sample->data_src);
+    size_t length = MIN(out->size - start, DATA_SOURCE_MAX_WIDTH), *width = &line->printer->data_source_width;
+    out->size = start + length;
+    *width = MAX(*width, length);
+    text_fill(out, ' ', (ptrdiff_t)(*width - length));
 }
 
 void write_weight(const struct line *line, struct text *out)
@@ -43,18 +56,12 @@ void write_cgroup(const struct line *line, struct text *out)
 
 static void add_registers(struct text *out, const struct arch *arch, const struct sample_registers *registers)
 {
-    const uint64_t *value = registers->values;
-    if (!value)
+    if (!registers->values)
         return;
     text_add_string(out, " ABI:");
     text_add_unsigned(out, registers->abi, 0);
     text_add_char(out, ' ');
-    for (uint64_t mask = registers->mask; mask; mask &= mask - 1) {
-        text_add_name(out, arch_register_name(arch, (unsigned)__builtin_ctzll(mask)), 5);
-        text_add_string(out, ":0x");
-        text_add_hex(out, *value++, 0);
-        text_add_char(out, ' ');
-    }
+    add_register_values(out, arch, registers);
 }
 
 void write_interrupt_registers(const struct line *line, struct text *out)

@@ -1,5 +1,8 @@
 #include "script/ranges/ranges.h"
 
+#include <ctype.h>
+#include <errno.h>
+
 #define SCRIPT "arm-cs-trace-disasm.py"
 
 /* The name may have a target's prefix and a version, as in aarch64-linux-gnu-objdump and llvm-objdump-14. */
@@ -20,7 +23,7 @@ static bool take_value(size_t count, char *const *arguments, size_t *index, char
 {
     const char *argument = arguments[*index], *attached;
     size_t length = strlen(name);
-    if (argument[0] == '-' && argument[1] == letter)
+    if (letter && argument[0] == '-' && argument[1] == letter)
         attached = argument[2] ? argument + 2 : NULL;
     else if (!strncmp(argument, name, length) && (!argument[length] || argument[length] == '='))
         attached = argument[length] ? argument + length + 1 : NULL;
@@ -30,18 +33,48 @@ static bool take_value(size_t count, char *const *arguments, size_t *index, char
     return true;
 }
 
-struct error *range_options_from_script(const char *script, size_t count, char *const *arguments,
-                                        struct range_options *options)
+/* If the argument at *INDEX is one of those that say where to start and stop, takes it and returns true. */
+static bool take_limit(size_t count, char *const *arguments, size_t *index, struct range_options *options,
+                       struct error **error)
+{
+    const struct {
+        const char *name;
+        uint64_t *limit;
+    } limits[] = {
+        {"--start-time", &options->times.start},
+        {"--stop-time", &options->times.end},
+        {"--start-sample", &options->samples.start},
+        {"--stop-sample", &options->samples.end},
+    };
+    const char *value = NULL;
+    size_t i = 0;
+    while (i < ARRAY_SIZE(limits) && !take_value(count, arguments, index, 0, limits[i].name, &value))
+        i++;
+    if (i == ARRAY_SIZE(limits))
+        return false;
+    char *end = NULL;
+    errno = 0;
+    *limits[i].limit = value && isdigit((unsigned char)*value) ? strtoull(value, &end, 10) : 0;
+    if (!end || *end || errno)
+        *error = error_new(ERROR_USAGE, SCRIPT ": %s needs a whole number, not '%s'", limits[i].name, value ? value : "");
+    return true;
+}
+
+static struct error *check_order(struct range_limits limits, const char *what)
+{
+    if (!limits.end || limits.start < limits.end)
+        return NULL;
+    return error_new(ERROR_USAGE, SCRIPT ": --start-%s must be less than --stop-%s", what, what);
+}
+
+bool is_range_script(const char *script)
 {
     const char *name = basename(script);
-    name += strncasecmp(name, "python:", 7) ? 0 : 7;
-    if (strcmp(name, SCRIPT) != 0)
-        return error_advise(
-            error_new(ERROR_UNSUPPORTED,
-                      "cannot run the script '%s': retread has no Python or Perl, and only " SCRIPT
-                      " is built in",
-                      script),
-            "use perf for it, or read --format=jsonl from your own program");
+    return strcmp(name + (strncasecmp(name, "python:", 7) ? 0 : 7), SCRIPT) == 0;
+}
+
+struct error *range_options_from_script(size_t count, char *const *arguments, struct range_options *options)
+{
     options->as_script = true;
     options->listing = LISTING_NONE;
     struct error *error = NULL;
@@ -53,11 +86,11 @@ struct error *range_options_from_script(const char *script, size_t count, char *
             options->vmlinux = value;
         else if (take_value(count, arguments, &i, 'd', "--objdump", &value))
             error = value ? choose_listing(value, options) : NULL;
-        else if (strcmp(argument, "--") != 0)
-            error = error_new(ERROR_UNSUPPORTED, SCRIPT " takes -d OBJDUMP, -k VMLINUX and -v, not '%s'",
+        else if (!take_limit(count, arguments, &i, options, &error) && strcmp(argument, "--") != 0)
+            error = error_new(ERROR_UNSUPPORTED, SCRIPT " takes -d OBJDUMP, -k VMLINUX, -v, --start-time, --stop-time, --start-sample and --stop-sample, not '%s'",
                               argument);
         if (!value)
             error = error_new(ERROR_USAGE, SCRIPT ": %s needs a value", argument);
     }
-    return error;
+    return error ? error : error_first(check_order(options->times, "time"), check_order(options->samples, "sample"));
 }

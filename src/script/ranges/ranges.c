@@ -11,6 +11,7 @@ struct range_track {
     VEC(step_t) open;      /* the steps of a range that has not ended yet */
     struct flow_item item; /* of the last run */
     bool seen;
+    bool has_start; /* a sample within the script's limits has told where the next range starts */
 };
 
 struct range_view {
@@ -26,6 +27,8 @@ struct range_view {
     struct flow_item head_item; /* what they were made from */
     const struct image *last_image;
     struct source_line last_source;
+    bool has_limits, has_stopped;
+    uint64_t sample_count;
 };
 
 static struct range_track *track_of(struct range_view *view, const struct flow_item *item)
@@ -71,6 +74,24 @@ static bool repeats_source(struct range_view *view, const struct range_listing *
     return same;
 }
 
+/* Counts a sample of the script's. True if it is within the limits, and not the first there of its track. */
+static bool passes_limits(struct range_view *view, const struct flow_item *item)
+{
+    if (!view->has_limits)
+        return true;
+    const struct range_limits times = view->options->times, samples = view->options->samples;
+    uint64_t index = view->sample_count++;
+    if (item->time < times.start)
+        return false;
+    view->has_stopped |= (times.end && item->time > times.end) || (samples.end && index > samples.end);
+    if (view->has_stopped || index < samples.start)
+        return false;
+    struct range_track *track = track_of(view, item);
+    bool had_start = track->has_start;
+    track->has_start = true;
+    return had_start;
+}
+
 /* Applies the filters to the range that ends with LAST and goes on at TARGET, and prints what -v adds. */
 static bool announce(struct range_view *view, const struct flow_item *item, step_t last, uint64_t target,
                      struct text *out)
@@ -78,7 +99,7 @@ static bool announce(struct range_view *view, const struct flow_item *item, step
     const struct range_options *options = view->options;
     struct sample sample = flow_sample(view->pipeline->session->setup.machine, &view->event, item,
                                        step_last_address(last), target);
-    if (options->keep && !options->keep(options->context, &sample, item->task))
+    if ((options->keep && !options->keep(options->context, &sample, item->task)) || !passes_limits(view, item))
         return false;
     if (options->verbose)
         text_printf(out,
@@ -93,7 +114,7 @@ static void print_range(struct range_view *view, const struct flow_item *item, c
                         size_t count, uint64_t target, struct text *out)
 {
     step_t last = steps[count - 1];
-    if ((view->options->keep || view->options->verbose) && !announce(view, item, last, target, out))
+    if ((view->options->keep || view->options->verbose || view->has_limits) && !announce(view, item, last, target, out))
         return;
     const struct range_listing *listing = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -136,10 +157,10 @@ static void enter_run(struct range_view *view, struct range_track *track, const 
     if (!continues || track->item.task->tid != item->task->tid)
         close_track(view, track, 0, out);
     const struct range_options *options = view->options;
-    if (options->as_script && track->seen && !continues) {
+    if (options->as_script && !continues) {
         struct sample sample =
             flow_sample(view->pipeline->session->setup.machine, &view->event, item, start, 0);
-        if (!options->keep || options->keep(options->context, &sample, item->task))
+        if ((!options->keep || options->keep(options->context, &sample, item->task)) && passes_limits(view, item) && track->seen)
             text_printf(out, "CPU%d: CS_ETM_TRACE_ON packet is inserted\n", item->cpu);
     }
     track->item = *item;
@@ -167,6 +188,12 @@ static void print_run(void *context, const struct run *run, struct text *out)
     keep_open(track, run->steps + first, run->count - first);
     if (run->item->run.next_address != step_end(run->steps[run->count - 1]))
         close_track(view, track, run->item->run.next_address, out);
+}
+
+static bool has_stopped(void *context)
+{
+    const struct range_view *view = context;
+    return view->has_stopped;
 }
 
 static bool is_crowded(void *context)
@@ -206,6 +233,7 @@ struct error *ranges_print(const struct range_options *options, struct pipeline 
         .pipeline = pipeline,
         .lister = {options, disassembler_create(options->syntax, warnings)},
         .store = step_text_store_create(true),
+        .has_limits = options->times.start || options->times.end || options->samples.start || options->samples.end,
         .event = {.name = "branches",
                   .attr.sample_type =
                       PERF_SAMPLE_IP | PERF_SAMPLE_TID | pipeline->decoding->source->sample_type},
@@ -216,11 +244,11 @@ struct error *ranges_print(const struct range_options *options, struct pipeline 
         text_add_string(&text, "ARM CoreSight Trace Data Assembler Dump\n");
     output_flush(output, &text);
     struct consumer consumer = {
-        .context = &view, .ordered = true, .run = print_run, .crowded = is_crowded, .tidy = forget_listings};
+        .context = &view, .ordered = true, .run = print_run, .crowded = is_crowded, .tidy = forget_listings, .stopped = has_stopped};
     struct error *error = pipeline_run(pipeline, &consumer, output);
     vec_for_each (track, &view.tracks)
         close_track(&view, *track, 0, &text);
-    if (options->as_script)
+    if (options->as_script && !view.has_stopped)
         text_add_string(&text, "End\n");
     output_flush(output, &text);
     text_free(&text);

@@ -11,19 +11,28 @@ enum range_style {
     LISTING_LLVM,    /* the encoding in bytes, as llvm-objdump shows it */
 };
 
+/* Both are included. An end of 0 is none. */
+struct range_limits {
+    uint64_t start, end;
+};
+
 struct range_options {
     enum range_style listing;
     enum disasm_syntax syntax;
     bool as_script;      /* arm-cs-trace-disasm.py's heading and last line, and addresses as in the files */
     bool verbose;        /* the script's -v */
     const char *vmlinux; /* the script's -k, for whoever opens the recording; or NULL */
+    struct range_limits times, samples; /* the script's; it numbers the branch samples from 0 */
     /* Judges a range by the branch sample at its end. NULL keeps all. */
     bool (*keep)(void *context, const struct sample *sample, const struct task *task);
     void *context;
 };
 
-/* Sets OPTIONS for `-s SCRIPT -- ARGUMENTS`. Any script but arm-cs-trace-disasm.py is an error. */
-MUST_USE struct error *range_options_from_script(const char *script, size_t count, char *const *arguments,
+/* True if the value of -s names arm-cs-trace-disasm.py, which this view stands in for. */
+bool is_range_script(const char *script);
+
+/* Sets OPTIONS for that script's ARGUMENTS. */
+MUST_USE struct error *range_options_from_script(size_t count, char *const *arguments,
                                                  struct range_options *options);
 
 /* Runs PIPELINE, which must have been created with `wants_runs` and with no samples asked of the trace. */

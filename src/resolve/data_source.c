@@ -1,9 +1,5 @@
-/* The data_src field: union perf_mem_data_src of <linux/perf_event.h> in words. */
-#include "script/writers.h"
-
-enum {
-    DATA_SOURCE_MAX_WIDTH = 99 /* perf cuts the field here */
-};
+/* union perf_mem_data_src of <linux/perf_event.h> in words. */
+#include "resolve/words.h"
 
 static unsigned bits(uint64_t value, int shift, int count)
 {
@@ -98,23 +94,17 @@ static void add_blocking(struct text *out, uint64_t value)
     text_add_string(out, names[blocked & PERF_MEM_BLK_NA ? 0 : blocked / PERF_MEM_BLK_DATA]);
 }
 
-void write_data_source(const struct line *line, struct text *out)
+void add_data_source_words(struct text *out, uint64_t value)
 {
     static const struct {
         const char *title;
         void (*add)(struct text *out, uint64_t value);
     } parts[] = {
-        {" |OP ", add_operation}, {"|LVL ", add_level}, {"|SNP ", add_snoop},
+        {"|OP ", add_operation}, {"|LVL ", add_level}, {"|SNP ", add_snoop},
         {"|TLB ", add_tlb},       {"|LCK ", add_lock},  {"|BLK ", add_blocking},
     };
-    size_t start = out->size;
-    text_add_hex(out, line->sample->data_src, 16);
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         text_add_string(out, parts[i].title);
-        parts[i].add(out, line->sample->data_src);
+        parts[i].add(out, value);
     }
-    size_t length = MIN(out->size - start, DATA_SOURCE_MAX_WIDTH), *width = &line->printer->data_source_width;
-    out->size = start + length;
-    *width = MAX(*width, length);
-    text_fill(out, ' ', (ptrdiff_t)(*width - length));
 }

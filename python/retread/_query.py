@@ -1,0 +1,72 @@
+"""Turns the arguments that choose rows into a query."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypedDict
+
+from retread import _native
+from retread._errors import UsageError
+
+TableName = Literal["samples", "instructions", "blocks", "branches", "calls", "gaps"]
+
+if TYPE_CHECKING:
+    Numbers = SupportsIndex | Iterable[SupportsIndex] | None
+
+
+class Filters(TypedDict, total=False):
+    """The keyword arguments of samples() and table(). None is the same as leaving one out."""
+
+    pid: Numbers
+    tid: Numbers
+    cpu: Numbers
+    comm: str | Iterable[str] | None
+    time: str | tuple[int | None, int | None] | None
+    """The first and the last nanosecond, or the text of the option --time."""
+    itrace: str | None
+    """The samples to make of a trace, such as "i100usg", in the letters of the option --itrace."""
+    intel_syntax: bool | None
+    threads: int | None
+    """How many may decode. The default is one for each core."""
+
+
+def listed(name: str, values: Iterable[str]) -> bytes:
+    text = ",".join(values)
+    if not text:
+        raise UsageError(f"{name} is empty, so nothing could pass; leave it out to get all")
+    return os.fsencode(text)
+
+
+def numbers(name: str, value: Any) -> bytes:
+    return listed(name, (str(operator.index(each)) for each in (value if isinstance(value, Iterable) else [value])))
+
+
+def seconds(time: int | None) -> str:
+    return "" if time is None else "{}.{:09}".format(*divmod(operator.index(time), 10**9))
+
+
+def make_query(filters: Mapping[str, Any]) -> dict[str, Any]:
+    query: dict[str, Any] = {"flags": 0}
+    for name, value in filters.items():
+        if name not in Filters.__annotations__:
+            raise TypeError(f"unexpected argument '{name}'; the filters are {', '.join(Filters.__annotations__)}")
+        if value is None:
+            continue
+        if name in ("pid", "tid", "cpu"):
+            query[name + "s"] = numbers(name, value)
+        elif name == "comm":
+            query["comms"] = listed(name, [value] if isinstance(value, str) else value)
+        elif name == "time":
+            query["time"] = os.fsencode(value if isinstance(value, str) else ",".join(map(seconds, value)))
+        elif name == "itrace":
+            query["itrace"] = os.fsencode(value)
+            query["flags"] |= _native.QUERY_SCRIPT
+        elif name == "intel_syntax":
+            query["flags"] |= _native.QUERY_INTEL_SYNTAX if value else 0
+        elif operator.index(value) < 1:
+            raise UsageError(f"threads must be 1 or more, not {value}")
+        else:
+            query["threads"] = operator.index(value)
+    return query

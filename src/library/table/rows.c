@@ -1,0 +1,275 @@
+#include "library/table/rows.h"
+
+#include "session/gap_counts.h"
+
+enum {
+    ITEMS_AT_ONCE = 256,
+};
+
+/* A block whose branch has not come yet. Decoders cut blocks where the time changes, and when they are long. */
+struct open_block {
+    struct table_row row; /* without a step if there is none */
+    uint64_t cut;         /* of its stream */
+};
+
+struct row_source {
+    enum table_kind kind;
+    retread_cursor *cursor;
+    struct item_reader *reader; /* the cursor's; for the flow, only its stacks and its end are used */
+    struct row_group *group; /* that is being filled */
+    retread_item items[ITEMS_AT_ONCE];
+    struct cursor_entry entry; /* what is left of it */
+    gap_counts gaps;
+    VEC(struct open_block) blocks; /* one for the flow that is made of records, and then one for each stream */
+    struct call_tracker *tracker;
+};
+
+void row_group_clear(struct row_group *group)
+{
+    group->rows.count = group->total = 0;
+    arena_reset(&group->calls);
+}
+
+void row_group_free(struct row_group *group)
+{
+    vec_free(&group->rows);
+    arena_free(&group->calls);
+}
+
+static void add_row(struct row_source *source, const struct table_row *row)
+{
+    vec_push(&source->group->rows, *row);
+    source->group->total++;
+}
+
+static void add_call(void *context, const struct traced_call *call)
+{
+    struct row_source *source = context;
+    const struct flow_item start = {.time = call->start, .task = call->task, .cpu = call->cpu};
+    if (!call->hidden && filter_passes_item(&source->cursor->filter, &start))
+        add_row(source, &(struct table_row){call->step, call->task, call->start, call->cpu, call->depth,
+                                                   .count = 1, .ip = call->address,
+                                                   .call = arena_copy(&source->group->calls, call, sizeof(*call))});
+}
+
+struct row_source *row_source_create(enum table_kind kind, retread_cursor *cursor)
+{
+    struct row_source *source = xcalloc(1, sizeof(*source));
+    source->kind = kind;
+    source->cursor = cursor;
+    source->reader = &cursor->reader;
+    if (kind == TABLE_CALLS)
+        source->tracker = call_tracker_create(cursor_decoding(cursor->reader.cursor), add_call, source);
+    return source;
+}
+
+void row_source_destroy(struct row_source *source)
+{
+    vec_free(&source->gaps);
+    vec_free(&source->blocks);
+    call_tracker_destroy(source->tracker);
+    free(source);
+}
+
+static void read_items(struct row_source *source)
+{
+    retread_cursor *cursor = source->cursor;
+    size_t count = cursor->script
+                       ? script_reader_read(cursor->script, source->items, sizeof(retread_item), ITEMS_AT_ONCE)
+                       : item_reader_read(source->reader, source->items, sizeof(retread_item), ITEMS_AT_ONCE);
+    for (const retread_item *item = source->items; item < source->items + count; item++)
+        add_row(source, &(struct table_row){0, item_secrets(item).task, item->time, item->cpu, .count = 1,
+                                                   .flags = (uint16_t)item->flags, .ip = item->address, .item = item});
+}
+
+static void close_block(struct row_source *source, struct open_block *open)
+{
+    if (open->row.step)
+        add_row(source, &open->row);
+    open->row.step = 0;
+}
+
+/* A slice may begin at any cut, so no block goes on across one. */
+static struct open_block *open_block_for(struct row_source *source, const struct flow_item *item)
+{
+    const struct position *position = &source->entry.position;
+    size_t index = (size_t)(position->stream + 1);
+    vec_reach(&source->blocks, index);
+    struct open_block *open = &source->blocks.items[index];
+    if (open->cut != position->offset || open->row.task != item->task || open->row.cpu != item->cpu)
+        close_block(source, open);
+    open->cut = position->offset;
+    return open;
+}
+
+/* Field by field, as a copy of a whole row that has just been put together would stall. */
+static ALWAYS_INLINE void begin_row(struct table_row *row, const struct flow_item *item, step_t step, uint64_t ip,
+                                    uint32_t depth)
+{
+    row->step = step;
+    row->task = item->task;
+    row->time = item->time;
+    row->cpu = item->cpu;
+    row->depth = depth;
+    row->ip = ip;
+    row->first = 0;
+    row->count = 1;
+}
+
+static ALWAYS_INLINE void extend_block(struct row_source *source, struct open_block *open,
+                                       const struct flow_item *item, step_t step, uint32_t depth)
+{
+    const struct block *block = step_block(step);
+    struct row_group *group = source->group;
+    if (UNLIKELY(open->row.step) && open->row.ip + open->row.size != step_address(step))
+        close_block(source, open);
+    struct table_row *row = &group->rows.items[group->rows.count];
+    if (UNLIKELY(open->row.step)) {
+        *row = open->row;
+        open->row.step = 0;
+    } else {
+        begin_row(row, item, step, step_address(step), depth);
+        row->instructions = row->size = 0;
+    }
+    row->size += block->size;
+    row->instructions += block->count;
+    row->flags = step & STEP_TAKEN ? BRANCH_FLAG_BRANCH : 0;
+    if (UNLIKELY(block->exit == EXIT_FALL) && !(step & STEP_TAKEN)) {
+        open->row = *row;
+    } else {
+        group->rows.count++;
+        group->total++;
+    }
+}
+
+/* There must be room for it. */
+static ALWAYS_INLINE void add_step(struct row_group *group, enum table_kind kind, const struct run *run, size_t index,
+                                   uint32_t depth)
+{
+    step_t step = run->steps[index];
+    const struct block *block = step_block(step);
+    if (kind == TABLE_BRANCHES && !step_is_branch(step))
+        return;
+    struct table_row *row = &group->rows.items[group->rows.count++];
+    begin_row(row, run->item, step, kind == TABLE_BRANCHES ? step_last_address(step) : step_address(step), depth);
+    if (kind == TABLE_INSTRUCTIONS) {
+        group->total += row->count = block->count;
+        return;
+    }
+    group->total++;
+    row->first = block->count - 1;
+    row->flags = (uint16_t)(block_branch_flags(block) | run->item->flags);
+    row->target = run_target(run, index);
+    row->target_step = index + 1 < run->count ? run->steps[index + 1] : 0;
+}
+
+static ALWAYS_INLINE void take_run(struct row_source *source, enum table_kind kind, const struct run *run, bool shown)
+{
+    struct thread_stacks *stacks = &source->reader->stacks;
+    struct call_stack *stack = source->reader->keeps_stacks ? thread_stacks_enter(stacks, run) : NULL;
+    struct open_block *open = kind == TABLE_BLOCKS ? open_block_for(source, run->item) : NULL;
+    vec_reserve(&source->group->rows, run->count + 2);
+    /* The compiler must assume that any store changes the original. */
+    struct row_group group = *source->group;
+    for (size_t i = 0; i < run->count && (shown || stack); i++) {
+        uint32_t depth = stack ? (uint32_t)stack->frames.count : 0;
+        if (shown && kind == TABLE_BLOCKS)
+            extend_block(source, open, run->item, run->steps[i], depth);
+        else if (shown)
+            add_step(&group, kind, run, i, depth);
+        if (stack)
+            thread_stacks_step(stacks, stack, run, i);
+    }
+    if (kind != TABLE_BLOCKS)
+        *source->group = group;
+}
+
+/* A row has the callers of its address. Where tracing begins there is none, and it has its target's. */
+static void take_event(struct row_source *source, const struct flow_item *item, bool shown)
+{
+    struct thread_stacks *stacks = &source->reader->stacks;
+    bool is_row = shown && ((item->kind == FLOW_BRANCH && source->kind == TABLE_BRANCHES) ||
+                            (item->kind == FLOW_INSTRUCTION && source->kind == TABLE_INSTRUCTIONS));
+    size_t depth = 0;
+    if (source->reader->keeps_stacks) {
+        size_t before = is_row ? thread_stacks_get(stacks, item->task->tid, item->cpu)->frames.count : 0;
+        size_t after = thread_stacks_event(stacks, item);
+        depth = is_row && item->event->from ? before : after;
+    }
+    if (source->kind == TABLE_BLOCKS && item->kind != FLOW_SYNTH && !flow_is_only_for_stacks(item->kind))
+        close_block(source, open_block_for(source, item));
+    if (is_row)
+        add_row(source, &(struct table_row){0, item->task, item->time, item->cpu, (uint32_t)depth, .count = 1,
+                                    .flags = item->flags, .ip = item->event->from, .target = item->event->to});
+}
+
+static void take_item(struct row_source *source, const struct flow_batch *batch, const struct flow_item *item)
+{
+    if (source->tracker) {
+        call_tracker_item(source->tracker, batch, item);
+        return;
+    }
+    if (item->kind == FLOW_RUN && !item->run.count)
+        return;
+    const struct filter *filter = &source->cursor->filter;
+    bool shown = !item->hidden && (!filter->selective || filter_passes_item(filter, item));
+    if (item->kind != FLOW_RUN) {
+        take_event(source, item, shown);
+        return;
+    }
+    const struct run run = {item, batch->steps.items + item->run.first, item->run.count};
+    if (source->kind == TABLE_INSTRUCTIONS)
+        take_run(source, TABLE_INSTRUCTIONS, &run, shown);
+    else if (source->kind == TABLE_BLOCKS)
+        take_run(source, TABLE_BLOCKS, &run, shown);
+    else
+        take_run(source, TABLE_BRANCHES, &run, shown);
+}
+
+static void finish(struct row_source *source, struct error *error)
+{
+    source->reader->ended = true;
+    source->reader->error = error;
+    vec_for_each (open, &source->blocks)
+        close_block(source, open);
+    if (source->tracker)
+        call_tracker_finish(source->tracker);
+    warn_of_gaps(&source->gaps, source->reader->session->setup.warnings);
+}
+
+static void read_flow(struct row_source *source, size_t total)
+{
+    struct item_reader *reader = source->reader;
+    struct cursor_entry *entry = &source->entry;
+    while (!reader->ended && source->group->total < total) {
+        if (entry->first < entry->end)
+            take_item(source, &entry->batch->flow, &entry->batch->flow.items.items[entry->first++]);
+        else if (!cursor_is_readable(source->cursor))
+            finish(source, recording_change_error(reader->session->setup.recording));
+        else if (!cursor_next(reader->cursor, entry))
+            finish(source, cursor_take_error(reader->cursor));
+        else if (!entry->record)
+            count_gaps(&source->gaps, entry);
+        else if (source->tracker)
+            call_tracker_record(source->tracker, entry->record);
+        else if (reader->keeps_stacks)
+            thread_stacks_record(&reader->stacks, entry->record);
+    }
+}
+
+bool row_source_next(struct row_source *source, struct row_group *group, size_t total)
+{
+    row_group_clear(source->group = group);
+    if (table_needs_flow(source->kind))
+        read_flow(source, total);
+    else
+        read_items(source);
+    return group->total;
+}
+
+struct error *row_source_take_error(struct row_source *source)
+{
+    struct error *error = source->reader->error;
+    source->reader->error = NULL;
+    return error;
+}

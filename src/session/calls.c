@@ -1,0 +1,217 @@
+#include "session/calls.h"
+
+#include "flow/thread_stacks.h"
+
+enum entry_knowledge {
+    ENTRY_NOT_LOOKED_AT,
+    ENTRY_OF_NOTHING,
+    ENTRY_OF_FUNCTION,
+};
+
+/* Stands beside a frame, whose note is its ID. */
+struct open_call {
+    struct traced_call call; /* `instructions` are the thread's before it */
+    uint64_t caller;         /* the ID that calls within it have for a parent */
+    bool is_own;             /* it is no retpoline's frame, and was not inherited by a fork */
+};
+
+struct thread_calls {
+    VEC(struct open_call) open;
+    size_t index; /* among the tracker's threads */
+    uint32_t restarts;
+    uint64_t instructions;
+    /* Of the thread's latest item. */
+    uint64_t time;
+    const struct task *task;
+    int32_t cpu;
+    bool hidden;
+};
+
+struct call_tracker {
+    struct thread_stacks stacks;
+    void (*take)(void *context, const struct traced_call *call);
+    void *context;
+    VEC(struct thread_calls *) threads;
+    VEC(uint8_t) entries; /* enum entry_knowledge, by block */
+    uint64_t last_id;
+};
+
+static void end_calls(struct call_tracker *tracker, struct thread_calls *thread, size_t depth, bool complete)
+{
+    while (thread->open.count > depth) {
+        struct open_call *open = &thread->open.items[--thread->open.count];
+        struct traced_call *call = &open->call;
+        call->end = MAX(thread->time, call->start);
+        call->instructions = thread->instructions - call->instructions;
+        call->complete = complete;
+        call->hidden = thread->hidden;
+        if (open->is_own)
+            tracker->take(tracker->context, call);
+    }
+}
+
+static void begin_call(struct call_tracker *tracker, struct thread_calls *thread, struct call_frame *frame,
+                       uint64_t address)
+{
+    const struct open_call *outer = thread->open.count ? vec_last(&thread->open) : NULL;
+    bool is_thunk = frame->kind == FRAME_THUNK, is_own = !frame->note && !is_thunk;
+    if (!frame->note)
+        frame->note = is_thunk ? UINT64_MAX : ++tracker->last_id;
+    uint64_t parent = outer ? outer->caller : 0;
+    struct open_call open = {
+        .call = {frame->note, parent, thread->time, .instructions = thread->instructions, .address = address,
+                 .task = thread->task, .cpu = thread->cpu,
+                 .depth = outer ? outer->call.depth + (outer->caller == outer->call.id) : 0},
+        .caller = is_thunk ? parent : frame->note,
+        .is_own = is_own,
+    };
+    vec_push(&thread->open, open);
+}
+
+/* Makes THREAD's calls those of STACK. The innermost of the new ones has gone to TARGET, which may be 0. */
+static void follow_stack(struct call_tracker *tracker, struct thread_calls *thread, struct call_stack *stack,
+                         uint64_t target, bool complete)
+{
+    struct call_frame *frames = stack->frames.items;
+    size_t count = stack->frames.count, same = MIN(count, thread->open.count);
+    if (UNLIKELY(thread->restarts != stack->restarts)) {
+        thread->restarts = stack->restarts;
+        same = 0;
+        complete = false;
+    }
+    while (same && frames[same - 1].note != thread->open.items[same - 1].call.id)
+        same--;
+    end_calls(tracker, thread, same, complete);
+    for (; same < count; same++)
+        begin_call(tracker, thread, &frames[same], same + 1 == count ? target : 0);
+}
+
+static void drop_thread(struct call_tracker *tracker, struct thread_calls *thread)
+{
+    struct thread_calls *last = tracker->threads.items[--tracker->threads.count];
+    tracker->threads.items[last->index = thread->index] = last;
+    vec_free(&thread->open);
+    free(thread);
+}
+
+static void forget_thread(struct thread_stacks *stacks, void *thread)
+{
+    struct call_tracker *tracker = CONTAINER_OF(stacks, struct call_tracker, stacks);
+    end_calls(tracker, thread, 0, false);
+    drop_thread(tracker, thread);
+}
+
+struct call_tracker *call_tracker_create(const struct decoding *decoding,
+                                         void (*take)(void *context, const struct traced_call *call),
+                                         void *context)
+{
+    struct call_tracker *tracker = xmalloc(sizeof(*tracker));
+    *tracker = (struct call_tracker){.take = take, .context = context};
+    thread_stacks_init(&tracker->stacks, decoding, 0);
+    tracker->stacks.forget = forget_thread;
+    return tracker;
+}
+
+void call_tracker_destroy(struct call_tracker *tracker)
+{
+    if (!tracker)
+        return;
+    while (tracker->threads.count)
+        drop_thread(tracker, *vec_last(&tracker->threads));
+    thread_stacks_free(&tracker->stacks);
+    vec_free(&tracker->threads);
+    vec_free(&tracker->entries);
+    free(tracker);
+}
+
+/* The thread of STACK, which has taken in ITEM or its start. Calls that it has lost end when it last ran. */
+static struct thread_calls *enter_thread(struct call_tracker *tracker, struct call_stack *stack,
+                                         const struct flow_item *item)
+{
+    struct thread_calls *thread = stack->note;
+    if (UNLIKELY(!thread)) {
+        stack->note = thread = xcalloc(1, sizeof(*thread));
+        thread->index = tracker->threads.count;
+        vec_push(&tracker->threads, thread);
+    }
+    if (UNLIKELY(thread->restarts != stack->restarts)) {
+        thread->restarts = stack->restarts;
+        end_calls(tracker, thread, 0, false);
+    }
+    thread->time = item->time;
+    thread->task = item->task;
+    thread->cpu = item->cpu;
+    thread->hidden = item->hidden;
+    return thread;
+}
+
+/* The compiler's part for rare cases has a symbol of its own, but is no other function. */
+static bool starts_function(struct call_tracker *tracker, step_t step)
+{
+    vec_reach(&tracker->entries, step_block_id(step));
+    uint8_t *entry = &tracker->entries.items[step_block_id(step)];
+    if (UNLIKELY(*entry == ENTRY_NOT_LOOKED_AT)) {
+        uint64_t offset;
+        const struct symbol *function = mapping_function(step_mapping(step), step_address(step), &offset);
+        *entry = function && !offset && !strstr(function->raw_name, ".cold") ? ENTRY_OF_FUNCTION : ENTRY_OF_NOTHING;
+    }
+    return *entry == ENTRY_OF_FUNCTION;
+}
+
+static void enter_step(struct call_tracker *tracker, struct thread_calls *thread, struct call_stack *stack,
+                       step_t step)
+{
+    struct open_call *open = vec_last(&thread->open);
+    if (!open->call.address || (!open->call.step && open->call.address == step_address(step))) {
+        open->call.address = step_address(step);
+        open->call.step = step;
+    } else if (starts_function(tracker, step) && open->call.address != step_address(step) &&
+               open->caller == open->call.id) {
+        vec_last(&stack->frames)->note = 0;
+        follow_stack(tracker, thread, stack, step_address(step), true);
+        vec_last(&thread->open)->call.step = step;
+    }
+}
+
+static void follow_run(struct call_tracker *tracker, const struct run *run)
+{
+    struct call_stack *stack = thread_stacks_enter(&tracker->stacks, run);
+    struct thread_calls *thread = enter_thread(tracker, stack, run->item);
+    follow_stack(tracker, thread, stack, 0, true);
+    for (size_t i = 0; i < run->count; i++) {
+        step_t step = run->steps[i];
+        if (thread->open.count)
+            enter_step(tracker, thread, stack, step);
+        thread->instructions += step_block(step)->count;
+        if (step_is_branch(step) && ((step & STEP_MOVES_STACK) || run->item->flags)) {
+            thread_stacks_step(&tracker->stacks, stack, run, i);
+            follow_stack(tracker, thread, stack, run_target(run, i), true);
+        }
+    }
+}
+
+void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *batch, const struct flow_item *item)
+{
+    if (item->kind == FLOW_RUN) {
+        if (item->run.count)
+            follow_run(tracker, &(struct run){item, batch->steps.items + item->run.first, item->run.count});
+        return;
+    }
+    thread_stacks_event(&tracker->stacks, item);
+    struct call_stack *stack = thread_stacks_get(&tracker->stacks, item->task ? item->task->tid : -1, item->cpu);
+    if (item->kind == FLOW_BRANCH || item->kind == FLOW_UNSEEN_TRAP)
+        follow_stack(tracker, enter_thread(tracker, stack, item), stack, item->event->to, true);
+    else if (stack->note)
+        follow_stack(tracker, stack->note, stack, 0, false);
+}
+
+void call_tracker_record(struct call_tracker *tracker, const struct record *record)
+{
+    thread_stacks_record(&tracker->stacks, record);
+}
+
+void call_tracker_finish(struct call_tracker *tracker)
+{
+    vec_for_each (thread, &tracker->threads)
+        end_calls(tracker, *thread, 0, false);
+}

@@ -1,0 +1,37 @@
+/*
+ * The calls of a trace, each with its length, from the true stacks. A jump to the start of another function ends
+ * a call and begins one in its place.
+ */
+#pragma once
+
+#include "flow/source.h"
+
+struct traced_call {
+    uint64_t id, parent; /* they count from 1 in order of their start; 0 if the caller's call was not seen */
+    uint64_t start, end;
+    uint64_t instructions; /* of its thread, with those of its callees */
+    uint64_t address;      /* where it began, or 0 */
+    step_t step;           /* that ran there, or 0 */
+    const struct task *task;
+    int32_t cpu;
+    uint32_t depth; /* how many open calls it began in */
+    bool complete;  /* its end was seen; else a gap, exec or the end of its thread's trace cut it */
+    bool hidden;    /* its thread last ran in a hidden item */
+};
+
+struct call_tracker;
+
+/* DECODING must keep true stacks. TAKE gets each call once it has ended. */
+struct call_tracker *call_tracker_create(const struct decoding *decoding,
+                                         void (*take)(void *context, const struct traced_call *call),
+                                         void *context);
+
+/* TRACKER may be NULL. */
+void call_tracker_destroy(struct call_tracker *tracker);
+
+/* It must see all items and records, in order. */
+void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *batch, const struct flow_item *item);
+void call_tracker_record(struct call_tracker *tracker, const struct record *record);
+
+/* Ends the calls that are still open. */
+void call_tracker_finish(struct call_tracker *tracker);
