@@ -64,7 +64,7 @@ bool cursor_has_item(const struct cursor_object *cursor);
 PyObject *stream_create(struct shared_session *shared, const char *table, const char *columns,
                         const retread_query *query);
 
-/* perf_dicts.c */
+/* perf_dicts.c and perf_stacks.c */
 
 PyObject *perf_sample_dict(struct cursor_object *cursor, PyObject *callchain);
 PyObject *perf_callchain(struct cursor_object *cursor);

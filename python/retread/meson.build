@@ -1,7 +1,8 @@
 # The build directory gets a package that can be imported as it is, with PYTHONPATH=build/python.
 package_directory = python_directory / 'retread'
 native_sources = files(
-  '../native/cursor.c', '../native/module.c', '../native/perf_dicts.c', '../native/session.c', '../native/stream.c',
+  '../native/cursor.c', '../native/module.c', '../native/perf_dicts.c', '../native/perf_stacks.c',
+  '../native/session.c', '../native/stream.c',
 )
 library_from_package = run_command('realpath', '-ms', '--relative-to', get_option('prefix') / package_directory,
   get_option('prefix') / get_option('libdir'), check: true).stdout().strip()

@@ -62,7 +62,8 @@ struct error *take_sized(void *own, size_t own_size, const void *given, const ch
 void give_sized(void *given, const void *own, size_t own_size)
 {
     size_t size = *(size_t *)given;
-    memset(given, 0, size);
+    if (size > own_size)
+        memset((char *)given + own_size, 0, size - own_size);
     memcpy(given, own, MIN(size, own_size));
     *(size_t *)given = size;
 }

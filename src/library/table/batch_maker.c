@@ -4,9 +4,9 @@
 #include "library/table/filler.h"
 
 enum {
-    /* A batch has a few more rows than this, for which there is room from the start. */
+    /* A batch has about this many rows. From the start there is room for more, so that it seldom has to grow. */
     BATCH_ROWS = 60 << 10,
-    BATCH_ROOM = 64 << 10,
+    BATCH_ROOM = 96 << 10,
     /* So few stay in the first-level cache while each column is worked out. */
     ROWS_AT_ONCE = 256,
     /* With more threads than this, the one that finds the rows is the limit. */
@@ -35,16 +35,21 @@ struct batch_maker {
     size_t depth, oldest, newest;
 };
 
-static void add_group(const struct batch_maker *maker, struct batch_worker *worker, const struct row_group *group)
+/* Returns how many rows that are. */
+static size_t add_group(const struct batch_maker *maker, struct batch_worker *worker, const struct row_group *group)
 {
-    for (size_t first = 0; first < group->rows.count; first += ROWS_AT_ONCE) {
-        const struct table_row *rows = group->rows.items + first;
-        size_t count = MIN(group->rows.count - first, ROWS_AT_ONCE), total = 0;
+    struct table_row rows[ROWS_AT_ONCE];
+    struct row_place place = {0};
+    size_t length = 0;
+    for (size_t count; (count = row_group_read(group, maker->setup.kind, &place, rows, ROWS_AT_ONCE));) {
+        size_t total = 0;
         for (size_t i = 0; i < count; i++)
             total += rows[i].count;
         for (size_t i = 0; i < maker->setup.columns->count; i++)
             filler_add(&worker->fillers[i], rows, count, total, BATCH_ROOM);
+        length += total;
     }
+    return length;
 }
 
 static void take_batch(const struct batch_maker *maker, struct batch_worker *worker, size_t length,
@@ -58,8 +63,8 @@ static void take_batch(const struct batch_maker *maker, struct batch_worker *wor
 static void run_job(struct job *base, unsigned thread)
 {
     struct batch_job *job = CONTAINER_OF(base, struct batch_job, job);
-    add_group(job->maker, &job->maker->workers[thread], &job->group);
-    take_batch(job->maker, &job->maker->workers[thread], job->group.total, &job->batch);
+    struct batch_worker *worker = &job->maker->workers[thread];
+    take_batch(job->maker, worker, add_group(job->maker, worker, &job->group), &job->batch);
 }
 
 struct batch_maker *batch_maker_create(const struct batch_setup *setup)
@@ -115,8 +120,8 @@ static void make_alone(struct batch_maker *maker, struct ArrowArray *batch)
 {
     struct row_group *group = &maker->jobs[0].group;
     size_t length = 0;
-    for (; length < BATCH_ROWS && row_source_next(maker->setup.source, group, ROWS_AT_ONCE); length += group->total)
-        add_group(maker, maker->workers, group);
+    while (length < BATCH_ROWS && row_source_next(maker->setup.source, group, BATCH_ROWS / 16))
+        length += add_group(maker, maker->workers, group);
     if (length)
         take_batch(maker, maker->workers, length, batch);
 }

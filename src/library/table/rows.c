@@ -4,6 +4,7 @@
 
 enum {
     ITEMS_AT_ONCE = 256,
+    USUAL_BLOCK = 4, /* instructions */
 };
 
 /* A block whose branch has not come yet. Decoders cut blocks where the time changes, and when they are long. */
@@ -26,20 +27,21 @@ struct row_source {
 
 void row_group_clear(struct row_group *group)
 {
-    group->rows.count = group->total = 0;
+    group->rows.count = group->steps.count = group->weight = 0;
     arena_reset(&group->calls);
 }
 
 void row_group_free(struct row_group *group)
 {
     vec_free(&group->rows);
+    vec_free(&group->steps);
     arena_free(&group->calls);
 }
 
 static void add_row(struct row_source *source, const struct table_row *row)
 {
     vec_push(&source->group->rows, *row);
-    source->group->total++;
+    source->group->weight++;
 }
 
 static void add_call(void *context, const struct traced_call *call)
@@ -138,50 +140,91 @@ static ALWAYS_INLINE void extend_block(struct row_source *source, struct open_bl
         open->row = *row;
     } else {
         group->rows.count++;
-        group->total++;
+        group->weight++;
     }
 }
 
-/* There must be room for it. */
-static ALWAYS_INLINE void add_step(struct row_group *group, enum table_kind kind, const struct run *run, size_t index,
+/* False if the step at INDEX has no row. */
+static ALWAYS_INLINE bool make_row(struct table_row *row, enum table_kind kind, const struct run *run, size_t index,
                                    uint32_t depth)
 {
     step_t step = run->steps[index];
     const struct block *block = step_block(step);
-    if (kind == TABLE_BRANCHES && !step_is_branch(step))
-        return;
-    struct table_row *row = &group->rows.items[group->rows.count++];
     begin_row(row, run->item, step, kind == TABLE_BRANCHES ? step_last_address(step) : step_address(step), depth);
     if (kind == TABLE_INSTRUCTIONS) {
-        group->total += row->count = block->count;
-        return;
+        row->count = block->count;
+        return true;
     }
-    group->total++;
     row->first = block->count - 1;
     row->flags = (uint16_t)(block_branch_flags(block) | run->item->flags);
     row->target = run_target(run, index);
     row->target_step = index + 1 < run->count ? run->steps[index + 1] : 0;
+    return step_is_branch(step);
 }
 
-static ALWAYS_INLINE void take_run(struct row_source *source, enum table_kind kind, const struct run *run, bool shown)
+static ALWAYS_INLINE size_t read_rows(const struct row_group *group, enum table_kind kind, struct row_place *place,
+                                      struct table_row *rows, size_t most)
+{
+    size_t count = 0;
+    for (; place->row < group->rows.count && count < most; place->row++) {
+        const struct table_row *row = &group->rows.items[place->row];
+        if (row->count) {
+            rows[count++] = *row;
+            continue;
+        }
+        const struct flow_item item = {.time = row->time, .task = row->task, .cpu = row->cpu, .flags = row->flags,
+                                       .run.next_address = row->target};
+        const struct run run = {&item, group->steps.items + place->first_step, row->size};
+        size_t step = place->step;
+        for (; step < run.count && count < most; step++)
+            count += make_row(&rows[count], kind, &run, step, 0);
+        if ((place->step = step) < run.count)
+            break;
+        place->first_step += run.count;
+        place->step = 0;
+    }
+    return count;
+}
+
+size_t row_group_read(const struct row_group *group, enum table_kind kind, struct row_place *place,
+                      struct table_row *rows, size_t most)
+{
+    return kind == TABLE_INSTRUCTIONS ? read_rows(group, TABLE_INSTRUCTIONS, place, rows, most)
+                                      : read_rows(group, TABLE_BRANCHES, place, rows, most);
+}
+
+static void add_whole_run(struct row_source *source, const struct run *run)
+{
+    struct row_group *group = source->group;
+    vec_reserve(&group->rows, 1);
+    struct table_row *row = &group->rows.items[group->rows.count++];
+    begin_row(row, run->item, 0, 0, 0);
+    row->count = 0;
+    row->flags = run->item->flags;
+    row->size = (uint32_t)run->count;
+    row->target = run->item->run.next_address;
+    vec_reserve(&group->steps, run->count);
+    memcpy(group->steps.items + group->steps.count, run->steps, run->count * sizeof(step_t));
+    group->steps.count += run->count;
+    group->weight += run->count * (source->kind == TABLE_INSTRUCTIONS ? USUAL_BLOCK : 1);
+}
+
+static void add_steps(struct row_source *source, const struct run *run, bool shown)
 {
     struct thread_stacks *stacks = &source->reader->stacks;
     struct call_stack *stack = source->reader->keeps_stacks ? thread_stacks_enter(stacks, run) : NULL;
-    struct open_block *open = kind == TABLE_BLOCKS ? open_block_for(source, run->item) : NULL;
-    vec_reserve(&source->group->rows, run->count + 2);
-    /* The compiler must assume that any store changes the original. */
-    struct row_group group = *source->group;
+    struct open_block *open = source->kind == TABLE_BLOCKS ? open_block_for(source, run->item) : NULL;
+    struct row_group *group = source->group;
+    vec_reserve(&group->rows, run->count + 2);
     for (size_t i = 0; i < run->count && (shown || stack); i++) {
         uint32_t depth = stack ? (uint32_t)stack->frames.count : 0;
-        if (shown && kind == TABLE_BLOCKS)
+        if (shown && open)
             extend_block(source, open, run->item, run->steps[i], depth);
-        else if (shown)
-            add_step(&group, kind, run, i, depth);
+        else if (shown && make_row(&group->rows.items[group->rows.count], source->kind, run, i, depth))
+            group->weight += group->rows.items[group->rows.count++].count;
         if (stack)
             thread_stacks_step(stacks, stack, run, i);
     }
-    if (kind != TABLE_BLOCKS)
-        *source->group = group;
 }
 
 /* A row has the callers of its address. Where tracing begins there is none, and it has its target's. */
@@ -218,12 +261,10 @@ static void take_item(struct row_source *source, const struct flow_batch *batch,
         return;
     }
     const struct run run = {item, batch->steps.items + item->run.first, item->run.count};
-    if (source->kind == TABLE_INSTRUCTIONS)
-        take_run(source, TABLE_INSTRUCTIONS, &run, shown);
-    else if (source->kind == TABLE_BLOCKS)
-        take_run(source, TABLE_BLOCKS, &run, shown);
-    else
-        take_run(source, TABLE_BRANCHES, &run, shown);
+    if (source->kind == TABLE_BLOCKS || source->reader->keeps_stacks)
+        add_steps(source, &run, shown);
+    else if (shown)
+        add_whole_run(source, &run);
 }
 
 static void finish(struct row_source *source, struct error *error)
@@ -241,7 +282,7 @@ static void read_flow(struct row_source *source, size_t total)
 {
     struct item_reader *reader = source->reader;
     struct cursor_entry *entry = &source->entry;
-    while (!reader->ended && source->group->total < total) {
+    while (!reader->ended && source->group->weight < total) {
         if (entry->first < entry->end)
             take_item(source, &entry->batch->flow, &entry->batch->flow.items.items[entry->first++]);
         else if (!cursor_is_readable(source->cursor))
@@ -264,7 +305,7 @@ bool row_source_next(struct row_source *source, struct row_group *group, size_t 
         read_flow(source, total);
     else
         read_items(source);
-    return group->total;
+    return group->rows.count;
 }
 
 struct error *row_source_take_error(struct row_source *source)

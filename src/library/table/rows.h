@@ -14,7 +14,10 @@ enum table_kind {
     TABLE_KINDS,
 };
 
-/* Stands for one row, or in the table of instructions for one for each in its step. */
+/*
+ * Stands for one row, or in the table of instructions for one for each in its step. With a count of 0 it stands
+ * for the rows of a whole run, which has `size` steps and goes on at `target`.
+ */
 struct table_row {
     step_t step;             /* that holds its address; or 0 */
     const struct task *task; /* may be NULL in a gap */
@@ -39,7 +42,8 @@ struct table_row {
 /* A zeroed one is empty. */
 struct row_group {
     VEC(struct table_row) rows;
-    size_t total; /* how many they stand for */
+    flow_steps steps; /* of the runs among them */
+    size_t weight;    /* about how many rows they stand for */
     struct arena calls;
 };
 
@@ -51,6 +55,16 @@ static inline bool table_needs_flow(enum table_kind kind)
 {
     return kind != TABLE_SAMPLES && kind != TABLE_GAPS;
 }
+
+/* Where the reading of a group has got. */
+struct row_place {
+    size_t row, step;
+    size_t first_step; /* of that row */
+};
+
+/* Copies the next of GROUP's rows, up to MOST, with rows in place of its runs. Returns how many. Thread-safe. */
+size_t row_group_read(const struct row_group *group, enum table_kind kind, struct row_place *place,
+                      struct table_row *rows, size_t most);
 
 struct row_source;
 
