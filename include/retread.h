@@ -56,7 +56,8 @@ enum retread_open_flag {
     RETREAD_OPEN_TIMELESS = 4,    /* ignore the trace's time stamps, as --itrace=Z does */
     RETREAD_OPEN_TRACE_TIME = 8,  /* a CoreSight trace's time stamps are the kernel's, as with --itrace=T */
     RETREAD_OPEN_IN_PLACE = 16,   /* take no copy of the file, which must then not be cut */
-    RETREAD_OPEN_ONCE = 32,       /* for one cursor with RETREAD_QUERY_SCRIPT, which reads a pipe as it is written */
+    RETREAD_OPEN_ONCE =
+        32, /* for one cursor with RETREAD_QUERY_SCRIPT, which reads a pipe as it is written */
     RETREAD_OPEN_IGNORE_VMLINUX = 64,
     RETREAD_OPEN_DEMANGLE_KERNEL = 128,
     RETREAD_OPEN_KERNEL_PATH = 256 /* name the kernel by its file */
@@ -102,7 +103,7 @@ enum retread_kind {
     RETREAD_INSTRUCTION = 1, /* one that the trace shows to have run */
     RETREAD_BRANCH = 2, /* a taken branch, after its instruction; an interrupt; a start or end of tracing */
     RETREAD_SAMPLE = 4,
-    RETREAD_GAP = 8, /* the trace could not be followed here */
+    RETREAD_GAP = 8,    /* the trace could not be followed here */
     RETREAD_RECORD = 16 /* any other record of perf.data; a query asks for these by their types */
 };
 
@@ -111,8 +112,8 @@ enum retread_query_flag {
     RETREAD_QUERY_STACKS = 1,
     RETREAD_QUERY_INTEL_SYNTAX = 2,
     /*
-     * Gives the samples and gaps that `retread script` prints, in its order, so that all that is made of a trace
-     * is a sample. Such a query has no positions and no slice. The flags below need this one.
+     * Gives the samples and gaps that `retread script` prints, in its order, so that all that is made of a
+     * trace is a sample. Such a query has no positions and no slice. The flags below need this one.
      */
     RETREAD_QUERY_SCRIPT = 4,
     RETREAD_QUERY_AS_PERF = 8,
@@ -191,8 +192,8 @@ retread_error *retread_read(retread_cursor *cursor, retread_item *items, size_t 
                             size_t *count);
 
 /*
- * With RETREAD_OPEN_ONCE, a count is also less where the next item would have to wait for the writer of a pipe.
- * This returns 1 while retread_read() would begin by waiting.
+ * With RETREAD_OPEN_ONCE, a count is also less where the next item would have to wait for the writer of a
+ * pipe. This returns 1 while retread_read() would begin by waiting.
  */
 int retread_would_wait(retread_cursor *cursor);
 
@@ -215,7 +216,7 @@ retread_error *retread_seek(retread_cursor *cursor, const retread_position *posi
 /* More about an item */
 
 enum retread_resolve_flag {
-    RETREAD_RESOLVE_SOURCE = 1, /* find the source line too, which may have to load debug data */
+    RETREAD_RESOLVE_SOURCE = 1,     /* find the source line too, which may have to load debug data */
     RETREAD_RESOLVE_SOURCE_TEXT = 2 /* and the text of that line */
 };
 
@@ -264,7 +265,8 @@ typedef struct retread_frame {
 /* Sets *FRAMES, until the next call, to the call chain of a sample. Returns how many there are. */
 size_t retread_frames(retread_cursor *cursor, const retread_item *item, const retread_frame **frames);
 
-/* Like retread_resolve(), for the INDEXth function of FRAME from the innermost. Returns 0 if there is none. */
+/* Like retread_resolve(), for the INDEXth function of FRAME from the innermost. Returns 0 if there is none.
+ */
 int retread_resolve_frame(retread_cursor *cursor, const retread_item *item, const retread_frame *frame,
                           size_t index, uint64_t flags, retread_place *place);
 
@@ -287,8 +289,8 @@ typedef struct retread_details {
     uint64_t misc, cpumode, id, stream_id;
     uint64_t weight, instruction_latency, data_source, transaction, physical_address;
     uint64_t instructions, cycles; /* of a trace, since the last sample that told of them */
-    uint64_t epoch;                /* with RETREAD_QUERY_AS_PERF: changes where perf forgets a thread's calls */
-    const uint8_t *raw;            /* a sample's raw data, or a whole record in this machine's byte order */
+    uint64_t epoch;     /* with RETREAD_QUERY_AS_PERF: changes where perf forgets a thread's calls */
+    const uint8_t *raw; /* a sample's raw data, or a whole record in this machine's byte order */
     size_t raw_size;
     const uint8_t *counters; /* what PERF_SAMPLE_READ gave */
     size_t counters_size;
@@ -371,9 +373,10 @@ int retread_event_field(retread_cursor *cursor, size_t event, size_t index, retr
 struct ArrowArrayStream;
 
 /*
- * Makes STREAM give a table: samples, instructions, blocks, branches, calls or gaps. COLUMNS has commas, or is
- * NULL for the usual ones; the manual's page on Python lists them. QUERY may be NULL, and its kinds are not
- * used. Nothing is decoded yet. The stream counts as a cursor until it is released, but its arrays stand alone.
+ * Makes STREAM give a table: samples, instructions, blocks, branches, calls or gaps. COLUMNS has commas, or
+ * is NULL for the usual ones; the manual's page on Python lists them. QUERY may be NULL, and its kinds are
+ * not used. Nothing is decoded yet. The stream counts as a cursor until it is released, but its arrays stand
+ * alone.
  */
 retread_error *retread_table_open(retread_session *session, const char *table, const char *columns,
                                   const retread_query *query, struct ArrowArrayStream *stream);

@@ -10,7 +10,8 @@
 
 #define UNUSED __attribute__((unused))
 
-/* A session that its Python object shares with cursors and streams. Those may end on threads without the GIL. */
+/* A session that its Python object shares with cursors and streams. Those may end on threads without the GIL.
+ */
 struct shared_session {
     retread_session *session;
     atomic_size_t users;

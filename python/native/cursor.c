@@ -84,7 +84,8 @@ static bool read_items(struct cursor_object *cursor)
         if ((waits = retread_would_wait(cursor->cursor)))
             usleep(POLL_INTERVAL_US);
         else
-            error = retread_read(cursor->cursor, cursor->items, sizeof(retread_item), ITEMS_AT_ONCE, &cursor->count);
+            error = retread_read(cursor->cursor, cursor->items, sizeof(retread_item), ITEMS_AT_ONCE,
+                                 &cursor->count);
         PyEval_RestoreThread(thread);
         cursor->is_reading = false;
     }
@@ -113,8 +114,8 @@ static PyObject *cursor_item(PyObject *self, UNUSED PyObject *nothing)
     const retread_item *item = cursor_of(self)->item;
     if (!cursor_has_item(cursor_of(self)))
         return NULL;
-    return Py_BuildValue("KiiiKKKII", item->time, item->pid, item->tid, item->cpu, item->address, item->target,
-                         item->period, item->flags, item->code_size);
+    return Py_BuildValue("KiiiKKKII", item->time, item->pid, item->tid, item->cpu, item->address,
+                         item->target, item->period, item->flags, item->code_size);
 }
 
 static PyObject *cursor_details(PyObject *self, UNUSED PyObject *nothing)
@@ -123,8 +124,9 @@ static PyObject *cursor_details(PyObject *self, UNUSED PyObject *nothing)
     if (!cursor_has_item(cursor_of(self)))
         return NULL;
     return Py_BuildValue("KKKKKKKKKKKK", details->thread, details->cpumode, details->misc, details->id,
-                         details->stream_id, details->weight, details->instruction_latency, details->data_source,
-                         details->transaction, details->instructions, details->cycles, details->epoch);
+                         details->stream_id, details->weight, details->instruction_latency,
+                         details->data_source, details->transaction, details->instructions, details->cycles,
+                         details->epoch);
 }
 
 static PyObject *cursor_comm(PyObject *self, UNUSED PyObject *nothing)
@@ -182,17 +184,19 @@ static PyObject *cursor_frames(PyObject *self, UNUSED PyObject *nothing)
     size_t count = retread_frames(cursor_of(self)->cursor, cursor_of(self)->item, &frames);
     PyObject *list = PyList_New(0);
     for (size_t i = 0; list && i < count; i++)
-        list = append(list, Py_BuildValue("KII", frames[i].address, frames[i].cpumode, frames[i].with_inlines));
+        list =
+            append(list, Py_BuildValue("KII", frames[i].address, frames[i].cpumode, frames[i].with_inlines));
     return list;
 }
 
 static PyObject *make_place(const retread_place *place)
 {
-    return Py_BuildValue("NKNKNKNNNNKKKKKN", make_name(place->file), place->file_offset, make_name(place->function),
-                         place->function_offset, make_name(place->source), place->line,
-                         make_text(place->source_text, place->source_text_size), make_name(place->short_file),
-                         make_name(place->long_file), make_build_id(place), place->position, place->function_start,
-                         place->function_end, place->binding, place->function_id, PyBool_FromLong((long)place->inlined));
+    return Py_BuildValue("NKNKNKNNNNKKKKKN", make_name(place->file), place->file_offset,
+                         make_name(place->function), place->function_offset, make_name(place->source),
+                         place->line, make_text(place->source_text, place->source_text_size),
+                         make_name(place->short_file), make_name(place->long_file), make_build_id(place),
+                         place->position, place->function_start, place->function_end, place->binding,
+                         place->function_id, PyBool_FromLong((long)place->inlined));
 }
 
 static PyObject *cursor_functions(PyObject *self, PyObject *arguments)
@@ -205,7 +209,8 @@ static PyObject *cursor_functions(PyObject *self, PyObject *arguments)
         return NULL;
     PyObject *list = PyList_New(0);
     retread_place place = {sizeof(place)};
-    for (size_t i = 0; list && retread_resolve_frame(cursor->cursor, cursor->item, &frame, i, flags, &place); i++)
+    for (size_t i = 0; list && retread_resolve_frame(cursor->cursor, cursor->item, &frame, i, flags, &place);
+         i++)
         list = append(list, make_place(&place));
     return list;
 }
@@ -249,8 +254,8 @@ static PyObject *make_layouts(retread_cursor *cursor, size_t event)
     PyObject *list = PyList_New(0);
     retread_field_layout field = {sizeof(field)};
     for (size_t i = 0; list && retread_event_field(cursor, event, i, &field); i++)
-        list = append(list, Py_BuildValue("NNKKK", make_name(field.name), make_name(field.declaration), field.kind,
-                                          field.offset, field.width));
+        list = append(list, Py_BuildValue("NNKKK", make_name(field.name), make_name(field.declaration),
+                                          field.kind, field.offset, field.width));
     return list;
 }
 
@@ -260,9 +265,10 @@ static PyObject *cursor_events(PyObject *self, UNUSED PyObject *nothing)
     PyObject *list = is_usable(cursor_of(self)) ? PyList_New(0) : NULL;
     retread_event event = {sizeof(event)};
     for (size_t i = 0; list && retread_event_at(cursor, i, &event); i++)
-        list = append(list, Py_BuildValue("NKy#NNN", make_name(event.name), event.flags, event.attr,
-                                          (Py_ssize_t)event.attr_size, make_name(event.system),
-                                          make_text(event.format, event.format_size), make_layouts(cursor, i)));
+        list =
+            append(list, Py_BuildValue("NKy#NNN", make_name(event.name), event.flags, event.attr,
+                                       (Py_ssize_t)event.attr_size, make_name(event.system),
+                                       make_text(event.format, event.format_size), make_layouts(cursor, i)));
     return list;
 }
 
@@ -296,8 +302,12 @@ static PyMethodDef methods[] = {
 };
 
 static PyType_Slot slots[] = {
-    {Py_tp_dealloc, cursor_free},  {Py_tp_iter, PyObject_SelfIter}, {Py_tp_iternext, cursor_next},
-    {Py_tp_methods, methods}, {0},
+    {Py_tp_dealloc, cursor_free},
+    {Py_tp_iter, PyObject_SelfIter},
+    {Py_tp_iternext, cursor_next},
+    {Py_tp_methods, methods},
+    {0},
 };
 
-PyType_Spec cursor_spec = {"retread._native.Cursor", sizeof(struct cursor_object), 0, Py_TPFLAGS_DEFAULT, slots};
+PyType_Spec cursor_spec = {"retread._native.Cursor", sizeof(struct cursor_object), 0, Py_TPFLAGS_DEFAULT,
+                           slots};

@@ -23,7 +23,8 @@ PyObject *make_message(const char *cause, const char *remedy)
 
 PyObject *make_build_id(const retread_place *place)
 {
-    PyObject *bytes = PyBytes_FromStringAndSize((const char *)place->build_id, (Py_ssize_t)place->build_id_size);
+    PyObject *bytes =
+        PyBytes_FromStringAndSize((const char *)place->build_id, (Py_ssize_t)place->build_id_size);
     PyObject *digits = bytes ? PyObject_CallMethod(bytes, "hex", NULL) : NULL;
     Py_XDECREF(bytes);
     return digits;
@@ -40,7 +41,8 @@ PyObject *call_errors(const char *function, PyObject *argument)
 
 PyObject *raise_error(retread_error *error)
 {
-    Py_XDECREF(call_errors("fail", Py_BuildValue("iN", error->kind, make_message(error->cause, error->remedy))));
+    Py_XDECREF(
+        call_errors("fail", Py_BuildValue("iN", error->kind, make_message(error->cause, error->remedy))));
     retread_error_free(error);
     return NULL;
 }
@@ -63,7 +65,10 @@ static PyObject *add_type(PyObject *module, const char *name, PyType_Spec *spec)
     return type;
 }
 
-#define CONSTANT(name) {#name, RETREAD_##name}
+#define CONSTANT(name)                                                                                       \
+    {                                                                                                        \
+#name, RETREAD_##name                                                                                \
+    }
 
 static bool add_constants(PyObject *module)
 {
@@ -71,10 +76,21 @@ static bool add_constants(PyObject *module)
         const char *name;
         long value;
     } constants[] = {
-        CONSTANT(OPEN_FORCE), CONSTANT(OPEN_NO_DEMANGLE), CONSTANT(OPEN_TIMELESS), CONSTANT(OPEN_TRACE_TIME),
-        CONSTANT(OPEN_IN_PLACE), CONSTANT(QUERY_INTEL_SYNTAX), CONSTANT(QUERY_SCRIPT), CONSTANT(SAMPLE), CONSTANT(GAP),
-        CONSTANT(RESOLVE_SOURCE), CONSTANT(RESOLVE_SOURCE_TEXT), CONSTANT(EVENT_FROM_TRACE),
-        CONSTANT(EVENT_TARGET_IS_CODE), CONSTANT(EVENT_SWAPPED), CONSTANT(FIELD_SIGNED),
+        CONSTANT(OPEN_FORCE),
+        CONSTANT(OPEN_NO_DEMANGLE),
+        CONSTANT(OPEN_TIMELESS),
+        CONSTANT(OPEN_TRACE_TIME),
+        CONSTANT(OPEN_IN_PLACE),
+        CONSTANT(QUERY_INTEL_SYNTAX),
+        CONSTANT(QUERY_SCRIPT),
+        CONSTANT(SAMPLE),
+        CONSTANT(GAP),
+        CONSTANT(RESOLVE_SOURCE),
+        CONSTANT(RESOLVE_SOURCE_TEXT),
+        CONSTANT(EVENT_FROM_TRACE),
+        CONSTANT(EVENT_TARGET_IS_CODE),
+        CONSTANT(EVENT_SWAPPED),
+        CONSTANT(FIELD_SIGNED),
     };
     for (size_t i = 0; i < sizeof(constants) / sizeof(*constants); i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)
@@ -87,8 +103,8 @@ PyMODINIT_FUNC PyInit__native(void); /* NOLINT(bugprone-reserved-identifier): Py
 PyMODINIT_FUNC PyInit__native(void)
 {
     static PyMethodDef functions[] = {{"check_itrace", check_itrace, METH_VARARGS}, {0}};
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "retread._native", "The binding of libretread.", -1,
-                                     functions};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "retread._native", "The binding of libretread.",
+                                     -1, functions};
     PyObject *module = PyModule_Create(&definition);
     if (module && !(add_constants(module) && add_type(module, "Session", &session_spec) &&
                     (cursor_type = (PyTypeObject *)add_type(module, "Cursor", &cursor_spec))))

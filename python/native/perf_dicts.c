@@ -1,6 +1,7 @@
 /*
- * The dictionary that perf gives a script for each sample. Making and freeing one costs more than most handlers
- * do. So if the script has neither kept nor changed the last, that is given again with the values that differ.
+ * The dictionary that perf gives a script for each sample. Making and freeing one costs more than most
+ * handlers do. So if the script has neither kept nor changed the last, that is given again with the values
+ * that differ.
  */
 #include "perf_dicts.h"
 
@@ -75,7 +76,8 @@ static void describe_event(retread_cursor *cursor, size_t index, struct event_di
     retread_event *event = &dicts->event;
     event->size = sizeof(*event);
     retread_event_at(cursor, index, event);
-    memcpy(dicts->attr_bytes, event->attr, event->attr_size < PERF_ATTR_SIZE ? event->attr_size : PERF_ATTR_SIZE);
+    memcpy(dicts->attr_bytes, event->attr,
+           event->attr_size < PERF_ATTR_SIZE ? event->attr_size : PERF_ATTR_SIZE);
     if (event->flags & RETREAD_EVENT_FROM_TRACE)
         dicts->attr.size = PERF_ATTR_SIZE;
 }
@@ -148,7 +150,7 @@ static bool is_stale(const struct kept_dict *kept, enum key key, uint64_t source
 }
 
 /* VALUE is worked out only if SOURCE, a number or a pointer, is not what it was. */
-#define UPDATE(kept, key, source, value) \
+#define UPDATE(kept, key, source, value)                                                                     \
     (is_stale(kept, key, (uintptr_t)(source)) ? put(kept, key, (uintptr_t)(source), value) : (void)0)
 
 static void put_number(struct kept_dict *kept, enum key key, uint64_t number)
@@ -158,7 +160,8 @@ static void put_number(struct kept_dict *kept, enum key key, uint64_t number)
 }
 
 /* NAME must last as long as the session. */
-static void put_name(const struct cursor_object *cursor, struct kept_dict *kept, enum key key, const char *name)
+static void put_name(const struct cursor_object *cursor, struct kept_dict *kept, enum key key,
+                     const char *name)
 {
     if (!is_stale(kept, key, (uintptr_t)name))
         return;
@@ -170,7 +173,8 @@ static void put_name(const struct cursor_object *cursor, struct kept_dict *kept,
 static void put_short_list(struct kept_dict *kept, enum key key, PyObject *only)
 {
     PyObject *list = kept->values[key];
-    if (list && Py_REFCNT(list) == 2 && Py_SIZE(list) == (only != NULL) && (!only || PyList_GetItem(list, 0) == only))
+    if (list && Py_REFCNT(list) == 2 && Py_SIZE(list) == (only != NULL) &&
+        (!only || PyList_GetItem(list, 0) == only))
         return;
     append(list = PyList_New(0), shared(only));
     put(kept, key, 0, list);
@@ -189,7 +193,8 @@ static PyObject *flag_words(const struct cursor_object *cursor, uint64_t which)
 }
 
 /* FIRST is KEY_dso or KEY_addr_dso, each of which five more follow. */
-static void put_place(const struct cursor_object *cursor, struct kept_dict *kept, enum key first, const retread_place *place)
+static void put_place(const struct cursor_object *cursor, struct kept_dict *kept, enum key first,
+                      const retread_place *place)
 {
     if (!place->file)
         return;
@@ -206,7 +211,8 @@ static void put_place(const struct cursor_object *cursor, struct kept_dict *kept
 /* perf gives the largest number for what a recorded sample lacks. */
 static uint64_t if_recorded(const struct event_dicts *event, uint64_t fields, uint64_t value)
 {
-    bool is_there = value || (event->event.flags & RETREAD_EVENT_FROM_TRACE) || (event->attr.sample_type & fields);
+    bool is_there =
+        value || (event->event.flags & RETREAD_EVENT_FROM_TRACE) || (event->attr.sample_type & fields);
     return is_there ? value : UINT64_MAX;
 }
 
@@ -222,12 +228,14 @@ static uint64_t next_word(const uint8_t **next, const uint8_t *end, bool is_ther
 }
 
 /* It has a third member only with PERF_FORMAT_LOST. */
-static PyObject *make_counter(uint64_t format, unsigned long long id, unsigned long long value, unsigned long long lost)
+static PyObject *make_counter(uint64_t format, unsigned long long id, unsigned long long value,
+                              unsigned long long lost)
 {
     return Py_BuildValue(format & PERF_FORMAT_LOST ? "KKK" : "KK", id, value, lost);
 }
 
-static void put_counters(const struct cursor_object *cursor, struct event_dicts *event, struct kept_dict *inner)
+static void put_counters(const struct cursor_object *cursor, struct event_dicts *event,
+                         struct kept_dict *inner)
 {
     const uint64_t format = event->attr.read_format;
     const uint8_t *next = cursor->details.counters, *end = next ? next + cursor->details.counters_size : NULL;
@@ -312,8 +320,8 @@ static void put_stacks(struct cursor_object *cursor, struct kept_dict *outer, Py
     put(outer, KEY_brstacksym, 0, names);
 }
 
-static void fill_outer(struct cursor_object *cursor, const struct event_dicts *event, struct sample_dicts *dicts,
-                       const retread_place *place, PyObject *callchain)
+static void fill_outer(struct cursor_object *cursor, const struct event_dicts *event,
+                       struct sample_dicts *dicts, const retread_place *place, PyObject *callchain)
 {
     const retread_details *details = &cursor->details;
     struct kept_dict *outer = &dicts->outer;
@@ -346,11 +354,13 @@ PyObject *perf_sample_dict(struct cursor_object *cursor, PyObject *callchain)
     retread_place place, target;
     place.size = target.size = sizeof(place);
     target.file = target.function = NULL;
-    retread_resolve_frame(cursor->cursor, item, &(retread_frame){item->address, (uint32_t)cursor->details.cpumode}, 0, 0, &place);
+    retread_resolve_frame(cursor->cursor, item,
+                          &(retread_frame){item->address, (uint32_t)cursor->details.cpumode}, 0, 0, &place);
     if (event->event.flags & RETREAD_EVENT_TARGET_IS_CODE)
         retread_resolve(cursor->cursor, item, item->target, 0, &target);
 
-    size_t shape = ((shape_of(&place) * PLACE_SHAPES + shape_of(&target)) * 2 + !item->flags) * 2 + has_ipc(&cursor->details);
+    size_t shape = ((shape_of(&place) * PLACE_SHAPES + shape_of(&target)) * 2 + !item->flags) * 2 +
+                   has_ipc(&cursor->details);
     if (!event->shapes[shape] && !(event->shapes[shape] = calloc(1, sizeof(struct sample_dicts))))
         return PyErr_NoMemory();
     struct sample_dicts *dicts = event->shapes[shape];

@@ -16,7 +16,9 @@
 /* clang-format on */
 #define KEY_ENUMERATOR(name) KEY_##name,
 
-enum key { KEYS(KEY_ENUMERATOR) KEY_COUNT };
+enum key {
+    KEYS(KEY_ENUMERATOR) KEY_COUNT
+};
 
 enum {
     MEMO_BITS = 16,
@@ -55,10 +57,12 @@ PyObject *perf_frame_list(const struct cursor_object *cursor, const retread_fram
 void perf_branch_lists(const struct cursor_object *cursor, PyObject **numbers, PyObject **names);
 
 /* The memo for these words, whose value is NULL if it is still to be made. */
-static inline struct memo *find_memo(const struct cursor_object *cursor, uint64_t kind, uint64_t a, uint64_t b, uint64_t c)
+static inline struct memo *find_memo(const struct cursor_object *cursor, uint64_t kind, uint64_t a,
+                                     uint64_t b, uint64_t c)
 {
     const uint64_t words[] = {kind, a, b, c}, odd = UINT64_C(0x9e3779b97f4a7c15);
-    struct memo *memo = &cursor->dicts->memos[(((kind * odd + a) * odd + b) * odd + c) * odd >> (64 - MEMO_BITS)];
+    struct memo *memo =
+        &cursor->dicts->memos[(((kind * odd + a) * odd + b) * odd + c) * odd >> (64 - MEMO_BITS)];
     if (memcmp(memo->words, words, sizeof(words)) != 0) {
         memcpy(memo->words, words, sizeof(words));
         Py_CLEAR(memo->value);
@@ -66,7 +70,8 @@ static inline struct memo *find_memo(const struct cursor_object *cursor, uint64_
     return memo;
 }
 
-/* These take NULL for an object that could not be made, and leave its exception to whoever calls checked(). */
+/* These take NULL for an object that could not be made, and leave its exception to whoever calls checked().
+ */
 
 static inline PyObject *shared(PyObject *object)
 {

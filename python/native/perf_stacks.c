@@ -1,4 +1,5 @@
-/* The call chains and branch stacks that perf gives its scripts. Each entry is a copy of one that is remembered. */
+/* The call chains and branch stacks that perf gives its scripts. Each entry is a copy of one that is
+ * remembered. */
 #include "perf_dicts.h"
 
 enum {
@@ -35,7 +36,8 @@ static void put_text(PyObject *dict, const char *key, PyObject *value)
     Py_XDECREF(value);
 }
 
-static PyObject *make_function(const struct cursor_object *cursor, uint64_t address, const retread_place *place)
+static PyObject *make_function(const struct cursor_object *cursor, uint64_t address,
+                               const retread_place *place)
 {
     PyObject *dict = Py_BuildValue("{sK}", "ip", address);
     if (place->function) {
@@ -46,7 +48,8 @@ static PyObject *make_function(const struct cursor_object *cursor, uint64_t addr
     }
     if (place->function && place->source) {
         PyObject *name = make_name(basename(place->source));
-        put_text(dict, "sym_srcline", name ? PyUnicode_FromFormat("%U:%llu", name, (unsigned long long)place->line) : NULL);
+        put_text(dict, "sym_srcline",
+                 name ? PyUnicode_FromFormat("%U:%llu", name, (unsigned long long)place->line) : NULL);
         Py_XDECREF(name);
     }
     if (place->file)
@@ -104,12 +107,15 @@ static PyObject *make_branch(const struct cursor_object *cursor, const retread_b
     long flags = (long)(branch->flags & ((1 << BRANCH_CYCLES_SHIFT) - 1));
     return Py_BuildValue(
         "{sKsKsNsNsNsNsisNsN}{sNsNssssss}", "from", branch->from, "to", branch->to, "mispred",
-        PyBool_FromLong(flags & BRANCH_MISPREDICTED), "predicted", PyBool_FromLong(flags & BRANCH_PREDICTED), "in_tx",
-        PyBool_FromLong(flags & BRANCH_IN_TX), "abort", PyBool_FromLong(flags & BRANCH_ABORT), "cycles", 0,
-        "from_dsoname", make_name(from.file ? from.file : "[unknown]"), "to_dsoname",
-        make_name(to.file ? to.file : "[unknown]"), "from", name_of_end(&from), "to", name_of_end(&to), "pred",
-        flags & BRANCH_MISPREDICTED ? "M" : flags & BRANCH_PREDICTED ? "P" : "-", "in_tx",
-        flags & BRANCH_IN_TX ? "X" : "-", "abort", flags & BRANCH_ABORT ? "A" : "-");
+        PyBool_FromLong(flags & BRANCH_MISPREDICTED), "predicted", PyBool_FromLong(flags & BRANCH_PREDICTED),
+        "in_tx", PyBool_FromLong(flags & BRANCH_IN_TX), "abort", PyBool_FromLong(flags & BRANCH_ABORT),
+        "cycles", 0, "from_dsoname", make_name(from.file ? from.file : "[unknown]"), "to_dsoname",
+        make_name(to.file ? to.file : "[unknown]"), "from", name_of_end(&from), "to", name_of_end(&to),
+        "pred",
+        flags & BRANCH_MISPREDICTED ? "M"
+        : flags & BRANCH_PREDICTED  ? "P"
+                                    : "-",
+        "in_tx", flags & BRANCH_IN_TX ? "X" : "-", "abort", flags & BRANCH_ABORT ? "A" : "-");
 }
 
 void perf_branch_lists(const struct cursor_object *cursor, PyObject **numbers, PyObject **names)
@@ -119,7 +125,8 @@ void perf_branch_lists(const struct cursor_object *cursor, PyObject **numbers, P
     *names = PyList_New(0);
     for (size_t i = 0; i < details->branch_count; i++) {
         const retread_branch *branch = &details->branches[i];
-        uint64_t kind = MEMO_BRANCH | details->cpumode << 8 | branch->flags % (1 << BRANCH_CYCLES_SHIFT) << 16;
+        uint64_t kind =
+            MEMO_BRANCH | details->cpumode << 8 | branch->flags % (1 << BRANCH_CYCLES_SHIFT) << 16;
         struct memo *memo = find_memo(cursor, kind, details->thread, branch->from, branch->to);
         if (!memo->value && !(memo->value = make_branch(cursor, branch)))
             break;

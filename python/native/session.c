@@ -18,8 +18,8 @@ void session_release(struct shared_session *shared)
 PyObject *session_take_warnings(struct shared_session *shared)
 {
     PyObject *list = PyList_New(0);
-    for (const char *cause, *remedy; list && (cause = retread_warning(shared->session, shared->warned, &remedy));
-         shared->warned++) {
+    for (const char *cause, *remedy;
+         list && (cause = retread_warning(shared->session, shared->warned, &remedy)); shared->warned++) {
         PyObject *message = make_message(cause, remedy);
         if (!message || PyList_Append(list, message) < 0)
             Py_CLEAR(list);
@@ -40,9 +40,9 @@ static PyObject *session_new(PyTypeObject *type, PyObject *arguments, PyObject *
     static char *names[] = {"path", "flags", "symfs", "vmlinux", "kallsyms", "buildid_dir", NULL};
     const char *path;
     retread_options options = {sizeof(options)};
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "y|$KO&O&O&O&", names, &path, &options.flags, take_bytes,
-                                     &options.symfs, take_bytes, &options.vmlinux, take_bytes, &options.kallsyms,
-                                     take_bytes, &options.buildid_dir))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "y|$KO&O&O&O&", names, &path, &options.flags,
+                                     take_bytes, &options.symfs, take_bytes, &options.vmlinux, take_bytes,
+                                     &options.kallsyms, take_bytes, &options.buildid_dir))
         return NULL;
     struct shared_session *shared = calloc(1, sizeof(*shared));
     if (!shared)
@@ -85,17 +85,21 @@ static struct shared_session *open_session(PyObject *self)
 
 static bool take_query(PyObject *keywords, retread_query *query)
 {
-    static char *names[] = {"kinds", "flags", "threads", "time", "cpus", "pids", "tids", "comms", "slice",
-                            "max_stack", "itrace", "dsos", "symbols", "graph_function", "switch_on", "switch_off",
-                            "addr_range", "records", NULL};
+    static char *names[] = {"kinds",   "flags",          "threads",   "time",       "cpus",       "pids",
+                            "tids",    "comms",          "slice",     "max_stack",  "itrace",     "dsos",
+                            "symbols", "graph_function", "switch_on", "switch_off", "addr_range", "records",
+                            NULL};
     *query = (retread_query){sizeof(*query)};
     PyObject *nothing = PyTuple_New(0);
-    bool taken = nothing && PyArg_ParseTupleAndKeywords(
-        nothing, keywords, "|KKKO&O&O&O&O&(KK)KO&O&O&O&O&O&KK", names, &query->kinds, &query->flags, &query->threads,
-        take_bytes, &query->time, take_bytes, &query->cpus, take_bytes, &query->pids, take_bytes, &query->tids,
-        take_bytes, &query->comms, &query->slice.opaque[0], &query->slice.opaque[1], &query->max_stack, take_bytes,
-        &query->itrace, take_bytes, &query->dsos, take_bytes, &query->symbols, take_bytes, &query->graph_function,
-        take_bytes, &query->switch_on, take_bytes, &query->switch_off, &query->addr_range, &query->records);
+    bool taken =
+        nothing &&
+        PyArg_ParseTupleAndKeywords(
+            nothing, keywords, "|KKKO&O&O&O&O&(KK)KO&O&O&O&O&O&KK", names, &query->kinds, &query->flags,
+            &query->threads, take_bytes, &query->time, take_bytes, &query->cpus, take_bytes, &query->pids,
+            take_bytes, &query->tids, take_bytes, &query->comms, &query->slice.opaque[0],
+            &query->slice.opaque[1], &query->max_stack, take_bytes, &query->itrace, take_bytes, &query->dsos,
+            take_bytes, &query->symbols, take_bytes, &query->graph_function, take_bytes, &query->switch_on,
+            take_bytes, &query->switch_off, &query->addr_range, &query->records);
     Py_XDECREF(nothing);
     return taken;
 }
@@ -154,6 +158,8 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-static PyType_Slot slots[] = {{Py_tp_new, session_new}, {Py_tp_dealloc, session_free}, {Py_tp_methods, methods}, {0}};
+static PyType_Slot slots[] = {
+    {Py_tp_new, session_new}, {Py_tp_dealloc, session_free}, {Py_tp_methods, methods}, {0}};
 
-PyType_Spec session_spec = {"retread._native.Session", sizeof(struct session_object), 0, Py_TPFLAGS_DEFAULT, slots};
+PyType_Spec session_spec = {"retread._native.Session", sizeof(struct session_object), 0, Py_TPFLAGS_DEFAULT,
+                            slots};

@@ -1,4 +1,5 @@
-/* A table as the capsule of __arrow_c_stream__. Its reader calls it on any thread, with or without the GIL. */
+/* A table as the capsule of __arrow_c_stream__. Its reader calls it on any thread, with or without the GIL.
+ */
 #include "binding.h"
 #include "library/table/arrow.h"
 
@@ -72,7 +73,8 @@ PyObject *stream_create(struct shared_session *shared, const char *table, const 
     struct ArrowArrayStream *stream = calloc(1, sizeof(*stream));
     struct held_stream *held = calloc(1, sizeof(*held));
     PyObject *capsule = stream && held ? PyCapsule_New(stream, capsule_name, free_capsule) : PyErr_NoMemory();
-    retread_error *error = capsule ? retread_table_open(shared->session, table, columns, query, &held->inner) : NULL;
+    retread_error *error =
+        capsule ? retread_table_open(shared->session, table, columns, query, &held->inner) : NULL;
     if (!capsule || error) {
         free(held);
         if (!capsule)

@@ -17,6 +17,20 @@ from retread._samples import Branch, Frame, Sample
 
 __version__ = VERSION
 __all__ = [
-    "Branch", "DamagedError", "Error", "FileError", "Filters", "Frame", "Options", "Recording", "RecordingWarning",
-    "Sample", "Slice", "Table", "TableName", "UnsupportedError", "UsageError", "open",
+    "Branch",
+    "DamagedError",
+    "Error",
+    "FileError",
+    "Filters",
+    "Frame",
+    "Options",
+    "Recording",
+    "RecordingWarning",
+    "Sample",
+    "Slice",
+    "Table",
+    "TableName",
+    "UnsupportedError",
+    "UsageError",
+    "open",
 ]

@@ -40,7 +40,9 @@ def listed(name: str, values: Iterable[str]) -> bytes:
 
 
 def numbers(name: str, value: Any) -> bytes:
-    return listed(name, (str(operator.index(each)) for each in (value if isinstance(value, Iterable) else [value])))
+    return listed(
+        name, (str(operator.index(each)) for each in (value if isinstance(value, Iterable) else [value]))
+    )
 
 
 def seconds(time: int | None) -> str:
@@ -51,7 +53,9 @@ def make_query(filters: Mapping[str, Any]) -> dict[str, Any]:
     query: dict[str, Any] = {"flags": 0}
     for name, value in filters.items():
         if name not in Filters.__annotations__:
-            raise TypeError(f"unexpected argument '{name}'; the filters are {', '.join(Filters.__annotations__)}")
+            raise TypeError(
+                f"unexpected argument '{name}'; the filters are {', '.join(Filters.__annotations__)}"
+            )
         if value is None:
             continue
         if name in ("pid", "tid", "cpu"):

@@ -86,7 +86,9 @@ def origin_of(path: Path, options: Mapping[str, Any]) -> Origin:
     paths = {name: os.fsencode(options[name]) for name in PATHS if options.get(name)}
     # A relative vmlinux lies under symfs.
     relative = "vmlinux" if "symfs" in paths else None
-    absolute = tuple((name, each if name == relative else os.path.abspath(each)) for name, each in paths.items())
+    absolute = tuple(
+        (name, each if name == relative else os.path.abspath(each)) for name, each in paths.items()
+    )
     file = os.fsencode(path)
     return Origin(file if file == b"-" else os.path.abspath(file), flags, absolute, stamp_of(file))
 
@@ -142,7 +144,9 @@ class Recording:
         """The samples in order of time. Without SOURCE, no debug data is loaded for their source lines."""
         return samples_of(self._session, source, make_query(filters))
 
-    def table(self, name: TableName, columns: Iterable[str] | None = None, **filters: Unpack[Filters]) -> Table:
+    def table(
+        self, name: TableName, columns: Iterable[str] | None = None, **filters: Unpack[Filters]
+    ) -> Table:
         """A table with its usual columns, or with those that are named. Only they are worked out."""
         return Table(self._session, name, columns, make_query(filters))
 
@@ -151,7 +155,9 @@ class Recording:
         if operator.index(count) < 1:
             raise UsageError(f"a recording has at least one slice, not {count}")
         if not self._origin.stamp:
-            raise UsageError(f"{printable(self.path)} is a pipe, which a slice cannot open again; save it to a file")
+            raise UsageError(
+                f"{printable(self.path)} is a pipe, which a slice cannot open again; save it to a file"
+            )
         return self._origin.slices(self._session, count)
 
     def close(self) -> None:
@@ -190,7 +196,9 @@ class Slice:
         """As Recording.samples()."""
         return samples_of(self._origin.open_again(), source, make_query(filters) | {"slice": self._part})
 
-    def table(self, name: TableName, columns: Iterable[str] | None = None, **filters: Unpack[Filters]) -> Table:
+    def table(
+        self, name: TableName, columns: Iterable[str] | None = None, **filters: Unpack[Filters]
+    ) -> Table:
         """As Recording.table()."""
         return Table(self._origin.open_again(), name, columns, make_query(filters) | {"slice": self._part})
 

@@ -107,11 +107,32 @@ def read_samples(cursor: _native.Cursor, source: bool) -> Iterator[Sample]:
         own = maker.functions(thread, (ip, details.cpumode, 0))[0]
         frames = [function for frame in cursor.frames() for function in maker.functions(thread, frame)]
         branches = [
-            Branch(maker.anywhere(thread, start), maker.anywhere(thread, end), bool(flags & 1), flags >> 4 & 0xFFFF)
+            Branch(
+                maker.anywhere(thread, start),
+                maker.anywhere(thread, end),
+                bool(flags & 1),
+                flags >> 4 & 0xFFFF,
+            )
             for start, end, flags in cursor.branches()
         ]
         yield Sample(
-            event.name, cursor.comm(), pid, tid, cpu, time, period, ip, own.sym, own.symoff, own.dso, own.file,
-            own.line, addr, details.weight, details.data_source if event.sample_type & DATA_SOURCE else 0,
-            tuple(frames or [own]), tuple(branches), dict(cursor.fields()) if event.fields else {},
+            event.name,
+            cursor.comm(),
+            pid,
+            tid,
+            cpu,
+            time,
+            period,
+            ip,
+            own.sym,
+            own.symoff,
+            own.dso,
+            own.file,
+            own.line,
+            addr,
+            details.weight,
+            details.data_source if event.sample_type & DATA_SOURCE else 0,
+            tuple(frames or [own]),
+            tuple(branches),
+            dict(cursor.fields()) if event.fields else {},
         )

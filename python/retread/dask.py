@@ -120,5 +120,9 @@ def read(
     chosen = [*schema.names, PATH] if chosen is None else chosen
     meta = dask.dataframe.utils.clear_known_categories(to_frame(schema.empty_table(), "")[chosen])
     return dask.dataframe.from_map(
-        SliceReader(table, filters, chosen), parts, meta=meta, label=f"retread-{table}", enforce_metadata=False
+        SliceReader(table, filters, chosen),
+        parts,
+        meta=meta,
+        label=f"retread-{table}",
+        enforce_metadata=False,
     )

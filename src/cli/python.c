@@ -13,20 +13,21 @@ typedef VEC(char *) word_list;
 
 static bool is_python(const char *language, size_t length)
 {
-    return (length == 2 && !strncasecmp(language, "py", 2)) || (length == 6 && !strncasecmp(language, "python", 6));
+    return (length == 2 && !strncasecmp(language, "py", 2)) ||
+           (length == 6 && !strncasecmp(language, "python", 6));
 }
 
 static const char *option_for_text(const struct script_request *request)
 {
     const struct script_settings *settings = &request->settings;
-    return settings->dump                                    ? "-D"
-           : settings->dlfilter                              ? "--dlfilter"
-           : settings->header || request->header_only        ? "--header"
+    return settings->dump                                     ? "-D"
+           : settings->dlfilter                               ? "--dlfilter"
+           : settings->header || request->header_only         ? "--header"
            : settings->shown_records || settings->show_rounds ? "--show-*-events"
-           : settings->per_event_files                       ? "--per-event-dump"
-           : request->ranges                                 ? "--ranges"
-           : request->format                                 ? "--format"
-                                                             : NULL;
+           : settings->per_event_files                        ? "--per-event-dump"
+           : request->ranges                                  ? "--ranges"
+           : request->format                                  ? "--format"
+                                                              : NULL;
 }
 
 struct error *choose_python(struct script_request *request)
@@ -40,7 +41,9 @@ struct error *choose_python(struct script_request *request)
         if (colon && is_python(name, (size_t)(colon - name)))
             request->script_name = colon + 1;
         else if (!dot || !is_python(dot + 1, strlen(dot + 1)))
-            return error_advise(error_new(ERROR_UNSUPPORTED, "cannot run the script '%s': retread runs Python, and no Perl", name),
+            return error_advise(error_new(ERROR_UNSUPPORTED,
+                                          "cannot run the script '%s': retread runs Python, and no Perl",
+                                          name),
                                 "use perf for it; a Python script ends in .py, or is given as python:FILE");
     }
     if (option)
@@ -66,7 +69,8 @@ static char *find_launcher(void)
     return found;
 }
 
-/* Scripts look for perf's modules there. Ours come first, but an installed perf has some more, and scripts. */
+/* Scripts look for perf's modules there. Ours come first, but an installed perf has some more, and scripts.
+ */
 static void set_exec_path(const char *launcher)
 {
     static const char *const of_perf[] = {"/usr/lib/perf-core", "/usr/libexec/perf-core"};
@@ -81,11 +85,13 @@ static void set_exec_path(const char *launcher)
 static struct error *add_script(word_list *words, const struct script_request *request)
 {
     const char *name = request->script_name;
-    char *path = access(name, F_OK) == 0 ? xstrdup(name) : xasprintf("%s/scripts/python/%s", getenv("PERF_EXEC_PATH"), name);
+    char *path = access(name, F_OK) == 0 ? xstrdup(name)
+                                         : xasprintf("%s/scripts/python/%s", getenv("PERF_EXEC_PATH"), name);
     vec_push(words, path);
     if (access(path, R_OK) != 0)
-        return error_advise(error_errno(errno, "cannot read the script %s", name),
-                            "give its path, or set PERF_EXEC_PATH to the directory that has perf's scripts/python");
+        return error_advise(
+            error_errno(errno, "cannot read the script %s", name),
+            "give its path, or set PERF_EXEC_PATH to the directory that has perf's scripts/python");
     vec_for_each (argument, &request->script_arguments)
         vec_push(words, xstrdup(*argument));
     return NULL;
@@ -149,8 +155,9 @@ static struct error *become_python(word_list *words, struct script_request *requ
     const char *chosen = getenv("RETREAD_PYTHON"), *python = chosen && *chosen ? chosen : "python3";
     char *launcher = find_launcher();
     if (!launcher)
-        return error_advise(error_new(ERROR_SYSTEM, "this retread was built or installed without its Python package"),
-                            "install Python's headers (Debian: python3-dev), and build it again");
+        return error_advise(
+            error_new(ERROR_SYSTEM, "this retread was built or installed without its Python package"),
+            "install Python's headers (Debian: python3-dev), and build it again");
     set_exec_path(launcher);
     vec_push(words, xstrdup(python));
     vec_push(words, launcher);
@@ -172,7 +179,8 @@ int run_python(struct script_request *request)
     recording->path = recording->path ? recording->path : default_input_path();
     /* Once it is Python, the link can no longer hand over to perf what only that can read. */
     bool may_hand_over = is_perf_link(program_invocation_name);
-    if (may_hand_over && !path_is_stream(recording->path) && !perf_link_names_stream() && script_request_run(request) != 0)
+    if (may_hand_over && !path_is_stream(recording->path) && !perf_link_names_stream() &&
+        script_request_run(request) != 0)
         return 1;
     word_list words = {0};
     bool had_exec_path = getenv("PERF_EXEC_PATH");

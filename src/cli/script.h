@@ -16,8 +16,8 @@ struct script_request {
     bool ranges;
     const char *script_name;
     VEC(char *) script_arguments;
-    bool runs_python;          /* for a script that is not built in, or for a starter */
-    const char *starter;       /* the language of -g */
+    bool runs_python;           /* for a script that is not built in, or for a starter */
+    const char *starter;        /* the language of -g */
     struct text itrace_letters; /* all that were given */
     struct range_options range_options;
 };

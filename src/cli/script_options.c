@@ -284,8 +284,8 @@ static struct error *choose_ranges(struct script_request *request)
     ranges->listing = LISTING_OBJDUMP;
     struct error *error = NULL;
     if (request->script_name)
-        error = range_options_from_script(request->script_arguments.count,
-                                          request->script_arguments.items, ranges);
+        error = range_options_from_script(request->script_arguments.count, request->script_arguments.items,
+                                          ranges);
     ranges->syntax = request->settings.syntax;
     if (ranges->vmlinux)
         request->input.images.vmlinux = ranges->vmlinux;
@@ -300,10 +300,9 @@ static struct error *complete(struct script_request *request)
     settings->mangled_names = request->input.images.no_demangle;
     request->input.recording.unordered |= settings->show_rounds;
     if (request->script_arguments.count && !request->script_name)
-        return error_new(
-            ERROR_UNSUPPORTED,
-            "unexpected argument '%s': name the recording with -i, and a script with -s",
-            request->script_arguments.items[0]);
+        return error_new(ERROR_UNSUPPORTED,
+                         "unexpected argument '%s': name the recording with -i, and a script with -s",
+                         request->script_arguments.items[0]);
     bool ranges = request->ranges || request->script_name;
     if (request->format && (ranges || request->header_only))
         return error_new(ERROR_USAGE, "--format cannot be used with --ranges, --script or --header-only");

@@ -111,9 +111,9 @@ struct error *plan_init(struct plan *plan, const struct script_settings *setting
         return error;
     vec_for_each (layout, &plan->layouts)
         plan->fields |= layout->fields;
-    error = choose_gates(pipeline->session, pipeline->cursor,
-                         &(struct switches){settings->switch_on, settings->switch_off, settings->show_switches},
-                         &plan->gates);
+    error = choose_gates(
+        pipeline->session, pipeline->cursor,
+        &(struct switches){settings->switch_on, settings->switch_off, settings->show_switches}, &plan->gates);
     plan->resolver.stitch_depth = settings->stitch_lbr ? find_stitch_depth(recording, warnings) : 0;
     plan->ordered = carries_state(plan);
     return error;

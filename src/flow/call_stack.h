@@ -42,8 +42,8 @@ struct call_stack {
     size_t ring_size;
     uint64_t branch_count; /* put in the ring so far */
 
-    uint32_t restarts;     /* how often it has forgotten all */
-    void *note;            /* for the one consumer of the stack */
+    uint32_t restarts; /* how often it has forgotten all */
+    void *note;        /* for the one consumer of the stack */
 
     /* Only in true stacks. */
     uint64_t expected; /* where the flow should go on, or 0 */

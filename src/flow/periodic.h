@@ -8,7 +8,8 @@
 #include "flow/splice.h"
 
 enum {
-    /* With more samples than this gives, those of a chunk take too much memory, and showing them is the limit. */
+    /* With more samples than this gives, those of a chunk take too much memory, and showing them is the
+     * limit. */
     SHORTEST_PERIOD_IN_CHUNKS = 128,
 };
 

@@ -24,7 +24,8 @@ void decoding_plan_periods(struct decoding *decoding, enum period_scope scope, u
     decoding->periodic.scope = scope;
     /* A seek to a cut would not know the count there. */
     uint64_t period = decoding->periodic.period;
-    decoding->chunk_size = period && (decoding->checkpoints || period < SHORTEST_PERIOD_IN_CHUNKS) ? 0 : chunk_size;
+    decoding->chunk_size =
+        period && (decoding->checkpoints || period < SHORTEST_PERIOD_IN_CHUNKS) ? 0 : chunk_size;
 }
 
 bool record_changes_tasks(const struct record *record)

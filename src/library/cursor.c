@@ -41,7 +41,8 @@ static struct error *check_query(const retread_session *owner, const retread_que
     return NULL;
 }
 
-/* Every such query decodes the trace alike, whatever it wants of it, so that positions mean the same in all. */
+/* Every such query decodes the trace alike, whatever it wants of it, so that positions mean the same in all.
+ */
 static void make_seekable(const retread_session *owner, const retread_query *asked, struct query *query)
 {
     query->itrace = (struct itrace){.given = !owner->core->trace_error || asked->kinds != RETREAD_SAMPLE,
@@ -102,7 +103,13 @@ static struct error *open_cursor(retread_cursor *cursor, retread_session *owner,
     if (error || (error = check_query(owner, &asked)))
         return error;
     const struct filter_options filters = {
-        asked.time, asked.cpus, asked.pids, asked.tids, asked.comms, asked.symbols, asked.dsos,
+        asked.time,
+        asked.cpus,
+        asked.pids,
+        asked.tids,
+        asked.comms,
+        asked.symbols,
+        asked.dsos,
         .graph_functions = asked.graph_function,
         .address_range = asked.addr_range,
         .relative_time = asked.flags & RETREAD_QUERY_RELATIVE_TIME,

@@ -6,8 +6,8 @@
 _Static_assert(sizeof(retread_branch) == sizeof(struct branch_entry), "the public form is the core's");
 
 /* What perf takes a recorded sample's source to be if it tells of none. */
-#define NO_DATA_SOURCE \
-    (PERF_MEM_S(OP, NA) | PERF_MEM_S(LVL, NA) | PERF_MEM_S(SNOOP, NA) | PERF_MEM_S(LOCK, NA) | \
+#define NO_DATA_SOURCE                                                                                       \
+    (PERF_MEM_S(OP, NA) | PERF_MEM_S(LVL, NA) | PERF_MEM_S(SNOOP, NA) | PERF_MEM_S(LOCK, NA) |               \
      PERF_MEM_S(TLB, NA) | PERF_MEM_S(LVLNUM, NA))
 
 static bool is_recorded(const retread_cursor *cursor, const struct event *event)
@@ -126,7 +126,8 @@ int retread_event_at(retread_cursor *cursor, size_t index, retread_event *result
     const retread_event found = {
         .name = event->name,
         .flags = (is_recorded(cursor, event) ? 0U : RETREAD_EVENT_FROM_TRACE) |
-                 (has_target ? RETREAD_EVENT_TARGET_IS_CODE : 0U) | (event->swapped ? RETREAD_EVENT_SWAPPED : 0U),
+                 (has_target ? RETREAD_EVENT_TARGET_IS_CODE : 0U) |
+                 (event->swapped ? RETREAD_EVENT_SWAPPED : 0U),
         .attr = &event->attr,
         .attr_size = sizeof(event->attr),
         .system = format ? format->system : NULL,
@@ -140,11 +141,12 @@ int retread_event_at(retread_cursor *cursor, size_t index, retread_event *result
 int retread_event_field(retread_cursor *cursor, size_t event, size_t index, retread_field_layout *layout)
 {
     const struct event *own = cursor_event(cursor->reader.cursor, event);
-    const struct field_layout *field = own ? tracepoint_layout(&cursor->resolver.tracepoints, own, index) : NULL;
+    const struct field_layout *field =
+        own ? tracepoint_layout(&cursor->resolver.tracepoints, own, index) : NULL;
     if (!field)
         return 0;
-    const retread_field_layout found = {0,           field->name, field->declaration, field_kinds[field->kind],
-                                        field->offset, field->size};
+    const retread_field_layout found = {
+        0, field->name, field->declaration, field_kinds[field->kind], field->offset, field->size};
     give_sized(layout, &found, sizeof(found));
     return 1;
 }

@@ -229,7 +229,8 @@ static bool take_event(struct item_reader *reader, struct item_sink *sink, const
         thread_stacks_event(&reader->stacks, flow);
     if (!flow_is_only_for_stacks(flow->kind) && pass(reader, kind)) {
         if (kind == RETREAD_SAMPLE)
-            put(sink, (retread_item[]){sample_item(sample_copy(&reader->samples, flow->event->sample), flow->task)});
+            put(sink, (retread_item[]){
+                          sample_item(sample_copy(&reader->samples, flow->event->sample), flow->task)});
         else
             put_event(reader, sink, flow, kind);
     }

@@ -27,9 +27,11 @@ static void add_file(retread_place *found, const struct place *place)
     found->mapping_start = mapping->start;
     found->mapping_end = mapping->end;
     found->position = position_for_perf(mapping->image, mapping_position(mapping, place->address));
-    /* The kernel's mappings are parts of it, or all that is free. perf takes it to reach as far as its symbols. */
+    /* The kernel's mappings are parts of it, or all that is free. perf takes it to reach as far as its
+     * symbols. */
     size_t count = 0;
-    const struct symbol *symbols = image_kind(mapping->image) == IMAGE_KERNEL ? image_symbols(mapping->image, &count) : NULL;
+    const struct symbol *symbols =
+        image_kind(mapping->image) == IMAGE_KERNEL ? image_symbols(mapping->image, &count) : NULL;
     if (count && mapping->offset == mapping->start) {
         found->mapping_start = symbols[0].start;
         found->mapping_end = symbols[count - 1].start + symbols[count - 1].size;
@@ -81,8 +83,8 @@ void retread_resolve(retread_cursor *cursor, const retread_item *item, uint64_t 
     const struct task *task = item_secrets(item).task;
     struct function_frame function = {{address}};
     if (task)
-        function.place =
-            place_find_anywhere(cursor->reader.session->setup.machine, task, cpumode_of(cursor, item), address);
+        function.place = place_find_anywhere(cursor->reader.session->setup.machine, task,
+                                             cpumode_of(cursor, item), address);
     give_place(cursor, function, flags, result);
 }
 
@@ -105,7 +107,8 @@ int retread_resolve_frame(retread_cursor *cursor, const retread_item *item, cons
     const struct task *task = item_secrets(item).task;
     const struct frame own = {frame->address, (uint8_t)frame->cpumode, frame->with_inlines};
     struct function_frame functions[FRAME_MAX_FUNCTIONS];
-    if (!task || (index && !own.with_inlines) || index >= frame_functions(&cursor->resolver, task, &own, functions))
+    if (!task || (index && !own.with_inlines) ||
+        index >= frame_functions(&cursor->resolver, task, &own, functions))
         return 0;
     give_place(cursor, functions[index], flags, place);
     return 1;

@@ -59,8 +59,9 @@ struct error *script_reader_create(struct item_reader *reader, const retread_que
         const struct event *traced = decoding->source->traced_event;
         script->id_base = (traced && traced->id_count ? traced->ids[0] : 0) + SYNTHETIC_ID_OFFSET -
                           recording_event_count(reader->session->setup.recording);
-        script->sampler = sampler_create(&(struct sampler_setup){
-            decoding, cursor_events(reader->cursor), cursor_query(reader->cursor)->filter, add_synthetic, script});
+        script->sampler = sampler_create(&(struct sampler_setup){decoding, cursor_events(reader->cursor),
+                                                                 cursor_query(reader->cursor)->filter,
+                                                                 add_synthetic, script});
     }
     const struct switches switches = {query->switch_on, query->switch_off,
                                       query->flags & RETREAD_QUERY_SHOW_SWITCHES};
@@ -123,7 +124,7 @@ static void add_record(struct script_reader *script, const struct record *record
         return;
     identity->raw = record->bytes;
     identity->misc = record->misc;
-    retread_item item = {RETREAD_RECORD, record->type,         identity->time,    .pid = identity->pid,
+    retread_item item = {RETREAD_RECORD,       record->type,         identity->time,    .pid = identity->pid,
                          .tid = identity->tid, .cpu = identity->cpu, .comm = task->comm};
     set_secrets(&item, (struct item_secrets){task, identity});
     vec_push(&script->queue, item);

@@ -5,7 +5,8 @@
 
 struct script_reader;
 
-/* It takes its cursor, session and kinds from READER, and leaves its end there. Destroy it even if this fails. */
+/* It takes its cursor, session and kinds from READER, and leaves its end there. Destroy it even if this
+ * fails. */
 MUST_USE struct error *script_reader_create(struct item_reader *reader, const retread_query *query,
                                             struct script_reader **result);
 

@@ -101,7 +101,7 @@ void add_data_source_words(struct text *out, uint64_t value)
         void (*add)(struct text *out, uint64_t value);
     } parts[] = {
         {"|OP ", add_operation}, {"|LVL ", add_level}, {"|SNP ", add_snoop},
-        {"|TLB ", add_tlb},       {"|LCK ", add_lock},  {"|BLK ", add_blocking},
+        {"|TLB ", add_tlb},      {"|LCK ", add_lock},  {"|BLK ", add_blocking},
     };
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         text_add_string(out, parts[i].title);

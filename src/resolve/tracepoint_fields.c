@@ -51,7 +51,8 @@ static struct field_layout parse_field(char *declaration, const char *numbers)
     return field;
 }
 
-const struct tracepoint_format *tracepoint_format_of(struct tracepoint_fields *fields, const struct event *event)
+const struct tracepoint_format *tracepoint_format_of(struct tracepoint_fields *fields,
+                                                     const struct event *event)
 {
     if (event->attr.type != PERF_TYPE_TRACEPOINT)
         return NULL;
@@ -88,7 +89,8 @@ static const field_layouts *layouts_of(struct tracepoint_fields *fields, const s
 const struct field_layout *tracepoint_layout(struct tracepoint_fields *fields, const struct event *event,
                                              size_t index)
 {
-    const field_layouts *layouts = event->attr.type == PERF_TYPE_TRACEPOINT ? layouts_of(fields, event) : NULL;
+    const field_layouts *layouts =
+        event->attr.type == PERF_TYPE_TRACEPOINT ? layouts_of(fields, event) : NULL;
     return layouts && index < layouts->count ? &layouts->items[index] : NULL;
 }
 

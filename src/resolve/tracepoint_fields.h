@@ -43,7 +43,8 @@ struct tracepoint_fields {
 void tracepoint_fields_free(struct tracepoint_fields *fields);
 
 /* NULL if EVENT is no tracepoint, or the recording lacks its format. */
-const struct tracepoint_format *tracepoint_format_of(struct tracepoint_fields *fields, const struct event *event);
+const struct tracepoint_format *tracepoint_format_of(struct tracepoint_fields *fields,
+                                                     const struct event *event);
 
 /* The field of EVENT at INDEX, or NULL. */
 const struct field_layout *tracepoint_layout(struct tracepoint_fields *fields, const struct event *event,

@@ -153,7 +153,8 @@ static bool starts_function(struct call_tracker *tracker, step_t step)
     if (UNLIKELY(*entry == ENTRY_NOT_LOOKED_AT)) {
         uint64_t offset;
         const struct symbol *function = mapping_function(step_mapping(step), step_address(step), &offset);
-        *entry = function && !offset && !strstr(function->raw_name, ".cold") ? ENTRY_OF_FUNCTION : ENTRY_OF_NOTHING;
+        *entry = function && !offset && !strstr(function->raw_name, ".cold") ? ENTRY_OF_FUNCTION
+                                                                             : ENTRY_OF_NOTHING;
     }
     return *entry == ENTRY_OF_FUNCTION;
 }
@@ -190,7 +191,8 @@ static void follow_run(struct call_tracker *tracker, const struct run *run)
     }
 }
 
-void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *batch, const struct flow_item *item)
+void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *batch,
+                       const struct flow_item *item)
 {
     if (item->kind == FLOW_RUN) {
         if (item->run.count)
@@ -198,7 +200,8 @@ void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *ba
         return;
     }
     thread_stacks_event(&tracker->stacks, item);
-    struct call_stack *stack = thread_stacks_get(&tracker->stacks, item->task ? item->task->tid : -1, item->cpu);
+    struct call_stack *stack =
+        thread_stacks_get(&tracker->stacks, item->task ? item->task->tid : -1, item->cpu);
     if (item->kind == FLOW_BRANCH || item->kind == FLOW_UNSEEN_TRAP)
         follow_stack(tracker, enter_thread(tracker, stack, item), stack, item->event->to, true);
     else if (stack->note)

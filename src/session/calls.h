@@ -1,6 +1,6 @@
 /*
- * The calls of a trace, each with its length, from the true stacks. A jump to the start of another function ends
- * a call and begins one in its place.
+ * The calls of a trace, each with its length, from the true stacks. A jump to the start of another function
+ * ends a call and begins one in its place.
  */
 #pragma once
 
@@ -30,7 +30,8 @@ struct call_tracker *call_tracker_create(const struct decoding *decoding,
 void call_tracker_destroy(struct call_tracker *tracker);
 
 /* It must see all items and records, in order. */
-void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *batch, const struct flow_item *item);
+void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *batch,
+                       const struct flow_item *item);
 void call_tracker_record(struct call_tracker *tracker, const struct record *record);
 
 /* Ends the calls that are still open. */

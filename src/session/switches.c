@@ -2,8 +2,8 @@
 
 #include "session/sampler.h"
 
-static struct error *find_switch(const struct session *session, const struct cursor *cursor, const char *option,
-                                 const char *name, const struct event **event)
+static struct error *find_switch(const struct session *session, const struct cursor *cursor,
+                                 const char *option, const char *name, const struct event **event)
 {
     if (!name)
         return NULL;
@@ -26,8 +26,9 @@ struct error *choose_gates(const struct session *session, const struct cursor *c
         .graph = filter->graph_functions && !sampler_applies_graph(cursor_decoding(cursor)) ? filter : NULL,
         .shows_switches = switches->shown,
     };
-    struct error *error = error_first(find_switch(session, cursor, "switch-on", switches->on, &gates->switch_on),
-                                      find_switch(session, cursor, "switch-off", switches->off, &gates->switch_off));
+    struct error *error =
+        error_first(find_switch(session, cursor, "switch-on", switches->on, &gates->switch_on),
+                    find_switch(session, cursor, "switch-off", switches->off, &gates->switch_off));
     if (gates->switch_off && !gates->switch_on)
         warnings_add(session->setup.warnings, WARNING_OPTION, NULL,
                      "as in perf, --switch-off without --switch-on drops only the first sample of its event");

@@ -129,6 +129,26 @@ def test_instructions_between_branch_samples(script, branch_samples):
     assert [line.split()[-1] for line in lines] == ["work", "leaf"] * 2
 
 
+def test_periods_go_on_from_chunk_to_chunk(script, prog):
+    data = BtsRecording(prog).add(one_round(prog) * 9000)
+    assert script(data, "i131i", like_perf=False) == (ROUND * 9000)[130::131]
+
+
+def test_each_thread_of_branch_samples_counts_its_own_periods(script, prog):
+    data = sampled_branches(prog, [])
+    for time, (source, target) in enumerate(one_round(prog) * 2):
+        for tid in (PID, 8):
+            data.sample(pid=PID, tid=tid, time=2 * time + tid, ip=source, addr=target)
+    assert script(data, "i5i", like_perf=False) == [place for place in (ROUND * 2)[4::5] for _ in range(2)]
+
+
+def test_a_sample_after_a_gap_is_in_the_graph_as_its_instruction_is(script, prog):
+    data = BtsRecording(prog).add([*one_round(prog)[:1], *one_round(prog)[3:], *one_round(prog)])
+    every = script(data, "i1i", like_perf=False)
+    shown = script(data, "i2i", "--graph-function", "leaf", like_perf=False)
+    assert shown == [place for place in every[1::2] if place.startswith("leaf")] != []
+
+
 def test_each_thread_goes_on_from_its_own_branch_until_samples_are_lost(script, prog, branch_samples):
     branch_samples.sample(pid=PID, tid=8, time=2000, ip=prog.leaf + 3, addr=prog.work + 6)
     branch_samples.sample(pid=PID, time=2001, ip=prog.again, addr=prog.work)

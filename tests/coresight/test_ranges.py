@@ -1,5 +1,7 @@
 """--ranges, and -s arm-cs-trace-disasm.py."""
 
+import re
+
 import pytest
 from support.arm_programs import MAIN, PID, WORK, loop, recording_of, write_program
 from support.etm import CONTEXT_IDS, TIMESTAMPS, Etm4, EtmRecording, frames
@@ -66,8 +68,9 @@ def test_script_arguments(retread, recording, arguments, line):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        (["other.py"], "cannot run the script 'other.py'"),
-        ([SCRIPT, "--", "-x"], "takes -d OBJDUMP, -k VMLINUX and -v, not '-x'"),
+        ([SCRIPT, "--", "--start-time", "soon"], "--start-time needs a whole number, not 'soon'"),
+        ([SCRIPT, "--", "--start-sample=4", "--stop-sample=4"], "must be less than --stop-sample"),
+        ([SCRIPT, "--", "-x"], "--start-sample and --stop-sample, not '-x'"),
         ([SCRIPT, "--", "-d"], "-d needs a value"),
         ([SCRIPT, "--", "-d", "gdb"], "-d takes objdump or llvm-objdump"),
     ],
@@ -75,6 +78,23 @@ def test_script_arguments(retread, recording, arguments, line):
 def test_refusals(retread, recording, arguments, message):
     done = retread.run("script", "-i", recording, "-s", *arguments)
     assert done.returncode != 0 and message in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize(
+    "arguments, shown",
+    [
+        ("--start-sample 2 --stop-sample 4", ["main+0xc", "main+0x4"]),
+        ("--stop-sample=1", ["main+0x4"]),
+        ("--start-sample 5", ["main+0x10", "CS_ETM_TRACE_ON", "work+0x8", "End"]),
+        ("--start-time 1500000001", ["End"]),
+        ("--stop-time 1499999999", []),
+        ("--start-time 1500000000 --stop-time 1500000001 --stop-sample 2", ["main+0x4", "work+0x8"]),
+    ],
+)
+def test_where_the_script_starts_and_stops(retread, recording, arguments, shown):
+    """As in the script, the first sample only tells where a range starts, and a stop leaves out the last line."""
+    text = retread("script", "-i", recording, "-s", SCRIPT, "--", *arguments.split())
+    assert re.findall(r"\w+\+0x\w+|CS_ETM_TRACE_ON|End", text) == shown
 
 
 def test_a_mapping_with_a_file_offset(retread, program, path):

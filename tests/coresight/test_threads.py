@@ -153,6 +153,17 @@ def test_output_is_that_of_one_thread(retread, program, path, fill):
             assert len(one) == count
 
 
+@pytest.mark.parametrize("fill", [timed_cpus, shared_buffer])
+def test_each_cpu_counts_its_own_periods(retread, program, path, fill):
+    write(path, program, fill)
+    every, sampled = (
+        retread("script", "-i", path, "-j3", f"--itrace=i{n}i", "-F", "cpu,ip").splitlines() for n in (1, 131)
+    )
+    for cpu in ("[000]", "[001]"):
+        expected = [line for line in every if cpu in line][130::131]
+        assert len(expected) > 100 and [line for line in sampled if cpu in line] == expected
+
+
 def turns_for_opencsd(protocol, seed):
     """About 200 KB of turns of the 32-bit program's loop, and their number."""
     choose = random.Random(seed)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 FORMS = [(), ("--cpus=1",), ("--cycles",), ("--no-time",), ("--per-thread", "--no-return-compression")]
-VIEWS = ["--insn-trace", "--itrace=bep", "--call-ret-trace", "--itrace=i100ige"]
+VIEWS = ["--insn-trace", "--itrace=bep", "--call-ret-trace", "--itrace=i100ige", "--itrace=i129ige"]
 VIEWS += [
     "--itrace=b -F +callindent,+ipc",
     "--itrace=i1usl4e -F +ipc,+brstack",
@@ -29,7 +29,7 @@ def test_a_sound_trace(retread, trace, form, view):
     assert "count_bits" in text and "trace error" not in text
 
 
-@pytest.mark.parametrize("view", ["--itrace=be", "--itrace=i101icre -F +ipc,+callindent"])
+@pytest.mark.parametrize("view", ["--itrace=be", "--itrace=i131icre -F +ipc,+callindent"])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_damaged_trace(retread, trace, tmp_path, seed, view):
     data, chance = bytearray(trace("--cpus=1").read_bytes()), random.Random(seed)
@@ -37,7 +37,7 @@ def test_a_damaged_trace(retread, trace, tmp_path, seed, view):
     syncs = [offset for offset in range(len(data)) if data.startswith(sync, offset)]
     # Only where the next sync point follows closely is there no record in between.
     periods = [(start, end) for start, end in zip(syncs, syncs[1:], strict=False) if end - start < 160]
-    for start, end in chance.sample(periods, 20):
+    for start, end in chance.sample(periods, min(20 * 3**seed, len(periods))):
         data[chance.randrange(start, end)] = chance.randrange(256)
     (tmp_path / "damaged.data").write_bytes(data)
     text = assert_same_for_any_threads(retread, tmp_path / "damaged.data", view)

@@ -26,6 +26,13 @@ NAMES = {
 
 def rows() -> list[tuple[int, str]]:
     """Any kind that is more than a jump may also begin or end the trace."""
-    plain = [(flags, name) for flags, name in NAMES.items() if flags != BRANCH and not flags & (TRACE_BEGIN | TRACE_END)]
+    plain = [
+        (flags, name)
+        for flags, name in NAMES.items()
+        if flags != BRANCH and not flags & (TRACE_BEGIN | TRACE_END)
+    ]
     edges = ((TRACE_BEGIN, "trace begin / {}"), (TRACE_END, "{} / trace end"))
-    return [*NAMES.items(), *((flags | edge, form.format(name)) for flags, name in plain for edge, form in edges)]
+    return [
+        *NAMES.items(),
+        *((flags | edge, form.format(name)) for flags, name in plain for edge, form in edges),
+    ]

@@ -51,7 +51,9 @@ class CallPath:
     def child(self, symbol: Symbol | None, ip: int) -> CallPath:
         found = self.children.get(symbol or ip)
         if not found:
-            found = self.children[symbol or ip] = CallPath(self, symbol, 0 if symbol else ip, ip >= KERNEL_START)
+            found = self.children[symbol or ip] = CallPath(
+                self, symbol, 0 if symbol else ip, ip >= KERNEL_START
+            )
         return found
 
 
@@ -98,7 +100,9 @@ class Catalog:
             key = dso_id, start, None
         if key not in self.symbols:
             name = "unknown" if place.function is None else place.function
-            self.symbols[key] = Symbol(self.add("symbol", dso_id, signed(start), signed(end), place.binding, name), start, name)
+            self.symbols[key] = Symbol(
+                self.add("symbol", dso_id, signed(start), signed(end), place.binding, name), start, name
+            )
         return Site(dso_id, self.symbols[key], place.function_offset)
 
     def path_id(self, path: CallPath) -> int:

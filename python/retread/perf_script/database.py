@@ -30,7 +30,9 @@ class Database:
         self.cursor, self.catalog = cursor, Catalog(names)
         self.wants_calls = bool(names.get("perf_db_export_calls"))
         self.wants_chains = bool(names.get("perf_db_export_callchains"))
-        self.threads = Threads(any(event.attr_number(ATTR_FLAGS, 8) & ATTR_COMM_EXEC for event in events), self.end_calls)
+        self.threads = Threads(
+            any(event.attr_number(ATTR_FLAGS, 8) & ATTR_COMM_EXEC for event in events), self.end_calls
+        )
         self.records_have_times = any(
             event.attr_number(ATTR_FLAGS, 8) & ATTR_SAMPLE_ID_ALL and event.sample_type & SAMPLE_TIME
             for event in events
@@ -39,14 +41,19 @@ class Database:
         self.event_ids: dict[int, int] = {}
         self.calls: dict[Thread, dict[int, CallRows]] = {}
         self.sites: dict[tuple[int, int, int, bool], Site] = {}
-        self.add_sample, self.add_synth = self.catalog.handler("sample_table"), self.catalog.handler("synth_data")
+        self.add_sample, self.add_synth = (
+            self.catalog.handler("sample_table"),
+            self.catalog.handler("synth_data"),
+        )
         for row in branch_types.rows():
             self.catalog.handler("branch_type_table")(*row)
 
     def taker_for(self, event: Event) -> Callable[[], None]:
         """perf gives -1 for what a recorded sample lacks."""
         has = -1 if event.flags & _native.EVENT_FROM_TRACE else event.sample_type
-        time, own_id, stream_id = (0 if has & bits else -1 for bits in (SAMPLE_TIME, SAMPLE_ID | SAMPLE_IDENTIFIER, SAMPLE_STREAM_ID))
+        time, own_id, stream_id = (
+            0 if has & bits else -1 for bits in (SAMPLE_TIME, SAMPLE_ID | SAMPLE_IDENTIFIER, SAMPLE_STREAM_ID)
+        )
         return functools.partial(self.take_sample, event, event.type == TYPE_SYNTH, (time, own_id, stream_id))
 
     def add_machine(self) -> None:
@@ -55,7 +62,9 @@ class Database:
 
     def add_thread(self, thread: Thread, leader: Thread | None) -> None:
         thread.id = self.catalog.next_id("thread")
-        self.catalog.handler("thread_table")(thread.id, MACHINE, leader.id if leader else 0, thread.pid, thread.tid)
+        self.catalog.handler("thread_table")(
+            thread.id, MACHINE, leader.id if leader else 0, thread.pid, thread.tid
+        )
 
     def add_comm(self, comm: Comm, thread: Thread) -> None:
         comm.id = self.catalog.add("comm", comm.name, thread.id, comm.start, int(comm.from_exec))
@@ -119,11 +128,30 @@ class Database:
                 calls = self.calls.setdefault(thread, {})[stack] = CallRows(self.catalog, thread, program)
             calls.take(branch, program, details.instructions, details.cycles)
         self.add_sample(
-            sample_id, self.event_ids[id(event)], MACHINE, thread.id, program.id if program else 0, *source.ids,
-            signed(ip), signed(time) or absent[0], cpu, *target.ids, signed(addr), signed(period), signed(details.weight),
-            signed(details.transaction), signed(details.data_source), flags & branch_types.TYPE_MASK,
-            int(bool(flags & branch_types.IN_TX)), path_id, details.instructions, details.cycles, flags,
-            signed(details.id) or absent[1], signed(details.stream_id) or absent[2], details.instruction_latency,
+            sample_id,
+            self.event_ids[id(event)],
+            MACHINE,
+            thread.id,
+            program.id if program else 0,
+            *source.ids,
+            signed(ip),
+            signed(time) or absent[0],
+            cpu,
+            *target.ids,
+            signed(addr),
+            signed(period),
+            signed(details.weight),
+            signed(details.transaction),
+            signed(details.data_source),
+            flags & branch_types.TYPE_MASK,
+            int(bool(flags & branch_types.IN_TX)),
+            path_id,
+            details.instructions,
+            details.cycles,
+            flags,
+            signed(details.id) or absent[1],
+            signed(details.stream_id) or absent[2],
+            details.instruction_latency,
         )
         if is_synth:
             self.add_synth(sample_id, event.config, self.cursor.raw())

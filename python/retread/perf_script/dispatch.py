@@ -75,6 +75,8 @@ class Dispatcher:
                 self.database.take_switch(time, cpu, (pid, tid), switch)
             else:
                 other = switch.other or (-1, -1)
-                self.call("context_switch", time, cpu, pid, tid, *other, HOST, switch.out, switch.preempted, 0, -1)
+                self.call(
+                    "context_switch", time, cpu, pid, tid, *other, HOST, switch.out, switch.preempted, 0, -1
+                )
         elif self.database:
             self.database.take_record(kind, misc, body, time)

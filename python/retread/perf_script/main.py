@@ -136,7 +136,9 @@ def work(session: _native.Session, query: dict[str, Any], command: list[str], qu
 def main(arguments: list[str]) -> int:
     end = arguments.index("--")
     pairs = (word.split("=", 1) for word in arguments[:end])
-    settings: dict[str, Any] = {name: int(text) if name in NUMBERS else os.fsencode(text) for name, text in pairs}
+    settings: dict[str, Any] = {
+        name: int(text) if name in NUMBERS else os.fsencode(text) for name, text in pairs
+    }
     paths = {name: settings.pop(name) for name in PATHS if name in settings}
     quiet = bool(settings.pop("quiet"))
     # Opening may wait for the writer of a pipe, and no handler of Python's can run meanwhile.

@@ -40,7 +40,9 @@ def constant(tokens: list[str]) -> int:
     """The value of an expression in C as a signed number, or 0 if that cannot be told."""
     text = CAST.sub("", " ".join(token.rstrip("uUlL") if token[0].isdigit() else token for token in tokens))
     try:
-        return (evaluate(ast.parse(re.sub(r"\b0(?=\d)", "0o", text), mode="eval").body) + 2**63) % 2**64 - 2**63
+        return (
+            evaluate(ast.parse(re.sub(r"\b0(?=\d)", "0o", text), mode="eval").body) + 2**63
+        ) % 2**64 - 2**63
     except (KeyError, SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return 0
 
@@ -79,7 +81,9 @@ def definitions(tracepoint_format: str) -> Iterator[tuple[Any, ...]]:
             field = token.removeprefix("REC->")
         elif token in ("__print_flags", "__print_symbolic"):
             (subject, *rest), index = split_arguments(tokens, index)
-            field = ([field] + [each.removeprefix("REC->") for each in subject if each.startswith("REC->")])[-1]
+            field = ([field] + [each.removeprefix("REC->") for each in subject if each.startswith("REC->")])[
+                -1
+            ]
             kind = token.removeprefix("__print_").removesuffix("s")
             delimiter = ["".join(piece[1:-1] for piece in rest.pop(0))] if kind == "flag" and rest else []
             yield f"define_{kind}_field", field, *delimiter

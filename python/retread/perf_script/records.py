@@ -21,4 +21,6 @@ class Switch(NamedTuple):
     def parse(kind: int, misc: int, body: bytes) -> Switch:
         out = bool(misc & MISC_SWITCH_OUT)
         pid, tid = struct.unpack_from("ii", body) if kind == SWITCH_CPU_WIDE else (0, 0)
-        return Switch(out, out and bool(misc & MISC_PREEMPTED), (pid, tid) if kind == SWITCH_CPU_WIDE else None)
+        return Switch(
+            out, out and bool(misc & MISC_PREEMPTED), (pid, tid) if kind == SWITCH_CPU_WIDE else None
+        )

@@ -14,7 +14,9 @@ from retread.perf_script.print_format import definitions
 from retread.perf_script.tracepoints import handler_name, own_fields
 
 NAME = "perf-script.py"
-COMMON = "event_name context common_cpu common_secs common_nsecs common_pid common_comm common_callchain".split()
+COMMON = (
+    "event_name context common_cpu common_secs common_nsecs common_pid common_comm common_callchain".split()
+)
 START = f'''\
 # A script to start from. Run it with `retread script -s {NAME}`, or with perf.
 import os
@@ -73,7 +75,13 @@ def handler_for(event: Event) -> str:
             if (definer, field.name) in calls:
                 value = f"{function}(event_name, {field.name!a}, {parameters[-1]})"
         values.append(f"        {field.name!a}: {value},\n")
-    head = textwrap.fill(", ".join([*parameters, "perf_sample_dict"]), 100, initial_indent=" " * 4, subsequent_indent=" " * 4, break_long_words=False)
+    head = textwrap.fill(
+        ", ".join([*parameters, "perf_sample_dict"]),
+        100,
+        initial_indent=" " * 4,
+        subsequent_indent=" " * 4,
+        break_long_words=False,
+    )
     return f"\n\ndef {name}(\n{head}\n):\n    show(perf_sample_dict, {{\n{''.join(values)}    }})\n"
 
 
@@ -86,7 +94,9 @@ def write(cursor: Cursor) -> str:
             file.write(START + "".join(map(handler_for, tracepoints.values())))
         os.replace(partial, NAME)
     except OSError as error:
-        raise FileError(f"cannot write {NAME}: {error.strerror}; go to a directory that has room for it") from None
+        raise FileError(
+            f"cannot write {NAME}: {error.strerror}; go to a directory that has room for it"
+        ) from None
     finally:
         if os.path.exists(partial):
             os.remove(partial)

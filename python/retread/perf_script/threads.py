@@ -57,7 +57,9 @@ class Threads:
         return thread
 
     def leader(self, thread: Thread) -> Thread | None:
-        return thread if thread.pid == thread.tid else None if thread.pid == -1 else self.by_tid.get(thread.pid)
+        return (
+            thread if thread.pid == thread.tid else None if thread.pid == -1 else self.by_tid.get(thread.pid)
+        )
 
     def program(self, leader: Thread) -> Comm:
         return leader.program() if self.tells_of_exec else leader.comm

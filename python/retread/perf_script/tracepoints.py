@@ -56,7 +56,9 @@ class Tracepoint:
     def __init__(self, cursor: _native.Cursor, event: Event, names: dict[str, Any]) -> None:
         self.cursor, self.event, self.names = cursor, event, names
         self.name = handler_name(event)
-        order: Order = "little" if (sys.byteorder == "little") != bool(event.flags & _native.EVENT_SWAPPED) else "big"
+        order: Order = (
+            "little" if (sys.byteorder == "little") != bool(event.flags & _native.EVENT_SWAPPED) else "big"
+        )
         self.by_name = {layout.name: Field(layout, order) for layout in event.fields}
         self.fields = [Field(layout, order) for layout in own_fields(event)]
         self.size = max((layout.offset + layout.width for layout in event.fields), default=0)
@@ -69,7 +71,9 @@ class Tracepoint:
 
     def define(self) -> None:
         if self.event.format is None:
-            raise DamagedError(f"the recording lacks the format of {printable(self.event.name)}; record it again")
+            raise DamagedError(
+                f"the recording lacks the format of {printable(self.event.name)}; record it again"
+            )
         self.is_defined = True
         for function, *arguments in definitions(self.event.format):
             if callable(handler := self.names.get(function)):
@@ -87,7 +91,9 @@ class Tracepoint:
         cursor = self.cursor
         raw, chain = cursor.raw(), cursor.perf_callchain()
         if len(raw) < self.size:
-            raise DamagedError(f"a sample of {printable(self.event.name)} is too short for its fields; record it again")
+            raise DamagedError(
+                f"a sample of {printable(self.event.name)} is too short for its fields; record it again"
+            )
         time, _, _, cpu, *_ = cursor.item()
         common = cpu, *divmod(time, 10**9), self.common_number("common_pid", raw), cursor.comm(), chain
         arguments: list[object] = [self.name, context]
@@ -95,7 +101,9 @@ class Tracepoint:
             arguments += common
             arguments += [field.value(raw) for field in self.fields]
         else:
-            arguments.append(dict(zip(COMMON, common)) | {field.name: field.value(raw) for field in self.fields})
+            arguments.append(
+                dict(zip(COMMON, common)) | {field.name: field.value(raw) for field in self.fields}
+            )
         if getattr(getattr(handler, "__code__", None), "co_argcount", 0) == len(arguments) + 1:
             arguments.append(cursor.perf_sample_dict(chain))
         handler(*arguments)

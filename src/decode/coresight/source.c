@@ -130,7 +130,8 @@ static void open_decoding(struct decoding *decoding)
     /* Among three streams and more, perf's order of equal times depends on all that came before. */
     bool needs_all = decoding->keeps_stacks || decoding->itrace.skip || decoding->periodic.period ||
                      (decoding->perf_habits && decoding->source->streams.count > 2);
-    decoding->has_windows = decoding->range_count && decoding->chunk_size && trace->shows_trace_time && !needs_all;
+    decoding->has_windows =
+        decoding->range_count && decoding->chunk_size && trace->shows_trace_time && !needs_all;
 }
 
 static void close_decoding(struct decoding *decoding)

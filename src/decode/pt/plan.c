@@ -101,8 +101,9 @@ static bool has_spare_threads(const struct decoding *decoding)
 static bool can_defer_samples(const struct pt_trace *trace)
 {
     const struct pt_plan *plan = &trace->plan;
-    return plan->period >= SHORTEST_PERIOD_IN_CHUNKS && !plan->period_in_ticks && !trace->decoding->range_count &&
-           !(plan->counts_cycles && trace->config.has_cycles) && has_spare_threads(trace->decoding);
+    return plan->period >= SHORTEST_PERIOD_IN_CHUNKS && !plan->period_in_ticks &&
+           !trace->decoding->range_count && !(plan->counts_cycles && trace->config.has_cycles) &&
+           has_spare_threads(trace->decoding);
 }
 
 /* False if the places of samples depend on the whole trace before them, or if seeks need the tally. */

@@ -9,11 +9,11 @@ enum {
 };
 
 /* A consumer may have moved a child away, which leaves it marked as released. */
-#define RELEASE_PART(part) \
-    do { \
-        if ((part) && (part)->release) \
-            (part)->release(part); \
-        free(part); \
+#define RELEASE_PART(part)                                                                                   \
+    do {                                                                                                     \
+        if ((part) && (part)->release)                                                                       \
+            (part)->release(part);                                                                           \
+        free(part);                                                                                          \
     } while (0)
 
 static void release_schema(struct ArrowSchema *schema)
@@ -39,8 +39,12 @@ static void release_array(struct ArrowArray *array)
 
 void arrow_schema_init(struct ArrowSchema *schema, const char *format, const char *name, size_t child_count)
 {
-    *schema = (struct ArrowSchema){format, name, .flags = NULLABLE, .n_children = (int64_t)child_count,
-                                   .children = xcalloc(child_count + 1, sizeof(void *)), .release = release_schema};
+    *schema = (struct ArrowSchema){format,
+                                   name,
+                                   .flags = NULLABLE,
+                                   .n_children = (int64_t)child_count,
+                                   .children = xcalloc(child_count + 1, sizeof(void *)),
+                                   .release = release_schema};
     for (size_t i = 0; i < child_count; i++)
         schema->children[i] = xcalloc(1, sizeof(*schema));
 }

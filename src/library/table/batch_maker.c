@@ -4,7 +4,8 @@
 #include "library/table/filler.h"
 
 enum {
-    /* A batch has about this many rows. From the start there is room for more, so that it seldom has to grow. */
+    /* A batch has about this many rows. From the start there is room for more, so that it seldom has to grow.
+     */
     BATCH_ROWS = 60 << 10,
     BATCH_ROOM = 96 << 10,
     /* So few stay in the first-level cache while each column is worked out. */
@@ -36,7 +37,8 @@ struct batch_maker {
 };
 
 /* Returns how many rows that are. */
-static size_t add_group(const struct batch_maker *maker, struct batch_worker *worker, const struct row_group *group)
+static size_t add_group(const struct batch_maker *maker, struct batch_worker *worker,
+                        const struct row_group *group)
 {
     struct table_row rows[ROWS_AT_ONCE];
     struct row_place place = {0};
@@ -76,9 +78,10 @@ struct batch_maker *batch_maker_create(const struct batch_setup *setup)
     maker->worker_count = maker->pool ? pool_size(maker->pool) : 1;
     maker->depth = MIN(2 * maker->worker_count, MOST_JOBS);
     maker->workers = xcalloc(maker->worker_count, sizeof(*maker->workers));
-    for (struct batch_worker *worker = maker->workers; worker < maker->workers + maker->worker_count; worker++) {
-        worker->tools =
-            (struct table_tools){setup->cursor, disassembler_create(setup->syntax, reader->session->setup.warnings)};
+    for (struct batch_worker *worker = maker->workers; worker < maker->workers + maker->worker_count;
+         worker++) {
+        worker->tools = (struct table_tools){
+            setup->cursor, disassembler_create(setup->syntax, reader->session->setup.warnings)};
         worker->fillers = xcalloc(setup->columns->count, sizeof(*worker->fillers));
         for (size_t i = 0; i < setup->columns->count; i++)
             worker->fillers[i] = (struct column_filler){setup->columns->items[i], &worker->tools};
@@ -105,7 +108,8 @@ void batch_maker_destroy(struct batch_maker *maker)
     }
     for (size_t i = 0; i < MOST_JOBS; i++)
         row_group_free(&maker->jobs[i].group);
-    for (struct batch_worker *worker = maker->workers; worker < maker->workers + maker->worker_count; worker++) {
+    for (struct batch_worker *worker = maker->workers; worker < maker->workers + maker->worker_count;
+         worker++) {
         for (size_t i = 0; i < maker->setup.columns->count; i++)
             filler_free(&worker->fillers[i]);
         free(worker->fillers);

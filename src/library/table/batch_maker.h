@@ -1,4 +1,5 @@
-/* Makes a table's record batches. The rows are found in order, and their columns are worked out on all threads. */
+/* Makes a table's record batches. The rows are found in order, and their columns are worked out on all
+ * threads. */
 #pragma once
 
 #include "library/table/columns.h"

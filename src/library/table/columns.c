@@ -15,11 +15,11 @@ enum {
 };
 
 /* Defines the function for a column whose value is EXPRESSION, of `cell` and `row`. */
-#define VALUE(name, expression) \
-    static uint64_t name(const struct table_cell *cell) \
-    { \
-        UNUSED const struct table_row *row = cell->row; \
-        return (uint64_t)(expression); \
+#define VALUE(name, expression)                                                                              \
+    static uint64_t name(const struct table_cell *cell)                                                      \
+    {                                                                                                        \
+        UNUSED const struct table_row *row = cell->row;                                                      \
+        return (uint64_t)(expression);                                                                       \
     }
 
 static const struct sample *sample_of(const struct table_cell *cell)
@@ -30,7 +30,8 @@ static const struct sample *sample_of(const struct table_cell *cell)
 static uint8_t cpumode_of(const struct table_cell *cell)
 {
     const struct sample *sample = sample_of(cell);
-    return sample ? sample->cpumode : machine_cpumode(cell->tools->cursor->reader.session->setup.machine, cell->address);
+    return sample ? sample->cpumode
+                  : machine_cpumode(cell->tools->cursor->reader.session->setup.machine, cell->address);
 }
 
 static struct place mapped_place(const struct table_cell *cell)
@@ -158,9 +159,10 @@ static void list_frame_symbols(const struct table_cell *cell, column_list *value
 {
     const struct resolver *resolver = collect_frames(cell);
     vec_for_each (frame, &resolver->frames) {
-        struct place place =
-            place_in_function((struct place){frame->address, task_mapping(cell->row->task, frame->cpumode, frame->address)});
-        vec_push(values, names_add_lasting(cell->names, place.symbol ? symbol_name(place.symbol) : "[unknown]"));
+        struct place place = place_in_function(
+            (struct place){frame->address, task_mapping(cell->row->task, frame->cpumode, frame->address)});
+        vec_push(values,
+                 names_add_lasting(cell->names, place.symbol ? symbol_name(place.symbol) : "[unknown]"));
     }
 }
 

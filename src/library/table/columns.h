@@ -25,7 +25,8 @@ enum column_scope {
 
 typedef VEC(uint64_t) column_list;
 
-/* What one thread needs to work values out. Only rows that are items may use more of the cursor than its session. */
+/* What one thread needs to work values out. Only rows that are items may use more of the cursor than its
+ * session. */
 struct table_tools {
     retread_cursor *cursor;
     struct disassembler *disassembler;

@@ -1,7 +1,8 @@
 #include "library/table/filler.h"
 
 enum {
-    /* So many values are written at once, as most blocks have no more, and their lengths cannot be predicted. */
+    /* So many values are written at once, as most blocks have no more, and their lengths cannot be predicted.
+     */
     STRIDE = 8,
     /* Beyond this, what is remembered for each process is forgotten. */
     MOST_VALUES_OF_PROCESSES = 1 << 20,
@@ -88,8 +89,8 @@ static NOINLINE size_t number_step(struct column_filler *filler, step_t step)
     return number;
 }
 
-static ALWAYS_INLINE const struct block_values *values_of(struct column_filler *filler, const struct table_row *row,
-                                                          step_t step, enum column_scope scope)
+static ALWAYS_INLINE const struct block_values *
+values_of(struct column_filler *filler, const struct table_row *row, step_t step, enum column_scope scope)
 {
     size_t index = scope == OF_PROCESS ? number_step(filler, step) : step_block_id(step);
     vec_reach(&filler->blocks, index);
@@ -165,7 +166,8 @@ static ALWAYS_INLINE void add_values(struct column_filler *filler, enum column_t
         } else {
             const struct block_values *known = values_of(filler, row, step, scope);
             const size_t first = is_target ? 0 : row->first;
-            const uint64_t *values = known->is_uniform ? &known->value : filler->values.items + known->value + first;
+            const uint64_t *values =
+                known->is_uniform ? &known->value : filler->values.items + known->value + first;
             if (!known->is_uniform && type != COLUMN_NAME && (!single || scope == OF_ADDRESS)) {
                 store_each(next, width, row->count, values, scope == OF_ADDRESS ? row->ip : 0);
                 continue;
@@ -214,7 +216,8 @@ static void add_lists(struct column_filler *filler, const struct table_row *row)
     }
 }
 
-void filler_add(struct column_filler *filler, const struct table_row *rows, size_t count, size_t total, size_t usual)
+void filler_add(struct column_filler *filler, const struct table_row *rows, size_t count, size_t total,
+                size_t usual)
 {
     if (filler->spec->list) {
         for (size_t i = 0; i < count; i++)
@@ -237,7 +240,8 @@ static ALWAYS_INLINE bool is_null(const void *data, size_t width, size_t index)
                                      : ((const uint32_t *)data)[index] == UINT32_MAX;
 }
 
-/* Gives ARRAY its bits of validity, if it has nulls. Those become zeros, which readers may take for indexes. */
+/* Gives ARRAY its bits of validity, if it has nulls. Those become zeros, which readers may take for indexes.
+ */
 static ALWAYS_INLINE void mark_nulls(struct ArrowArray *array, void *data, size_t width)
 {
     size_t length = (size_t)array->length;
@@ -298,6 +302,7 @@ void filler_take(struct column_filler *filler, struct ArrowArray *array)
     else
         take_values(filler, spec->list ? array->children[0] : array, data);
     filler->length = 0;
-    if (spec->scope == OF_PROCESS && MAX(filler->values.count, filler->names.all.count) > MOST_VALUES_OF_PROCESSES)
+    if (spec->scope == OF_PROCESS &&
+        MAX(filler->values.count, filler->names.all.count) > MOST_VALUES_OF_PROCESSES)
         forget_values(filler);
 }

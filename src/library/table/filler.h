@@ -20,8 +20,8 @@ struct column_filler {
     column_list values;
 
     /* The present batch. */
-    struct text data; /* the values; a boolean has a byte, and a null has all bits set */
-    size_t length;    /* how many */
+    struct text data;     /* the values; a boolean has a byte, and a null has all bits set */
+    size_t length;        /* how many */
     VEC(int32_t) offsets; /* of a list */
     column_list list;
 };
@@ -31,7 +31,8 @@ void filler_free(struct column_filler *filler);
 void describe_column(const struct column_spec *spec, struct ArrowSchema *schema);
 
 /* Adds ROWS, which stand for TOTAL rows. A batch is expected to have about USUAL. */
-void filler_add(struct column_filler *filler, const struct table_row *rows, size_t count, size_t total, size_t usual);
+void filler_add(struct column_filler *filler, const struct table_row *rows, size_t count, size_t total,
+                size_t usual);
 
 /* Makes ARRAY of all that was added, and begins the next batch. */
 void filler_take(struct column_filler *filler, struct ArrowArray *array);

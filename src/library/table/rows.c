@@ -7,7 +7,8 @@ enum {
     USUAL_BLOCK = 4, /* instructions */
 };
 
-/* A block whose branch has not come yet. Decoders cut blocks where the time changes, and when they are long. */
+/* A block whose branch has not come yet. Decoders cut blocks where the time changes, and when they are long.
+ */
 struct open_block {
     struct table_row row; /* without a step if there is none */
     uint64_t cut;         /* of its stream */
@@ -17,11 +18,12 @@ struct row_source {
     enum table_kind kind;
     retread_cursor *cursor;
     struct item_reader *reader; /* the cursor's; for the flow, only its stacks and its end are used */
-    struct row_group *group; /* that is being filled */
+    struct row_group *group;    /* that is being filled */
     retread_item items[ITEMS_AT_ONCE];
     struct cursor_entry entry; /* what is left of it */
     gap_counts gaps;
-    VEC(struct open_block) blocks; /* one for the flow that is made of records, and then one for each stream */
+    VEC(struct open_block)
+        blocks; /* one for the flow that is made of records, and then one for each stream */
     struct call_tracker *tracker;
 };
 
@@ -50,8 +52,8 @@ static void add_call(void *context, const struct traced_call *call)
     const struct flow_item start = {.time = call->start, .task = call->task, .cpu = call->cpu};
     if (!call->hidden && filter_passes_item(&source->cursor->filter, &start))
         add_row(source, &(struct table_row){call->step, call->task, call->start, call->cpu, call->depth,
-                                                   .count = 1, .ip = call->address,
-                                                   .call = arena_copy(&source->group->calls, call, sizeof(*call))});
+                                            .count = 1, .ip = call->address,
+                                            .call = arena_copy(&source->group->calls, call, sizeof(*call))});
 }
 
 struct row_source *row_source_create(enum table_kind kind, retread_cursor *cursor)
@@ -76,12 +78,14 @@ void row_source_destroy(struct row_source *source)
 static void read_items(struct row_source *source)
 {
     retread_cursor *cursor = source->cursor;
-    size_t count = cursor->script
-                       ? script_reader_read(cursor->script, source->items, sizeof(retread_item), ITEMS_AT_ONCE)
-                       : item_reader_read(source->reader, source->items, sizeof(retread_item), ITEMS_AT_ONCE);
+    size_t count =
+        cursor->script
+            ? script_reader_read(cursor->script, source->items, sizeof(retread_item), ITEMS_AT_ONCE)
+            : item_reader_read(source->reader, source->items, sizeof(retread_item), ITEMS_AT_ONCE);
     for (const retread_item *item = source->items; item < source->items + count; item++)
-        add_row(source, &(struct table_row){0, item_secrets(item).task, item->time, item->cpu, .count = 1,
-                                                   .flags = (uint16_t)item->flags, .ip = item->address, .item = item});
+        add_row(source,
+                &(struct table_row){0, item_secrets(item).task, item->time, item->cpu, .count = 1,
+                                    .flags = (uint16_t)item->flags, .ip = item->address, .item = item});
 }
 
 static void close_block(struct row_source *source, struct open_block *open)
@@ -105,8 +109,8 @@ static struct open_block *open_block_for(struct row_source *source, const struct
 }
 
 /* Field by field, as a copy of a whole row that has just been put together would stall. */
-static ALWAYS_INLINE void begin_row(struct table_row *row, const struct flow_item *item, step_t step, uint64_t ip,
-                                    uint32_t depth)
+static ALWAYS_INLINE void begin_row(struct table_row *row, const struct flow_item *item, step_t step,
+                                    uint64_t ip, uint32_t depth)
 {
     row->step = step;
     row->task = item->task;
@@ -145,12 +149,13 @@ static ALWAYS_INLINE void extend_block(struct row_source *source, struct open_bl
 }
 
 /* False if the step at INDEX has no row. */
-static ALWAYS_INLINE bool make_row(struct table_row *row, enum table_kind kind, const struct run *run, size_t index,
-                                   uint32_t depth)
+static ALWAYS_INLINE bool make_row(struct table_row *row, enum table_kind kind, const struct run *run,
+                                   size_t index, uint32_t depth)
 {
     step_t step = run->steps[index];
     const struct block *block = step_block(step);
-    begin_row(row, run->item, step, kind == TABLE_BRANCHES ? step_last_address(step) : step_address(step), depth);
+    begin_row(row, run->item, step, kind == TABLE_BRANCHES ? step_last_address(step) : step_address(step),
+              depth);
     if (kind == TABLE_INSTRUCTIONS) {
         row->count = block->count;
         return true;
@@ -162,8 +167,8 @@ static ALWAYS_INLINE bool make_row(struct table_row *row, enum table_kind kind, 
     return step_is_branch(step);
 }
 
-static ALWAYS_INLINE size_t read_rows(const struct row_group *group, enum table_kind kind, struct row_place *place,
-                                      struct table_row *rows, size_t most)
+static ALWAYS_INLINE size_t read_rows(const struct row_group *group, enum table_kind kind,
+                                      struct row_place *place, struct table_row *rows, size_t most)
 {
     size_t count = 0;
     for (; place->row < group->rows.count && count < most; place->row++) {
@@ -172,7 +177,10 @@ static ALWAYS_INLINE size_t read_rows(const struct row_group *group, enum table_
             rows[count++] = *row;
             continue;
         }
-        const struct flow_item item = {.time = row->time, .task = row->task, .cpu = row->cpu, .flags = row->flags,
+        const struct flow_item item = {.time = row->time,
+                                       .task = row->task,
+                                       .cpu = row->cpu,
+                                       .flags = row->flags,
                                        .run.next_address = row->target};
         const struct run run = {&item, group->steps.items + place->first_step, row->size};
         size_t step = place->step;
@@ -243,7 +251,8 @@ static void take_event(struct row_source *source, const struct flow_item *item, 
         close_block(source, open_block_for(source, item));
     if (is_row)
         add_row(source, &(struct table_row){0, item->task, item->time, item->cpu, (uint32_t)depth, .count = 1,
-                                    .flags = item->flags, .ip = item->event->from, .target = item->event->to});
+                                            .flags = item->flags, .ip = item->event->from,
+                                            .target = item->event->to});
 }
 
 static void take_item(struct row_source *source, const struct flow_batch *batch, const struct flow_item *item)

@@ -15,8 +15,8 @@ enum table_kind {
 };
 
 /*
- * Stands for one row, or in the table of instructions for one for each in its step. With a count of 0 it stands
- * for the rows of a whole run, which has `size` steps and goes on at `target`.
+ * Stands for one row, or in the table of instructions for one for each in its step. With a count of 0 it
+ * stands for the rows of a whole run, which has `size` steps and goes on at `target`.
  */
 struct table_row {
     step_t step;             /* that holds its address; or 0 */
@@ -33,8 +33,8 @@ struct table_row {
             uint64_t target;
             step_t target_step; /* or 0 */
         };
-        uint64_t instructions;      /* of a block */
-        const retread_item *item;   /* a sample or a gap */
+        uint64_t instructions;    /* of a block */
+        const retread_item *item; /* a sample or a gap */
         const struct traced_call *call;
     };
 };
@@ -62,7 +62,8 @@ struct row_place {
     size_t first_step; /* of that row */
 };
 
-/* Copies the next of GROUP's rows, up to MOST, with rows in place of its runs. Returns how many. Thread-safe. */
+/* Copies the next of GROUP's rows, up to MOST, with rows in place of its runs. Returns how many. Thread-safe.
+ */
 size_t row_group_read(const struct row_group *group, enum table_kind kind, struct row_place *place,
                       struct table_row *rows, size_t most);
 

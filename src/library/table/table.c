@@ -5,7 +5,8 @@
 
 #include <errno.h>
 
-static const char *const table_names[TABLE_KINDS] = {"samples", "instructions", "blocks", "branches", "calls", "gaps"};
+static const char *const table_names[TABLE_KINDS] = {"samples",  "instructions", "blocks",
+                                                     "branches", "calls",        "gaps"};
 
 struct table_stream {
     enum table_kind kind;
@@ -33,7 +34,9 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch)
         return 0;
     struct error *error = row_source_take_error(table->source);
     if (error) {
-        table->failure = error->kind == ERROR_SYSTEM ? EIO : error->kind == ERROR_UNSUPPORTED ? ENOSYS : EINVAL;
+        table->failure = error->kind == ERROR_SYSTEM        ? EIO
+                         : error->kind == ERROR_UNSUPPORTED ? ENOSYS
+                                                            : EINVAL;
         struct text message = {0};
         char *text = error_text(error);
         text_add_valid_utf8(&message, text);
@@ -90,8 +93,9 @@ static struct error *add_column(struct table_stream *table, const char *name)
         }
         text_printf(&known, "%s%s", known.size ? ", " : "", spec->name);
     }
-    return error_advise(error_new(ERROR_USAGE, "the table %s has no column '%s'", table_names[table->kind], name),
-                        "it has %s", text_string(&known));
+    return error_advise(
+        error_new(ERROR_USAGE, "the table %s has no column '%s'", table_names[table->kind], name),
+        "it has %s", text_string(&known));
 }
 
 static struct error *choose_columns(struct table_stream *table, const char *columns)
@@ -107,7 +111,8 @@ static struct error *choose_columns(struct table_stream *table, const char *colu
     return error;
 }
 
-static struct error *plan_query(const struct table_stream *table, const retread_query *given, retread_query *query)
+static struct error *plan_query(const struct table_stream *table, const retread_query *given,
+                                retread_query *query)
 {
     struct error *error = take_sized(query, sizeof(*query), given, "retread_query");
     if (error)
@@ -139,13 +144,14 @@ static retread_error *open_table(struct table_stream *table, retread_session *se
     if (refusal)
         return refusal;
     if (table_needs_flow(table->kind) && !decoding_has_flow(cursor_decoding(table->cursor->reader.cursor)))
-        return public_error(error_advise(
-            error_new(ERROR_USAGE, "%s holds no trace, which the table %s needs",
-                      recording_name(session->input.recording), name),
-            "read the table samples, or get a trace with 'perf record -e intel_pt//', '-e cs_etm//' or 'retread capture'"));
+        return public_error(error_advise(error_new(ERROR_USAGE, "%s holds no trace, which the table %s needs",
+                                                   recording_name(session->input.recording), name),
+                                         "read the table samples, or get a trace with 'perf record -e "
+                                         "intel_pt//', '-e cs_etm//' or 'retread capture'"));
     table->source = row_source_create(table->kind, table->cursor);
     enum disasm_syntax syntax = query.flags & RETREAD_QUERY_INTEL_SYNTAX ? SYNTAX_INTEL : SYNTAX_ATT;
-    table->maker = batch_maker_create(&(struct batch_setup){table->kind, &table->columns, table->cursor, table->source, syntax});
+    table->maker = batch_maker_create(
+        &(struct batch_setup){table->kind, &table->columns, table->cursor, table->source, syntax});
     return NULL;
 }
 

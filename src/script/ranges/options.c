@@ -56,7 +56,8 @@ static bool take_limit(size_t count, char *const *arguments, size_t *index, stru
     errno = 0;
     *limits[i].limit = value && isdigit((unsigned char)*value) ? strtoull(value, &end, 10) : 0;
     if (!end || *end || errno)
-        *error = error_new(ERROR_USAGE, SCRIPT ": %s needs a whole number, not '%s'", limits[i].name, value ? value : "");
+        *error = error_new(ERROR_USAGE, SCRIPT ": %s needs a whole number, not '%s'", limits[i].name,
+                           value ? value : "");
     return true;
 }
 
@@ -87,10 +88,13 @@ struct error *range_options_from_script(size_t count, char *const *arguments, st
         else if (take_value(count, arguments, &i, 'd', "--objdump", &value))
             error = value ? choose_listing(value, options) : NULL;
         else if (!take_limit(count, arguments, &i, options, &error) && strcmp(argument, "--") != 0)
-            error = error_new(ERROR_UNSUPPORTED, SCRIPT " takes -d OBJDUMP, -k VMLINUX, -v, --start-time, --stop-time, --start-sample and --stop-sample, not '%s'",
+            error = error_new(ERROR_UNSUPPORTED,
+                              SCRIPT " takes -d OBJDUMP, -k VMLINUX, -v, --start-time, --stop-time, "
+                                     "--start-sample and --stop-sample, not '%s'",
                               argument);
         if (!value)
             error = error_new(ERROR_USAGE, SCRIPT ": %s needs a value", argument);
     }
-    return error ? error : error_first(check_order(options->times, "time"), check_order(options->samples, "sample"));
+    return error ? error
+                 : error_first(check_order(options->times, "time"), check_order(options->samples, "sample"));
 }

@@ -99,7 +99,8 @@ static bool announce(struct range_view *view, const struct flow_item *item, step
     const struct range_options *options = view->options;
     struct sample sample = flow_sample(view->pipeline->session->setup.machine, &view->event, item,
                                        step_last_address(last), target);
-    if ((options->keep && !options->keep(options->context, &sample, item->task)) || !passes_limits(view, item))
+    if ((options->keep && !options->keep(options->context, &sample, item->task)) ||
+        !passes_limits(view, item))
         return false;
     if (options->verbose)
         text_printf(out,
@@ -114,7 +115,8 @@ static void print_range(struct range_view *view, const struct flow_item *item, c
                         size_t count, uint64_t target, struct text *out)
 {
     step_t last = steps[count - 1];
-    if ((view->options->keep || view->options->verbose || view->has_limits) && !announce(view, item, last, target, out))
+    if ((view->options->keep || view->options->verbose || view->has_limits) &&
+        !announce(view, item, last, target, out))
         return;
     const struct range_listing *listing = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -160,7 +162,8 @@ static void enter_run(struct range_view *view, struct range_track *track, const 
     if (options->as_script && !continues) {
         struct sample sample =
             flow_sample(view->pipeline->session->setup.machine, &view->event, item, start, 0);
-        if ((!options->keep || options->keep(options->context, &sample, item->task)) && passes_limits(view, item) && track->seen)
+        if ((!options->keep || options->keep(options->context, &sample, item->task)) &&
+            passes_limits(view, item) && track->seen)
             text_printf(out, "CPU%d: CS_ETM_TRACE_ON packet is inserted\n", item->cpu);
     }
     track->item = *item;
@@ -233,7 +236,8 @@ struct error *ranges_print(const struct range_options *options, struct pipeline 
         .pipeline = pipeline,
         .lister = {options, disassembler_create(options->syntax, warnings)},
         .store = step_text_store_create(true),
-        .has_limits = options->times.start || options->times.end || options->samples.start || options->samples.end,
+        .has_limits =
+            options->times.start || options->times.end || options->samples.start || options->samples.end,
         .event = {.name = "branches",
                   .attr.sample_type =
                       PERF_SAMPLE_IP | PERF_SAMPLE_TID | pipeline->decoding->source->sample_type},
@@ -243,8 +247,12 @@ struct error *ranges_print(const struct range_options *options, struct pipeline 
     if (options->as_script)
         text_add_string(&text, "ARM CoreSight Trace Data Assembler Dump\n");
     output_flush(output, &text);
-    struct consumer consumer = {
-        .context = &view, .ordered = true, .run = print_run, .crowded = is_crowded, .tidy = forget_listings, .stopped = has_stopped};
+    struct consumer consumer = {.context = &view,
+                                .ordered = true,
+                                .run = print_run,
+                                .crowded = is_crowded,
+                                .tidy = forget_listings,
+                                .stopped = has_stopped};
     struct error *error = pipeline_run(pipeline, &consumer, output);
     vec_for_each (track, &view.tracks)
         close_track(&view, *track, 0, &text);

@@ -12,7 +12,9 @@ def autodict() -> defaultdict[_typing.Any, _typing.Any]:
 # By event and field: the names of its "values", and for flags the "delim" between them.
 flag_fields = autodict()
 symbolic_fields = autodict()
-trace_flags = dict(zip((0, 1, 2, 4, 8, 16), "NONE IRQS_OFF IRQS_NOSUPPORT NEED_RESCHED HARDIRQ SOFTIRQ".split()))
+trace_flags = dict(
+    zip((0, 1, 2, 4, 8, 16), "NONE IRQS_OFF IRQS_NOSUPPORT NEED_RESCHED HARDIRQ SOFTIRQ".split())
+)
 
 
 def define_flag_field(event_name: str, field_name: str, delim: str) -> None:
@@ -46,7 +48,9 @@ def _names_of_bits(names: dict[int, str], value: int) -> list[str]:
 def flag_str(event_name: str, field_name: str, value: int) -> str:
     """The names of the flags in VALUE, as the tracepoint's format has them."""
     field = flag_fields[event_name][field_name]
-    return (f" {field['delim']} " if field.get("delim") else "").join(_names_of_bits(field.get("values", {}), value))
+    return (f" {field['delim']} " if field.get("delim") else "").join(
+        _names_of_bits(field.get("values", {}), value)
+    )
 
 
 def symbol_str(event_name: str, field_name: str, value: int) -> str:
@@ -67,7 +71,12 @@ class EventHeaders:
     """Holds the arguments that all handlers of tracepoints have."""
 
     def __init__(
-        self, common_cpu: int, common_secs: int, common_nsecs: int, common_pid: int, common_comm: str,
+        self,
+        common_cpu: int,
+        common_secs: int,
+        common_nsecs: int,
+        common_pid: int,
+        common_comm: str,
         common_callchain: list[dict[str, _typing.Any]],
     ) -> None:
         self.cpu, self.pid, self.comm, self.callchain = common_cpu, common_pid, common_comm, common_callchain

@@ -51,14 +51,21 @@ def _audit() -> _typing.Any:
     try:
         return _importlib.import_module("audit")
     except ImportError:
-        print("retread: system calls are shown by number; install python3-audit to get their names", file=_sys.stderr)
+        print(
+            "retread: system calls are shown by number; install python3-audit to get their names",
+            file=_sys.stderr,
+        )
         return None
 
 
 def syscall_name(id: int) -> str:
     """The name that the system call has on this machine, or else its number."""
     audit = _audit()
-    name = audit.audit_syscall_to_name(id, audit.audit_name_to_machine(os.uname().machine)) if audit and 0 <= id < 2**31 else None
+    name = (
+        audit.audit_syscall_to_name(id, audit.audit_name_to_machine(os.uname().machine))
+        if audit and 0 <= id < 2**31
+        else None
+    )
     return str(name or id)
 
 

@@ -9,8 +9,14 @@ from retread.perf_script.context import Context
 from retread.perf_script.context import context as perf_script_context
 
 __all__ = [
-    "common_flags", "common_lock_depth", "common_pc", "perf_sample_insn", "perf_sample_srccode",
-    "perf_sample_srcline", "perf_script_context", "perf_set_itrace_options",
+    "common_flags",
+    "common_lock_depth",
+    "common_pc",
+    "perf_sample_insn",
+    "perf_sample_srccode",
+    "perf_sample_srcline",
+    "perf_script_context",
+    "perf_set_itrace_options",
 ]
 
 
