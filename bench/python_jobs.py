@@ -61,9 +61,8 @@ def table(bench: Bench, report: Report) -> None:
             "%",
         )
     grouped = run_once(bench, table_job(bench, "duckdb", "2", data))
-    print(
-        f"  DuckDB groups a billion rows by symbol{grouped}   {1000 / grouped.seconds:.0f} million rows a second"
-    )
+    rate = f"{1000 / grouped.seconds:.0f} million rows a second"
+    print(f"  DuckDB groups a billion rows by symbol{grouped}   {rate}")
     report.under("DuckDB's memory for a billion rows", grouped.megabytes, 500, " MB")
 
 

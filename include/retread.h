@@ -56,8 +56,7 @@ enum retread_open_flag {
     RETREAD_OPEN_TIMELESS = 4,    /* ignore the trace's time stamps, as --itrace=Z does */
     RETREAD_OPEN_TRACE_TIME = 8,  /* a CoreSight trace's time stamps are the kernel's, as with --itrace=T */
     RETREAD_OPEN_IN_PLACE = 16,   /* take no copy of the file, which must then not be cut */
-    RETREAD_OPEN_ONCE =
-        32, /* for one cursor with RETREAD_QUERY_SCRIPT, which reads a pipe as it is written */
+    RETREAD_OPEN_ONCE = 32,       /* for one RETREAD_QUERY_SCRIPT cursor, which reads a pipe as it comes */
     RETREAD_OPEN_IGNORE_VMLINUX = 64,
     RETREAD_OPEN_DEMANGLE_KERNEL = 128,
     RETREAD_OPEN_KERNEL_PATH = 256 /* name the kernel by its file */
@@ -265,8 +264,7 @@ typedef struct retread_frame {
 /* Sets *FRAMES, until the next call, to the call chain of a sample. Returns how many there are. */
 size_t retread_frames(retread_cursor *cursor, const retread_item *item, const retread_frame **frames);
 
-/* Like retread_resolve(), for the INDEXth function of FRAME from the innermost. Returns 0 if there is none.
- */
+/* Like retread_resolve(), for FRAME's INDEXth function from the innermost. Returns 0 if there is none. */
 int retread_resolve_frame(retread_cursor *cursor, const retread_item *item, const retread_frame *frame,
                           size_t index, uint64_t flags, retread_place *place);
 

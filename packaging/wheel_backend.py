@@ -1,4 +1,4 @@
-"""Builds the Python package for pip, as PEP 517 asks. It needs meson and the libraries, and nothing from PyPI.
+"""Builds the Python package for pip, as PEP 517 asks. It needs meson and the libraries, and no PyPI.
 
 meson-python would need a newer meson than Debian 12 has, to build for the stable ABI.
 """
@@ -21,7 +21,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VERSION = re.findall(r"^ *version: '(.*)',$", (ROOT / "meson.build").read_text(), re.MULTILINE)[0]
 TAG = "cp39-abi3-" + re.sub("[-.]", "_", sysconfig.get_platform())
-SOURCES = "LICENSE README.md docs examples include meson.build meson_options.txt packaging pyproject.toml python src"
+SOURCES = """LICENSE README.md docs examples include meson.build meson_options.txt packaging pyproject.toml
+python src"""
 METADATA = f"""\
 Metadata-Version: 2.1
 Name: retread

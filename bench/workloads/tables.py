@@ -57,7 +57,7 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 def costs(threads: int, path: str) -> None:
     """What a worker pays for its first slice of 256 KB, and for each later one."""
     recording = retread.open(path, in_place=True)
-    parts = recording.slices(len(recording.slices(1 << 20)) // 8)
+    parts = recording.slices(len(recording.slices(1 << 20)) // 32)
     opening = seconds(lambda: parts[0].table("gaps"))
     first, *later = (
         seconds(count_rows, part.table("instructions", COLUMNS, threads=threads)) for part in parts[::-3]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # A byte of trace can stand for 20 instructions, so these make partitions of up to a few million rows.
 SLICE_BYTES = {"instructions": 256 << 10, "blocks": 1 << 20, "branches": 2 << 20, "calls": 8 << 20}
 OTHER_SLICE_BYTES = 16 << 20
-FINEST_SLICE_BYTES = 32 << 10
+FINEST_SLICE_BYTES = 8 << 10
 # For when only the number of rows is needed.
 CHEAP_COLUMN = "cpu"
 PATH = "path"
@@ -98,9 +98,10 @@ def read(
 ) -> Any:
     """A Dask dataframe of TABLE from recordings or bundles that every worker finds at the same PATHS.
 
-    A single string may be a pattern. Beside the table's COLUMNS there is `path`, which tells the recordings apart.
-    Each is cut into up to SLICES partitions, or by default into as many as keep them small. The other ARGUMENTS
-    are the options of retread.open() and the filters of Recording.table(). Each task decodes on one thread.
+    A single string may be a pattern. Beside the table's COLUMNS there is `path`, which tells the recordings
+    apart. Each is cut into up to SLICES partitions, or by default into as many as keep them small. The other
+    ARGUMENTS are the options of retread.open() and the filters of Recording.table(). Each task decodes on one
+    thread.
     """
     options: Any = {name: arguments.pop(name) for name in Options.__annotations__ if name in arguments}
     filters: Any = {"threads": 1} | arguments

@@ -69,8 +69,7 @@ static char *find_launcher(void)
     return found;
 }
 
-/* Scripts look for perf's modules there. Ours come first, but an installed perf has some more, and scripts.
- */
+/* Scripts look for perf's modules there. Ours come first, but an installed perf has more, and scripts. */
 static void set_exec_path(const char *launcher)
 {
     static const char *const of_perf[] = {"/usr/lib/perf-core", "/usr/libexec/perf-core"};

@@ -4,7 +4,7 @@
 enum {
     OPEN_FLAGS = 2 * RETREAD_OPEN_KERNEL_PATH - 1,
     /* With less than this in it, starting a slice would cost more than reading it. */
-    SLICE_BYTES = 32 << 10,
+    SLICE_BYTES = 8 << 10,
     SLICE_RECORDS = 1024,
 };
 

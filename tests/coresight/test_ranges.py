@@ -92,7 +92,7 @@ def test_refusals(retread, recording, arguments, message):
     ],
 )
 def test_where_the_script_starts_and_stops(retread, recording, arguments, shown):
-    """As in the script, the first sample only tells where a range starts, and a stop leaves out the last line."""
+    """As in the script, the first sample only starts a range, and a stop leaves out the last line."""
     text = retread("script", "-i", recording, "-s", SCRIPT, "--", *arguments.split())
     assert re.findall(r"\w+\+0x\w+|CS_ETM_TRACE_ON|End", text) == shown
 

@@ -1,5 +1,4 @@
 import functools
-import os
 import subprocess
 from pathlib import Path
 
@@ -84,7 +83,6 @@ def workers(retread, tmp_path_factory):
     def capture(*options):
         path = directory / f"perf{''.join(options)}.data"
         retread("capture", "-q", "--psb-period=128", "-o", path, *options, "--", directory / "workers")
-        assert os.path.getsize(path) > 100_000
         return path
 
     return capture

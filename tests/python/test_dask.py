@@ -53,7 +53,7 @@ def on_a_cluster(paths, damaged, directory):
 def test_a_cluster_gives_the_answers_of_one_process(retread, data_python, table, workers, tmp_path):
     paths = [str(workers()), str(tmp_path / "other.bundle")]
     retread("bundle", "-i", workers("--cpus=1"), "-o", paths[1])
-    (tmp_path / "cut.data").write_bytes(workers().read_bytes()[:-30_000])
+    (tmp_path / "cut.data").write_bytes(workers().read_bytes()[:-10_000])
     found = data_python(
         on_a_cluster, paths, tmp_path / "cut.data", tmp_path, timeout=600, env={"TMPDIR": str(tmp_path)}
     )

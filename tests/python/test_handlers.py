@@ -96,7 +96,7 @@ def test_errors_of_a_trace(scripts, reference, workers, tmp_path):
 
 
 def test_bts(scripts, reference, prog):
-    source = "def process_event(e): print((e['symbol'], e['sample']['flags'], e['sample']['addr_symbol'], e['sample']['id']))"
+    source = "def process_event(e): print((e['symbol'], *map(e['sample'].get, ['flags', 'addr_symbol', 'id'])))"
     found = calls(scripts(source, BtsRecording(prog).add(one_round(prog)), "--itrace=b", reference=reference))
     assert [call[:3] for call in found[:3]] == [
         ("main", "bc", "work"),
@@ -177,7 +177,8 @@ def test_tracepoints(scripts, reference, big_endian):
 def demo__probe0(name, context, cpu, secs, nsecs, pid, comm, chain, count, text, site):
     print((name, cpu, secs, nsecs, pid, comm, chain, count, text, site, flag_str(name, "count", count)))
 def demo__probe1(name, context, cpu, secs, nsecs, pid, comm, chain, count, text, site, event):
-    print((name, symbol_str(name, "count", count), common_pc(context), common_lock_depth(context), whole(event)))
+    word = symbol_str(name, "count", count)
+    print((name, word, common_pc(context), common_lock_depth(context), whole(event)))
 def trace_unhandled(name, context, fields, event):
     print((name, fields, event["ev_name"]))
 """
@@ -201,7 +202,7 @@ def test_the_types_of_fields(scripts, reference):
     data = pd.Recording()
     data.tracepoint_formats({"demo": [f'name: types\nID: 1\n{text}\nprint fmt: "%d", REC->small\n']})
     data.event(None, BASIC | pd.RAW, type=pd.TRACEPOINT, config=1)
-    data.sample(pid=7, raw=data.pack("HxxIixxxxq4sxxxxQxxxx", 1, 7, -1, -2, b"ab", 3))
+    data.sample(pid=7, raw=data.pack("HxxIixxxxqBBxxxxxxQxxxx", 1, 7, -1, -2, *b"ab", 3))
     found = calls(scripts("def demo__types(*arguments): print(arguments[8:])", data, reference=reference))
     assert found == [(2**32 - 1, -2, "ab", (3).to_bytes(8, "little"))]
 
@@ -221,8 +222,10 @@ for value in (4, 8, 2): add_stats(stats, "key", value)
 tree[1][2] = 3
 head = EventHeaders(1, 2, 3000, 4, "comm", [])
 print([stats, nsecs(2, 5), nsecs_secs(1500000000), nsecs_nsecs(1500000000), nsecs_str(2000000005), avg(3, 2)])
-print([strerror(-2), strerror(9999), trace_flag_str(0), trace_flag_str(9), taskState(64), taskState(3), tree[1][2]])
-print([head.ts(), head.ts_format(), FUTEX_CMD_MASK, errno.ENOENT, defaultdict.__name__, flag_str("a", "b", 1)])
+print([strerror(-2), strerror(9999), trace_flag_str(0), trace_flag_str(9),
+       taskState(64), taskState(3), tree[1][2]])
+print([head.ts(), head.ts_format(), FUTEX_CMD_MASK, errno.ENOENT,
+       defaultdict.__name__, flag_str("a", "b", 1)])
 """
     found = calls(
         scripts(source, everything(), reference=reference, view=lambda text: text.splitlines()[-3:])

@@ -143,7 +143,7 @@ def failure_of(code, directory):
     "code, kinds, message, seen",
     [
         ("retread.open('absent')", "FileError Error OSError", "absent: No such file", 0),
-        ("retread.open('text')", "DamagedError Error", "text", 0),
+        ("retread.open('text')", "UnsupportedError Error", "text", 0),
         ("seen.extend(retread.open('cut').samples())", "DamagedError Error", "cut", 5999),
         ("recording.table('lines')", "UsageError Error ValueError", "there is no table 'lines'", 0),
         ("recording.table('samples', ['nope'])", "UsageError", "no column 'nope'; it has time, ", 0),

@@ -143,7 +143,7 @@ def test_the_link_hands_over_what_only_perf_can_read(link, scripts, tmp_path):
     other.parent.mkdir()
     other.write_text('#!/bin/sh\necho "perf $1"\n')
     other.chmod(0o755)
-    counts = samples(0)
+    counts = samples(1)
     counts.feature("STAT")
     env = scripts.env | {"PATH": f"{other.parent}:/usr/bin:/bin"}
     assert link(*scripts.arguments(COUNT, counts, []), env=env) == "perf script\n"

@@ -46,7 +46,7 @@ def test_stackcollapse(scripts, reference, own, profile):
 
 def test_flamegraph(scripts, reference, own, profile):
     text = scripts(own / "flamegraph.py", profile, "--", "-f", "json", "-o", "-", reference=reference)
-    assert json.loads(text)["c"][0]["n"] == "busy" and '"inner"' in text
+    assert json.loads(text)["c"][0]["n"].startswith("busy (") and '"inner"' in text
 
 
 def test_gecko(scripts, reference, own, profile, tmp_path):
@@ -70,7 +70,9 @@ def test_gecko(scripts, reference, own, profile, tmp_path):
 
 @pytest.mark.parametrize("view", ["", "--insn-trace", "--src-trace", "--all-switch-events"])
 def test_intel_pt_events(scripts, reference, own, retread, workers, tmp_path, view):
-    source = 'int main(int count) { for (volatile int i = 0; i < 9; i++); return 0; }\n__attribute__((noreturn)) void _start(void) { main(1); __asm__("syscall" :: "a"(60), "D"(0)); for (;;); }\n'
+    source = """int main(int count) { for (volatile int i = 0; i < 9; i++); return 0; }
+void _start(void) { main(1); __asm__("syscall" :: "a"(60), "D"(0)); for (;;); }
+"""
     (tmp_path / "small.c").write_text(source)
     run_tool("cc", "-w", "-g", "-static", "-nostdlib", "-o", tmp_path / "small", tmp_path / "small.c")
     retread("capture", "-q", "-o", tmp_path / "small.data", "--", tmp_path / "small")

@@ -66,7 +66,7 @@ def with_data_tools(retread, directory):
 
 
 def read_columns(path, name, columns=None, slices=None, filters=None):
-    """For a Python with the data tools: a table as a list for each column, from slices if they are counted."""
+    """For a Python with the data tools: a list for each column, from slices if they are counted."""
     import pickle
 
     import pyarrow

@@ -85,7 +85,7 @@ class Catalog:
         return self.dsos[key]
 
     def site(self, place: Place, unknown_at: int | None = None, level: int = 0) -> Site:
-        """An address without a symbol gets one that is called `unknown`, at its position or else at UNKNOWN_AT.
+        """An address without a symbol gets one called `unknown`, at its position or else at UNKNOWN_AT.
 
         An inlined function is another symbol at each position, and at each LEVEL of inlining there.
         """
@@ -93,7 +93,8 @@ class Catalog:
             return Site()
         dso_id = self.dso_id(place)
         start, end = place.function_start, place.function_end
-        key = dso_id, (place.position, level) if place.inlined else place.function_id, place.function
+        which: int | tuple[int, int] = (place.position, level) if place.inlined else place.function_id
+        key = dso_id, which, place.function
         if place.function is None:
             is_there = (dso_id, place.position, None) in self.symbols
             start = end = place.position if is_there or unknown_at is None else unknown_at

@@ -160,7 +160,7 @@ class Database:
         self.threads.take_record(kind, misc, body, signed(time) if self.records_have_times else -1)
 
     def switched(self, who: tuple[int, int] | None) -> tuple[int, int, bool]:
-        """The IDs of a thread that has a name and of its program, and whether it is more than the idle task."""
+        """The IDs of a named thread and of its program, and whether it is more than the idle task."""
         thread = self.threads.by_tid.get(who[1]) if who else None
         if not thread or not thread.names:
             return 0, 0, False

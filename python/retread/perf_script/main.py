@@ -82,7 +82,7 @@ def call(names: dict[str, Any], handler: str) -> None:
 
 
 def run_script(session: _native.Session, query: dict[str, Any], path: str, arguments: list[str]) -> None:
-    """The end is told to the script after damage too, and after Ctrl-C, which is how a live one is stopped."""
+    """The script is told of the end after damage too, and after Ctrl-C, which stops a live one."""
     context.itrace, context.itrace_is_given = query.get("itrace"), "itrace" in query
     names = load(path, arguments)
     call(names, "trace_begin")

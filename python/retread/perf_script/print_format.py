@@ -72,7 +72,7 @@ def named_values(entries: list[list[str]]) -> Iterator[tuple[int, str]]:
 
 
 def definitions(tracepoint_format: str) -> Iterator[tuple[Any, ...]]:
-    """The calls that tell a script of them: each is a function's name, and its arguments after the event's."""
+    """The calls that tell a script of them: a function's name, and its arguments after the event's."""
     tokens = TOKEN.findall(tracepoint_format.partition("print fmt:")[2])
     field, index = "", tokens.index(",") if "," in tokens else len(tokens)
     while index < len(tokens):

@@ -39,7 +39,8 @@ def trace_end():
 def show(perf_sample_dict, values):
     sample = perf_sample_dict["sample"]
     seconds, nanoseconds = divmod(sample["time"], 10**9)
-    print(f"{{perf_sample_dict['comm']}} {{sample['tid']}} {{seconds}}.{{nanoseconds:09}} {{perf_sample_dict['ev_name']}}", end="")
+    time = f"{{seconds}}.{{nanoseconds:09}}"
+    print(perf_sample_dict["comm"], sample["tid"], time, perf_sample_dict["ev_name"], end="")
     print("".join(f" {{name}}={{value}}" for name, value in values.items()))
     for frame in perf_sample_dict["callchain"]:
         print(f"\\t{{frame['ip']:x}} {{frame['sym']['name'] if 'sym' in frame else '[unknown]'}}")
@@ -52,7 +53,8 @@ def process_event(event):
 
 def trace_unhandled(event_name, context, event_fields_dict, perf_sample_dict):
     """Gets the samples of the tracepoints that have no handler of their own."""
-    show(perf_sample_dict, {{name: value for name, value in event_fields_dict.items() if not name.startswith("common_")}})
+    own = {{name: value for name, value in event_fields_dict.items() if not name.startswith("common_")}}
+    show(perf_sample_dict, own)
 '''
 
 

@@ -37,7 +37,7 @@ def nsecs_str(nsecs: int) -> tuple[str]:
 
 
 def add_stats(dict: dict[_typing.Any, _typing.Any], key: object, value: float) -> None:
-    """Keeps the least, the greatest, a mean and the count. As in perf, the latest value is half of the mean."""
+    """Keeps the least, the greatest, a mean and the count. As in perf, the latest value is half the mean."""
     least, greatest, mean, count = dict.get(key, (value, value, value, 0))
     dict[key] = min(least, value), max(greatest, value), (mean + value) / 2 if count else value, count + 1
 
