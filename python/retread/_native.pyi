@@ -1,6 +1,6 @@
 """The binding of libretread. Names and numbers are those of retread.h."""
 
-from typing import Any, Optional
+from typing import Any
 
 VERSION: str
 OPEN_FORCE: int

@@ -80,12 +80,15 @@ static void start_resolver(retread_cursor *cursor, const retread_session *owner,
 {
     const struct trace_setup *setup = &owner->core->setup;
     unsigned limit = asked->max_stack ? (unsigned)MIN(asked->max_stack, UINT_MAX) : UINT_MAX;
-    cursor->hides_call_chains = asked->flags & RETREAD_QUERY_NO_CALL_CHAINS;
+    const struct itrace *itrace = &cursor_query(cursor->reader.cursor)->itrace;
+    /* As in perf, asking a trace for call chains overrules that. */
+    cursor->hides_call_chains =
+        asked->flags & RETREAD_QUERY_NO_CALL_CHAINS && !itrace->callchain && !itrace->add_callchain;
     bool stitches = asked->flags & RETREAD_QUERY_STITCH_LBR;
     resolver_init(&cursor->resolver,
                   &(struct resolver_options){
                       .recording = setup->recording,
-                      .max_stack = itrace_max_stack(&cursor_query(cursor->reader.cursor)->itrace, limit),
+                      .max_stack = itrace_max_stack(itrace, limit),
                       .stitch_depth = stitches ? find_stitch_depth(setup->recording, setup->warnings) : 0,
                       .inlines = asked->flags & RETREAD_QUERY_NO_INLINE ? INLINES_NEVER
                                  : asked->flags & RETREAD_QUERY_INLINE  ? INLINES_IN_TRACES_TOO

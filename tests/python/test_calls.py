@@ -25,13 +25,8 @@ def test_a_call_and_its_callee(table, prog, tmp_path):
 
 
 def test_a_gap_cuts_the_open_calls(table, prog, tmp_path):
-    data = BtsRecording(prog).add(one_round(prog)[:2])
-    data.auxtrace(
-        b"".join(number.to_bytes(8, "little") for number in (*one_round(prog)[4], 0, 0, 0, 0)),
-        offset=4096,
-        reference=2000,
-        tid=7,
-    )
+    call, inner, _, *rest = one_round(prog)
+    data = BtsRecording(prog).add([call, inner, *rest])
     rows = rows_of(table(data.write(tmp_path / "perf.data"), "calls", ["sym", "complete"]))
     assert rows == [("leaf", False), ("work", False)]
 

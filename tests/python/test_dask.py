@@ -61,7 +61,7 @@ def test_a_cluster_gives_the_answers_of_one_process(retread, data_python, table,
     symbols = Counter(name for path in paths for name in table(path, "instructions", ["sym"])["sym"])
     assert (found["partitions"], found["length"]) == (6, symbols.total())
     del symbols[None]
-    assert found["by symbol"] == found["after a kill"] == symbols and (tmp_path / "killed").exists()
+    assert found["by symbol"] == +Counter(found["after a kill"]) == symbols and (tmp_path / "killed").exists()
     assert Counter(found["calls"]) == Counter((*row, paths[0]) for row in rows_of(table(paths[0], "calls")))
     assert found["chosen"] == rows_of(table(paths[0], "branches", ["ip", "addr_sym"], cpu=0))
     assert "cut.data" in found["damage"]

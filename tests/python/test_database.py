@@ -64,8 +64,12 @@ def test_retpolines_longjmp_and_exec(retread, scripts, reference, tmp_path):
     assert "'__x86_indirect_thunk_" in text and tables(text)["comm"] == 2
 
 
-def test_the_kernel(retread, scripts, reference, workers, tmp_path):
-    program = pt_paths.read_path(retread.path, workers("--limit=200000"), Path(retread.env["HOME"]))
+def test_the_kernel(retread, scripts, reference, tmp_path):
+    needs_capture()
+    source = "#include <unistd.h>\nint main(void) { for (int i = 0; i < 300; i++) getppid(); }"
+    run_tool("cc", "-static", "-o", tmp_path / "calls", "-xc", "-", input=source)
+    retread("capture", "-q", "-o", tmp_path / "calls.data", "--", tmp_path / "calls")
+    program = pt_paths.read_path(retread.path, tmp_path / "calls.data", Path(retread.env["HOME"]))
     machine = ReplayMachine(tmp_path, [program] * 3, **SHAPES["kernel"])
     data, _ = machine.record(1)
     text = scripts(SCRIPT, data, "--itrace=cr", "-k", machine.kernel.path, reference=reference)

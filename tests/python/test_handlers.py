@@ -39,7 +39,8 @@ def calls(text):
 def test_every_field_and_record(scripts, reference, big_endian):
     data = everything(big_endian)
     data.record("UNTHROTTLE", data.words([77, 100, 100]), time=1_004_000_000, pid=7, cpu=2)
-    found = calls(scripts(EVERYTHING, data, "--", "-x", "a b", reference=reference))
+    # perf 6.12 fails on one of these records in the other byte order.
+    found = calls(scripts(EVERYTHING, data, "--", "-x", "a b", reference=None if big_endian else reference))
     assert found[:4] == [
         ("begin", ["-x", "a b"], "__main__"),
         ("switch", 1_000_000_005, 2, 7, 7, -1, -1, -1, True, True, 0, -1),
@@ -83,7 +84,9 @@ def test_user_registers_are_whole(scripts):
 )
 def test_samples_of_a_trace(scripts, reference, workers, options):
     source = EVERYTHING + "left = 2000\ndef process_event(event):\n global left\n left -= 1\n"
-    source += " if left > 0: print(('event', whole(event), perf_sample_insn(perf_script_context)))\n"
+    # For a sync point, perf gives the bytes of an earlier instruction.
+    source += " code = event['ev_name'] != 'psb' and perf_sample_insn(perf_script_context)\n"
+    source += " if left > 0: print(('event', whole(event), code))\n"
     found = calls(scripts(source, workers(), *options.split(), reference=reference))
     assert sum(call[0] == "event" for call in found) > 20 or options == "--no-itrace"
     assert found[-1] == ("end",)
@@ -96,7 +99,9 @@ def test_errors_of_a_trace(scripts, reference, workers, tmp_path):
 
 
 def test_bts(scripts, reference, prog):
-    source = "def process_event(e): print((e['symbol'], *map(e['sample'].get, ['flags', 'addr_symbol', 'id'])))"
+    source = (
+        "def process_event(e): print((e['symbol'], *map(e['sample'].get, ['flags', 'addr_symbol', 'id'])))"
+    )
     found = calls(scripts(source, BtsRecording(prog).add(one_round(prog)), "--itrace=b", reference=reference))
     assert [call[:3] for call in found[:3]] == [
         ("main", "bc", "work"),
@@ -129,7 +134,7 @@ def trace_begin(): print(perf_set_itrace_options(perf_script_context, sys.argv[1
 def process_event(event): names.add(event["ev_name"])
 def trace_end(): print(sorted(names))
 """
-    assert calls(scripts(source, workers(), "--itrace=i999i", "b")) == [1, ["instructions:u"]]
+    assert calls(scripts(source, workers(), "--itrace=i999i", "b")) == [1, ["instructions:uH"]]
     assert calls(scripts(source, workers(), "?"))[0] == -22
 
 

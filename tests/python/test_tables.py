@@ -182,7 +182,7 @@ def test_names_are_valid_and_each_is_once_in_its_dictionary(data_python, tmp_pat
     data = pd.Recording()
     data.event("cycles", BASIC)
     for pid, name in enumerate([b"odd\xff", b"odd\\xff", "é".encode()], 1):
-        data.comm(pid, name.decode(errors="surrogateescape"))
+        data.comm(pid, name)
         data.sample(pid=pid, time=pid)
     assert data_python(use, data.write(tmp_path / "perf.data")) == ["odd\\xff", "é"]
 
