@@ -12,6 +12,7 @@ enum entry_knowledge {
 struct open_call {
     struct traced_call call; /* `instructions` are the thread's before it */
     uint64_t caller;         /* the ID that calls within it have for a parent */
+    uint64_t gaps;           /* the thread's before it */
     bool is_own;             /* it is no retpoline's frame, and was not inherited by a fork */
 };
 
@@ -20,6 +21,7 @@ struct thread_calls {
     size_t index; /* among the tracker's threads */
     uint32_t restarts;
     uint64_t instructions;
+    uint64_t gaps; /* that its stack has outlasted */
     /* Of the thread's latest item. */
     uint64_t time;
     const struct task *task;
@@ -43,7 +45,7 @@ static void end_calls(struct call_tracker *tracker, struct thread_calls *thread,
         struct traced_call *call = &open->call;
         call->end = MAX(thread->time, call->start);
         call->instructions = thread->instructions - call->instructions;
-        call->complete = complete;
+        call->complete = complete && open->gaps == thread->gaps;
         call->hidden = thread->hidden;
         if (open->is_own)
             tracker->take(tracker->context, call);
@@ -63,6 +65,7 @@ static void begin_call(struct call_tracker *tracker, struct thread_calls *thread
                  .task = thread->task, .cpu = thread->cpu,
                  .depth = outer ? outer->call.depth + (outer->caller == outer->call.id) : 0},
         .caller = is_thunk ? parent : frame->note,
+        .gaps = thread->gaps,
         .is_own = is_own,
     };
     vec_push(&thread->open, open);
@@ -202,6 +205,8 @@ void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *ba
     thread_stacks_event(&tracker->stacks, item);
     struct call_stack *stack =
         thread_stacks_get(&tracker->stacks, item->task ? item->task->tid : -1, item->cpu);
+    if (item->kind == FLOW_GAP && item->event->contained && stack->note)
+        ((struct thread_calls *)stack->note)->gaps++;
     if (item->kind == FLOW_BRANCH || item->kind == FLOW_UNSEEN_TRAP)
         follow_stack(tracker, enter_thread(tracker, stack, item), stack, item->event->to, true);
     else if (stack->note)
