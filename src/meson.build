@@ -60,7 +60,7 @@ api_sources = files(
   'library/cursor.c', 'library/details.c', 'library/interface.c', 'library/items.c', 'library/places.c',
   'library/script_items.c', 'library/session.c',
   'library/table/arrow.c', 'library/table/batch_maker.c', 'library/table/columns.c', 'library/table/filler.c',
-  'library/table/names.c', 'library/table/rows.c', 'library/table/table.c',
+  'library/table/names.c', 'library/table/pace.c', 'library/table/rows.c', 'library/table/table.c',
 )
 sources = files(
   'annotate/annotate.c', 'annotate/arrows.c', 'annotate/branch_columns.c',

@@ -4,8 +4,7 @@
 #include "library/table/filler.h"
 
 enum {
-    /* A batch has about this many rows. From the start there is room for more, so that it seldom has to grow.
-     */
+    /* A batch has about this many rows. It starts with room for more, so that it seldom has to grow. */
     BATCH_ROWS = 60 << 10,
     BATCH_ROOM = 96 << 10,
     /* So few stay in the first-level cache while each column is worked out. */

@@ -23,7 +23,7 @@ struct row_source {
     struct cursor_entry entry; /* what is left of it */
     gap_counts gaps;
     VEC(struct open_block)
-        blocks; /* one for the flow that is made of records, and then one for each stream */
+    blocks; /* one for the flow that is made of records, and then one for each stream */
     struct call_tracker *tracker;
 };
 

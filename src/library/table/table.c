@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "library/table/batch_maker.h"
 #include "library/table/filler.h"
+#include "library/table/pace.h"
 
 #include <errno.h>
 
@@ -14,6 +15,7 @@ struct table_stream {
     retread_cursor *cursor;
     struct row_source *source;
     struct batch_maker *maker;
+    struct pace *pace;
     int failure; /* an errno, or 0 */
     char *message;
 };
@@ -30,8 +32,11 @@ static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schem
 static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch)
 {
     struct table_stream *table = stream->private_data;
-    if (batch_maker_next(table->maker, batch))
+    pace_wait(table->pace);
+    if (batch_maker_next(table->maker, batch)) {
+        pace_watch(table->pace, batch);
         return 0;
+    }
     struct error *error = row_source_take_error(table->source);
     if (error) {
         table->failure = error->kind == ERROR_SYSTEM        ? EIO
@@ -59,6 +64,7 @@ static void destroy(struct table_stream *table)
     if (table->source)
         row_source_destroy(table->source);
     retread_cursor_close(table->cursor);
+    pace_release(table->pace);
     free(table->message);
     free(table);
 }
@@ -159,6 +165,7 @@ retread_error *retread_table_open(retread_session *session, const char *name, co
                                   const retread_query *query, struct ArrowArrayStream *stream)
 {
     struct table_stream *table = xcalloc(1, sizeof(*table));
+    table->pace = pace_create();
     retread_error *error = open_table(table, session, name, columns, query);
     *stream = (struct ArrowArrayStream){0};
     if (error)
