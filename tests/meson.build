@@ -29,4 +29,7 @@ unit_tests += executable('test_library', 'library/test_misuse.c', dependencies: 
 test('library', unit_tests[-1])
 unit_tests += executable('client', 'library/client.c', dependencies: dependency('threads'),
   link_with: libretread, include_directories: '../include', build_by_default: false)
+unit_tests += executable('test_pace', 'library/test_pace.c', '../src/library/table/pace.c',
+  dependencies: [core, cmocka], include_directories: '.', build_by_default: false)
+test('library_pace', unit_tests[-1])
 alias_target('unit-tests', unit_tests)

@@ -44,7 +44,7 @@ def by_dask(workers: int, *paths: str) -> None:
     with cluster, distributed.Client(cluster):
         start = time.perf_counter()
         frame = read(paths, "instructions")
-        rows = frame["sym"].value_counts(dropna=False).compute().sum()
+        rows = frame["sym"].value_counts(dropna=False, split_out=1).compute().sum()
         print(rows, f"{time.perf_counter() - start:.1f}", frame.npartitions)
 
 
@@ -57,7 +57,7 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 def costs(threads: int, path: str) -> None:
     """What a worker pays for its first slice of 256 KB, and for each later one."""
     recording = retread.open(path, in_place=True)
-    parts = recording.slices(len(recording.slices(1 << 20)) // 32)
+    parts = recording.slices(len(recording.slices(1 << 20)) // 8)
     opening = seconds(lambda: parts[0].table("gaps"))
     first, *later = (
         seconds(count_rows, part.table("instructions", COLUMNS, threads=threads)) for part in parts[::-3]

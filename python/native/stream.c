@@ -7,7 +7,7 @@
 struct held_stream {
     struct ArrowArrayStream inner;
     struct shared_session *shared;
-    bool has_ended;
+    bool is_being_read;
 };
 
 static const char capsule_name[] = "arrow_array_stream";
@@ -23,10 +23,10 @@ static int give_warnings(void *shared)
 /* Taking the GIL here could wait for ever, so the warnings are left to the main thread. */
 static void end_stream(struct held_stream *held)
 {
-    if (!held->has_ended && retread_warning(held->shared->session, 0, NULL) && Py_IsInitialized() &&
+    if (held->is_being_read && retread_warning(held->shared->session, 0, NULL) && Py_IsInitialized() &&
         Py_AddPendingCall(give_warnings, session_share(held->shared)) != 0)
         session_release(held->shared);
-    held->has_ended = true;
+    held->is_being_read = false;
 }
 
 static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema)
@@ -38,6 +38,7 @@ static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schem
 static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch)
 {
     struct held_stream *held = stream->private_data;
+    held->is_being_read = true;
     int failure = held->inner.get_next(&held->inner, batch);
     if (failure || !batch->release)
         end_stream(held);
@@ -54,6 +55,7 @@ static void release(struct ArrowArrayStream *stream)
 {
     struct held_stream *held = stream->private_data;
     held->inner.release(&held->inner);
+    end_stream(held);
     session_release(held->shared);
     free(held);
     stream->release = NULL;
@@ -70,19 +72,20 @@ static void free_capsule(PyObject *capsule)
 PyObject *stream_create(struct shared_session *shared, const char *table, const char *columns,
                         const retread_query *query)
 {
-    struct ArrowArrayStream *stream = calloc(1, sizeof(*stream));
-    struct held_stream *held = calloc(1, sizeof(*held));
-    PyObject *capsule = stream && held ? PyCapsule_New(stream, capsule_name, free_capsule) : PyErr_NoMemory();
-    retread_error *error =
-        capsule ? retread_table_open(shared->session, table, columns, query, &held->inner) : NULL;
-    if (!capsule || error) {
+    struct ArrowArrayStream inner;
+    retread_error *error = retread_table_open(shared->session, table, columns, query, &inner);
+    if (error)
+        return raise_error(error);
+    struct ArrowArrayStream *stream = malloc(sizeof(*stream));
+    struct held_stream *held = malloc(sizeof(*held));
+    PyObject *capsule = stream && held ? PyCapsule_New(stream, capsule_name, free_capsule) : NULL;
+    if (!capsule) {
+        inner.release(&inner);
         free(held);
-        if (!capsule)
-            free(stream);
-        Py_XDECREF(capsule);
-        return error ? raise_error(error) : NULL;
+        free(stream);
+        return PyErr_NoMemory();
     }
-    held->shared = session_share(shared);
+    *held = (struct held_stream){inner, session_share(shared)};
     *stream = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, held};
     return capsule; /* NOLINT(clang-analyzer-unix.Malloc): the capsule owns the stream */
 }

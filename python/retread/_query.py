@@ -17,19 +17,20 @@ if TYPE_CHECKING:
 
 
 class Filters(TypedDict, total=False):
-    """The keyword arguments of samples() and table(). None is the same as leaving one out."""
+    """The keyword arguments of samples() and table(). None is the same as leaving one out.
+
+    `time` is the first and the last nanosecond, or the text of the option --time. `itrace` says which samples
+    to make of a trace, such as "i100usg". `threads` is how many may decode, by default one for each core.
+    """
 
     pid: Numbers
     tid: Numbers
     cpu: Numbers
     comm: str | Iterable[str] | None
     time: str | tuple[int | None, int | None] | None
-    """The first and the last nanosecond, or the text of the option --time."""
     itrace: str | None
-    """The samples to make of a trace, such as "i100usg", in the letters of the option --itrace."""
     intel_syntax: bool | None
     threads: int | None
-    """How many may decode. The default is one for each core."""
 
 
 def listed(name: str, values: Iterable[str]) -> bytes:

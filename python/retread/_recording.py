@@ -30,7 +30,11 @@ MOST_SLICES = 1 << 20
 
 
 class Options(TypedDict, total=False):
-    """The keyword arguments of open(). They mean what the program's options of the same names do."""
+    """The keyword arguments of open(). They mean what the program's options of the same names do.
+
+    `timeless` and `trace_time` are as Z and T in --itrace. `in_place` saves the time and room for a private
+    copy of the file, which must then not be cut while it is read.
+    """
 
     symfs: Path | None
     vmlinux: Path | None
@@ -39,11 +43,8 @@ class Options(TypedDict, total=False):
     force: bool
     demangle: bool
     timeless: bool
-    """As Z in --itrace."""
     trace_time: bool
-    """As T in --itrace."""
     in_place: bool
-    """Saves the time and room for a private copy of the file, which must then not be cut while it is read."""
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,10 @@ class Recording:
 @functools.lru_cache(maxsize=2)
 def kept_session(origin: Origin) -> _native.Session:
     """The slices of one recording share its records, code and symbols."""
+    import multiprocessing.util
+
+    # A worker process frees nothing as it ends, and would leave its unpacked bundles behind.
+    multiprocessing.util.Finalize(None, kept_session.cache_clear, exitpriority=0)
     return origin.open(_native.OPEN_IN_PLACE)
 
 

@@ -35,7 +35,11 @@ class Branch(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """A sample. A pid, tid or cpu that is not known is -1, and other numbers are then 0."""
+    """A sample. A pid, tid or cpu that is not known is -1, and other numbers are then 0.
+
+    `frames` is the call chain from the innermost function out, or else the sample's own place alone.
+    `branches` has the newest first, and `fields` are those of a tracepoint.
+    """
 
     event: str
     comm: str
@@ -54,11 +58,8 @@ class Sample(NamedTuple):
     weight: int
     data_src: int
     frames: tuple[Frame, ...]
-    """The call chain from the innermost function out, or else the sample's own place alone."""
     branches: tuple[Branch, ...]
-    """Newest first."""
     fields: dict[str, int | str | bytes]
-    """Those of a tracepoint."""
 
 
 def make_frame(address: int, place: Place) -> Frame:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import dask.base
@@ -13,7 +13,7 @@ import dask.dataframe
 import pandas
 import pyarrow
 
-from retread._errors import DamagedError, FileError, UsageError, printable
+from retread._errors import DamagedError, FileError, UnsupportedError, UsageError, printable
 from retread._query import Filters, TableName
 from retread._recording import MOST_SLICES, Options, Origin, Slice, origin_of
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # A byte of trace can stand for 20 instructions, so these make partitions of up to a few million rows.
 SLICE_BYTES = {"instructions": 256 << 10, "blocks": 1 << 20, "branches": 2 << 20, "calls": 8 << 20}
 OTHER_SLICE_BYTES = 16 << 20
-FINEST_SLICE_BYTES = 8 << 10
+FINEST_SLICE_BYTES = 32 << 10
 # For when only the number of rows is needed.
 CHEAP_COLUMN = "cpu"
 PATH = "path"
@@ -59,6 +59,8 @@ class SliceReader:
             rows = pyarrow.table(table)
         except pyarrow.ArrowInvalid as error:
             raise DamagedError(printable(str(error))) from None
+        except pyarrow.ArrowNotImplementedError as error:
+            raise UnsupportedError(printable(str(error))) from None
         except OSError as error:
             raise FileError(printable(str(error))) from None
         return to_frame(rows, part.path if PATH in columns else None)[columns]
@@ -104,7 +106,9 @@ def read(
     thread.
     """
     options: Any = {name: arguments.pop(name) for name in Options.__annotations__ if name in arguments}
-    filters: Any = {"threads": 1} | arguments
+    filters: Any = {"threads": 1} | {
+        name: list(each) if isinstance(each, Iterator) else each for name, each in arguments.items()
+    }
     if filters.get("itrace") is not None:
         slices = 1
     elif slices is not None and slices < 1:

@@ -116,7 +116,7 @@ static ALWAYS_INLINE bool run_next_slice(struct run *run, const struct flow_batc
     *run = (struct run){item, first + done, MIN(left, RUN_MOST_STEPS)};
     if (left && run->count < item->run.count) {
         *slice = *item;
-        if (left > run->count)
+        if (left > run->count) /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a run has steps */
             slice->run.next_address = step_address(run->steps[run->count]);
         if (done)
             slice->run.ipc = (struct flow_ipc){0};

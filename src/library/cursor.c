@@ -101,6 +101,7 @@ static void start_resolver(retread_cursor *cursor, const retread_session *owner,
 
 static struct error *open_cursor(retread_cursor *cursor, retread_session *owner, const retread_query *given)
 {
+    cursor->opener = getpid();
     retread_query asked = {0};
     struct error *error = take_sized(&asked, sizeof(asked), given, "retread_query");
     if (error || (error = check_query(owner, &asked)))
@@ -161,7 +162,7 @@ retread_error *retread_check_itrace(const char *letters)
 
 void retread_cursor_close(retread_cursor *cursor)
 {
-    if (!cursor)
+    if (!cursor || cursor->opener != getpid())
         return;
     script_reader_destroy(cursor->script);
     item_reader_free(&cursor->reader);

@@ -9,6 +9,7 @@ struct retread_cursor {
     struct item_reader reader;
     struct script_reader *script; /* reads in its place with RETREAD_QUERY_SCRIPT; else NULL */
     struct resolver resolver;
+    pid_t opener; /* as of a session */
     bool hides_call_chains;
     struct disassembler *disassembler;
 

@@ -6,6 +6,7 @@
 #include "session/session.h"
 
 #include <retread.h>
+#include <unistd.h>
 
 struct retread_session {
     struct opened_input input;
@@ -13,6 +14,7 @@ struct retread_session {
     uint64_t flags;
     struct checkpoints *checkpoints;
     struct arena strings;
+    pid_t opener; /* after a fork, the threads and temporary files belong to that process alone */
 };
 
 /* Makes SESSION's core, for a query that may say more about the trace than its flags. */

@@ -66,7 +66,7 @@ static void give_place(const retread_cursor *cursor, struct function_frame funct
         !place_source(place, &source))
         source.line = 0;
     struct bytes text;
-    if (source.line) {
+    if (source.line && place->mapping) {
         found.source = source.path;
         found.line = source.line;
         if ((flags & RETREAD_RESOLVE_SOURCE_TEXT) && source_text(place->mapping->image, source, &text)) {

@@ -4,7 +4,7 @@
 enum {
     OPEN_FLAGS = 2 * RETREAD_OPEN_KERNEL_PATH - 1,
     /* With less than this in it, starting a slice would cost more than reading it. */
-    SLICE_BYTES = 8 << 10,
+    SLICE_BYTES = 32 << 10,
     SLICE_RECORDS = 1024,
 };
 
@@ -16,6 +16,7 @@ static const char *keep(retread_session *session, const char *string)
 static struct error *open_session(retread_session *session, const char *path, const retread_options *given)
 {
     retread_options options = {0};
+    session->opener = getpid();
     struct error *error = take_sized(&options, sizeof(options), given, "retread_options");
     if (error || (error = check_bits(options.flags, OPEN_FLAGS, "flags of a retread_options")))
         return error;
@@ -71,7 +72,7 @@ retread_error *retread_open(const char *path, const retread_options *options, re
 
 void retread_close(retread_session *session)
 {
-    if (!session)
+    if (!session || session->opener != getpid())
         return;
     checkpoints_destroy(session->checkpoints);
     session_destroy(session->core);

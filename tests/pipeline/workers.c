@@ -3,6 +3,10 @@
 #include <stdint.h>
 #include <unistd.h>
 
+#ifndef ROUNDS
+#define ROUNDS 1000
+#endif
+
 static uint32_t next(uint32_t *seed)
 {
     return (*seed = *seed * 1664525 + 1013904223) >> 16;
@@ -33,7 +37,7 @@ static uint32_t descend(uint32_t *seed, uint32_t depth)
 static void *work(void *argument)
 {
     uint32_t *seed = argument;
-    for (int round = 0; round < 1000; round++)
+    for (int round = 0; round < ROUNDS; round++)
         descend(seed, next(seed) % 8);
     return NULL;
 }

@@ -22,10 +22,8 @@ def data_python(retread, tmp_path_factory):
 
 @pytest.fixture
 def table(data_python):
-    """table(path, name, columns, slices, **filters) gives a list for each column."""
-    return lambda path, name, columns=None, slices=None, **filters: data_python(
-        read_columns, path, name, columns, slices, filters
-    )
+    """table(path, name, columns, **filters) gives a list for each column."""
+    return lambda path, name, columns=None, **filters: data_python(read_columns, path, name, columns, filters)
 
 
 @pytest.fixture(scope="session")
@@ -73,16 +71,17 @@ def scripts(retread, python, tmp_path, perf_source):
 
 @pytest.fixture(scope="session")
 def workers(retread, tmp_path_factory):
-    """Returns a capture of two threads, with the given options, that is long enough for several slices."""
+    """Returns a capture of two threads, with the given options."""
     needs_capture()
     directory = tmp_path_factory.mktemp("workers")
     source = Path(__file__).parents[1] / "pipeline/workers.c"
-    run_tool("cc", "-g", "-static", "-pthread", "-o", directory / "workers", source)
 
     @functools.cache
-    def capture(*options):
-        path = directory / f"perf{''.join(options)}.data"
-        retread("capture", "-q", "--psb-period=128", "-o", path, *options, "--", directory / "workers")
+    def capture(*options, rounds=1000):
+        program, path = directory / f"workers{rounds}", directory / f"perf{''.join(options)}-{rounds}.data"
+        if not program.exists():
+            run_tool("cc", "-g", "-static", "-pthread", f"-DROUNDS={rounds}", "-o", program, source)
+        retread("capture", "-q", "--psb-period=128", "-o", path, *options, "--", program)
         return path
 
     return capture

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from support.python import SANITIZER, rows_of
+from support.python import LONG, SANITIZER, rows_of
 
 pytestmark = pytest.mark.skipif(bool(SANITIZER), reason="Dask's cluster does not run under a sanitizer")
 
@@ -51,8 +51,8 @@ def on_a_cluster(paths, damaged, directory):
 
 
 def test_a_cluster_gives_the_answers_of_one_process(retread, data_python, table, workers, tmp_path):
-    paths = [str(workers()), str(tmp_path / "other.bundle")]
-    retread("bundle", "-i", workers("--cpus=1"), "-o", paths[1])
+    paths = [str(workers(rounds=LONG)), str(tmp_path / "other.bundle")]
+    retread("bundle", "-i", workers("--cycles", rounds=LONG), "-o", paths[1])
     (tmp_path / "cut.data").write_bytes(workers().read_bytes()[:-10_000])
     found = data_python(
         on_a_cluster, paths, tmp_path / "cut.data", tmp_path, timeout=600, env={"TMPDIR": str(tmp_path)}

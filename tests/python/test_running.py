@@ -171,3 +171,24 @@ def test_names_from_a_recording_stay_text_in_the_starter(retread, scripts, tmp_p
     path = data.write(tmp_path / "perf.data")
     retread("script", "-g", "python", env=scripts.env, cwd=tmp_path)
     assert scripts(tmp_path / "perf-script.py", path).count(" from=0 ") == 2
+
+
+def test_a_script_that_forks(retread, scripts, workers, tmp_path):
+    source = """
+import multiprocessing, os, sys
+seen = set()
+def leave():
+    os.fork() or sys.exit()
+    os.wait()
+def trace_begin():
+    leave()
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map(abs, [-1]) == [1]
+def process_event(event):
+    seen or leave()
+    seen.add(event.get("symbol"))
+def trace_end(): print("descend" in seen, os.environ["PERF_BUILDID_DIR"])
+"""
+    retread("bundle", "-i", workers(), "-o", tmp_path / "bundle")
+    done = scripts.run(source, tmp_path / "bundle", "--itrace=i99i", "-j4")
+    assert (done.stdout, done.stderr) == (f"True {retread.env['HOME']}/.debug\n", "")

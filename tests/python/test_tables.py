@@ -11,7 +11,7 @@ from support.bts import BtsRecording, one_round, sampled_branches
 from support.etm import CONTEXT_IDS, frames
 from support.library import BRANCH, GAP, INSTRUCTION, STACKS
 from support.program import ROOT
-from support.python import SANITIZER, rows_of
+from support.python import LONG, SANITIZER, rows_of
 from support.recordings import BASIC, everything
 
 FLOWS = ["instructions", "blocks", "branches", "calls"]
@@ -103,11 +103,32 @@ def test_a_block_is_not_cut_where_the_time_changes(table, workers):
 
 @pytest.mark.parametrize("form", [(), ("--cycles",), ("--per-thread", "--no-time")], ids=" ".join)
 @pytest.mark.parametrize("name", FLOWS)
-def test_slices_hold_the_rows_of_the_whole(table, workers, name, form):
-    whole = rows_of(table(workers(*form), name, threads=1))
-    assert len(whole) > 10_000 and Counter(
-        rows_of(table(workers(*form), name, slices=4, threads=2))
-    ) == Counter(whole)
+def test_slices_hold_the_rows_of_the_whole(data_python, workers, name, form):
+    def use(path, name):
+        import pickle
+
+        import pyarrow
+
+        import retread
+
+        def ordered(*tables):
+            rows = pyarrow.concat_tables(tables)
+            plain = [
+                each.cast("string") if hasattr(each.type, "index_type") else each for each in rows.columns
+            ]
+            return pyarrow.table(plain, rows.column_names).sort_by(
+                [(each, "ascending") for each in rows.column_names]
+            )
+
+        recording = retread.open(path)
+        slices = pickle.loads(pickle.dumps(recording.slices(3)))
+        parts = [pyarrow.table(part.table(name, threads=2)) for part in slices]
+        return list(map(len, parts)), ordered(*parts) == ordered(
+            pyarrow.table(recording.table(name, threads=1))
+        )
+
+    lengths, same = data_python(use, workers(*form, rounds=LONG), name)
+    assert len(lengths) > 1 and min(lengths) > 1000 and same
 
 
 def test_filters(table, workers):
@@ -138,7 +159,10 @@ def test_samples(table, tmp_path):
         0x7000,
     )
     found = table(path, "samples", ["stack", "stack_sym", "weight", "data_src"])
-    assert rows_of(found)[:2] == [([0x400010, 0x500020], ["[unknown]"] * 2, 5, 0x68100142), ([], [], 0, 0)]
+    assert rows_of(found)[:2] == [
+        ([0x400010, 0x500020], ["[unknown]"] * 2, 5, 0x68100142),
+        ([0x500010], ["[unknown]"], 0, 0),
+    ]
 
 
 def test_samples_that_are_made_of_a_trace(table, retread, workers):

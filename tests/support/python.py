@@ -14,6 +14,8 @@ from support.program import ROOT, Program
 DATA_PYTHON = Path(os.environ.get("RETREAD_DATA_PYTHON") or ROOT / "build-python/bin/python")
 # A Python that was built without the package's sanitizer must load that first. scripts/test names it.
 SANITIZER = os.environ.get("RETREAD_SANITIZER_LIBRARY")
+# So many rounds of workers.c fill two or three slices.
+LONG = 3500
 CALLER = """
 import pickle, sys, warnings
 import retread
@@ -65,18 +67,13 @@ def with_data_tools(retread, directory):
     return Python(retread, directory, DATA_PYTHON)
 
 
-def read_columns(path, name, columns=None, slices=None, filters=None):
-    """For a Python with the data tools: a list for each column, from slices if they are counted."""
-    import pickle
-
+def read_columns(path, name, columns, filters):
+    """For a Python with the data tools: a list for each column."""
     import pyarrow
 
     import retread
 
-    recording = retread.open(path)
-    parts = pickle.loads(pickle.dumps(recording.slices(slices))) if slices else [recording]
-    assert not slices or len(parts) > 1
-    table = pyarrow.concat_tables(pyarrow.table(part.table(name, columns, **filters or {})) for part in parts)
+    table = pyarrow.table(retread.open(path).table(name, columns, **filters))
     table.validate(full=True)
     plain = [
         pyarrow.field(field.name, getattr(field.type, "index_type", None) and pyarrow.string() or field.type)

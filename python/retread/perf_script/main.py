@@ -7,6 +7,7 @@ script with its arguments. Without a script, a starter is written.
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import select
 import signal
@@ -57,9 +58,11 @@ def on_signal(number: int, _: object) -> None:
 
 
 def catch_signals() -> None:
+    """A process that the script forks does not inherit that."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE):
         if number == signal.SIGPIPE or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, on_signal)
+            before = signal.signal(number, on_signal)
+            os.register_at_fork(after_in_child=functools.partial(signal.signal, number, before))
     threading.Thread(target=watch_output, args=(threading.get_ident(),), daemon=True).start()
 
 
@@ -110,7 +113,7 @@ def show_traceback(error: BaseException) -> None:
 
 
 def die_of(number: int) -> NoReturn:
-    with contextlib.suppress(OSError, ValueError, Ended):
+    with contextlib.suppress(AttributeError, OSError, ValueError, Ended):
         sys.stdout.flush()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
@@ -127,7 +130,7 @@ def work(session: _native.Session, query: dict[str, Any], command: list[str], qu
                 with contextlib.closing(session.cursor(**query)) as cursor:
                     say(f"wrote {starter.write(cursor)}")
         finally:
-            with contextlib.suppress(ValueError):
+            with contextlib.suppress(AttributeError, ValueError):
                 sys.stdout.flush()
             for message in () if quiet else session.take_warnings():
                 say(printable(message))
@@ -140,6 +143,9 @@ def main(arguments: list[str]) -> int:
         name: int(text) if name in NUMBERS else os.fsencode(text) for name, text in pairs
     }
     paths = {name: settings.pop(name) for name in PATHS if name in settings}
+    os.environ.setdefault(
+        "PERF_BUILDID_DIR", os.fsdecode(paths.get("buildid_dir") or os.path.expanduser("~/.debug"))
+    )
     quiet = bool(settings.pop("quiet"))
     # Opening may wait for the writer of a pipe, and no handler of Python's can run meanwhile.
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:

@@ -141,10 +141,15 @@ static uint64_t flags_of(const struct table_cell *cell)
     return name;
 }
 
+/* A sample without a call chain has its own place for one. */
 static const struct resolver *collect_frames(const struct table_cell *cell)
 {
-    resolver_collect_frames(&cell->tools->cursor->resolver, sample_of(cell), cell->row->task);
-    return &cell->tools->cursor->resolver;
+    struct resolver *resolver = &cell->tools->cursor->resolver;
+    const struct sample *sample = sample_of(cell);
+    resolver_collect_frames(resolver, sample, cell->row->task);
+    if (!resolver->frames.count)
+        vec_push(&resolver->frames, ((struct frame){.address = sample->ip, .cpumode = sample->cpumode}));
+    return resolver;
 }
 
 static void list_frame_addresses(const struct table_cell *cell, column_list *values)

@@ -44,6 +44,7 @@ struct table_cell {
     uint64_t address;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): this order keeps their list short */
 struct column_spec {
     const char *name;
     uint8_t usual, optional; /* sets of tables, by their kinds */

@@ -71,7 +71,9 @@ static void destroy(struct table_stream *table)
 
 static void release(struct ArrowArrayStream *stream)
 {
-    destroy(stream->private_data);
+    struct table_stream *table = stream->private_data;
+    if (table->cursor->opener == getpid())
+        destroy(table);
     stream->release = NULL;
 }
 
