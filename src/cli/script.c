@@ -60,11 +60,8 @@ static struct error *create_pipeline(struct script_run *run)
     query->flowless_itrace.given = query->wants_trace; /* nothing, as it is refused */
     if (request->format)
         format_configure(request->format, query);
-    if (request->ranges) {
-        query->itrace = (struct itrace){.given = true};
-        query->wants_runs = true;
-        query->wants_stacks = false;
-    }
+    if (request->ranges)
+        ranges_configure(&request->range_options, query);
     return pipeline_init(&run->pipeline, &options);
 }
 

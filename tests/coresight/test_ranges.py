@@ -4,7 +4,7 @@ import re
 
 import pytest
 from support.arm_programs import MAIN, PID, WORK, loop, recording_of, write_program
-from support.etm import CONTEXT_IDS, TIMESTAMPS, Etm4, EtmRecording, frames
+from support.etm import CONTEXT_IDS, IRQ, TIMESTAMPS, Etm4, EtmRecording, frames
 from support.machine import needs_capture
 from support.perfdata import KERNEL
 
@@ -52,6 +52,7 @@ def test_script_without_a_disassembler(retread, recording, program):
     "arguments, line",
     [
         (["-d", "/nowhere/aarch64-linux-gnu-objdump"], "\t  401000:\td2800040 \tmov\tx0, #2"),
+        (["-d", "-k", "/dev/null"], "\t  401000:\td2800040 \tmov\tx0, #2"),
         (["--objdump=llvm-objdump-11"], "\t  401000: 40 00 80 d2  \tmov\tx0, #2"),
         (
             ["-v"],
@@ -71,7 +72,7 @@ def test_script_arguments(retread, recording, arguments, line):
         ([SCRIPT, "--", "--start-time", "soon"], "--start-time needs a whole number, not 'soon'"),
         ([SCRIPT, "--", "--start-sample=4", "--stop-sample=4"], "must be less than --stop-sample"),
         ([SCRIPT, "--", "-x"], "--start-sample and --stop-sample, not '-x'"),
-        ([SCRIPT, "--", "-d"], "-d needs a value"),
+        ([SCRIPT, "--", "-k"], "-k needs a value"),
         ([SCRIPT, "--", "-d", "gdb"], "-d takes objdump or llvm-objdump"),
     ],
 )
@@ -95,6 +96,22 @@ def test_where_the_script_starts_and_stops(retread, recording, arguments, shown)
     """As in the script, the first sample only starts a range, and a stop leaves out the last line."""
     text = retread("script", "-i", recording, "-s", SCRIPT, "--", *arguments.split())
     assert re.findall(r"\w+\+0x\w+|CS_ETM_TRACE_ON|End", text) == shown
+
+
+def test_samples_are_numbered_as_in_perf_across_interrupts(retread, reference, program, path):
+    trace = Etm4().start(WORK, tid=PID).atoms("E").to(MAIN + 8).exception(IRQ, MAIN + 0xC)
+    trace.on().context(MAIN + 0xC).atoms("EEE").to(MAIN + 8).exception(IRQ, MAIN + 8)
+    trace.on().context(MAIN + 8).atoms("EEE").to(MAIN + 8).atoms("EE")
+    data = recording_of(program, config=CONTEXT_IDS)
+    data.trace(frames((0x10, trace)), pid=PID)
+    text = reference("script", "-i", data.write(path), "--itrace=b", "-F", "ip,addr")
+    samples = [[int(address, 16) for address in line.split("=>")] for line in text.splitlines()]
+    branches = [(number, ip) for number, (ip, target) in enumerate(samples) if ip and target]
+    assert len(samples) > len(branches) + 4
+    for number, ip in branches[1:]:
+        limits = [f"--start-sample={number - 1}", f"--stop-sample={number}"]
+        shown = retread("script", "-i", path, "-s", SCRIPT, "--", "-v", *limits)
+        assert [int(each, 16) for each in re.findall(r" ip: (\w+)", shown)] == [ip], number
 
 
 def test_a_mapping_with_a_file_offset(retread, program, path):

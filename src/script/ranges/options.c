@@ -61,6 +61,12 @@ static bool take_limit(size_t count, char *const *arguments, size_t *index, stru
     return true;
 }
 
+static bool is_bare_objdump(size_t count, char *const *arguments, size_t index)
+{
+    return (!strcmp(arguments[index], "-d") || !strcmp(arguments[index], "--objdump")) &&
+           (index + 1 == count || *arguments[index + 1] == '-');
+}
+
 static struct error *check_order(struct range_limits limits, const char *what)
 {
     if (!limits.end || limits.start < limits.end)
@@ -85,8 +91,10 @@ struct error *range_options_from_script(size_t count, char *const *arguments, st
             options->verbose = true;
         else if (take_value(count, arguments, &i, 'k', "--vmlinux", &value))
             options->vmlinux = value;
+        else if (is_bare_objdump(count, arguments, i))
+            options->listing = LISTING_OBJDUMP;
         else if (take_value(count, arguments, &i, 'd', "--objdump", &value))
-            error = value ? choose_listing(value, options) : NULL;
+            error = choose_listing(value, options);
         else if (!take_limit(count, arguments, &i, options, &error) && strcmp(argument, "--") != 0)
             error = error_new(ERROR_UNSUPPORTED,
                               SCRIPT " takes -d OBJDUMP, -k VMLINUX, -v, --start-time, --stop-time, "

@@ -11,7 +11,8 @@ struct range_track {
     VEC(step_t) open;      /* the steps of a range that has not ended yet */
     struct flow_item item; /* of the last run */
     bool seen;
-    bool has_start; /* a sample within the script's limits has told where the next range starts */
+    bool has_start;   /* a sample within the script's limits has told where the next range starts */
+    bool shows_break; /* the latest sample that no step stands for is within them, and was not the first */
 };
 
 struct range_view {
@@ -31,9 +32,9 @@ struct range_view {
     uint64_t sample_count;
 };
 
-static struct range_track *track_of(struct range_view *view, const struct flow_item *item)
+static struct range_track *track_of(struct range_view *view, int32_t cpu, int32_t tid)
 {
-    uint64_t key = item->cpu >= 0 ? (uint32_t)item->cpu : ~(uint64_t)(uint32_t)item->task->tid;
+    uint64_t key = cpu >= 0 ? (uint32_t)cpu : ~(uint64_t)(uint32_t)tid;
     struct range_track *track = hashmap_get(&view->by_key, key);
     if (!track) {
         track = xcalloc(1, sizeof(*track));
@@ -74,22 +75,34 @@ static bool repeats_source(struct range_view *view, const struct range_listing *
     return same;
 }
 
-/* Counts a sample of the script's. True if it is within the limits, and not the first there of its track. */
-static bool passes_limits(struct range_view *view, const struct flow_item *item)
+/*
+ * True if SAMPLE, the next that the script would get, is within the limits, and not the first there of its
+ * track. It is only looked at, unless it COUNTS.
+ */
+static bool passes_limits(struct range_view *view, const struct sample *sample, bool counts)
 {
-    if (!view->has_limits)
-        return true;
     const struct range_limits times = view->options->times, samples = view->options->samples;
-    uint64_t index = view->sample_count++;
-    if (item->time < times.start)
+    uint64_t index = view->sample_count;
+    view->sample_count += counts;
+    if (sample->time < times.start)
         return false;
-    view->has_stopped |= (times.end && item->time > times.end) || (samples.end && index > samples.end);
+    view->has_stopped |= (times.end && sample->time > times.end) || (samples.end && index > samples.end);
     if (view->has_stopped || index < samples.start)
         return false;
-    struct range_track *track = track_of(view, item);
+    struct range_track *track = track_of(view, sample->cpu, sample->tid);
     bool had_start = track->has_start;
-    track->has_start = true;
+    track->has_start |= counts;
     return had_start;
+}
+
+/* Takes in a sample that no step stands for, as where tracing starts. A range that it ends has come before
+ * it. */
+static void count_event(void *context, UNUSED const struct record *record, const struct sample *sample,
+                        const struct task *task, UNUSED struct text *out)
+{
+    struct range_view *view = context;
+    if (!view->options->keep || view->options->keep(view->options->context, sample, task))
+        track_of(view, sample->cpu, sample->tid)->shows_break = passes_limits(view, sample, true);
 }
 
 /* Applies the filters to the range that ends with LAST and goes on at TARGET, and prints what -v adds. */
@@ -100,7 +113,7 @@ static bool announce(struct range_view *view, const struct flow_item *item, step
     struct sample sample = flow_sample(view->pipeline->session->setup.machine, &view->event, item,
                                        step_last_address(last), target);
     if ((options->keep && !options->keep(options->context, &sample, item->task)) ||
-        !passes_limits(view, item))
+        (view->has_limits && !passes_limits(view, &sample, step_is_branch(last))))
         return false;
     if (options->verbose)
         text_printf(out,
@@ -163,7 +176,7 @@ static void enter_run(struct range_view *view, struct range_track *track, const 
         struct sample sample =
             flow_sample(view->pipeline->session->setup.machine, &view->event, item, start, 0);
         if ((!options->keep || options->keep(options->context, &sample, item->task)) &&
-            passes_limits(view, item) && track->seen)
+            (!view->has_limits || track->shows_break) && track->seen)
             text_printf(out, "CPU%d: CS_ETM_TRACE_ON packet is inserted\n", item->cpu);
     }
     track->item = *item;
@@ -173,7 +186,7 @@ static void enter_run(struct range_view *view, struct range_track *track, const 
 static void print_run(void *context, const struct run *run, struct text *out)
 {
     struct range_view *view = context;
-    struct range_track *track = track_of(view, run->item);
+    struct range_track *track = track_of(view, run->item->cpu, run->item->task->tid);
     step_texts_trim(view->listings);
     enter_run(view, track, run, out);
     size_t first = 0;
@@ -224,6 +237,20 @@ static void free_view(struct range_view *view)
     disassembler_destroy(view->lister.disassembler);
 }
 
+static bool has_limits(const struct range_options *options)
+{
+    return options->times.start || options->times.end || options->samples.start || options->samples.end;
+}
+
+void ranges_configure(const struct range_options *options, struct query *query)
+{
+    query->itrace = (struct itrace){.given = true, .branches = has_limits(options)};
+    query->wants_runs = true;
+    query->wants_stacks = false;
+    /* The numbers are those of perf's samples. */
+    query->perf_habits |= options->samples.start || options->samples.end;
+}
+
 struct error *ranges_print(const struct range_options *options, struct pipeline *pipeline,
                            struct warnings *warnings, struct output *output)
 {
@@ -236,8 +263,7 @@ struct error *ranges_print(const struct range_options *options, struct pipeline 
         .pipeline = pipeline,
         .lister = {options, disassembler_create(options->syntax, warnings)},
         .store = step_text_store_create(true),
-        .has_limits =
-            options->times.start || options->times.end || options->samples.start || options->samples.end,
+        .has_limits = has_limits(options),
         .event = {.name = "branches",
                   .attr.sample_type =
                       PERF_SAMPLE_IP | PERF_SAMPLE_TID | pipeline->decoding->source->sample_type},
@@ -249,6 +275,7 @@ struct error *ranges_print(const struct range_options *options, struct pipeline 
     output_flush(output, &text);
     struct consumer consumer = {.context = &view,
                                 .ordered = true,
+                                .sample = view.has_limits ? count_event : NULL,
                                 .run = print_run,
                                 .crowded = is_crowded,
                                 .tidy = forget_listings,

@@ -35,6 +35,8 @@ bool is_range_script(const char *script);
 MUST_USE struct error *range_options_from_script(size_t count, char *const *arguments,
                                                  struct range_options *options);
 
-/* Runs PIPELINE, which must have been created with `wants_runs` and with no samples asked of the trace. */
+void ranges_configure(const struct range_options *options, struct query *query);
+
+/* Runs PIPELINE, whose query must have been configured. */
 MUST_USE struct error *ranges_print(const struct range_options *options, struct pipeline *pipeline,
                                     struct warnings *warnings, struct output *output);
