@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
 from support.machine import needs_perf_events, needs_tracepoints
+from support.python import SANITIZER
 from support.toolchain import run_tool
 
 BUSY = "volatile int n; void inner(void) { while (n++ < 1 << 26); } int main(void) { inner(); }"
@@ -54,7 +56,8 @@ def test_gecko(scripts, reference, own, profile, tmp_path):
         text = (tmp_path / "gecko.json").read_text()
         (tmp_path / "gecko.json").unlink()
         assert "inner (in " in text
-        return text
+        # The script asks a shell for that value, which dies with ThreadSanitizer preloaded.
+        return re.sub(r'"product": .*', "", text) if SANITIZER else text
 
     scripts(
         own / "gecko.py",
