@@ -95,6 +95,15 @@ typedef struct retread_slice {
  */
 size_t retread_split(const retread_session *session, retread_slice *slices, size_t most);
 
+/*
+ * Cuts the recording into up to MOST spans of time, and gives TAKE the bytes of each, which can be sent like
+ * a slice. This decodes the trace once, on THREADS threads or with zero on all cores. In return a query of a
+ * span decodes little more than that span, even if it keeps stacks.
+ */
+retread_error *retread_split_in_time(retread_session *session, size_t most, uint64_t threads,
+                                     void (*take)(void *context, const void *span, size_t size),
+                                     void *context);
+
 /* Queries */
 
 /* The kinds of item. A query combines them. */
@@ -134,10 +143,13 @@ typedef struct retread_query {
     const char *time, *cpus, *pids, *tids, *comms;
     retread_slice slice; /* zero is the whole */
     uint64_t max_stack;  /* frames of a sample's call chain; zero is all */
-    /* The rest needs RETREAD_QUERY_SCRIPT, and is as for the options of the same names. */
+    /* These need RETREAD_QUERY_SCRIPT, and are as for the options of the same names. */
     const char *itrace, *dsos, *symbols, *graph_function, *switch_on, *switch_off;
     uint64_t addr_range;
     uint64_t records; /* bit N asks for the records of type N in <linux/perf_event.h> */
+    /* From retread_split_in_time(), or NULL. It excludes a slice, RETREAD_QUERY_SCRIPT and seeks. */
+    const void *span;
+    size_t span_size;
 } retread_query;
 
 /* Opens a cursor before the first item. It decodes nothing yet. QUERY may be NULL. */
@@ -146,6 +158,9 @@ retread_error *retread_cursor_open(retread_session *session, const retread_query
 
 /* NULL if LETTERS are a valid `itrace`. */
 retread_error *retread_check_itrace(const char *letters);
+
+/* 1 if each slice of CURSOR's query would decode from the start of the trace, which a span need not. */
+int retread_prefers_spans(const retread_cursor *cursor);
 
 /* CURSOR may be NULL. */
 void retread_cursor_close(retread_cursor *cursor);

@@ -33,7 +33,7 @@ core_sources = files(
   'disasm/disasm.c', 'disasm/llvm.c', 'disasm/powerpc.c', 'disasm/x86_common.c', 'disasm/x86_forms.c',
   'disasm/x86_name.c', 'disasm/x86_print.c',
   'flow/aux_buffers.c', 'flow/call_stack.c', 'flow/checkpoints.c', 'flow/flow.c', 'flow/gap.c',
-  'flow/itrace.c', 'flow/probe.c', 'flow/source.c', 'flow/stack_repair.c', 'flow/stream_reader.c',
+  'flow/itrace.c', 'flow/probe.c', 'flow/source.c', 'flow/stack_repair.c', 'flow/stack_transfer.c', 'flow/stream_reader.c',
   'flow/synthetic.c', 'flow/thread_stacks.c', 'flow/timeline.c', 'flow/windows.c',
   'flow/call_pairs.c', 'flow/periodic.c', 'flow/splice.c',
   'image/cfi_entries.c', 'image/debuginfod.c', 'image/demangle.c', 'image/elf_file.c', 'image/elf_symbols.c',
@@ -54,7 +54,8 @@ core_sources = files(
   'resolve/filter.c', 'resolve/gates.c', 'resolve/place.c', 'resolve/resolver.c', 'resolve/time_ranges.c',
   'resolve/data_source.c', 'resolve/tracepoint_fields.c', 'resolve/words.c',
   'session/batches.c', 'session/cursor.c', 'session/graph.c', 'session/merge.c', 'session/sampler.c',
-  'session/session.c', 'session/skip.c', 'session/calls.c', 'session/gap_counts.c', 'session/switches.c',
+  'session/session.c', 'session/skip.c', 'session/spans.c',
+  'session/calls.c', 'session/gap_counts.c', 'session/switches.c',
 )
 api_sources = files(
   'library/cursor.c', 'library/details.c', 'library/interface.c', 'library/items.c', 'library/places.c',

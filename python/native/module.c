@@ -76,21 +76,14 @@ static bool add_constants(PyObject *module)
         const char *name;
         long value;
     } constants[] = {
-        CONSTANT(OPEN_FORCE),
-        CONSTANT(OPEN_NO_DEMANGLE),
-        CONSTANT(OPEN_TIMELESS),
-        CONSTANT(OPEN_TRACE_TIME),
-        CONSTANT(OPEN_IN_PLACE),
-        CONSTANT(QUERY_INTEL_SYNTAX),
-        CONSTANT(QUERY_SCRIPT),
-        CONSTANT(SAMPLE),
-        CONSTANT(GAP),
-        CONSTANT(RESOLVE_SOURCE),
-        CONSTANT(RESOLVE_SOURCE_TEXT),
-        CONSTANT(EVENT_FROM_TRACE),
-        CONSTANT(EVENT_TARGET_IS_CODE),
-        CONSTANT(EVENT_SWAPPED),
-        CONSTANT(FIELD_SIGNED),
+        CONSTANT(OPEN_FORCE),       CONSTANT(OPEN_NO_DEMANGLE),
+        CONSTANT(OPEN_TIMELESS),    CONSTANT(OPEN_TRACE_TIME),
+        CONSTANT(OPEN_IN_PLACE),    CONSTANT(QUERY_INTEL_SYNTAX),
+        CONSTANT(QUERY_SCRIPT),     CONSTANT(QUERY_STACKS),
+        CONSTANT(SAMPLE),           CONSTANT(GAP),
+        CONSTANT(RESOLVE_SOURCE),   CONSTANT(RESOLVE_SOURCE_TEXT),
+        CONSTANT(EVENT_FROM_TRACE), CONSTANT(EVENT_TARGET_IS_CODE),
+        CONSTANT(EVENT_SWAPPED),    CONSTANT(FIELD_SIGNED),
     };
     for (size_t i = 0; i < sizeof(constants) / sizeof(*constants); i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)

@@ -85,21 +85,23 @@ static struct shared_session *open_session(PyObject *self)
 
 static bool take_query(PyObject *keywords, retread_query *query)
 {
-    static char *names[] = {"kinds",   "flags",          "threads",   "time",       "cpus",       "pids",
-                            "tids",    "comms",          "slice",     "max_stack",  "itrace",     "dsos",
-                            "symbols", "graph_function", "switch_on", "switch_off", "addr_range", "records",
-                            NULL};
+    static char *names[] = {"kinds",      "flags",      "threads", "time",           "cpus",
+                            "pids",       "tids",       "comms",   "slice",          "max_stack",
+                            "itrace",     "dsos",       "symbols", "graph_function", "switch_on",
+                            "switch_off", "addr_range", "records", "span",           NULL};
     *query = (retread_query){sizeof(*query)};
+    Py_ssize_t span_size = 0;
     PyObject *nothing = PyTuple_New(0);
     bool taken =
         nothing &&
         PyArg_ParseTupleAndKeywords(
-            nothing, keywords, "|KKKO&O&O&O&O&(KK)KO&O&O&O&O&O&KK", names, &query->kinds, &query->flags,
+            nothing, keywords, "|KKKO&O&O&O&O&(KK)KO&O&O&O&O&O&KKy#", names, &query->kinds, &query->flags,
             &query->threads, take_bytes, &query->time, take_bytes, &query->cpus, take_bytes, &query->pids,
             take_bytes, &query->tids, take_bytes, &query->comms, &query->slice.opaque[0],
             &query->slice.opaque[1], &query->max_stack, take_bytes, &query->itrace, take_bytes, &query->dsos,
             take_bytes, &query->symbols, take_bytes, &query->graph_function, take_bytes, &query->switch_on,
-            take_bytes, &query->switch_off, &query->addr_range, &query->records);
+            take_bytes, &query->switch_off, &query->addr_range, &query->records, &query->span, &span_size);
+    query->span_size = (size_t)span_size;
     Py_XDECREF(nothing);
     return taken;
 }
@@ -143,6 +145,62 @@ static PyObject *session_split(PyObject *self, PyObject *arguments)
     return list;
 }
 
+struct span_list {
+    PyObject *list; /* NULL after an exception */
+    PyThreadState *thread;
+};
+
+static void add_span(void *context, const void *span, size_t size)
+{
+    struct span_list *spans = context;
+    PyEval_RestoreThread(spans->thread);
+    PyObject *bytes = spans->list ? PyBytes_FromStringAndSize(span, (Py_ssize_t)size) : NULL;
+    if (!bytes || PyList_Append(spans->list, bytes) < 0)
+        Py_CLEAR(spans->list);
+    Py_XDECREF(bytes);
+    spans->thread = PyEval_SaveThread();
+}
+
+static PyObject *session_split_in_time(PyObject *self, PyObject *arguments)
+{
+    Py_ssize_t most;
+    unsigned long long threads;
+    struct shared_session *shared =
+        PyArg_ParseTuple(arguments, "nK", &most, &threads) ? open_session(self) : NULL;
+    if (!shared)
+        return NULL;
+    session_share(shared);
+    struct span_list spans = {PyList_New(0)};
+    spans.thread = PyEval_SaveThread();
+    retread_error *error = retread_split_in_time(shared->session, (size_t)most, threads, add_span, &spans);
+    PyEval_RestoreThread(spans.thread);
+    session_release(shared);
+    if (!error)
+        return spans.list;
+    Py_XDECREF(spans.list);
+    return raise_error(error);
+}
+
+static PyObject *session_prefers_spans(PyObject *self, PyObject *arguments)
+{
+    retread_query query = {sizeof(query), .threads = 1};
+    struct shared_session *shared =
+        PyArg_ParseTuple(arguments, "K", &query.flags) ? open_session(self) : NULL;
+    if (!shared)
+        return NULL;
+    retread_cursor *cursor;
+    retread_error *error = retread_cursor_open(shared->session, &query, &cursor);
+    PyObject *answer = error ? raise_error(error) : PyBool_FromLong(retread_prefers_spans(cursor));
+    retread_cursor_close(cursor);
+    return answer;
+}
+
+static PyObject *session_all_warnings(PyObject *self, UNUSED PyObject *nothing)
+{
+    struct shared_session *shared = open_session(self);
+    return shared ? session_take_warnings(&(struct shared_session){shared->session}) : NULL;
+}
+
 static PyObject *session_warnings(PyObject *self, UNUSED PyObject *nothing)
 {
     struct shared_session *shared = ((struct session_object *)self)->shared;
@@ -154,6 +212,9 @@ static PyMethodDef methods[] = {
     {"cursor", (PyCFunction)(void (*)(void))session_cursor, METH_VARARGS | METH_KEYWORDS},
     {"stream", (PyCFunction)(void (*)(void))session_stream, METH_VARARGS | METH_KEYWORDS},
     {"split", session_split, METH_VARARGS},
+    {"split_in_time", session_split_in_time, METH_VARARGS},
+    {"prefers_spans", session_prefers_spans, METH_VARARGS},
+    {"all_warnings", session_all_warnings, METH_NOARGS},
     {"take_warnings", session_warnings, METH_NOARGS},
     {0},
 };

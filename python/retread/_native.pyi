@@ -10,6 +10,7 @@ OPEN_TRACE_TIME: int
 OPEN_IN_PLACE: int
 QUERY_INTEL_SYNTAX: int
 QUERY_SCRIPT: int
+QUERY_STACKS: int
 SAMPLE: int
 GAP: int
 RESOLVE_SOURCE: int
@@ -38,7 +39,11 @@ class Session:
         """QUERY has the members of a retread_query, with bytes for its strings."""
     def stream(self, table: str, columns: str | None, /, **query: Any) -> object: ...
     def split(self, most: int, /) -> list[tuple[int, int]]: ...
-    def take_warnings(self) -> list[str]: ...
+    def split_in_time(self, most: int, threads: int, /) -> list[bytes]: ...
+    def prefers_spans(self, flags: int, /) -> bool: ...
+    def all_warnings(self) -> list[str]: ...
+    def take_warnings(self) -> list[str]:
+        """Those that have not been taken before."""
 
 class Cursor:
     """Its methods tell about the latest item."""

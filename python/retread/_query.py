@@ -41,13 +41,32 @@ def listed(name: str, values: Iterable[str]) -> bytes:
 
 
 def numbers(name: str, value: Any) -> bytes:
+    if isinstance(value, (str, bytes)):
+        raise TypeError(f"{name} takes a number or a list of them, not {value!r}")
     return listed(
         name, (str(operator.index(each)) for each in (value if isinstance(value, Iterable) else [value]))
     )
 
 
+def names(value: str | Iterable[str]) -> bytes:
+    chosen = [value] if isinstance(value, str) else list(value)
+    for name in chosen:
+        if "," in name or name.startswith("file://"):
+            raise UsageError(
+                f"comm cannot choose {name!r}; give several names as a list, or filter by the column comm"
+            )
+    return listed("comm", chosen)
+
+
 def seconds(time: int | None) -> str:
     return "" if time is None else "{}.{:09}".format(*divmod(operator.index(time), 10**9))
+
+
+def time_range(first: int | None, last: int | None) -> str:
+    # In the text of --time, an end of zero is no end.
+    if last == 0:
+        raise UsageError("time cannot end at 0; give None for no end")
+    return f"{seconds(first)},{seconds(last)}"
 
 
 def make_query(filters: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,9 +81,9 @@ def make_query(filters: Mapping[str, Any]) -> dict[str, Any]:
         if name in ("pid", "tid", "cpu"):
             query[name + "s"] = numbers(name, value)
         elif name == "comm":
-            query["comms"] = listed(name, [value] if isinstance(value, str) else value)
+            query["comms"] = names(value)
         elif name == "time":
-            query["time"] = os.fsencode(value if isinstance(value, str) else ",".join(map(seconds, value)))
+            query["time"] = os.fsencode(value if isinstance(value, str) else time_range(*value))
         elif name == "itrace":
             query["itrace"] = os.fsencode(value)
             query["flags"] |= _native.QUERY_SCRIPT

@@ -68,7 +68,12 @@ class Origin:
         return kept_session(self)
 
     def slices(self, session: _native.Session, count: int) -> list[Slice]:
-        return [Slice(self, part) for part in session.split(min(count, MOST_SLICES))]
+        parts = session.split(min(count, MOST_SLICES))
+        return [Slice(self, *part) for part in parts]
+
+    def spans(self, session: _native.Session, count: int, threads: int | None) -> list[Slice]:
+        spans = session.split_in_time(min(count, MOST_SLICES), threads or 0)
+        return [Slice(self, index, len(spans), span) for index, span in enumerate(spans)]
 
 
 def stamp_of(path: bytes) -> tuple[int, int] | None:
@@ -108,6 +113,8 @@ class Table:
         self.name = name
         self._session, self._query = session, query
         self._columns = None if columns is None else ",".join(columns)
+        if self._columns == "":
+            raise UsageError("a table needs at least one column; leave columns out to get the usual ones")
         # What is wrong with the arguments shows here, as an exception of the right kind.
         self.__arrow_c_stream__()
 
@@ -153,13 +160,24 @@ class Recording:
 
     def slices(self, count: int) -> list[Slice]:
         """Up to COUNT parts of about equal size, found without decoding. Each row is in exactly one."""
+        self._check_cut(count)
+        return self._origin.slices(self._session, count)
+
+    def spans(self, count: int, *, threads: int | None = None) -> list[Slice]:
+        """Like slices(), but in order of time and with the call stacks at their starts.
+
+        Finding them decodes the trace once. In return their `calls` and `depth` need not decode it all again.
+        """
+        self._check_cut(count)
+        return self._origin.spans(self._session, count, make_query({"threads": threads}).get("threads"))
+
+    def _check_cut(self, count: int) -> None:
         if operator.index(count) < 1:
             raise UsageError(f"a recording has at least one slice, not {count}")
         if not self._origin.stamp:
             raise UsageError(
                 f"{printable(self.path)} is a pipe, which a slice cannot open again; save it to a file"
             )
-        return self._origin.slices(self._session, count)
 
     def close(self) -> None:
         """Frees what it holds, once the readings that have begun are over."""
@@ -191,7 +209,9 @@ class Slice:
     """A part of a recording that can be pickled. Where it is used, the file must be at the same path."""
 
     _origin: Origin
-    _part: tuple[int, int]
+    _index: int
+    _count: int
+    _span: bytes | None = None
 
     @property
     def path(self) -> str:
@@ -199,16 +219,20 @@ class Slice:
 
     def samples(self, *, source: bool = True, **filters: Unpack[Filters]) -> Iterator[Sample]:
         """As Recording.samples()."""
-        return samples_of(self._origin.open_again(), source, make_query(filters) | {"slice": self._part})
+        return samples_of(self._origin.open_again(), source, self._query(filters))
 
     def table(
         self, name: TableName, columns: Iterable[str] | None = None, **filters: Unpack[Filters]
     ) -> Table:
         """As Recording.table()."""
-        return Table(self._origin.open_again(), name, columns, make_query(filters) | {"slice": self._part})
+        return Table(self._origin.open_again(), name, columns, self._query(filters))
+
+    def _query(self, filters: Filters) -> dict[str, Any]:
+        part = {"span": self._span} if self._span else {"slice": (self._index, self._count)}
+        return make_query(filters) | part
 
     def __repr__(self) -> str:
-        return f"<retread.Slice {self._part[0] + 1} of {self._part[1]} of {self.path!r}>"
+        return f"<retread.Slice {self._index + 1} of {self._count} of {self.path!r}>"
 
 
 def open(path: Path = "perf.data", **options: Unpack[Options]) -> Recording:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import glob
 import math
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +16,8 @@ import dask.dataframe
 import pandas
 import pyarrow
 
-from retread._errors import DamagedError, FileError, UnsupportedError, UsageError, printable
+from retread import _native
+from retread._errors import DamagedError, FileError, RecordingWarning, UnsupportedError, UsageError, printable
 from retread._query import Filters, TableName
 from retread._recording import MOST_SLICES, Options, Origin, Slice, origin_of
 
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
     from retread._recording import Path
 
 # A byte of trace can stand for 20 instructions, so these make partitions of up to a few million rows.
-SLICE_BYTES = {"instructions": 256 << 10, "blocks": 1 << 20, "branches": 2 << 20, "calls": 8 << 20}
+SLICE_BYTES = {"instructions": 256 << 10, "blocks": 1 << 20, "branches": 2 << 20, "calls": 4 << 20}
 OTHER_SLICE_BYTES = 16 << 20
 FINEST_SLICE_BYTES = 32 << 10
 # For when only the number of rows is needed.
@@ -40,6 +44,15 @@ def to_frame(rows: Any, path: str | None) -> Any:
         name = os.fsencode(path).decode(errors="backslashreplace")
         frame[PATH] = pandas.Series(name, index=frame.index, dtype=pandas.CategoricalDtype([name]))
     return frame
+
+
+@functools.lru_cache(maxsize=1024)
+def tell_clients(message: str) -> None:
+    """A worker of a cluster sends each warning on once, as nobody may be reading its log."""
+    if distributed := sys.modules.get("distributed"):
+        with contextlib.suppress(ValueError):
+            distributed.get_worker()
+            distributed.warn(printable(message), RecordingWarning)
 
 
 class SliceReader:
@@ -63,19 +76,26 @@ class SliceReader:
             raise UnsupportedError(printable(str(error))) from None
         except OSError as error:
             raise FileError(printable(str(error))) from None
+        for message in table._session.all_warnings():
+            tell_clients(f"{part.path}: {message}")
         return to_frame(rows, part.path if PATH in columns else None)[columns]
 
 
-def cut(origin: Origin, count: int | None, table: str) -> list[Slice]:
+def cut(
+    origin: Origin, count: int | None, table: str, needs_stacks: bool, threads: int | None
+) -> list[Slice]:
     """Runs on a worker, as opening a recording reads its records."""
     session = origin.open_again()
     # The library cuts no finer than this, so the number of its slices tells the size even of a bundle.
     size = len(session.split(MOST_SLICES)) * FINEST_SLICE_BYTES
-    return origin.slices(session, count or math.ceil(size / SLICE_BYTES.get(table, OTHER_SLICE_BYTES)))
+    count = count or math.ceil(size / SLICE_BYTES.get(table, OTHER_SLICE_BYTES))
+    if count > 1 and table in SLICE_BYTES and session.prefers_spans(_native.QUERY_STACKS * needs_stacks):
+        return origin.spans(session, count, threads)
+    return origin.slices(session, count)
 
 
-def schema_of(part: Slice, table: TableName, columns: list[str] | None, filters: Filters) -> Any:
-    return pyarrow.RecordBatchReader.from_stream(part.table(table, columns, **filters)).schema
+def schema_of(origin: Origin, table: TableName, columns: list[str] | None, filters: Filters) -> Any:
+    return pyarrow.RecordBatchReader.from_stream(Slice(origin, 0, 1).table(table, columns, **filters)).schema
 
 
 def expand(paths: Path | Iterable[Path]) -> list[str]:
@@ -113,15 +133,19 @@ def read(
         slices = 1
     elif slices is not None and slices < 1:
         raise UsageError(f"a recording has at least one slice, not {slices}")
-    origins = [origin_of(path, options) for path in expand(paths)]
-    cuts = dask.base.compute(*(dask.delayed(cut, pure=False)(origin, slices, table) for origin in origins))
-    parts = [part for each in cuts for part in each]
-
     if isinstance(columns, str):
         raise TypeError(f"columns takes a list, such as [{columns!r}]")
+    origins = [origin_of(path, options) for path in expand(paths)]
     chosen = None if columns is None else list(columns)
     own = None if chosen is None else [name for name in chosen if name != PATH] or [CHEAP_COLUMN]
-    schema = dask.delayed(schema_of, pure=False)(parts[0], table, own, filters).compute()
+    schema = dask.delayed(schema_of, pure=False)(origins[0], table, own, filters).compute()
+
+    needs_stacks = table == "calls" or "depth" in schema.names
+    cutter = dask.delayed(cut, pure=False)
+    cuts = dask.base.compute(
+        *(cutter(origin, slices, table, needs_stacks, filters["threads"]) for origin in origins)
+    )
+    parts = [part for each in cuts for part in each]
     chosen = [*schema.names, PATH] if chosen is None else chosen
     meta = dask.dataframe.utils.clear_known_categories(to_frame(schema.empty_table(), "")[chosen])
     return dask.dataframe.from_map(

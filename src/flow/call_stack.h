@@ -46,13 +46,13 @@ struct call_stack {
     void *note;        /* for the one consumer of the stack */
 
     /* Only in true stacks. */
-    uint64_t expected; /* where the flow should go on, or 0 */
-    step_t before_run; /* the step before the latest run */
-    step_t latest[2];  /* the last step so far, and the one before that */
-    step_t to_thunk;   /* that led to the latest retpoline */
-    bool in_thunk;     /* the latest branch was a retpoline's own, and stands for no call or return */
-    uint8_t pause;     /* enum flow_pause */
-    uint32_t saver;    /* as in a frame, for the outermost function */
+    uint64_t expected;   /* where the flow should go on, or 0 */
+    uint64_t before_run; /* the address of the step before the latest run */
+    uint64_t latest[2];  /* those of the last step so far, and of the one before that */
+    uint64_t to_thunk;   /* that of the step that led to the latest retpoline */
+    bool in_thunk;       /* the latest branch was a retpoline's own, and stands for no call or return */
+    uint8_t pause;       /* enum flow_pause */
+    uint32_t saver;      /* as in a frame, for the outermost function */
     size_t scope; /* one more than the depth at which a chosen function was entered, until it returns; or 0 */
 };
 
@@ -71,19 +71,22 @@ struct taken_branch {
     uint32_t flags;            /* enum branch_flag */
     const struct block *block; /* ends with its instruction; or NULL */
     const struct task *task;
-    step_t before; /* the step before that block's; or 0 */
+    uint64_t before; /* the address of the step before that block's; or 0 */
 };
 
 /* What a stack needs to know of a run that it does not follow step by step. */
 struct run_ends {
     uint64_t start;
-    step_t latest[2]; /* its last step, and the one before that or 0 */
+    uint64_t latest[2]; /* the addresses of its last step, and of the one before that if there is one */
 };
 
 static inline struct run_ends run_ends(const struct run *run)
 {
-    return (struct run_ends){step_address(run->steps[0]),
-                             {run->steps[run->count - 1], run->count > 1 ? run->steps[run->count - 2] : 0}};
+    const struct placement *placements = step_page(run->steps[0])->placements;
+    const step_t *last = &run->steps[run->count - 1];
+    return (struct run_ends){
+        step_address_by(placements, run->steps[0]),
+        {step_address_by(placements, *last), step_address_by(placements, *(last - (run->count > 1)))}};
 }
 
 /* A branch that may move the stack. */

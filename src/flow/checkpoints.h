@@ -9,7 +9,7 @@
 struct checkpoint {
     uint64_t offset;    /* of the cut; 0 is the start of the stream, which needs no state */
     uint64_t order;     /* the greatest of the items before it */
-    struct bytes state; /* lasts as long as the checkpoints */
+    struct bytes state; /* lasts as long as the checkpoints; empty if it has to be guessed */
 };
 
 struct checkpoints;

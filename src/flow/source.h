@@ -120,7 +120,8 @@ struct decoder_ops {
     /* Appends bytes that two decoders have in common only if they go on alike. False if there are none now.
      */
     bool (*save)(void *decoder, struct text *state);
-    /* Optional: gives a new decoder a STATE that was saved at a sync point. */
+    /* Optional: gives a new decoder of a seekable decoding a STATE that any process has saved at a sync
+     * point. */
     void (*load)(void *decoder, struct bytes state);
     /*
      * Optional: ends the guessing that began with a model. The decoder went on from the saved state GUESS,

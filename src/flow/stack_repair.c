@@ -179,7 +179,7 @@ static void leave_thunk(struct call_stack *stack, const struct machine *machine,
         return;
     if (call_stack_return_to(stack, jump->to))
         stack->in_thunk = false;
-    else if (stack->to_thunk && !holds(function, step_address(stack->to_thunk)))
+    else if (stack->to_thunk && !holds(function, stack->to_thunk))
         unwind_into(stack, function, jump->from, jump->to);
 }
 

@@ -2,26 +2,13 @@
 
 #include "flow/call_pairs.h"
 #include "flow/stack_repair.h"
+#include "flow/thread_stack.h"
 #include "perfdata/records.h"
 
 /* Whether the trace shows what a CPU is running. A CPU without an entry has shown nothing yet. */
 enum cpu_sight {
     CPU_SEEN = 1,
     CPU_DARK, /* since a gap */
-};
-
-struct thread_stack {
-    struct call_stack stack;
-    uint32_t epoch;
-    int32_t cpu; /* kept only while the stacks are `unordered` */
-    bool has_run, has_exited;
-    /*
-     * A fork shows in the trace as a system call, and in the records with the child's ID. Either can come
-     * first, and then waits here for the other.
-     */
-    struct call_stack *at_fork;
-    VEC(int32_t) children; /* -1 for one that does not take the stack along */
-    size_t next_child;
 };
 
 void thread_stacks_init(struct thread_stacks *stacks, const struct decoding *decoding, size_t ring_size)
@@ -198,7 +185,7 @@ size_t thread_stacks_step(struct thread_stacks *stacks, struct call_stack *stack
                                   block_branch_flags(block) | run->item->flags,
                                   block,
                                   run->item->task,
-                                  index ? run->steps[index - 1] : stack->before_run};
+                                  index ? step_address(run->steps[index - 1]) : stack->before_run};
     uint64_t expected = stack->expected; /* after the whole run */
     size_t depth = take_branch(stacks, stack, &branch);
     if (!stack->pause)

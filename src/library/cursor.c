@@ -1,6 +1,7 @@
 /* The public functions that open, read and move cursors. */
 #include "library/cursor.h"
 
+#include "flow/stack_transfer.h"
 #include "perfdata/features.h"
 
 #include <limits.h>
@@ -35,9 +36,12 @@ static struct error *check_query(const retread_session *owner, const retread_que
         return error_new(ERROR_USAGE, "a session with RETREAD_OPEN_ONCE has only one cursor");
     if (!is_script && (once || needs_script(query)))
         return error_new(ERROR_USAGE, "that retread_query needs the flag RETREAD_QUERY_SCRIPT");
-    if (is_script && count > 1)
-        return error_advise(error_new(ERROR_USAGE, "a slice cannot have the samples that itrace makes"),
-                            "ask the whole recording for them");
+    if (query->span && count)
+        return error_new(ERROR_USAGE, "a retread_query cannot have both a slice and a span");
+    if (is_script && (count > 1 || query->span))
+        return error_advise(
+            error_new(ERROR_USAGE, "a slice or a span cannot have the samples that itrace makes"),
+            "ask the whole recording for them");
     return NULL;
 }
 
@@ -53,6 +57,7 @@ static void make_seekable(const retread_session *owner, const retread_query *ask
                                     .errors = true};
     query->flowless_itrace = (struct itrace){ITRACE_EVERY_INSTRUCTION, .errors = true};
     query->keeps_branch_samples = true;
+    query->only_samples = asked->kinds == RETREAD_SAMPLE && !query->wants_stacks && !asked->span;
     query->checkpoints = owner->checkpoints;
     query->slice = (struct slice){(uint32_t)asked->slice.opaque[0], (uint32_t)asked->slice.opaque[1]};
 }
@@ -132,6 +137,12 @@ static struct error *open_cursor(retread_cursor *cursor, retread_session *owner,
         make_seekable(owner, &asked, &query);
     else if ((error = plan_script(owner, &asked, &query)))
         return error;
+    if (asked.span) {
+        if ((error = span_read(&cursor->span, owner->core, (struct bytes){asked.span, asked.span_size})))
+            return error;
+        query.span = &cursor->span.edges;
+        query.checkpoints = cursor->span.checkpoints;
+    }
     struct item_reader *reader = &cursor->reader;
     *reader = (struct item_reader){.session = owner->core, .kinds = asked.kinds ? asked.kinds : ALL_KINDS};
     if ((error = cursor_open(owner->core, &query, &reader->cursor)))
@@ -140,6 +151,9 @@ static struct error *open_cursor(retread_cursor *cursor, retread_session *owner,
     if (is_script)
         return script_reader_create(reader, &asked, &cursor->script);
     item_reader_start(reader);
+    struct transfer stacks = span_stacks(&cursor->span);
+    if (reader->keeps_stacks && cursor->span.stacks.size)
+        thread_stacks_transfer(&reader->stacks, &stacks);
     return NULL;
 }
 
@@ -153,6 +167,27 @@ retread_error *retread_cursor_open(retread_session *session, const retread_query
         *cursor = NULL;
     }
     return public_error(error);
+}
+
+retread_error *retread_split_in_time(retread_session *session, size_t most, uint64_t threads,
+                                     void (*take)(void *context, const void *span, size_t size),
+                                     void *context)
+{
+    const retread_query query = {sizeof(query), .flags = RETREAD_QUERY_STACKS, .threads = threads};
+    retread_cursor *cursor;
+    retread_error *error = retread_cursor_open(session, &query, &cursor);
+    if (error)
+        return error;
+    spans_find(session->core, cursor->reader.cursor, MAX(most, 1), take, context);
+    retread_cursor_close(cursor);
+    return public_error(recording_change_error(session->input.recording));
+}
+
+int retread_prefers_spans(const retread_cursor *cursor)
+{
+    const struct decoding *decoding = cursor_decoding(cursor->reader.cursor);
+    return decoding_has_flow(decoding) && decoding->chunk_size &&
+           (decoding->true_stacks || decoding->remembers);
 }
 
 retread_error *retread_check_itrace(const char *letters)
@@ -171,6 +206,7 @@ void retread_cursor_close(retread_cursor *cursor)
         disassembler_destroy(cursor->disassembler);
     }
     cursor_close(cursor->reader.cursor);
+    span_free(&cursor->span);
     text_free(&cursor->text);
     vec_free(&cursor->frames);
     filter_free(&cursor->filter);
@@ -212,6 +248,8 @@ retread_error *retread_seek(retread_cursor *cursor, const retread_position *posi
 {
     if (cursor->script)
         return public_error(error_new(ERROR_USAGE, "a query with RETREAD_QUERY_SCRIPT has no positions"));
+    if (cursor->span.checkpoints)
+        return public_error(error_new(ERROR_USAGE, "a query with a span cannot seek"));
     struct position own;
     memcpy(&own, position, sizeof(own));
     struct error *change = recording_change_error(cursor->reader.session->setup.recording);

@@ -3,9 +3,11 @@
 
 #include "library/script_items.h"
 #include "resolve/resolver.h"
+#include "session/spans.h"
 
 struct retread_cursor {
     struct filter filter;
+    struct span span; /* zeroed if the query has none */
     struct item_reader reader;
     struct script_reader *script; /* reads in its place with RETREAD_QUERY_SCRIPT; else NULL */
     struct resolver resolver;

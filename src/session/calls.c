@@ -1,6 +1,7 @@
 #include "session/calls.h"
 
-#include "flow/thread_stacks.h"
+#include "base/search.h"
+#include "flow/stack_transfer.h"
 
 enum entry_knowledge {
     ENTRY_NOT_LOOKED_AT,
@@ -13,12 +14,14 @@ struct open_call {
     struct traced_call call; /* `instructions` are the thread's before it */
     uint64_t caller;         /* the ID that calls within it have for a parent */
     uint64_t gaps;           /* the thread's before it */
-    bool is_own;             /* it is no retpoline's frame, and was not inherited by a fork */
+    bool is_own;             /* it is no retpoline's frame, and was not inherited by a fork or a transfer */
+    bool is_entered;         /* its first step has been seen */
 };
 
 struct thread_calls {
     VEC(struct open_call) open;
     size_t index; /* among the tracker's threads */
+    int32_t tid;
     uint32_t restarts;
     uint64_t instructions;
     uint64_t gaps; /* that its stack has outlasted */
@@ -46,7 +49,6 @@ static void end_calls(struct call_tracker *tracker, struct thread_calls *thread,
         call->end = MAX(thread->time, call->start);
         call->instructions = thread->instructions - call->instructions;
         call->complete = complete && open->gaps == thread->gaps;
-        call->hidden = thread->hidden;
         if (open->is_own)
             tracker->take(tracker->context, call);
     }
@@ -63,7 +65,8 @@ static void begin_call(struct call_tracker *tracker, struct thread_calls *thread
     struct open_call open = {
         .call = {frame->note, parent, thread->time, .instructions = thread->instructions, .address = address,
                  .task = thread->task, .cpu = thread->cpu,
-                 .depth = outer ? outer->call.depth + (outer->caller == outer->call.id) : 0},
+                 .depth = outer ? outer->call.depth + (outer->caller == outer->call.id) : 0,
+                 .hidden = thread->hidden},
         .caller = is_thunk ? parent : frame->note,
         .gaps = thread->gaps,
         .is_own = is_own,
@@ -127,16 +130,22 @@ void call_tracker_destroy(struct call_tracker *tracker)
     free(tracker);
 }
 
+static struct thread_calls *add_thread(struct call_tracker *tracker, int32_t tid)
+{
+    struct thread_calls *thread = xcalloc(1, sizeof(*thread));
+    thread->index = tracker->threads.count;
+    thread->tid = tid;
+    vec_push(&tracker->threads, thread);
+    return thread;
+}
+
 /* The thread of STACK, which has taken in ITEM or its start. Calls that it has lost end when it last ran. */
 static struct thread_calls *enter_thread(struct call_tracker *tracker, struct call_stack *stack,
                                          const struct flow_item *item)
 {
     struct thread_calls *thread = stack->note;
-    if (UNLIKELY(!thread)) {
-        stack->note = thread = xcalloc(1, sizeof(*thread));
-        thread->index = tracker->threads.count;
-        vec_push(&tracker->threads, thread);
-    }
+    if (UNLIKELY(!thread))
+        stack->note = thread = add_thread(tracker, item->task->tid);
     if (UNLIKELY(thread->restarts != stack->restarts)) {
         thread->restarts = stack->restarts;
         end_calls(tracker, thread, 0, false);
@@ -166,14 +175,16 @@ static void enter_step(struct call_tracker *tracker, struct thread_calls *thread
                        step_t step)
 {
     struct open_call *open = vec_last(&thread->open);
-    if (!open->call.address || (!open->call.step && open->call.address == step_address(step))) {
+    if (!open->call.address || (!open->is_entered && open->call.address == step_address(step))) {
         open->call.address = step_address(step);
         open->call.step = step;
+        open->is_entered = true;
     } else if (starts_function(tracker, step) && open->call.address != step_address(step) &&
                open->caller == open->call.id) {
         vec_last(&stack->frames)->note = 0;
         follow_stack(tracker, thread, stack, step_address(step), true);
         vec_last(&thread->open)->call.step = step;
+        vec_last(&thread->open)->is_entered = true;
     }
 }
 
@@ -218,8 +229,52 @@ void call_tracker_record(struct call_tracker *tracker, const struct record *reco
     thread_stacks_record(&tracker->stacks, record);
 }
 
-void call_tracker_finish(struct call_tracker *tracker)
+uint64_t call_tracker_count(const struct call_tracker *tracker)
 {
-    vec_for_each (thread, &tracker->threads)
+    return tracker->last_id;
+}
+
+void call_tracker_transfer(struct call_tracker *tracker, struct transfer *transfer)
+{
+    thread_stacks_transfer(&tracker->stacks, transfer);
+    transfer_value(transfer, tracker->last_id);
+    for (size_t i = 0, count = transfer_count(transfer, tracker->threads.count); i < count; i++) {
+        struct thread_calls *thread = transfer->out ? tracker->threads.items[i] : add_thread(tracker, 0);
+        transfer_value(transfer, thread->tid);
+        transfer_value(transfer, thread->cpu);
+        transfer_value(transfer, thread->restarts);
+        thread_stacks_get(&tracker->stacks, thread->tid, thread->cpu)->note = thread;
+        transfer_length(transfer, &thread->open);
+        vec_for_each (open, &thread->open) {
+            transfer_value(transfer, open->call.id);
+            transfer_value(transfer, open->call.address);
+            transfer_value(transfer, open->call.depth);
+            transfer_value(transfer, open->caller);
+            transfer_value(transfer, open->is_entered);
+        }
+    }
+}
+
+static void end_as_told(struct call_tracker *tracker, struct open_call *open, const struct call_end *ends,
+                        size_t count)
+{
+    struct traced_call *call = &open->call;
+    size_t found = partition_point(i, count, ends[i].id < call->id);
+    if (!open->is_own || found == count || ends[found].id != call->id)
+        return;
+    call->end = ends[found].end;
+    call->instructions = ends[found].instructions;
+    call->address = ends[found].address;
+    call->complete = ends[found].complete;
+    tracker->take(tracker->context, call);
+    open->is_own = false;
+}
+
+void call_tracker_finish(struct call_tracker *tracker, const struct call_end *ends, size_t count)
+{
+    vec_for_each (thread, &tracker->threads) {
+        for (size_t depth = (*thread)->open.count; depth-- > 0;)
+            end_as_told(tracker, &(*thread)->open.items[depth], ends, count);
         end_calls(tracker, *thread, 0, false);
+    }
 }

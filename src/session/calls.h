@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/transfer.h"
 #include "flow/source.h"
 
 struct traced_call {
@@ -16,7 +17,7 @@ struct traced_call {
     int32_t cpu;
     uint32_t depth; /* how many open calls it began in */
     bool complete;  /* its end was seen; else a gap, exec or the end of its thread's trace cut it */
-    bool hidden;    /* its thread last ran in a hidden item */
+    bool hidden;    /* it began in a hidden item */
 };
 
 struct call_tracker;
@@ -34,5 +35,20 @@ void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *ba
                        const struct flow_item *item);
 void call_tracker_record(struct call_tracker *tracker, const struct record *record);
 
-/* Ends the calls that are still open. */
-void call_tracker_finish(struct call_tracker *tracker);
+/* How many calls have begun. */
+uint64_t call_tracker_count(const struct call_tracker *tracker);
+
+/*
+ * Transfers the stacks as flow/stack_transfer.h does, and then the rest. A new tracker that reads them goes
+ * on from there, and gives only the calls that begin later.
+ */
+void call_tracker_transfer(struct call_tracker *tracker, struct transfer *transfer);
+
+/* What is known of a call only once it has ended. */
+struct call_end {
+    uint64_t id, end, instructions, address, complete;
+};
+
+/* Ends the calls that are still open: as the COUNT ENDS say, which are in order of their IDs, or else as cut.
+ */
+void call_tracker_finish(struct call_tracker *tracker, const struct call_end *ends, size_t count);

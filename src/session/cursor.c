@@ -16,6 +16,7 @@ enum cursor_phase {
     CURSOR_MERGES, /* the items before the record that was read */
     CURSOR_DELIVERS,
     CURSOR_DRAINS, /* the items after the last record */
+    CURSOR_ENDED,  /* with its span */
 };
 
 struct cursor {
@@ -31,6 +32,7 @@ struct cursor {
     struct record record;
     uint64_t before;           /* the order up to which items precede it, or any record before it */
     struct shared_batch *made; /* of it; or NULL */
+    bool is_before_span;
 };
 
 static bool follows_trace(const struct session *session, const struct query *query)
@@ -75,6 +77,9 @@ static void open_decoding(struct cursor *cursor)
     }
     decoding->source->ops->open(decoding);
     cursor->merge = merge_create(decoding, query, &cursor->batches);
+    cursor->is_before_span = query->span && query->span->first.stream != POSITION_IN_RECORDS;
+    if (cursor->is_before_span)
+        merge_approach(cursor->merge, &query->span->first);
 }
 
 struct error *cursor_open(const struct session *session, const struct query *query, struct cursor **result)
@@ -247,18 +252,72 @@ static NOINLINE bool next_with_trace(struct cursor *cursor, struct cursor_entry 
             return true;
         case CURSOR_DRAINS:
             return merge_next(cursor->merge, UINT64_MAX, entry);
+        case CURSOR_ENDED:
+            return false;
         }
     }
+}
+
+/* Of what has one order, the records come first, and then the streams one by one. */
+static bool reaches(const struct position *position, const struct position *edge)
+{
+    if (edge->stream == POSITION_IN_RECORDS)
+        return false;
+    if (position->order != edge->order)
+        return position->order > edge->order;
+    return position->stream != POSITION_IN_RECORDS &&
+           (position->stream == edge->stream ? position->offset >= edge->offset
+                                             : position->stream > edge->stream);
+}
+
+/* Drops the items of ENTRY that come before EDGE. False if nothing is left. */
+static bool trim_to_edge(struct cursor_entry *entry, const struct position *edge)
+{
+    for (; entry->first < entry->end; entry->first++) {
+        const struct flow_item *item = &entry->batch->flow.items.items[entry->first];
+        entry->position.order = item->order;
+        if (reaches(&entry->position, edge))
+            return true;
+        entry->position.count += flow_item_count(&entry->batch->flow, item);
+    }
+    return entry->record && reaches(&entry->position, edge);
+}
+
+static NOINLINE bool next_in_span(struct cursor *cursor, struct cursor_entry *entry)
+{
+    const struct span_edges *span = cursor->query.span;
+    while (next_with_trace(cursor, entry)) {
+        if (cursor->is_before_span && !trim_to_edge(entry, &span->first))
+            continue;
+        cursor->is_before_span = false;
+        struct cursor_entry beyond = *entry;
+        if (!entry->record)
+            beyond.position.order = entry->batch->flow.items.items[entry->end - 1].order;
+        if (!reaches(&beyond.position, &span->next))
+            return true;
+        cursor->phase = CURSOR_ENDED;
+        if (trim_to_edge(&beyond, &span->next) && beyond.first > entry->first) {
+            entry->end = beyond.first;
+            return true;
+        }
+    }
+    *entry = (struct cursor_entry){0};
+    return false;
 }
 
 bool cursor_next(struct cursor *cursor, struct cursor_entry *entry)
 {
     if (cursor->merge)
-        return next_with_trace(cursor, entry);
+        return cursor->query.span ? next_in_span(cursor, entry) : next_with_trace(cursor, entry);
     if (!read_record(cursor))
         return false;
     deliver_record(cursor, entry);
     return true;
+}
+
+double cursor_trace_progress(const struct cursor *cursor)
+{
+    return cursor->merge ? merge_progress(cursor->merge) : 0;
 }
 
 bool cursor_would_block(struct cursor *cursor)

@@ -44,6 +44,9 @@ struct pool *cursor_pool(const struct cursor *cursor);
 /* False at the end. */
 bool cursor_next(struct cursor *cursor, struct cursor_entry *entry);
 
+/* The part of the streams that has been decoded, from 0 to 1. */
+double cursor_trace_progress(const struct cursor *cursor);
+
 /* True if cursor_next() has to wait for the writer of a pipe. Ends the life of the last entry. */
 bool cursor_would_block(struct cursor *cursor);
 

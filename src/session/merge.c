@@ -35,7 +35,7 @@ struct merge {
     struct batch_store *batches;
     bool timeless;  /* each stream comes whole, between two records */
     bool by_stream; /* ties go to the first stream */
-    bool hides;     /* what was not asked for is decoded too, for the sake of the call stacks */
+    bool hides;     /* what was not asked for is decoded too, for the sake of call stacks or a span's edges */
     VEC(struct stream_head) heads;
     uint64_t size, decoded;
 
@@ -58,12 +58,14 @@ struct merge *merge_create(struct decoding *decoding, const struct query *query,
 {
     const struct trace_source *source = decoding->source;
     struct merge *merge = xmalloc(sizeof(*merge));
-    *merge = (struct merge){decoding, query, batches, .hides = decoding->true_stacks};
+    *merge = (struct merge){decoding, query, batches, .hides = decoding->true_stacks || query->span};
     merge->timeless = source->streams.count && source->streams.items[0].timeless_before;
     merge->by_stream = merge->timeless || query->checkpoints || decoding->coarse_times;
     uint64_t total = trace_source_size(source), before = 0;
+    bool has_use = !query->only_samples || decoding->synth_events.count;
     vec_for_each (stream, &source->streams) {
-        bool wanted = !query->filter || filter_passes_stream(query->filter, stream->cpu, stream->tid);
+        bool wanted =
+            has_use && (!query->filter || filter_passes_stream(query->filter, stream->cpu, stream->tid));
         struct stream_head head = {stream, .high = wanted ? UINT64_MAX : 0};
         if (query->slice.count)
             apply_slice(&head, query->slice, before, total);
@@ -124,13 +126,18 @@ uint64_t merge_record_order(const struct merge *merge, const struct record *reco
     return order == UINT64_MAX ? 0 : order;
 }
 
+double merge_progress(const struct merge *merge)
+{
+    return merge->size ? (double)merge->decoded / (double)merge->size : 0;
+}
+
 static void show_progress(struct merge *merge, struct stream_head *head)
 {
     uint64_t decoded = stream_reader_offset(head->reader);
     merge->decoded += decoded - head->decoded;
     head->decoded = decoded;
     if (merge->query->progress && merge->size)
-        merge->query->progress(merge->query->progress_context, (double)merge->decoded / (double)merge->size);
+        merge->query->progress(merge->query->progress_context, merge_progress(merge));
 }
 
 static void settle_items(const struct merge *merge, struct stream_head *head, bool hidden)
@@ -326,8 +333,8 @@ bool merge_next(struct merge *merge, uint64_t last, struct cursor_entry *entry)
 static uint64_t offset_before(const struct merge *merge, const struct stream_head *head,
                               const struct position *position)
 {
-    return checkpoints_find(merge->query->checkpoints, (size_t)head->position.stream, head->high,
-                            position->order)
+    return checkpoints_find(merge->query->checkpoints, (size_t)head->position.stream,
+                            merge->hides ? UINT64_MAX : head->high, position->order)
         .offset;
 }
 

@@ -19,6 +19,8 @@ static inline uint64_t slice_start(struct slice slice, uint32_t after, uint64_t 
     return total / slice.count * index + total % slice.count * index / slice.count;
 }
 
+struct span_edges;
+
 struct query {
     struct itrace itrace;
     struct itrace
@@ -27,6 +29,7 @@ struct query {
     bool wants_runs;     /* make runs even if no instruction or branch samples are asked for */
     bool wants_ipc;
     bool only_counts;          /* what runs hold is only counted, so their times and order matter little */
+    bool only_samples;         /* a trace that holds none need not be decoded */
     bool wants_stacks;         /* keep each thread's call stack */
     bool ignores_trace;        /* deliver only the records */
     bool keeps_branch_samples; /* deliver the samples that are followed as a trace too */
@@ -36,7 +39,8 @@ struct query {
      * first stream come first, which is not perf's order. Excludes perf's habits.
      */
     struct checkpoints *checkpoints;
-    struct slice slice; /* needs checkpoints */
+    struct slice slice;            /* needs checkpoints */
+    const struct span_edges *span; /* or NULL; needs the span's checkpoints, and excludes seeks */
     /* May be NULL. What cannot pass it need not be decoded, but the caller still has to apply it. */
     const struct filter *filter;
     unsigned jobs;                                    /* threads; 0 is one for each core */
@@ -55,6 +59,15 @@ struct position {
     uint64_t offset; /* of a sync point in the stream, or the ordinal of the record */
     uint64_t count;  /* of what comes between that and it: see flow_item_count() */
     uint64_t order;  /* by which the other streams are merged with it */
+};
+
+/*
+ * Where a part of session/spans.h and the next one begin: with the first item that has got to an order, a
+ * stream and an offset, compared in that sequence. At the ends of the recording, the stream is
+ * POSITION_IN_RECORDS.
+ */
+struct span_edges {
+    struct position first, next;
 };
 
 /* Each instruction counts, each branch that a step stands for, and each event. */

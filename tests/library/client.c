@@ -1,7 +1,7 @@
 /*
  * A client of libretread for the tests. It prints items, or checks the library against itself.
  *
- * usage: client list|count|seek|slices|threads RECORDING [NAME=VALUE...]
+ * usage: client list|count|seek|slices|spans|threads RECORDING [NAME=VALUE...]
  */
 #include <inttypes.h>
 #include <pthread.h>
@@ -224,6 +224,33 @@ static void check_slices(void)
     free(slices);
 }
 
+static void read_span(void *parts, const void *span, size_t size)
+{
+    retread_query part = query;
+    part.span = span;
+    part.span_size = size;
+    size_t before = ((struct digests *)parts)->count;
+    read_all(part, parts);
+    printf("%zu ", ((struct digests *)parts)->count - before);
+}
+
+/* They are found in a session of their own, so nothing that they might point to is in the one that reads. */
+static void check_spans(void)
+{
+    struct digests parts = {0}, all = {0};
+    retread_session *finder;
+    check(retread_open(path, &options, &finder));
+    check(retread_split_in_time(finder, most_slices, query.threads, read_span, &parts));
+    retread_close(finder);
+    read_all(query, &all);
+    require(parts.count == all.count, "the sum of the spans", parts.count);
+    for (size_t i = 0; i < all.count; i++)
+        require(parts.values[i] == all.values[i], "an item of the spans", i);
+    printf("%zu\n", all.count);
+    free(all.values);
+    free(parts.values);
+}
+
 static void *read_on_thread(void *all)
 {
     read_all(query, all);
@@ -298,6 +325,8 @@ int main(int argc, char **argv)
         read_across_cut(argv[1] + 4);
     } else if (strcmp(argv[1], "slices") == 0) {
         check_slices();
+    } else if (strcmp(argv[1], "spans") == 0) {
+        check_spans();
     } else {
         read_all(query, &all);
         if (strcmp(argv[1], "seek") == 0)

@@ -83,3 +83,4 @@ def test_a_trace_long_enough_to_be_decoded_in_pieces(script, client, tmp_path, s
         found = [int(line.split()[1], 16) for line in lines if line.startswith(f"[{cpu.number:03}]")]
         expect_same([ran.address for ran in cpu.path], found, "the path")
     client.check_positions(path, vmlinux=machine.kernel.path, tries=6)
+    client("spans", path, vmlinux=machine.kernel.path, flags=STACKS, slices=50)

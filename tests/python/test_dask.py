@@ -12,6 +12,8 @@ def on_a_cluster(paths, damaged, directory):
     import os
     import pathlib
     import signal
+    import time
+    import warnings
 
     import distributed
 
@@ -43,6 +45,18 @@ def on_a_cluster(paths, damaged, directory):
         found["after a kill"] = killing["sym"].value_counts().compute().to_dict()
         found["calls"] = rows(retread.dask.read(paths[0], "calls", slices=3))
         found["chosen"] = rows(retread.dask.read(paths[0] + "*", "branches", ["ip", "addr_sym"], cpu=0))
+        found["depths"] = int(
+            retread.dask.read(paths[1], "blocks", ["depth"], slices=3).depth.sum().compute()
+        )
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", retread.RecordingWarning)
+            len(retread.dask.read(paths[0], "instructions", symfs=directory))
+            deadline = time.monotonic() + 60
+            while not caught and time.monotonic() < deadline:
+                time.sleep(0.05)
+        found["warnings"] = [
+            str(each.message) for each in caught if each.category is retread.RecordingWarning
+        ]
         try:
             len(retread.dask.read([*paths, damaged], "blocks"))
         except retread.DamagedError as error:
@@ -64,4 +78,6 @@ def test_a_cluster_gives_the_answers_of_one_process(retread, data_python, table,
     assert found["by symbol"] == +Counter(found["after a kill"]) == symbols and (tmp_path / "killed").exists()
     assert Counter(found["calls"]) == Counter((*row, paths[0]) for row in rows_of(table(paths[0], "calls")))
     assert found["chosen"] == rows_of(table(paths[0], "branches", ["ip", "addr_sym"], cpu=0))
+    assert found["depths"] == sum(table(paths[1], "blocks", ["depth"])["depth"])
+    assert found["warnings"] and all(each.startswith(paths[0]) for each in found["warnings"])
     assert "cut.data" in found["damage"]

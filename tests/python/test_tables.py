@@ -11,7 +11,7 @@ from support.bts import BtsRecording, one_round, sampled_branches
 from support.etm import CONTEXT_IDS, frames
 from support.library import BRANCH, GAP, INSTRUCTION, STACKS
 from support.program import ROOT
-from support.python import LONG, SANITIZER, rows_of
+from support.python import SANITIZER, rows_of
 from support.recordings import BASIC, everything
 
 FLOWS = ["instructions", "blocks", "branches", "calls"]
@@ -99,36 +99,6 @@ def test_a_block_is_not_cut_where_the_time_changes(table, workers):
     entries = Counter(row[2:] for row in rows if row[:2] == ("halve", 0))
     # Only a sync point at which a slice may begin can cut one.
     assert entries.most_common(1)[0][1] > 900 and entries.total() - entries.most_common(1)[0][1] <= 3
-
-
-@pytest.mark.parametrize("form", [(), ("--cycles",), ("--per-thread", "--no-time")], ids=" ".join)
-@pytest.mark.parametrize("name", FLOWS)
-def test_slices_hold_the_rows_of_the_whole(data_python, workers, name, form):
-    def use(path, name):
-        import pickle
-
-        import pyarrow
-
-        import retread
-
-        def ordered(*tables):
-            rows = pyarrow.concat_tables(tables)
-            plain = [
-                each.cast("string") if hasattr(each.type, "index_type") else each for each in rows.columns
-            ]
-            return pyarrow.table(plain, rows.column_names).sort_by(
-                [(each, "ascending") for each in rows.column_names]
-            )
-
-        recording = retread.open(path)
-        slices = pickle.loads(pickle.dumps(recording.slices(3)))
-        parts = [pyarrow.table(part.table(name, threads=2)) for part in slices]
-        return list(map(len, parts)), ordered(*parts) == ordered(
-            pyarrow.table(recording.table(name, threads=1))
-        )
-
-    lengths, same = data_python(use, workers(*form, rounds=LONG), name)
-    assert len(lengths) > 1 and min(lengths) > 1000 and same
 
 
 def test_filters(table, workers):

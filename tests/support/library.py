@@ -61,8 +61,9 @@ class Client:
         return parse_items(self("list", recording, **settings))
 
     def check_positions(self, recording, **settings):
-        """Seeks and slices must give what reading from the start does. Returns the size of each slice."""
+        """Seeks, slices and spans must give what one reading does. Returns the size of each slice."""
         assert int(self("seek", recording, **settings))
         *sizes, total = map(int, self("slices", recording, **settings).split())
-        assert sum(sizes) == total
+        *in_spans, _ = map(int, self("spans", recording, **settings).split())
+        assert sum(sizes) == sum(in_spans) == total
         return sizes

@@ -175,11 +175,18 @@ static bool confirm(void *context, struct text *guess, const void *predecessor, 
     return pt_add_deferred_samples(decoder);
 }
 
+/* The saved pointers mean nothing here. Only perf's text has a use for `ending`, and that never seeks. */
 static void load(void *context, struct bytes saved)
 {
     struct pt_decoder *decoder = context;
-    memcpy(&decoder->state, saved.data, sizeof(decoder->state));
-    memcpy(&decoder->ending, saved.data + sizeof(decoder->state), sizeof(uintptr_t));
+    struct pt_state *state = &decoder->state;
+    memcpy(state, saved.data, sizeof(*state));
+    struct bytes buffer = decoder->queue->buffers.items[state->buffer].data;
+    size_t left = (uintptr_t)state->cursor.end - (uintptr_t)state->cursor.next;
+    state->cursor.end = buffer.data + buffer.size;
+    state->cursor.next = state->cursor.end - left;
+    state->context.task = NULL;
+    pt_context_refresh(decoder);
 }
 
 const struct decoder_ops pt_decoder_ops = {

@@ -7,8 +7,7 @@ enum {
     USUAL_BLOCK = 4, /* instructions */
 };
 
-/* A block whose branch has not come yet. Decoders cut blocks where the time changes, and when they are long.
- */
+/* A block whose branch has not come yet. */
 struct open_block {
     struct table_row row; /* without a step if there is none */
     uint64_t cut;         /* of its stream */
@@ -62,8 +61,12 @@ struct row_source *row_source_create(enum table_kind kind, retread_cursor *curso
     source->kind = kind;
     source->cursor = cursor;
     source->reader = &cursor->reader;
-    if (kind == TABLE_CALLS)
-        source->tracker = call_tracker_create(cursor_decoding(cursor->reader.cursor), add_call, source);
+    if (kind != TABLE_CALLS)
+        return source;
+    source->tracker = call_tracker_create(cursor_decoding(cursor->reader.cursor), add_call, source);
+    struct transfer stacks = span_stacks(&cursor->span);
+    if (cursor->span.stacks.size)
+        call_tracker_transfer(source->tracker, &stacks);
     return source;
 }
 
@@ -140,7 +143,7 @@ static ALWAYS_INLINE void extend_block(struct row_source *source, struct open_bl
     row->size += block->size;
     row->instructions += block->count;
     row->flags = step & STEP_TAKEN ? BRANCH_FLAG_BRANCH : 0;
-    if (UNLIKELY(block->exit == EXIT_FALL) && !(step & STEP_TAKEN)) {
+    if (UNLIKELY(step_is_unfinished(step))) {
         open->row = *row;
     } else {
         group->rows.count++;
@@ -247,7 +250,7 @@ static void take_event(struct row_source *source, const struct flow_item *item, 
         size_t after = thread_stacks_event(stacks, item);
         depth = is_row && item->event->from ? before : after;
     }
-    if (source->kind == TABLE_BLOCKS && item->kind != FLOW_SYNTH && !flow_is_only_for_stacks(item->kind))
+    if (source->kind == TABLE_BLOCKS && flow_ends_block(item->kind))
         close_block(source, open_block_for(source, item));
     if (is_row)
         add_row(source, &(struct table_row){0, item->task, item->time, item->cpu, (uint32_t)depth, .count = 1,
@@ -276,14 +279,23 @@ static void take_item(struct row_source *source, const struct flow_batch *batch,
         add_whole_run(source, &run);
 }
 
+static struct error *finish_calls(struct row_source *source)
+{
+    const struct span *span = &source->cursor->span;
+    if (span->call_count && span->call_count != call_tracker_count(source->tracker))
+        return error_advise(error_new(ERROR_USAGE, "%s has other calls here than where its spans were made",
+                                      recording_name(source->reader->session->setup.recording)),
+                            "give every machine the same programs, as 'retread bundle' does");
+    call_tracker_finish(source->tracker, span->ends.items, span->ends.count);
+    return NULL;
+}
+
 static void finish(struct row_source *source, struct error *error)
 {
     source->reader->ended = true;
-    source->reader->error = error;
+    source->reader->error = error_first(error, source->tracker ? finish_calls(source) : NULL);
     vec_for_each (open, &source->blocks)
         close_block(source, open);
-    if (source->tracker)
-        call_tracker_finish(source->tracker);
     warn_of_gaps(&source->gaps, source->reader->session->setup.warnings);
 }
 
