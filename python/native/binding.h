@@ -67,7 +67,16 @@ PyObject *stream_create(struct shared_session *shared, const char *table, const 
 
 /* perf_dicts.c and perf_stacks.c */
 
-PyObject *perf_sample_dict(struct cursor_object *cursor, PyObject *callchain);
+/* The keys that cost most. A dictionary that is not whole is for a script that does not change it. */
+enum dict_part {
+    PART_SAMPLE = 1,
+    PART_CALLCHAIN = 2,
+    PART_BRANCHES = 4,
+    PART_REGISTERS = 8,
+    WHOLE_DICT = 31,
+};
+
+PyObject *perf_sample_dict(struct cursor_object *cursor, PyObject *callchain, unsigned long parts);
 PyObject *perf_callchain(struct cursor_object *cursor);
 void perf_dicts_destroy(struct perf_dicts *dicts);
 

@@ -279,7 +279,15 @@ static PyObject *cursor_callchain(PyObject *self, UNUSED PyObject *nothing)
 
 static PyObject *cursor_sample_dict(PyObject *self, PyObject *callchain)
 {
-    return cursor_has_item(cursor_of(self)) ? perf_sample_dict(cursor_of(self), callchain) : NULL;
+    return cursor_has_item(cursor_of(self)) ? perf_sample_dict(cursor_of(self), callchain, WHOLE_DICT) : NULL;
+}
+
+static PyObject *cursor_partial_dict(PyObject *self, PyObject *number)
+{
+    unsigned long parts = PyLong_AsUnsignedLong(number);
+    if ((parts == ULONG_MAX && PyErr_Occurred()) || !cursor_has_item(cursor_of(self)))
+        return NULL;
+    return perf_sample_dict(cursor_of(self), Py_None, parts);
 }
 
 static PyMethodDef methods[] = {
@@ -297,6 +305,7 @@ static PyMethodDef methods[] = {
     {"functions", cursor_functions, METH_VARARGS},
     {"resolve", cursor_resolve, METH_VARARGS},
     {"perf_callchain", cursor_callchain, METH_NOARGS},
+    {"perf_partial_dict", cursor_partial_dict, METH_O},
     {"perf_sample_dict", cursor_sample_dict, METH_O},
     {0},
 };

@@ -9,9 +9,10 @@
 
 enum {
     PERF_ATTR_SIZE = 136, /* in perf 6.12 */
-    /* Which keys there are depends on what is known of two addresses, on the flags, and on the cycles. */
+    /* Which keys there are depends on what is known of two addresses, on the flags, the cycles and the parts.
+     */
     PLACE_SHAPES = 3,
-    SHAPES = PLACE_SHAPES * PLACE_SHAPES * 2 * 2,
+    SHAPES = PLACE_SHAPES * PLACE_SHAPES * 2 * 2 * 2,
 };
 
 /* A dictionary, with what it held when it was last handed over. It always gets the same keys. */
@@ -301,7 +302,7 @@ static void fill_inner(const struct cursor_object *cursor, struct event_dicts *e
     }
 }
 
-static void put_stacks(struct cursor_object *cursor, struct kept_dict *outer, PyObject *callchain)
+static void put_call_chain(struct cursor_object *cursor, struct kept_dict *outer, PyObject *callchain)
 {
     const retread_frame *frames;
     size_t count = callchain == Py_None ? retread_frames(cursor->cursor, cursor->item, &frames) : 0;
@@ -309,6 +310,10 @@ static void put_stacks(struct cursor_object *cursor, struct kept_dict *outer, Py
         put(outer, KEY_callchain, 0, count ? perf_frame_list(cursor, frames, count) : shared(callchain));
     else
         put_short_list(outer, KEY_callchain, NULL);
+}
+
+static void put_branches(const struct cursor_object *cursor, struct kept_dict *outer)
+{
     if (!cursor->details.branch_count) {
         put_short_list(outer, KEY_brstack, NULL);
         put_short_list(outer, KEY_brstacksym, NULL);
@@ -321,19 +326,26 @@ static void put_stacks(struct cursor_object *cursor, struct kept_dict *outer, Py
 }
 
 static void fill_outer(struct cursor_object *cursor, const struct event_dicts *event,
-                       struct sample_dicts *dicts, const retread_place *place, PyObject *callchain)
+                       struct sample_dicts *dicts, const retread_place *place, PyObject *callchain,
+                       unsigned long parts)
 {
     const retread_details *details = &cursor->details;
     struct kept_dict *outer = &dicts->outer;
     UPDATE(outer, KEY_ev_name, 0, make_name(event->event.name));
     UPDATE(outer, KEY_attr, 0, PyBytes_FromStringAndSize(event->attr_bytes, PERF_ATTR_SIZE));
-    UPDATE(outer, KEY_sample, dicts->inner.dict, shared(dicts->inner.dict));
+    if (parts & PART_SAMPLE)
+        UPDATE(outer, KEY_sample, dicts->inner.dict, shared(dicts->inner.dict));
     if (details->raw_size || is_stale(outer, KEY_raw_buf, 0))
         put(outer, KEY_raw_buf, details->raw_size,
             PyBytes_FromStringAndSize((const char *)details->raw, (Py_ssize_t)details->raw_size));
     put_name(cursor, outer, KEY_comm, cursor->item->comm);
     put_place(cursor, outer, KEY_dso, place);
-    put_stacks(cursor, outer, callchain);
+    if (parts & PART_CALLCHAIN)
+        put_call_chain(cursor, outer, callchain);
+    if (parts & PART_BRANCHES)
+        put_branches(cursor, outer);
+    if (!(parts & PART_REGISTERS))
+        return;
     if (event->attr.sample_type & PERF_SAMPLE_REGS_INTR)
         put(outer, KEY_iregs, 0, make_words(cursor, RETREAD_WORDS_INTERRUPT_REGISTERS));
     if (event->attr.sample_type & PERF_SAMPLE_REGS_USER)
@@ -345,7 +357,15 @@ static size_t shape_of(const retread_place *place)
     return (size_t)(place->file != NULL) + (place->function != NULL);
 }
 
-PyObject *perf_sample_dict(struct cursor_object *cursor, PyObject *callchain)
+/* The inner one is held by its own record, by the outer one and by that one's record. */
+static bool can_reuse(const struct sample_dicts *dicts, unsigned long parts)
+{
+    const struct kept_dict *outer = &dicts->outer;
+    return (parts == WHOLE_DICT ? is_untouched(outer, 1) : outer->dict && Py_REFCNT(outer->dict) == 1) &&
+           (!(parts & PART_SAMPLE) || is_untouched(&dicts->inner, 3));
+}
+
+PyObject *perf_sample_dict(struct cursor_object *cursor, PyObject *callchain, unsigned long parts)
 {
     const retread_item *item = cursor->item;
     if (!perf_dicts_prepare(cursor))
@@ -356,19 +376,20 @@ PyObject *perf_sample_dict(struct cursor_object *cursor, PyObject *callchain)
     target.file = target.function = NULL;
     retread_resolve_frame(cursor->cursor, item,
                           &(retread_frame){item->address, (uint32_t)cursor->details.cpumode}, 0, 0, &place);
-    if (event->event.flags & RETREAD_EVENT_TARGET_IS_CODE)
+    if ((event->event.flags & RETREAD_EVENT_TARGET_IS_CODE) && (parts & PART_SAMPLE))
         retread_resolve(cursor->cursor, item, item->target, 0, &target);
 
     size_t shape = ((shape_of(&place) * PLACE_SHAPES + shape_of(&target)) * 2 + !item->flags) * 2 +
                    has_ipc(&cursor->details);
+    shape = shape * 2 + (parts == WHOLE_DICT);
     if (!event->shapes[shape] && !(event->shapes[shape] = calloc(1, sizeof(struct sample_dicts))))
         return PyErr_NoMemory();
     struct sample_dicts *dicts = event->shapes[shape];
-    /* The inner one is held by its own record, by the outer one and by that one's record. */
-    if (!(is_untouched(&dicts->outer, 1) && is_untouched(&dicts->inner, 3)) &&
+    if (!can_reuse(dicts, parts) &&
         !(renew(&dicts->outer, cursor->dicts->keys) && renew(&dicts->inner, cursor->dicts->keys)))
         return NULL;
-    fill_inner(cursor, event, &dicts->inner, &target);
-    fill_outer(cursor, event, dicts, &place, callchain);
+    if (parts & PART_SAMPLE)
+        fill_inner(cursor, event, &dicts->inner, &target);
+    fill_outer(cursor, event, dicts, &place, callchain, parts);
     return checked(shared(dicts->outer.dict));
 }

@@ -63,6 +63,46 @@ def test_every_field_and_record(scripts, reference, big_endian):
     ]
 
 
+HANDLERS = {
+    "lookups": """
+def process_event(event):
+    print(event["comm"], event.get("symbol", "?"), "brstack" in event, event["sample"]["ip"])
+    print(event["callchain"])
+    event["sample"]["ip"] = event["sample"]["time"] = 0
+    event["callchain"].append(1)
+    print(event["sample"]["time"], event["brstacksym"], event.get("iregs"), event["sample"]["period"])""",
+    "a key that is no constant": 'def process_event(e): print([e[key] for key in ("comm", "callchain")])',
+    "passed on": 'def show(e): print(e["callchain"], e["sample"]["ip"])\ndef process_event(e): show(e)',
+    "a change": 'def process_event(e): e["comm"] += "!"; print(e["comm"])',
+    "locals": 'def process_event(e): print(sorted(locals()["e"]))',
+    "a closure": """
+later = []
+def process_event(e): later.append(lambda: (e["dso"], e["sample"]["time"]))
+def trace_end(): print([each() for each in later])""",
+    "a decorator": """
+def loud(function): return lambda e: (print(sorted(e)), function(e))
+@loud
+def process_event(e): print(e["comm"])""",
+    "another handler": """
+def second(e): print(list(e), list(e["sample"]))
+def process_event(e): print(e["comm"]); globals()["process_event"] = second""",
+}
+
+
+@pytest.mark.parametrize("name", HANDLERS)
+def test_a_handler_has_all_that_it_can_look_at(scripts, name):
+    """A script that names `pdb` is given whole dictionaries."""
+    whole = scripts(HANDLERS[name] + "\npdb = None", everything())
+    assert len(whole) > 10 and scripts(HANDLERS[name], everything()) == whole
+
+
+def test_keys_that_a_handler_cannot_look_at_are_left_out(scripts, tmp_path):
+    (tmp_path / "spy.py").write_text("import sys\ndef look(): print(*sys._getframe(1).f_locals['e'])")
+    source = 'import spy\ndef process_event(e): e["callchain"]; spy.look()'
+    keys = scripts(source, everything()).splitlines()[0].split()
+    assert "callchain" in keys and not {"sample", "brstack"} & set(keys)
+
+
 def test_user_registers_are_whole(scripts):
     assert scripts('def process_event(e): print(e.get("uregs"))', everything()).startswith(
         "   AX:0x1    CX:0x2 \n"

@@ -15,6 +15,8 @@ from retread.perf_script.tracepoints import Tracepoint
 TYPE_TRACEPOINT = 2
 INSTRUCTION_TRACE_ERROR = 1
 HOST = -1
+# As enum dict_part in the binding.
+COSTLY_KEYS = {"sample": 1, "callchain": 2, "brstack": 4, "brstacksym": 4, "iregs": 8, "uregs": 8}
 
 
 def wanted_records(names: dict[str, Any]) -> int:
@@ -41,14 +43,19 @@ class Dispatcher:
             return Tracepoint(self.cursor, event, self.names).take
         return self.database.taker_for(event) if self.database else None
 
-    def run(self) -> None:
-        takers, find, sample_dict = self.takers, self.names.get, self.cursor.perf_sample_dict
+    def run(self, keys: set[object] | None) -> None:
+        """KEYS are all that the present process_event uses of its dictionary, if that is known."""
+        takers, find, partial_dict = self.takers, self.names.get, self.cursor.perf_partial_dict
+        known = object() if keys is None else find("process_event")
+        parts = sum({part for key, part in COSTLY_KEYS.items() if key in (keys or ())})
         for index in self.cursor:
             taker = takers[index]
             if taker:
                 taker()
-            elif callable(handler := find("process_event")):
-                handler(sample_dict(None))
+            elif (handler := find("process_event")) is known:
+                handler(partial_dict(parts))  # type: ignore[misc]
+            elif callable(handler):
+                handler(self.cursor.perf_sample_dict(None))
 
     def finish(self) -> None:
         if self.database:

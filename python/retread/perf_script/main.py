@@ -22,6 +22,7 @@ from retread._errors import Error, printable
 from retread.perf_script import starter
 from retread.perf_script.context import context
 from retread.perf_script.dispatch import Dispatcher, wanted_records
+from retread.perf_script.lookups import keys_looked_up
 
 HERE = os.path.dirname(__file__)
 PATHS = ("symfs", "vmlinux", "kallsyms", "buildid_dir")
@@ -66,15 +67,13 @@ def catch_signals() -> None:
     threading.Thread(target=watch_output, args=(threading.get_ident(),), daemon=True).start()
 
 
-def load(path: str, arguments: list[str]) -> dict[str, Any]:
-    """Runs the file as the main program, and returns its names."""
+def load(source: bytes, path: str, arguments: list[str]) -> dict[str, Any]:
+    """Runs the script as the main program, and returns its names."""
     module = types.ModuleType("__main__")
     module.__file__ = path
     sys.modules["__main__"], sys.argv = module, [path, *arguments]
     sys.path[:0] = [os.path.dirname(os.path.realpath(path)), os.path.join(HERE, "library")]
-    with open(path, "rb") as file:
-        code = compile(file.read(), path, "exec", dont_inherit=True)
-    exec(code, vars(module))
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     vars(module)["perf_script_context"] = context
     return vars(module)
 
@@ -87,14 +86,16 @@ def call(names: dict[str, Any], handler: str) -> None:
 def run_script(session: _native.Session, query: dict[str, Any], path: str, arguments: list[str]) -> None:
     """The script is told of the end after damage too, and after Ctrl-C, which stops a live one."""
     context.itrace, context.itrace_is_given = query.get("itrace"), "itrace" in query
-    names = load(path, arguments)
+    with open(path, "rb") as file:
+        source = file.read()
+    names = load(source, path, arguments)
     call(names, "trace_begin")
     cursor = session.cursor(**query | {"itrace": context.itrace, "records": wanted_records(names)})
     context.cursor = cursor
     with contextlib.closing(cursor):
         dispatcher = Dispatcher(cursor, names)
         try:
-            dispatcher.run()
+            dispatcher.run(keys_looked_up(names.get("process_event"), source, path))
         except (Error, Ended) as reason:
             if isinstance(reason, Error) or reason.number == signal.SIGINT:
                 dispatcher.finish()
