@@ -3,16 +3,19 @@
 usage: tables.py stream|duckdb|dask|costs THREADS_OR_WORKERS RECORDING...
 """
 
+import math
+import os
 import pickle
 import statistics
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import pyarrow
 
 import retread
+from retread._query import TableName
 
 COLUMNS = ["ip", "sym"]
 
@@ -55,19 +58,33 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 
 
 def costs(threads: int, path: str) -> None:
-    """What a worker pays for its first slice of 256 KB, and for each later one."""
+    """What a worker pays for parts of the sizes that Dask takes."""
+    import retread.dask
+
+    def each_of(parts: Iterable[retread.Slice], table: TableName, columns: list[str] | None) -> list[float]:
+        return [1000 * seconds(count_rows, part.table(table, columns, threads=threads)) for part in parts]
+
     recording = retread.open(path, in_place=True)
-    parts = recording.slices(len(recording.slices(1 << 20)) // 8)
+    size = os.path.getsize(path)
+    parts = recording.slices(math.ceil(size / retread.dask.SLICE_BYTES["instructions"]))
     opening = seconds(lambda: parts[0].table("gaps"))
-    first, *later = (
-        seconds(count_rows, part.table("instructions", COLUMNS, threads=threads)) for part in parts[::-3]
-    )
+    first, *later = each_of(parts[::-3], "instructions", COLUMNS)
     whole = seconds(count_rows, recording.table("instructions", COLUMNS, threads=threads))
-    calls = seconds(count_rows, parts[0].table("calls", threads=threads))
+    reader = retread.dask.SliceReader("instructions", {"threads": threads}, COLUMNS)
+    with_pandas = statistics.mean(seconds(reader, part) for part in parts[::-3])
     print(
-        f"{len(parts)} slices of {len(pickle.dumps(parts[0]))} bytes; opening {1000 * opening:.1f} ms, "
-        f"the first slice {1000 * first:.0f} ms, later ones {1000 * statistics.mean(later):.0f} ms, "
-        f"a share of one reading {1000 * whole / len(parts):.0f} ms; a slice of calls {calls:.1f} s"
+        f"{len(parts)} slices of instructions, of {len(pickle.dumps(parts[0]))} bytes: opening "
+        f"{1000 * opening:.1f} ms, the first {first:.0f} ms, later ones {statistics.mean(later):.0f} ms, "
+        f"{1000 * with_pandas:.0f} ms as pandas; a share of one reading {1000 * whole / len(parts):.0f} ms"
+    )
+    start = time.perf_counter()
+    spans = recording.spans(math.ceil(size / retread.dask.SLICE_BYTES["calls"]), threads=threads)
+    finding = time.perf_counter() - start
+    whole = seconds(count_rows, recording.table("calls", threads=threads))
+    print(
+        f"{len(spans)} spans of calls, of up to {max(len(pickle.dumps(span)) for span in spans)} bytes: "
+        f"finding them {finding:.1f} s, each {statistics.mean(each_of(spans, 'calls', None)):.0f} ms; "
+        f"a share of one reading {1000 * whole / len(spans):.0f} ms"
     )
 
 
