@@ -68,8 +68,7 @@ static uint64_t count_named_samples(const struct profile *profile)
 static struct error *explain_emptiness(const struct profile *profile, const struct annotate_options *options)
 {
     if (!profile->hits)
-        return error_new(ERROR_USAGE, "there are no samples%s",
-                         options->filtered ? " that pass --cpu and --dsos" : "");
+        return error_new(ERROR_USAGE, "there are no samples%s", options->filtered ? options->filtered : "");
     if (!count_named_samples(profile))
         return error_advise(error_new(ERROR_SYSTEM, "no sample is in a function with a symbol"),
                             "give the programs with --symfs, or install their debug symbols");
@@ -119,13 +118,10 @@ static struct error *create_page(const char *path, struct whole_file *file)
 static struct error *browse_all(struct lister *lister, const struct tables *selected,
                                 const struct annotate_options *options)
 {
-    if (!options->tables.symbol)
-        return browse(lister, selected, &options->look, NULL);
-    struct table_options all_options = options->tables;
-    all_options.names = NULL;
-    CLEANUP(tables_free) struct tables all = {0};
-    tables_build(&all, lister->profile, &all_options);
-    return browse(lister, &all, &options->look, selected->list.items->functions.items[0]);
+    struct browser_setup setup = {lister, options->tables, &options->look};
+    setup.tables.names = NULL;
+    setup.first = options->tables.symbol ? selected->list.items->functions.items[0] : NULL;
+    return browse(&setup);
 }
 
 static struct error *write_tables(struct lister *lister, const struct tables *tables, const char *input,

@@ -15,8 +15,9 @@ enum view {
 struct annotate_options {
     enum view view;
     const char *html_path; /* "-" is standard output */
-    bool filtered;         /* some samples were left out of the profile on request */
-    bool as_perf;          /* keep perf's habits, such as leaving out the functions of stripped programs */
+    const char
+        *filtered; /* " that pass --cpu" or the like, if some samples were left out on request; or NULL */
+    bool as_perf;  /* keep perf's habits, such as leaving out the functions of stripped programs */
     struct table_options tables;
     struct listing_options listing;
     struct view_options look;

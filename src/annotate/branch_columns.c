@@ -1,6 +1,6 @@
 #include "annotate/branch_columns.h"
 
-#include "annotate/table.h"
+#include "profile/table.h"
 
 void lbr_counts_add(struct listing *listing)
 {

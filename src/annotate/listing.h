@@ -1,9 +1,9 @@
 /* One function as every view shows it: its instructions with their counts, links and source lines. */
 #pragma once
 
-#include "annotate/profile.h"
 #include "annotate/relocations.h"
 #include "disasm/disasm.h"
+#include "profile/profile.h"
 
 /* What the ranges of branch stacks say about one instruction. */
 struct lbr_counts {

@@ -80,13 +80,8 @@ void write_instruction(const struct instruction *instruction, int mnemonic_width
     text_add_string(out, operands);
 }
 
-void write_table_title(const struct table *table, struct text *out)
+void write_sample_count(const struct table *table, uint64_t samples, struct text *out)
 {
-    uint64_t samples = 0, period = 0;
-    vec_for_each (column, &table->columns) {
-        samples += column->total.samples;
-        period += column->total.period;
-    }
     const char *unit = " KMG";
     double scaled = (double)samples;
     for (; scaled > 1000 && unit[1]; unit++)
@@ -94,7 +89,18 @@ void write_table_title(const struct table *table, struct text *out)
     text_printf(out, "Samples: %" PRIu64 "%c of event%s '", (uint64_t)scaled, *unit,
                 table->columns.count > 1 ? "s" : "");
     text_add_name(out, table->name, 0);
-    text_printf(out, "', %" PRIu64 " Hz, Event count (approx.): %" PRIu64,
+    text_add_char(out, '\'');
+}
+
+void write_table_title(const struct table *table, struct text *out)
+{
+    uint64_t samples = 0, period = 0;
+    vec_for_each (column, &table->columns) {
+        samples += column->total.samples;
+        period += column->total.period;
+    }
+    write_sample_count(table, samples, out);
+    text_printf(out, ", %" PRIu64 " Hz, Event count (approx.): %" PRIu64,
                 (uint64_t)table->columns.items[0].event->attr.sample_freq, period);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "annotate/branch_columns.h"
-#include "annotate/table.h"
+#include "profile/table.h"
 
 /* Which instructions show their offset. */
 enum offsets {
@@ -68,6 +68,9 @@ void write_code(const struct instruction *instruction, int width, struct text *o
 /* Appends the mnemonic of INSTRUCTION and OPERANDS, which start in the same column on every line. */
 void write_instruction(const struct instruction *instruction, int mnemonic_width, const char *operands,
                        struct text *out);
+
+/* Appends perf's "Samples: 2K of event 'cycles'". */
+void write_sample_count(const struct table *table, uint64_t samples, struct text *out);
 
 /* Appends perf's "Samples: 2K of event 'cycles', 4000 Hz, Event count (approx.): 624250000". */
 void write_table_title(const struct table *table, struct text *out);

@@ -1,7 +1,7 @@
 /* The targets of branches in a kernel module's file, which are filled in only when the module is loaded. */
 #pragma once
 
-#include "annotate/profile.h"
+#include "profile/profile.h"
 
 /* The relocations of the modules that have been asked about, each read once. A zeroed one is empty. */
 struct relocation_cache {

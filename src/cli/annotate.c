@@ -1,13 +1,14 @@
 /* retread annotate: the code of each function, with what the recording says about each instruction. */
 #include "annotate/annotate.h"
 #include "annotate/browser/browser.h"
-#include "annotate/count.h"
+#include "cli/code_settings.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/pager.h"
 #include "cli/perf_config.h"
 #include "cli/perf_link.h"
 #include "cli/progress.h"
+#include "profile/count.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -20,6 +21,10 @@ enum {
     SYMBOL,
     DSOS,
     CPU,
+    TIME,
+    PIDS,
+    TIDS,
+    COMMS,
     PERCENT_LIMIT,
     PERCENT_TYPE,
     NR_SAMPLES,
@@ -49,6 +54,10 @@ static const struct option_spec option_specs[] = {
     {SYMBOL, 's', "symbol", "SYMBOL", "only this function, or those that match"},
     {DSOS, 'd', "dsos", "LIST", "only samples in these programs and libraries"},
     {CPU, 'C', "cpu", "LIST", "only samples from these CPUs, such as 0,2-3"},
+    {TIME, 0, "time", "SPANS", "only START,STOP in seconds, or 10%/2, or 0%-10%", OPTION_WHOLE},
+    {PIDS, 0, "pid", "LIST", "only these processes", OPTION_WHOLE},
+    {TIDS, 0, "tid", "LIST", "only these threads", OPTION_WHOLE},
+    {COMMS, 'c', "comms", "LIST", "only threads with these names", OPTION_WHOLE},
     {PERCENT_LIMIT, 0, "percent-limit", "PERCENT", "leave out functions with a smaller share"},
     {PERCENT_TYPE, 0, "percent-type", "TYPE",
      "local-period (default), local-hits, global-period, global-hits"},
@@ -90,21 +99,6 @@ struct request {
     bool view_given, source_given;
 };
 
-/* Sets INDEX to the place of USE's value among CHOICES, which end with NULL. */
-static struct error *choose(const struct option_use *use, const char *const *choices, size_t *index)
-{
-    CLEANUP(text_free) struct text list = {0};
-    for (size_t i = 0; choices[i]; i++) {
-        if (strcmp(use->value, choices[i]) == 0) {
-            *index = i;
-            return NULL;
-        }
-        text_printf(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
-    }
-    return error_new(ERROR_UNSUPPORTED, "option --%s needs %s, not '%s'", use->spec->name, text_string(&list),
-                     use->value);
-}
-
 static bool wants_color_by_default(void)
 {
     const char *refusal = getenv("NO_COLOR");
@@ -118,7 +112,11 @@ static struct error *take_choice(struct annotate_options *options, const struct 
     static const char *const colors[] = {"always", "never", "auto", NULL};
     int id = use->spec->id;
     size_t index = 0;
-    struct error *error = choose(use, id == PERCENT_TYPE ? types : id == SYNTAX ? syntaxes : colors, &index);
+    struct error *error = option_choice(use,
+                                        id == PERCENT_TYPE ? types
+                                        : id == SYNTAX     ? syntaxes
+                                                           : colors,
+                                        &index);
     if (id == PERCENT_TYPE) {
         options->look.measure.by_hits = index & 1;
         options->look.measure.global = index & 2;
@@ -136,16 +134,6 @@ static struct error *take_count(const struct option_use *use, unsigned *count)
     struct error *error = option_number(use, 0, 1024, &number);
     *count = (unsigned)number;
     return error;
-}
-
-static struct error *take_percent_limit(const struct option_use *use, double *limit)
-{
-    char *end;
-    *limit = strtod(use->value, &end);
-    if (end == use->value || *end || !(*limit >= 0 && *limit <= 100))
-        return error_new(ERROR_USAGE, "option --percent-limit needs a percentage from 0 to 100, not '%s'",
-                         use->value);
-    return NULL;
 }
 
 static struct error *take_symbol(struct table_options *options, const char *symbol)
@@ -187,6 +175,18 @@ static void take_setting(struct request *request, const struct option_use *use)
     case CPU:
         request->filter.cpus = use->value;
         break;
+    case TIME:
+        request->filter.time = use->value;
+        break;
+    case PIDS:
+        request->filter.pids = use->value;
+        break;
+    case TIDS:
+        request->filter.tids = use->value;
+        break;
+    case COMMS:
+        request->filter.comms = use->value;
+        break;
     case GROUP:
         options->tables.grouping = use->negated ? GROUP_NONE : GROUP_ALL;
         break;
@@ -227,7 +227,7 @@ static struct error *take_option(void *context, const struct option_use *use)
     case SYMBOL:
         return take_symbol(&options->tables, use->value);
     case PERCENT_LIMIT:
-        return take_percent_limit(use, &options->tables.percent_limit);
+        return option_percent(use, &options->tables.percent_limit);
     case PERCENT_TYPE:
     case SYNTAX:
     case COLOR:
@@ -246,28 +246,6 @@ static struct error *take_option(void *context, const struct option_use *use)
         take_setting(request, use);
         return NULL;
     }
-}
-
-/* Takes those of perf's settings that an option overrides by coming later. */
-static void take_defaults(struct request *request)
-{
-    struct view_options *look = &request->annotate.look;
-    struct image_options *images = &request->input.images;
-    look->color = wants_color_by_default();
-    look->hide_arrows = !perf_config_flag("annotate", "jump_arrows", true);
-    look->labels.addresses = !perf_config_flag("annotate", "use_offset", true);
-    look->labels.jump_counts = perf_config_flag("annotate", "show_nr_jumps", false);
-    long level = perf_config_number("annotate", "offset_level", 1);
-    look->labels.offsets = level < 2    ? OFFSETS_OF_TARGETS
-                           : level == 2 ? OFFSETS_OF_CALLS_TOO
-                                        : OFFSETS_OF_ALL;
-    images->no_demangle = !perf_config_flag("annotate", "demangle", true);
-    images->demangle_kernel = perf_config_flag("annotate", "demangle_kernel", false);
-    const char *style = perf_config_text("annotate", "disassembler_style");
-    if (style && strcmp(style, "intel") == 0)
-        request->annotate.listing.syntax = SYNTAX_INTEL;
-    else if (style && strcmp(style, "att") != 0)
-        perf_config_reject("annotate", "disassembler_style", "att or intel");
 }
 
 /* Takes those that depend on the view or on other options. */
@@ -308,7 +286,11 @@ static struct error *complete(struct request *request)
     options->listing.wants_lines = options->look.print_lines || !text;
     options->listing.demangle = !request->input.images.no_demangle;
     request->filter.as_perf = options->as_perf;
-    options->filtered = request->filter.cpus || request->filter.dsos;
+    const struct filter_options *filter = &request->filter;
+    options->filtered = filter->time || filter->pids || filter->tids || filter->comms
+                            ? " that pass the filters"
+                        : filter->cpus || filter->dsos ? " that pass --cpu and --dsos"
+                                                       : NULL;
     if (request->itrace.given || request->itrace.disabled)
         return NULL;
     request->itrace = (struct itrace){ITRACE_EVERY_INSTRUCTION};
@@ -341,7 +323,7 @@ static struct error *annotate(const struct request *request, struct opened_input
     options.query.itrace = request->itrace;
     options.query.flowless_itrace = request->flowless_itrace;
     options.query.filter = &filter;
-    options.query.only_counts = count_is_exact(&request->itrace);
+    options.query.only_counts = count_is_exact(&request->itrace) && !request->filter.time;
     options.query.perf_habits = request->annotate.as_perf;
     /* perf takes samples of every branch for samples like any others. */
     options.query.ignores_trace = request->annotate.as_perf && !recording_has_aux_trace(input->recording);
@@ -351,7 +333,7 @@ static struct error *annotate(const struct request *request, struct opened_input
     if (error)
         return error;
     struct profile profile = {.named_only = request->annotate.as_perf};
-    struct error *damage = count_recording(&pipeline, &options.query, &profile);
+    struct error *damage = count_recording(&pipeline, &options.query, &(struct count_options){0}, &profile);
     progress_finish(&progress);
     if (!damage)
         filter_report(&filter, input->warnings);
@@ -363,7 +345,8 @@ static struct error *annotate(const struct request *request, struct opened_input
 static int run(int argc, char **argv)
 {
     struct request request = {.annotate.as_perf = is_perf_link(program_invocation_name)};
-    take_defaults(&request);
+    request.annotate.look.color = wants_color_by_default();
+    take_code_settings(&request.annotate.look, &request.annotate.listing, &request.input.images);
     struct error *error = options_parse(&annotate_command, argc, argv, take_option, &request);
     struct table_options *tables = &request.annotate.tables;
     if (!error && !(error = complete(&request)))

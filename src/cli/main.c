@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &script_command, &annotate_command, &capture_command,
-    &check_command,  &bundle_command,   &buildid_list_command,
+    &script_command, &report_command, &annotate_command,     &capture_command,
+    &check_command,  &bundle_command, &buildid_list_command,
 };
 
 static const struct command *find_command(const char *name)
@@ -29,7 +29,6 @@ static struct error *unknown_command(const char *word)
 {
     static const char *const of_perf[][2] = {
         {"record", "record with 'perf record', or with 'retread capture' where there is no trace hardware"},
-        {"report", "'retread annotate' lists the hottest functions"},
         {"archive", "'retread bundle' packs a recording with its programs"},
         {"inject", "'retread script' reads traces and jitdump files as they are"},
     };

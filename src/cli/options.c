@@ -124,6 +124,30 @@ struct error *options_parse(const struct command *command, int argc, char **argv
     return error;
 }
 
+struct error *option_choice(const struct option_use *use, const char *const *choices, size_t *index)
+{
+    CLEANUP(text_free) struct text list = {0};
+    for (size_t i = 0; choices[i]; i++) {
+        if (strcmp(use->value, choices[i]) == 0) {
+            *index = i;
+            return NULL;
+        }
+        text_printf(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    }
+    return error_new(ERROR_UNSUPPORTED, "option --%s needs %s, not '%s'", use->spec->name, text_string(&list),
+                     use->value);
+}
+
+struct error *option_percent(const struct option_use *use, double *percent)
+{
+    char *end;
+    *percent = strtod(use->value, &end);
+    if (end == use->value || *end || !(*percent >= 0 && *percent <= 100))
+        return error_new(ERROR_USAGE, "option --%s needs a percentage from 0 to 100, not '%s'",
+                         use->spec->name, use->value);
+    return NULL;
+}
+
 struct error *option_number(const struct option_use *use, uint64_t least, uint64_t most, uint64_t *number)
 {
     char *end;

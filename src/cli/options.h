@@ -60,4 +60,10 @@ MUST_USE struct error *options_parse(const struct command *command, int argc, ch
 MUST_USE struct error *option_number(const struct option_use *use, uint64_t least, uint64_t most,
                                      uint64_t *number);
 
+/* Sets INDEX to the place of USE's value among CHOICES, which end with NULL. */
+MUST_USE struct error *option_choice(const struct option_use *use, const char *const *choices, size_t *index);
+
+/* Reads USE's value as a percentage from 0 to 100. */
+MUST_USE struct error *option_percent(const struct option_use *use, double *percent);
+
 void options_print_help(const struct command *command, FILE *stream);

@@ -104,11 +104,6 @@ static void add_frame(struct text *path, const char *name)
             path->data[i] = ':';
 }
 
-/* The children of each node lie together in `nodes`, from its entry in `starts` up to the next node's. */
-struct child_lists {
-    uint32_t *starts, *nodes;
-};
-
 static int compare_names(const void *left, const void *right, void *tree)
 {
     return strcmp(call_tree_name(tree, *(const uint32_t *)left),
@@ -117,15 +112,8 @@ static int compare_names(const void *left, const void *right, void *tree)
 
 static struct child_lists list_children(struct call_tree *tree)
 {
-    size_t count = tree->nodes.count;
-    struct child_lists lists = {xcalloc(count + 2, sizeof(uint32_t)), xcalloc(count, sizeof(uint32_t))};
-    for (uint32_t node = 1; node < count; node++)
-        lists.starts[call_tree_parent(tree, node)]++;
-    for (size_t node = 1; node <= count; node++)
-        lists.starts[node] += lists.starts[node - 1];
-    for (uint32_t node = 1; node < count; node++)
-        lists.nodes[--lists.starts[call_tree_parent(tree, node)]] = node;
-    for (size_t node = 0; node < count; node++)
+    struct child_lists lists = call_tree_list_children(tree);
+    for (size_t node = 0; node < tree->nodes.count; node++)
         qsort_r(lists.nodes + lists.starts[node], lists.starts[node + 1] - lists.starts[node],
                 sizeof(uint32_t), compare_names, tree);
     return lists;
@@ -166,8 +154,7 @@ static void print_tree(struct call_tree *tree, bool roots_are_events, struct out
     }
     output_flush(output, &out);
     vec_free(&stack);
-    free(lists.starts);
-    free(lists.nodes);
+    child_lists_free(&lists);
 }
 
 struct error *write_folded(const struct export_job *job)

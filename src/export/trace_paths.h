@@ -1,8 +1,8 @@
-/* Follows a trace, and tells for each stretch of instructions which calls led to it. */
+/* Runs a trace through profile/path_follower.h, for the formats that know functions by their names. */
 #pragma once
 
-#include "export/call_tree.h"
 #include "export/format.h"
+#include "profile/call_tree.h"
 
 /* The callbacks come in the order of the trace, on one thread at a time. All but `executed` may be NULL. */
 struct path_listener {

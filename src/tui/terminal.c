@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@ struct terminal {
     SCREEN *screen;
     FILE *keyboard; /* not standard input, which may be the recording */
     bool unicode;
+    int patience; /* in milliseconds, or -1 */
     attr_t styles[STYLE_COUNT];
 };
 
@@ -87,7 +89,7 @@ struct error *terminal_open(struct terminal **terminal)
                             "set it to xterm, or use --stdio");
     }
     *terminal = xmalloc(sizeof(**terminal));
-    **terminal = (struct terminal){screen, keyboard, strcmp(nl_langinfo(CODESET), "UTF-8") == 0};
+    **terminal = (struct terminal){screen, keyboard, strcmp(nl_langinfo(CODESET), "UTF-8") == 0, -1};
     raw();
     noecho();
     keypad(stdscr, true);
@@ -124,7 +126,7 @@ void terminal_clear(UNUSED struct terminal *terminal)
  * Escape has been read. If it began a sequence that the terminal's description lacks, reads the rest, so that
  * it is not taken for several keys. Home and End are the ones that descriptions often have wrong.
  */
-static int read_after_escape(void)
+static int read_after_escape(const struct terminal *terminal)
 {
     nodelay(stdscr, true);
     int key = PRESS_ESCAPE, next = getch();
@@ -137,7 +139,7 @@ static int read_after_escape(void)
     } else if (next != ERR) {
         ungetch(next);
     }
-    nodelay(stdscr, false);
+    wtimeout(stdscr, terminal->patience);
     return key;
 }
 
@@ -148,7 +150,18 @@ void terminal_note_other_output(void)
     scribbled = true;
 }
 
-int terminal_read_key(UNUSED struct terminal *terminal)
+void terminal_set_patience(struct terminal *terminal, int milliseconds)
+{
+    wtimeout(stdscr, terminal->patience = milliseconds);
+}
+
+static bool has_hung_up(const struct terminal *terminal)
+{
+    struct pollfd keyboard = {fileno(terminal->keyboard)};
+    return poll(&keyboard, 1, 0) > 0;
+}
+
+int terminal_read_key(struct terminal *terminal)
 {
     static const int keys[][2] = {
         {KEY_UP, PRESS_UP},       {KEY_DOWN, PRESS_DOWN},     {KEY_LEFT, PRESS_LEFT},
@@ -163,12 +176,13 @@ int terminal_read_key(UNUSED struct terminal *terminal)
     errno = 0;
     int key = getch();
     if (key == ERR)
-        return errno == EINTR ? PRESS_REDRAW : PRESS_QUIT;
+        return errno == EINTR || (terminal->patience >= 0 && !has_hung_up(terminal)) ? PRESS_REDRAW
+                                                                                     : PRESS_QUIT;
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         if (keys[i][0] == key)
             return keys[i][1];
     if (key == PRESS_ESCAPE)
-        return read_after_escape();
+        return read_after_escape(terminal);
     if (key == 'Z' - '@')
         kill(0, SIGTSTP); /* as the terminal itself does outside raw mode */
     if (key == 'L' - '@')

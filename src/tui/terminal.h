@@ -38,7 +38,7 @@ enum {
     PRESS_BACKSPACE,
     PRESS_HELP,
     PRESS_QUIT,   /* Ctrl-C, or the terminal has gone */
-    PRESS_REDRAW, /* the size has changed, or the key means nothing */
+    PRESS_REDRAW, /* the size has changed, the key means nothing, or the time is up */
 };
 
 struct terminal;
@@ -58,6 +58,9 @@ void terminal_note_other_output(void);
 
 /* Shows what was drawn and waits for a key. */
 int terminal_read_key(struct terminal *terminal);
+
+/* From now on it waits only so many MILLISECONDS. */
+void terminal_set_patience(struct terminal *terminal, int milliseconds);
 
 /* Asks for a line on the bottom row. False if the user gives up. REDRAW repaints all the rest. */
 bool terminal_ask(struct terminal *terminal, const char *question, struct text *answer,

@@ -1,9 +1,11 @@
 #include "annotate/browser/browser.h"
 
 #include "annotate/browser/state.h"
+#include "image/function_name.h"
 
-struct key_help {
-    const char *keys, *meaning;
+enum {
+    LONGEST_WHOLE_NAME = 48,
+    FEED_PATIENCE_MS = 100,
 };
 
 static const struct key_help all_keys[] = {
@@ -28,11 +30,39 @@ static const struct key_help all_keys[] = {
     {"o", "Show addresses and full operands, or offsets"},
     {"O", "Show offsets of jump targets, of calls too, or of all"},
     {"[ ]", "Scroll the code sideways"},
+    {"V", "Show long names whole, or shortened"},
+    {"w", "Show the warnings"},
     {"h F1", "Show this help"},
+    {0},
+};
+
+static const struct key_help all_entry_keys[] = {
+    {"Up Down PgUp PgDn", "Move; also Space, Home and End"},
+    {"Enter a", "Show the code of the function"},
+    {"+ Right Left", "Unfold or fold its callers and callees"},
+    {"e c", "Unfold or fold all that is under it"},
+    {"E C", "Unfold or fold all entries"},
+    {"t", "Zoom to its thread, or out"},
+    {"d", "Zoom to its file, or out"},
+    {"k", "Zoom to the kernel, or out"},
+    {"/", "Show only the entries with this text"},
+    {"Escape", "Zoom out, and show all"},
+    {"Tab", "Show the next event"},
+    {"F", "Shares of all, or of the thread and the filters"},
+    {"V", "Show long names whole, or shortened"},
+    {"[ ]", "Scroll sideways"},
+    {"z", "Clear a live profile"},
+    {"w", "Show the warnings"},
+    {"h ? F1", "Show this help"},
+    {"q Ctrl-C", "Quit"},
+    {0},
 };
 
 static const struct key_help list_keys[] = {
     {"Enter", "open"}, {"/", "search"}, {"h", "help"}, {"q", "quit"}, {0}};
+static const struct key_help entry_keys[] = {
+    {"Enter", "code"}, {"+", "calls"}, {"t", "thread"}, {"d", "file"},
+    {"/", "filter"},   {"h", "help"},  {"q", "quit"},   {0}};
 static const struct key_help code_keys[] = {
     {"Enter", "follow"}, {"Esc", "back"}, {"Tab", "next hottest"}, {"/", "search"},
     {"s", "source"},     {"h", "help"},   {"q", "quit"},           {0}};
@@ -56,40 +86,66 @@ static void draw_footing(struct browser *browser, const struct key_help *keys)
     }
 }
 
+static void draw_warning_count(struct browser *browser)
+{
+    size_t count = 0;
+    while (warnings_at(browser->lister->warnings, count))
+        count++;
+    if (!count)
+        return;
+    struct text *text = &browser->scratch;
+    text_printf(text, " %zu warning%s: press w ", count, count > 1 ? "s" : "");
+    struct pen pen = {browser->terminal, terminal_height(browser->terminal) - FOOTING_ROWS,
+                      MAX(terminal_width(browser->terminal) - (int)text->size, 0)};
+    if (!browser->message.size)
+        pen_flush(&pen, STYLE_HOTTEST, text);
+    text->size = 0;
+}
+
+static bool shows_entries(const struct browser *browser)
+{
+    return browser->setup->ranking && !browser->code.listing;
+}
+
+void browser_add_name(const struct browser *browser, const char *name, struct text *out)
+{
+    CLEANUP(text_free) struct text bare = {0};
+    if (!browser->whole_names && strlen(name) > LONGEST_WHOLE_NAME)
+        function_name_write(name, NAME_BARE, &bare);
+    text_add_name(out, bare.size ? text_string(&bare) : name, 0);
+}
+
+void browser_add_title(const struct browser *browser, struct text *out)
+{
+    const struct browser_feed *feed = browser->setup->feed;
+    text_add_char(out, ' ');
+    if (feed)
+        feed->describe(feed->context, out);
+    if (!browser->table)
+        return;
+    if (feed)
+        text_add_name(out, browser->table->name, 0);
+    else
+        write_table_summary(browser->lister->profile, browser->table, out);
+    if (browser->tables.list.count > 1)
+        text_printf(out, "  (event %td of %zu: press %s)", browser->table - browser->tables.list.items + 1,
+                    browser->tables.list.count, shows_entries(browser) ? "Tab" : "e");
+}
+
 static void draw(void *context)
 {
     struct browser *browser = context;
     terminal_clear(browser->terminal);
     if (browser->code.listing)
         code_draw(browser);
+    else if (shows_entries(browser))
+        entries_draw(browser);
     else
         list_draw(browser);
-    draw_footing(browser, browser->code.listing ? code_keys : list_keys);
-}
-
-static void show_help(struct browser *browser)
-{
-    struct terminal *terminal = browser->terminal;
-    for (size_t top = 0;;) {
-        size_t height = (size_t)MAX(terminal_height(terminal) - 2, 1);
-        top = MIN(top, ARRAY_SIZE(all_keys) - MIN(height, ARRAY_SIZE(all_keys)));
-        bool more = top + height < ARRAY_SIZE(all_keys);
-        terminal_clear(terminal);
-        struct pen pen = pen_start(terminal, 0, STYLE_BAR);
-        pen_write(&pen, STYLE_BAR, more ? " Keys (Down shows more, any other closes)" : " Keys (any closes)");
-        for (size_t i = top; i < MIN(top + height, ARRAY_SIZE(all_keys)); i++) {
-            pen = pen_start(terminal, (int)(i - top) + 2, STYLE_PLAIN);
-            pen_advance(&pen, 2, 0);
-            pen_write(&pen, STYLE_STRONG, all_keys[i].keys);
-            pen_advance(&pen, 22, 1);
-            pen_write(&pen, STYLE_PLAIN, all_keys[i].meaning);
-        }
-        int key = terminal_read_key(terminal);
-        if (key == PRESS_DOWN || key == PRESS_UP)
-            top = key == PRESS_DOWN ? top + 1 : top - MIN(top, 1);
-        else if (key != PRESS_REDRAW)
-            return;
-    }
+    draw_footing(browser, browser->code.listing    ? code_keys
+                          : shows_entries(browser) ? entry_keys
+                                                   : list_keys);
+    draw_warning_count(browser);
 }
 
 void browser_search(struct browser *browser, struct list_cursor *cursor, size_t count,
@@ -110,8 +166,7 @@ void browser_search(struct browser *browser, struct list_cursor *cursor, size_t 
     text_printf(&browser->message, "Not found: %s", pattern);
 }
 
-/* Puts the list's cursor on FUNCTION; or at the top, returning false, if the table does not have it. */
-static bool select_function(struct browser *browser, const struct function *function)
+bool browser_select_function(struct browser *browser, const struct function *function)
 {
     for (size_t i = 0; i < browser->table->functions.count; i++)
         if (browser->table->functions.items[i] == function) {
@@ -124,26 +179,84 @@ static bool select_function(struct browser *browser, const struct function *func
 
 static void next_table(struct browser *browser)
 {
-    const struct table *first = browser->tables->list.items;
-    const struct function *selected = browser->table->functions.items[browser->list.index];
-    browser->table = first + (size_t)(browser->table + 1 - first) % browser->tables->list.count;
-    select_function(browser, selected);
+    if (!browser->table)
+        return;
+    const struct table *first = browser->tables.list.items, *old = browser->table;
+    browser->table = first + (size_t)(old + 1 - first) % browser->tables.list.count;
+    if (browser->setup->ranking)
+        entries_rank(browser);
+    else
+        browser_select_function(browser, old->functions.items[browser->list.index]);
+}
+
+/* Makes the tables anew, and stays with the same event. */
+static void take_profile(struct browser *browser)
+{
+    const struct event *event = browser->table ? browser->table->columns.items[0].event : NULL;
+    struct tables old = browser->tables;
+    browser->tables = (struct tables){0};
+    tables_build(&browser->tables, browser->lister->profile, &browser->setup->tables);
+    browser->table = browser->tables.list.items;
+    vec_for_each (table, &browser->tables.list)
+        if (table->columns.items[0].event == event)
+            browser->table = table;
+    if (browser->setup->ranking)
+        entries_rank(browser);
+    if (browser->code.listing)
+        code_renew(browser);
+    tables_free(&old);
+}
+
+int browser_read_key(struct browser *browser)
+{
+    const struct browser_feed *feed = browser->setup->feed;
+    int key = terminal_read_key(browser->terminal);
+    if (feed && feed->update(feed->context))
+        take_profile(browser);
+    return feed && feed->wants_end(feed->context) ? PRESS_QUIT : key;
+}
+
+static bool handle_common_key(struct browser *browser, int key)
+{
+    const struct browser_feed *feed = browser->setup->feed;
+    if (key == 'h' || key == PRESS_HELP || (key == '?' && shows_entries(browser))) {
+        show_keys(browser, shows_entries(browser) ? all_entry_keys : all_keys);
+    } else if (key == 'w') {
+        show_warnings(browser);
+    } else if (key == 'V') {
+        browser->whole_names = !browser->whole_names;
+    } else if (key == (shows_entries(browser) ? '\t' : 'e')) {
+        next_table(browser);
+    } else if (key == 'z' && feed) {
+        feed->clear(feed->context);
+        take_profile(browser);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+bool browser_ask(struct browser *browser, const char *question, struct text *answer)
+{
+    return terminal_ask(browser->terminal, question, answer, draw, browser);
 }
 
 static void handle_key(struct browser *browser, int key)
 {
     struct measure *measure = &browser->measure;
+    if (handle_common_key(browser, key))
+        return;
+    if (shows_entries(browser)) {
+        entries_handle_key(browser, key);
+        return;
+    }
     if (key == '/' || key == '?') {
         browser->backwards = key == '?';
-        if (!terminal_ask(browser->terminal, key == '/' ? "/" : "?", &browser->pattern, draw, browser))
+        if (!browser_ask(browser, key == '/' ? "/" : "?", &browser->pattern))
             return;
         key = 'n';
     }
-    if (key == 'h' || key == PRESS_HELP)
-        show_help(browser);
-    else if (key == 'e')
-        next_table(browser);
-    else if (key == 't')
+    if (key == 't')
         measure->shown = measure->shown == SHOW_SAMPLES ? SHOW_PERCENT : measure->shown + 1;
     else if (key == 'p')
         measure->global = !measure->global;
@@ -160,30 +273,35 @@ bool browser_is_usable(void)
     return terminal_is_usable();
 }
 
-struct error *browse(struct lister *lister, const struct tables *tables, const struct view_options *options,
-                     const struct function *first)
+struct error *browse(const struct browser_setup *setup)
 {
-    struct browser browser = {.lister = lister,
-                              .tables = tables,
-                              .table = tables->list.items,
-                              .measure = options->measure,
-                              .raw_code = options->raw_code,
-                              .full_paths = options->full_paths,
-                              .hide_source = options->hide_source,
-                              .hide_arrows = options->hide_arrows,
-                              .labels = options->labels};
+    const struct view_options *look = setup->look;
+    struct browser browser = {.setup = setup,
+                              .lister = setup->lister,
+                              .measure = look->measure,
+                              .raw_code = look->raw_code,
+                              .full_paths = look->full_paths,
+                              .hide_source = look->hide_source,
+                              .hide_arrows = look->hide_arrows,
+                              .labels = look->labels};
+    if (setup->ranking)
+        browser.entries.options = *setup->ranking;
     struct error *error = terminal_open(&browser.terminal);
     if (error)
         return error;
-    if (first) {
-        while (!select_function(&browser, first))
+    if (setup->feed)
+        terminal_set_patience(browser.terminal, FEED_PATIENCE_MS);
+    take_profile(&browser);
+    if (setup->first) {
+        while (!browser_select_function(&browser, setup->first))
             browser.table++;
-        code_open(&browser, first);
+        code_open(&browser, setup->first);
     }
     for (;;) {
         draw(&browser);
-        int key = terminal_read_key(browser.terminal);
-        if (key == 'q' || key == PRESS_QUIT || (key == PRESS_ESCAPE && !browser.code.listing))
+        int key = browser_read_key(&browser);
+        if (key == 'q' || key == PRESS_QUIT ||
+            (key == PRESS_ESCAPE && !browser.code.listing && !setup->ranking))
             break;
         if (key != PRESS_REDRAW) {
             browser.message.size = 0;
@@ -192,6 +310,8 @@ struct error *browse(struct lister *lister, const struct tables *tables, const s
     }
     terminal_close(browser.terminal);
     code_close(&browser);
+    entries_free(&browser.entries);
+    tables_free(&browser.tables);
     vec_free(&browser.trail);
     text_free(&browser.pattern);
     text_free(&browser.message);

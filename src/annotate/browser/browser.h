@@ -1,12 +1,33 @@
-/* The terminal browser: a list of functions, and the code of one. */
+/* The terminal browser: a list of functions or the entries of a report, and the code of one function. */
 #pragma once
 
 #include "annotate/listing_view.h"
+#include "profile/figures.h"
+
+/* What keeps a profile growing while it is shown. */
+struct browser_feed {
+    void *context;
+    /* Takes in what has come, without waiting. True if the screen is due to show it. */
+    bool (*update)(void *context);
+    void (*clear)(void *context);
+    void (*describe)(void *context, struct text *out); /* for the title */
+    bool (*wants_end)(void *context);
+};
+
+struct browser_setup {
+    struct lister *lister;
+    struct table_options tables;
+    const struct view_options *look;
+    const struct function *first; /* it starts in the code of this one, unless that is NULL */
+
+    /* If the profile has paths, these make the entries that it starts with. */
+    const struct ranking_options *ranking;
+    struct figure_options figures;
+    const struct browser_feed *feed; /* or NULL */
+};
 
 /* True if the browser can run on standard output. */
 bool browser_is_usable(void);
 
-/* Runs until the user quits. It starts in the code of FIRST, which is in one of TABLES, unless that is NULL.
- */
-MUST_USE struct error *browse(struct lister *lister, const struct tables *tables,
-                              const struct view_options *options, const struct function *first);
+/* Runs until the user quits. Without a feed, the options must give a table. */
+MUST_USE struct error *browse(const struct browser_setup *setup);

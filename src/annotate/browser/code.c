@@ -74,7 +74,7 @@ static bool load(struct browser *browser, const struct function *function)
     if (!listing) {
         text_add_string(&browser->message, "Cannot read the code of ");
         text_add_name(&browser->message, image_short_name(function_image(function)), 0);
-        text_add_string(&browser->message, "; quit to see why");
+        text_add_string(&browser->message, "; w shows why");
         return false;
     }
     code_close(browser);
@@ -108,6 +108,19 @@ static void restore(struct browser *browser, struct bookmark bookmark)
     cursor->top = cursor->index - MIN(cursor->index, bookmark.rows_above);
 }
 
+void code_renew(struct browser *browser)
+{
+    struct code_view *code = &browser->code;
+    const struct code_view old = *code;
+    const struct function *function = code->listing->function;
+    code_close(browser);
+    if (!load(browser, function))
+        return;
+    code->cursor = old.cursor;
+    code->cursor.index = MIN(old.cursor.index, code->rows.count - 1);
+    code->sideways = old.sideways;
+}
+
 static void follow(struct browser *browser)
 {
     const struct instruction *instruction = code_selected(&browser->code);
@@ -138,6 +151,10 @@ static void go_back(struct browser *browser)
 
 static void go_to_neighbor(struct browser *browser, int key)
 {
+    if (!browser->table->functions.count)
+        return;
+    if (browser->setup->ranking)
+        browser_select_function(browser, browser->code.listing->function);
     cursor_move(&browser->list, key, browser->table->functions.count, 1);
     browser->trail.count = 0;
     if (!code_open(browser, browser->table->functions.items[browser->list.index]))

@@ -185,7 +185,7 @@ static void draw_heading(struct browser *browser, const struct listing_view *sho
     struct text *text = &browser->scratch;
     struct pen pen = pen_start(browser->terminal, 0, STYLE_BAR);
     text_add_char(text, ' ');
-    text_add_symbol(text, function->symbol);
+    browser_add_name(browser, function_name(function), text);
     text_add_string(text, "  ");
     text_add_name(text, image_short_name(function_image(function)), 0);
     struct measure share = {.global = true, .by_hits = shown->measure.by_hits};

@@ -49,7 +49,7 @@ static void draw_function(struct browser *browser, const struct list_layout *lay
     text->size = MIN(text->size, MAX_IMAGE_WIDTH);
     pen_flush(&pen, STYLE_DIM, text);
     pen_advance(&pen, layout->function, 1);
-    text_add_symbol(text, function->symbol);
+    browser_add_name(browser, function_name(function), text);
     pen_flush(&pen, STYLE_PLAIN, text);
 }
 
@@ -63,11 +63,7 @@ void list_draw(struct browser *browser)
     cursor_reveal(&browser->list, count, height);
 
     struct pen pen = pen_start(terminal, 0, STYLE_BAR);
-    text_add_char(text, ' ');
-    write_table_summary(browser->lister->profile, table, text);
-    if (browser->tables->list.count > 1)
-        text_printf(text, "  (event %td of %zu: press e)", table - browser->tables->list.items + 1,
-                    browser->tables->list.count);
+    browser_add_title(browser, text);
     pen_flush(&pen, STYLE_BAR, text);
 
     pen = pen_start(terminal, 1, STYLE_PLAIN);

@@ -1,4 +1,4 @@
-#include "annotate/table.h"
+#include "profile/table.h"
 
 #include <math.h>
 
@@ -97,12 +97,13 @@ void tables_build(struct tables *tables, const struct profile *profile, const st
         vec_for_each (function, &profile->functions)
             if (table.columns.count && belongs_in(&table, *function, options))
                 vec_push(&table.functions, *function);
-        if (!table.functions.count) {
+        if (!table.functions.count && !(options->keeps_nameless && table.columns.count)) {
             table_free(&table);
             continue;
         }
-        qsort_r(table.functions.items, table.functions.count, sizeof(*table.functions.items), compare_heat,
-                &table);
+        if (table.functions.count)
+            qsort_r(table.functions.items, table.functions.count, sizeof(*table.functions.items),
+                    compare_heat, &table);
         table.name = make_name(&table, *event, options->grouping);
         vec_push(&tables->list, table);
     }

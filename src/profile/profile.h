@@ -47,12 +47,15 @@ struct function {
     uint32_t index;            /* in the profile */
 };
 
+struct paths;
+
 /* A zeroed one is empty. */
 struct profile {
     VEC(struct function *) functions;
     VEC(const struct event *) events; /* by index */
     struct hits *hits;                /* of all samples, whether or not they are in a function */
     const struct event *traced;       /* if sites have exact counts: the event that they are samples of */
+    struct paths *paths;              /* or NULL if call paths are not counted */
     bool has_branch_stacks, has_cycles;
     bool named_only; /* like perf, know no functions but those that have a symbol */
     struct hashmap by_symbol;

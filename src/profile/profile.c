@@ -1,4 +1,4 @@
-#include "annotate/profile.h"
+#include "profile/profile.h"
 
 #include <elf.h>
 

@@ -1,6 +1,7 @@
-#include "annotate/count.h"
+#include "profile/count.h"
 
 #include "decode/branch_stack/branch_stack.h"
+#include "perfdata/records.h"
 #include "resolve/place.h"
 
 /* How often one block ran. */
@@ -19,7 +20,10 @@ struct first_run {
 struct profile_counter {
     struct profile *profile;
     const struct filter *filter;
+    const struct filter *narrowing; /* as of the paths; or that one again */
     const struct machine *machine;
+    struct path_counter *paths; /* or NULL */
+    bool only_paths;
     VEC(struct block_count) blocks; /* by the block's ID */
     VEC(struct first_run) first_runs;
 };
@@ -74,28 +78,54 @@ static void count_branch_stack(struct profile_counter *counter, const struct sam
     }
 }
 
+static bool selects(const struct filter *filter, const struct sample *sample, const struct task *task)
+{
+    return !filter->selective || filter_selects(filter, sample, task);
+}
+
+static bool admit_record(void *context, const struct record *record)
+{
+    const struct profile_counter *counter = context;
+    if (record->type == PERF_RECORD_LOST_SAMPLES && counter->paths)
+        counter->profile->paths->lost_samples += record_lost(record).count;
+    return record->type == PERF_RECORD_SAMPLE;
+}
+
+static void count_gap(void *worker, const struct flow_item *item, UNUSED struct text *out)
+{
+    path_counter_gap(((struct profile_counter *)worker)->paths, item);
+}
+
 static void count_sample(void *worker, const struct record *record, const struct sample *sample,
                          const struct task *task, UNUSED struct text *out)
 {
     struct profile_counter *counter = worker;
-    const struct mapping *mapping = task_mapping(task, sample->cpumode, sample->ip);
-    if (!filter_passes_cpu(counter->filter, sample->cpu) ||
-        !filter_passes_address(counter->filter, mapping, sample->ip))
+    if (!selects(counter->filter, sample, task))
         return;
+    if (counter->paths)
+        path_counter_sample(counter->paths, sample, task);
+    if (counter->paths && !selects(counter->narrowing, sample, task))
+        return;
+    const struct mapping *mapping =
+        counter->only_paths ? NULL : task_mapping(task, sample->cpumode, sample->ip);
     struct function_offset place = profile_locate(counter->profile, task, mapping, sample->ip);
     struct site *site = profile_add_hits(
         counter->profile, place,
         (struct hits){.samples = 1, .period = sample->period, .event = sample->event->index});
     if (site && sample->isa)
         site->isa = sample->isa;
-    if (record && sample->branch_count)
+    if (record && sample->branch_count && !counter->only_paths)
         count_branch_stack(counter, sample, task);
 }
 
 static void count_run(void *worker, const struct run *run, UNUSED struct text *out)
 {
     struct profile_counter *counter = worker;
-    if (!filter_passes_cpu(counter->filter, run->item->cpu))
+    if (counter->paths)
+        path_counter_run(counter->paths, run);
+    if (counter->only_paths ||
+        (counter->filter->selective && !filter_passes_item(counter->filter, run->item)) ||
+        (counter->narrowing->selective && !filter_passes_task(counter->narrowing, run->item->task)))
         return;
     for (const step_t *step = run->steps, *end = step + run->count; step < end; step++) {
         uint32_t id = step_block_id(*step);
@@ -154,29 +184,68 @@ bool count_is_exact(const struct itrace *itrace)
     return itrace_every_instruction(itrace) && !itrace->branches && !itrace->skip && !itrace->quick;
 }
 
-struct error *count_recording(struct pipeline *pipeline, const struct query *query, struct profile *profile)
+static void spread_blocks(struct profile_counter *counter)
 {
-    const struct filter *filter = query->filter;
+    /* Functions are numbered as they come, and which block came first depends on the number of threads. */
+    vec_sort(&counter->first_runs, compare_places);
+    vec_for_each (first, &counter->first_runs)
+        if (filter_passes_address(counter->narrowing, step_mapping(first->step), step_address(first->step)))
+            spread_block(counter->profile, first, &counter->blocks.items[step_block_id(first->step)],
+                         counter->profile->traced->index);
+}
+
+/* The tables list the events that have a total. */
+static void sum_up_trace(struct profile *profile)
+{
+    const struct paths *paths = profile->paths;
+    uint32_t event = profile->traced->index;
+    uint64_t all = 0;
+    vec_for_each (cost, &paths->costs)
+        all += cost->samples;
+    for (const struct hits *hits = profile->hits; hits; hits = hits->next)
+        all -= MIN(all, hits->samples);
+    if (all)
+        profile_add_hits(profile, (struct function_offset){0}, (struct hits){all, all, event});
+}
+
+struct error *count_recording(struct pipeline *pipeline, const struct query *query,
+                              const struct count_options *options, struct profile *profile)
+{
+    const struct machine *machine = pipeline->session->setup.machine;
+    struct paths *paths = profile->paths;
     list_events(profile, pipeline, pipeline->session->setup.recording);
-    profile->traced = count_is_exact(&query->itrace) ? pipeline_instruction_event(pipeline) : NULL;
+    const struct itrace *itrace = &query->itrace;
+    bool needs_samples = paths && (itrace->callchain || itrace->last_branches);
+    profile->traced = count_is_exact(itrace) && !needs_samples ? pipeline_instruction_event(pipeline) : NULL;
+    bool follows_calls = paths && profile->traced && query->wants_stacks;
+    if (follows_calls) {
+        paths->has_stacks = paths->has_calls = true;
+        paths->has_times = pipeline->decoding->source->sample_type & PERF_SAMPLE_TIME;
+    }
 
     /* Counting costs little beside decoding, so one worker does it all and nothing has to be merged. */
     struct profile_counter counter = {
-        .profile = profile, .filter = filter, .machine = pipeline->session->setup.machine};
+        .profile = profile,
+        .filter = query->filter,
+        .narrowing = paths ? options->paths.narrowing : query->filter,
+        .machine = machine,
+        .paths = paths ? path_counter_create(profile, machine, query->filter, &options->paths) : NULL,
+        .only_paths = options->only_paths,
+    };
     const struct consumer consumer = {.context = &counter,
                                       .ordered = true,
-
+                                      .admit = admit_record,
                                       .sample = count_sample,
-                                      .run = profile->traced ? count_run : NULL};
+                                      .run = profile->traced ? count_run : NULL,
+                                      .cuts_runs = follows_calls,
+                                      .error = follows_calls ? count_gap : NULL};
     struct error *error = pipeline_run(pipeline, &consumer, NULL);
-
-    /* Functions are numbered as they come, and which block came first depends on the number of threads. */
-    vec_sort(&counter.first_runs, compare_places);
-    if (profile->traced)
-        vec_for_each (first, &counter.first_runs)
-            if (filter_passes_address(filter, step_mapping(first->step), step_address(first->step)))
-                spread_block(profile, first, &counter.blocks.items[step_block_id(first->step)],
-                             profile->traced->index);
+    if (profile->traced && options->only_paths)
+        sum_up_trace(profile);
+    else if (profile->traced)
+        spread_blocks(&counter);
+    if (paths)
+        path_counter_destroy(counter.paths);
     vec_free(&counter.first_runs);
     vec_free(&counter.blocks);
     return error;

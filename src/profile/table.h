@@ -1,8 +1,8 @@
 /* The functions of a profile ranked by one event, or by a group of events with a column for each. */
 #pragma once
 
-#include "annotate/profile.h"
 #include "image/name_filter.h"
+#include "profile/profile.h"
 
 struct table_column {
     const struct event *event;
@@ -16,7 +16,7 @@ struct table {
 };
 
 struct tables {
-    VEC(struct table) list; /* none is without functions */
+    VEC(struct table) list; /* none is without functions, unless that is asked for */
 };
 
 enum grouping {
@@ -31,7 +31,8 @@ struct table_options {
     bool totals_of_symbol;     /* and only they count towards the totals */
     double percent_limit;      /* functions with a smaller share of the first column's period are left out */
     enum grouping grouping;
-    bool skip_empty; /* no columns for events without samples */
+    bool keeps_nameless; /* a table needs samples, but no functions */
+    bool skip_empty;     /* no columns for events without samples */
 };
 
 void tables_build(struct tables *tables, const struct profile *profile, const struct table_options *options);

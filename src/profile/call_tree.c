@@ -1,4 +1,4 @@
-#include "export/call_tree.h"
+#include "profile/call_tree.h"
 
 void call_tree_free(struct call_tree *tree)
 {
@@ -63,4 +63,23 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t label
         vec_push(&tree->nodes, (struct call_node){parent, label});
     }
     return *slot;
+}
+
+struct child_lists call_tree_list_children(const struct call_tree *tree)
+{
+    size_t count = tree->nodes.count;
+    struct child_lists lists = {xcalloc(count + 2, sizeof(uint32_t)), xcalloc(count, sizeof(uint32_t))};
+    for (uint32_t node = 1; node < count; node++)
+        lists.starts[call_tree_parent(tree, node)]++;
+    for (size_t node = 1; node <= count; node++)
+        lists.starts[node] += lists.starts[node - 1];
+    for (uint32_t node = 1; node < count; node++)
+        lists.nodes[--lists.starts[call_tree_parent(tree, node)]] = node;
+    return lists;
+}
+
+void child_lists_free(struct child_lists *lists)
+{
+    free(lists->starts);
+    free(lists->nodes);
 }

@@ -1,5 +1,5 @@
 /*
- * Call paths as a tree of names, in which equal paths are one node. There can be tens of millions, so nodes
+ * Call paths as a tree of labels, in which equal paths are one node. There can be tens of millions, so nodes
  * and labels go by numbers, which count from 1. A zeroed tree is empty.
  */
 #pragma once
@@ -11,7 +11,7 @@
 
 struct call_node {
     uint32_t parent; /* 0 in a root */
-    uint32_t label;
+    uint32_t label;  /* from call_tree_label(), or any number of the user's */
     uint64_t weight; /* for the user to add to */
 };
 
@@ -34,6 +34,14 @@ uint32_t call_tree_function(struct call_tree *tree, struct place place);
 
 /* The node for LABEL under PARENT, which is 0 for a root. It has a higher number than its parent. */
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t label);
+
+/* The children of each node lie together in `nodes`, from its entry in `starts` up to the next node's. */
+struct child_lists {
+    uint32_t *starts, *nodes;
+};
+
+struct child_lists call_tree_list_children(const struct call_tree *tree);
+void child_lists_free(struct child_lists *lists);
 
 static inline uint32_t call_tree_parent(const struct call_tree *tree, uint32_t node)
 {
