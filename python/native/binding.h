@@ -73,7 +73,8 @@ enum dict_part {
     PART_CALLCHAIN = 2,
     PART_BRANCHES = 4,
     PART_REGISTERS = 8,
-    WHOLE_DICT = 31,
+    MAY_CHANGE = 16,
+    WHOLE_DICT = PART_SAMPLE | PART_CALLCHAIN | PART_BRANCHES | PART_REGISTERS | MAY_CHANGE,
 };
 
 PyObject *perf_sample_dict(struct cursor_object *cursor, PyObject *callchain, unsigned long parts);

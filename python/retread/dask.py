@@ -7,6 +7,7 @@ import functools
 import glob
 import math
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -77,7 +78,9 @@ class SliceReader:
         except OSError as error:
             raise FileError(printable(str(error))) from None
         for message in table._session.all_warnings():
-            tell_clients(f"{part.path}: {message}")
+            # A part knows only its own gaps.
+            general = re.sub(r"^the trace has \d+ gaps?", "the trace has gaps", message)
+            tell_clients(f"{part.path}: {general}")
         return to_frame(rows, part.path if PATH in columns else None)[columns]
 
 

@@ -160,7 +160,7 @@ static bool has_branch_stacks(const struct report_run *run, const struct recordi
     return run->itrace.last_branches || run->itrace.add_last_branches;
 }
 
-/* As in perf, branch stacks are counted wherever there are some. A page has no place for them. */
+/* As in perf, branch stacks are counted if they were recorded with -b or -j. A page has no place for them. */
 static struct error *choose_what_counts(struct report_run *run, const struct recording *recording)
 {
     struct report_request *request = &run->request;
@@ -170,8 +170,10 @@ static struct error *choose_what_counts(struct report_run *run, const struct rec
         return error_advise(
             error_new(ERROR_USAGE, "%s has no branch stacks to count", recording_name(recording)),
             "record with 'perf record -b', or make them of a trace with --itrace=i1000il");
-    options->branch_stacks =
-        !run->refuses_branches && request->code.view != VIEW_HTML && has_branch_stacks(run, recording);
+    bool has_asked = needs_branches || run->itrace.last_branches || run->itrace.add_last_branches ||
+                     features_has(recording_features(recording), FEATURE_BRANCH_STACK);
+    options->branch_stacks = has_asked && !run->refuses_branches && request->code.view != VIEW_HTML &&
+                             has_branch_stacks(run, recording);
     if (options->branch_stacks && !request->sort) {
         request->ranking.keys.count = 0;
         error_free(sort_keys_parse(BRANCH_KEYS, &request->ranking.keys));

@@ -91,13 +91,6 @@ static inline bool step_is_branch(step_t step)
     return (step & (STEP_TAKEN | STEP_QUIET)) == STEP_TAKEN;
 }
 
-/* True if STEP has not come to a branch. Decoders cut blocks where the time changes, and when they are long.
- */
-static inline bool step_is_unfinished(step_t step)
-{
-    return step_block(step)->exit == EXIT_FALL && !(step & STEP_TAKEN);
-}
-
 static inline const struct placement *step_placement(step_t step)
 {
     return &step_page(step)->placements[step_place(step) >> STEP_FLAG_BITS];

@@ -33,12 +33,6 @@ static inline bool flow_is_only_for_stacks(enum flow_kind kind)
     return kind >= FLOW_BREAK;
 }
 
-/* True for the events after which an unfinished step is not continued. */
-static inline bool flow_ends_block(enum flow_kind kind)
-{
-    return kind != FLOW_RUN && kind != FLOW_SYNTH && !flow_is_only_for_stacks(kind);
-}
-
 /* What has passed since the last sample of the kind that told of it. Without cycles it tells nothing. */
 struct flow_ipc {
     uint64_t instructions, cycles;

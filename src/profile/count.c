@@ -78,11 +78,6 @@ static void count_branch_stack(struct profile_counter *counter, const struct sam
     }
 }
 
-static bool selects(const struct filter *filter, const struct sample *sample, const struct task *task)
-{
-    return !filter->selective || filter_selects(filter, sample, task);
-}
-
 static bool admit_record(void *context, const struct record *record)
 {
     const struct profile_counter *counter = context;
@@ -100,11 +95,11 @@ static void count_sample(void *worker, const struct record *record, const struct
                          const struct task *task, UNUSED struct text *out)
 {
     struct profile_counter *counter = worker;
-    if (!selects(counter->filter, sample, task))
+    if (counter->filter->selective && !filter_selects(counter->filter, sample, task))
         return;
     if (counter->paths)
         path_counter_sample(counter->paths, sample, task);
-    if (counter->paths && !selects(counter->narrowing, sample, task))
+    if (counter->paths && !filter_passes_task(counter->narrowing, task))
         return;
     const struct mapping *mapping =
         counter->only_paths ? NULL : task_mapping(task, sample->cpumode, sample->ip);
@@ -189,7 +184,7 @@ static void spread_blocks(struct profile_counter *counter)
     /* Functions are numbered as they come, and which block came first depends on the number of threads. */
     vec_sort(&counter->first_runs, compare_places);
     vec_for_each (first, &counter->first_runs)
-        if (filter_passes_address(counter->narrowing, step_mapping(first->step), step_address(first->step)))
+        if (filter_passes_address(counter->filter, step_mapping(first->step), step_address(first->step)))
             spread_block(counter->profile, first, &counter->blocks.items[step_block_id(first->step)],
                          counter->profile->traced->index);
 }

@@ -55,10 +55,12 @@ struct path_counter {
     struct address_memo memos[1 << MEMO_BITS];
 };
 
-/* perf shows a frame without a symbol by its address at run time, and so takes it for another than the
- * sample's. */
+/*
+ * Without a symbol, perf knows a frame by its address at run time, and so takes it for another than the
+ * sample's own. It tells the ends of branches apart by that address too, though it does not show it.
+ */
 static uint32_t locate(struct path_counter *counter, const struct task *task, struct function_frame function,
-                       bool kernel, bool at_run_time)
+                       enum address_use use)
 {
     struct place place = function.place;
     const struct mapping *mapping = place.mapping;
@@ -69,7 +71,7 @@ static uint32_t locate(struct path_counter *counter, const struct task *task, st
         .symbol = place.symbol,
         .inlined = function.inlined ? function.name : NULL,
         .function = profile_locate(counter->profile, task, mapping, place.address).function,
-        .kernel = mapping ? mapping->kernel : kernel,
+        .kernel = mapping ? mapping->kernel : machine_is_kernel_address(counter->machine, place.address),
         .passes = filter_passes_address(counter->options.narrowing, mapping, place.address),
     };
     struct source_line source = function.source;
@@ -77,10 +79,14 @@ static uint32_t locate(struct path_counter *counter, const struct task *task, st
         location.file = source.path;
         location.line = source.line;
     }
-    if (!place.symbol)
+    if (!place.symbol) {
+        bool as_perf = counter->profile->named_only,
+             at_run_time = as_perf && (use == USE_FRAME || use == USE_WITH_INLINES);
         location.address = mapping && !at_run_time ? mapping_position(mapping, place.address) : place.address;
-    else if (counter->options.detail.lines && !location.file)
+        location.bias = as_perf && use == USE_BRANCH ? place.address - location.address : 0;
+    } else if (counter->options.detail.lines && !location.file) {
         location.address = place.offset;
+    }
     return paths_location(counter->paths, &location);
 }
 
@@ -101,10 +107,8 @@ static NOINLINE void fill_memo(struct path_counter *counter, struct address_memo
         free(memo->many);
     memo->count = (uint32_t)count;
     uint32_t *locations = count > 1 ? memo->many = xcalloc(count, sizeof(*locations)) : &memo->only;
-    bool at_run_time = counter->profile->named_only && (use == USE_FRAME || use == USE_WITH_INLINES);
     for (size_t i = 0; i < count; i++)
-        locations[count - 1 - i] =
-            locate(counter, task, functions[i], frame.cpumode == PERF_RECORD_MISC_KERNEL, at_run_time);
+        locations[count - 1 - i] = locate(counter, task, functions[i], use);
 }
 
 /* USE is an enum address_use plus the privilege level. The result lasts until the next call. */
@@ -168,8 +172,8 @@ static void count_branches(struct path_counter *counter, const struct sample *sa
     struct path_context context = counter->context;
     for (const struct branch_entry *branch = sample->branches;
          branch < sample->branches + sample->branch_count; branch++) {
-        context.from = look_up(counter, task, branch->from, USE_BRANCH | sample->cpumode)->only;
-        context.to = look_up(counter, task, branch->to, USE_BRANCH | sample->cpumode)->only;
+        context.from = look_up(counter, task, branch->from, USE_BRANCH | PERF_RECORD_MISC_USER)->only;
+        context.to = look_up(counter, task, branch->to, USE_BRANCH | PERF_RECORD_MISC_USER)->only;
         context.cycles = detail->cycles ? (uint32_t)branch_cycles(branch) : 0;
         context.prediction =
             detail->predictions ? branch->flags & (BRANCH_PREDICTED | BRANCH_MISPREDICTED) : 0;
@@ -184,10 +188,7 @@ void path_counter_sample(struct path_counter *counter, const struct sample *samp
     struct paths *paths = counter->paths;
     enter(counter, task, sample->event->index, sample->cpu, sample->time);
     bool by_branches = counter->options.branch_stacks;
-    if (!counter->task_passes ||
-        (filter_looks_at_address(counter->options.narrowing) &&
-         !filter_passes_address(counter->options.narrowing, task_mapping(task, sample->cpumode, sample->ip),
-                                sample->ip))) {
+    if (!counter->task_passes) {
         leave_out(counter, by_branches ? sample->branch_count : 1,
                   by_branches ? sample->branch_count : sample->period);
         return;
@@ -205,7 +206,8 @@ void path_counter_sample(struct path_counter *counter, const struct sample *samp
                 counter, node,
                 look_up(counter, task, frames[i].address,
                         frames[i].cpumode | (frames[i].with_inlines ? USE_WITH_INLINES : USE_FRAME)));
-        paths->has_stacks |= node != counter->root;
+        paths->has_stacks |=
+            node != counter->root || (sample->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
     }
     if (node == counter->root || node_location_number(paths, node) != own)
         node = call_tree_child(&paths->tree, node, paths_label(own, true));
@@ -235,10 +237,7 @@ static uint32_t root_of_run(void *context, const struct flow_item *item)
 
 static uint32_t label_of_block(void *context, const struct task *task, struct place place)
 {
-    struct path_counter *counter = context;
-    return paths_label(locate(counter, task, (struct function_frame){place},
-                              machine_is_kernel_address(counter->machine, place.address), false),
-                       false);
+    return paths_label(locate(context, task, (struct function_frame){place}, USE_OWN), false);
 }
 
 static uint32_t descend_in_trace(void *context, uint32_t parent, const struct task *task, uint64_t address)
@@ -268,8 +267,7 @@ static void count_stretch(void *context, const struct flow_item *item, struct pa
     trail->path = 0;
     if (!stretch.path)
         return;
-    if (UNLIKELY(!counter->task_passes ||
-                 (counter->options.narrowing->selective && !node_location(paths, stretch.path)->passes))) {
+    if (UNLIKELY(!counter->task_passes)) {
         leave_out(counter, stretch.count, stretch.count);
         return;
     }

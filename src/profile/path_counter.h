@@ -17,7 +17,7 @@ struct path_counter_options {
     struct resolver_options resolver;
     bool call_chains;   /* of samples */
     bool branch_stacks; /* count their entries in place of the samples */
-    /* What this refuses still counts towards the totals, as in perf. It judges threads and addresses. */
+    /* What this refuses still counts towards the totals, as in perf. It judges threads and locations. */
     const struct filter *narrowing;
 };
 

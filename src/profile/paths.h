@@ -33,12 +33,13 @@ struct location {
     const char *file;            /* or NULL */
     uint64_t line;
     uint64_t address; /* to be shown where there is no symbol, or no line that was asked for; else 0 */
+    uint64_t bias;    /* from that to the address at run time, where perf's habits tell those apart; else 0 */
 
     /* The rest follows from that. */
     struct function *function; /* in the profile, if there is a symbol */
     uint32_t kin;              /* the first location that a call graph shows as the same */
     bool kernel;
-    bool passes; /* the filters on addresses */
+    bool passes; /* the filters on addresses, and so can be an entry */
 };
 
 /* What samples have in common beside their addresses. What nobody has asked for is zero. */
@@ -58,7 +59,7 @@ struct paths {
     VEC(struct cost) costs; /* of each node by itself, without its descendants */
     VEC(struct path_context) contexts;
     VEC(struct location) locations; /* the first is not used */
-    struct hits *left_out; /* by the filters on threads and addresses, which leave the totals alone */
+    struct hits *left_out;          /* by the filters on threads, which leave the totals alone */
     uint64_t lost_samples;
     bool has_stacks, has_calls, has_times;
 

@@ -121,13 +121,15 @@ static void gather_entries(struct ranking *ranking)
             const struct path_context *context = root_context(paths, node);
             column = column_of(ranking->table, context->event);
             bool is_wanted = !options->one_thread || context->tid == options->tid;
-            if (column != NO_COLUMN && (is_wanted || !options->relative))
+            if (column != NO_COLUMN && !options->relative)
                 cost_add(&ranking->totals[column], ranking->nodes[node].total);
             column = is_wanted ? column : NO_COLUMN;
-        } else if (column != NO_COLUMN &&
+        } else if (column != NO_COLUMN && node_location(paths, node)->passes &&
                    (options->children ? ranking->nodes[node].total : node_cost(paths, node)).samples) {
             uint32_t entry = count_node(&finder, node, column);
             next->entry = column ? 0 : entry + 1;
+            if (options->relative)
+                cost_add(&ranking->totals[column], node_cost(paths, node));
         }
     }
 

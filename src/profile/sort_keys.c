@@ -160,7 +160,8 @@ void sort_key_identify(const struct sort_key *key, const struct paths *paths,
 {
     const struct location *described = sort_key_location(key, paths, context, location);
     if (key->value == VALUE_SYMBOL) {
-        text_add_hex(out, described->symbol ? (uintptr_t)described->symbol : described->address, 0);
+        text_add_hex(
+            out, described->symbol ? (uintptr_t)described->symbol : described->address + described->bias, 0);
         text_add_char(out, described->symbol ? '+' : '-');
         text_add_hex(out, (uintptr_t)described->inlined, 0);
     } else {

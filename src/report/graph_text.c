@@ -156,7 +156,9 @@ static void print_chains(struct graph_printer *printer)
             chain.cost = cost_without(chain.cost, next.branch->children[i].cost);
         if (!chain.cost.samples || chain.cost.period < printer->least)
             continue;
-        write_chain(printer, path.items, path.count, chain.cost);
+        /* As in perf, a flat chain is shown with the samples of the longer ones that begin with it. */
+        write_chain(printer, path.items, path.count,
+                    printer->options->layout == LAYOUT_FLAT ? next.branch->cost : chain.cost);
         chain.end = texts.size;
         vec_push(&chains, chain);
     }

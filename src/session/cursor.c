@@ -259,28 +259,17 @@ static NOINLINE bool next_with_trace(struct cursor *cursor, struct cursor_entry 
 }
 
 /* Of what has one order, the records come first, and then the streams one by one. */
-static bool reaches(const struct position *position, const struct position *edge)
-{
-    if (edge->stream == POSITION_IN_RECORDS)
-        return false;
-    if (position->order != edge->order)
-        return position->order > edge->order;
-    return position->stream != POSITION_IN_RECORDS &&
-           (position->stream == edge->stream ? position->offset >= edge->offset
-                                             : position->stream > edge->stream);
-}
-
 /* Drops the items of ENTRY that come before EDGE. False if nothing is left. */
 static bool trim_to_edge(struct cursor_entry *entry, const struct position *edge)
 {
     for (; entry->first < entry->end; entry->first++) {
         const struct flow_item *item = &entry->batch->flow.items.items[entry->first];
         entry->position.order = item->order;
-        if (reaches(&entry->position, edge))
+        if (position_reaches(&entry->position, edge))
             return true;
         entry->position.count += flow_item_count(&entry->batch->flow, item);
     }
-    return entry->record && reaches(&entry->position, edge);
+    return entry->record && position_reaches(&entry->position, edge);
 }
 
 static NOINLINE bool next_in_span(struct cursor *cursor, struct cursor_entry *entry)
@@ -293,7 +282,7 @@ static NOINLINE bool next_in_span(struct cursor *cursor, struct cursor_entry *en
         struct cursor_entry beyond = *entry;
         if (!entry->record)
             beyond.position.order = entry->batch->flow.items.items[entry->end - 1].order;
-        if (!reaches(&beyond.position, &span->next))
+        if (!position_reaches(&beyond.position, &span->next))
             return true;
         cursor->phase = CURSOR_ENDED;
         if (trim_to_edge(&beyond, &span->next) && beyond.first > entry->first) {
@@ -315,9 +304,14 @@ bool cursor_next(struct cursor *cursor, struct cursor_entry *entry)
     return true;
 }
 
-double cursor_trace_progress(const struct cursor *cursor)
+void cursor_ignore_edges(struct cursor *cursor)
 {
-    return cursor->merge ? merge_progress(cursor->merge) : 0;
+    cursor->query.span = NULL;
+}
+
+bool cursor_has_given(const struct cursor *cursor, double fraction)
+{
+    return cursor->merge && merge_has_given(cursor->merge, fraction);
 }
 
 bool cursor_would_block(struct cursor *cursor)

@@ -44,8 +44,12 @@ struct pool *cursor_pool(const struct cursor *cursor);
 /* False at the end. */
 bool cursor_next(struct cursor *cursor, struct cursor_entry *entry);
 
-/* The part of the streams that has been decoded, from 0 to 1. */
-double cursor_trace_progress(const struct cursor *cursor);
+/* Makes a new cursor of a span give what lies around it too: each stream from its last cut, and on to the
+ * end. */
+void cursor_ignore_edges(struct cursor *cursor);
+
+/* True once about that FRACTION of the trace has been given out. */
+bool cursor_has_given(const struct cursor *cursor, double fraction);
 
 /* True if cursor_next() has to wait for the writer of a pipe. Ends the life of the last entry. */
 bool cursor_would_block(struct cursor *cursor);

@@ -22,6 +22,7 @@ struct stream_head {
     size_t next;                /* item */
     struct position position;   /* of that item; the order is set only in a stream without times */
     uint64_t decoded;           /* bytes already counted as progress */
+    uint64_t batch_bytes;       /* the last of those, which the batch was made of */
 };
 
 struct waiting {
@@ -126,18 +127,26 @@ uint64_t merge_record_order(const struct merge *merge, const struct record *reco
     return order == UINT64_MAX ? 0 : order;
 }
 
-double merge_progress(const struct merge *merge)
+/* Of a batch, as many of the bytes count as of its items have been given out. */
+bool merge_has_given(const struct merge *merge, double fraction)
 {
-    return merge->size ? (double)merge->decoded / (double)merge->size : 0;
+    double left = (double)merge->decoded - fraction * (double)merge->size;
+    for (size_t i = 0; left >= 0 && i < merge->heads.count; i++) {
+        const struct stream_head *head = &merge->heads.items[i];
+        if (head->batch)
+            left -=
+                (double)head->batch_bytes * (1 - (double)head->next / (double)head->batch->flow.items.count);
+    }
+    return left >= 0;
 }
 
 static void show_progress(struct merge *merge, struct stream_head *head)
 {
     uint64_t decoded = stream_reader_offset(head->reader);
-    merge->decoded += decoded - head->decoded;
+    merge->decoded += head->batch_bytes = decoded - head->decoded;
     head->decoded = decoded;
     if (merge->query->progress && merge->size)
-        merge->query->progress(merge->query->progress_context, merge_progress(merge));
+        merge->query->progress(merge->query->progress_context, (double)merge->decoded / (double)merge->size);
 }
 
 static void settle_items(const struct merge *merge, struct stream_head *head, bool hidden)

@@ -21,5 +21,5 @@ void merge_restart(struct merge *merge);
 /* At the start: moves each stream on to somewhere before POSITION, as far as the checkpoints allow. */
 void merge_approach(struct merge *merge, const struct position *position);
 
-/* The part of the streams that has been decoded, from 0 to 1. */
-double merge_progress(const struct merge *merge);
+/* True once about that FRACTION of the streams has been given out. */
+bool merge_has_given(const struct merge *merge, double fraction);

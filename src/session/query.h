@@ -70,6 +70,18 @@ struct span_edges {
     struct position first, next;
 };
 
+/* Of what has one order, the records come first, and then the streams one by one. */
+static inline bool position_reaches(const struct position *position, const struct position *edge)
+{
+    if (edge->stream == POSITION_IN_RECORDS)
+        return false;
+    if (position->order != edge->order)
+        return position->order > edge->order;
+    return position->stream != POSITION_IN_RECORDS &&
+           (position->stream == edge->stream ? position->offset >= edge->offset
+                                             : position->stream > edge->stream);
+}
+
 /* Each instruction counts, each branch that a step stands for, and each event. */
 static inline uint64_t flow_item_count(const struct flow_batch *batch, const struct flow_item *item)
 {

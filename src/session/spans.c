@@ -9,8 +9,6 @@ struct span_finder {
     struct call_tracker *tracker;
     VEC(struct span) spans;   /* the last has not ended */
     struct position previous; /* of the last entry */
-    bool *is_in_block;        /* for each stream: its last step is unfinished */
-    size_t streams_in_block;
 };
 
 static const struct position no_edge = {POSITION_IN_RECORDS};
@@ -115,40 +113,22 @@ static void end_span(struct span_finder *finder, const struct position *edge)
     vec_last(&finder->spans)->call_count = finder->tracker ? call_tracker_count(finder->tracker) : 0;
 }
 
-/* A span can begin with a stream's turn or at its cut, unless that would part a block. */
+/* A span can begin with a stream's turn or at its cut. */
 static void consider_edge(struct span_finder *finder, const struct position *position)
 {
     bool is_edge = position->stream != finder->previous.stream || position->offset != finder->previous.offset;
     size_t count = finder->spans.count;
-    if (is_edge && !finder->streams_in_block && count < finder->most &&
-        cursor_trace_progress(finder->cursor) * (double)finder->most >= (double)count) {
+    if (is_edge && position->stream != POSITION_IN_RECORDS && count < finder->most &&
+        cursor_has_given(finder->cursor, (double)count / (double)finder->most)) {
         end_span(finder, position);
         begin_span(finder, position);
     }
 }
 
-static void follow_blocks(struct span_finder *finder, const struct cursor_entry *entry)
-{
-    const struct flow_batch *flow = &entry->batch->flow;
-    bool *is_in_block = &finder->is_in_block[entry->position.stream];
-    finder->streams_in_block -= *is_in_block;
-    for (size_t i = entry->first; i < entry->end; i++) {
-        const struct flow_item *item = &flow->items.items[i];
-        if (item->kind == FLOW_RUN && item->run.count)
-            *is_in_block = step_is_unfinished(flow->steps.items[item->run.first + item->run.count - 1]);
-        else if (flow_ends_block(item->kind))
-            *is_in_block = false;
-    }
-    finder->streams_in_block += *is_in_block;
-}
-
 static void follow_trace(struct span_finder *finder)
 {
     for (struct cursor_entry entry; cursor_next(finder->cursor, &entry); finder->previous = entry.position) {
-        if (entry.position.stream != POSITION_IN_RECORDS) {
-            consider_edge(finder, &entry.position);
-            follow_blocks(finder, &entry);
-        }
+        consider_edge(finder, &entry.position);
         if (entry.record)
             call_tracker_record(finder->tracker, entry.record);
         for (size_t i = entry.first; i < entry.end; i++)
@@ -167,7 +147,6 @@ void spans_find(const struct session *session, struct cursor *cursor, size_t mos
                 void (*take)(void *context, const void *bytes, size_t size), void *context)
 {
     struct span_finder finder = {session, cursor, most};
-    finder.is_in_block = xcalloc(stream_count(session), sizeof(bool));
     if (decoding_has_flow(cursor_decoding(cursor)))
         finder.tracker = call_tracker_create(cursor_decoding(cursor), note_end, &finder);
     begin_span(&finder, &no_edge);
@@ -188,5 +167,4 @@ void spans_find(const struct session *session, struct cursor *cursor, size_t mos
     }
     call_tracker_destroy(finder.tracker);
     vec_free(&finder.spans);
-    free(finder.is_in_block);
 }

@@ -114,6 +114,26 @@ def test_samples_are_numbered_as_in_perf_across_interrupts(retread, reference, p
         assert [int(each, 16) for each in re.findall(r" ip: (\w+)", shown)] == [ip], number
 
 
+def test_limits_go_by_the_times_and_numbers_of_perf_s_samples(retread, as_perf, program, path):
+    data = recording_of(program, cpus=2, config=CONTEXT_IDS | TIMESTAMPS, kernel_clock=True)
+    for cpu in range(2):
+        trace = Etm4().start(MAIN + 4, tid=PID).timestamp(100 + 7 * cpu)
+        for time in range(150 + 7 * cpu, 400, 50):
+            trace.atoms("EE").to(MAIN + 8).atoms("E").timestamp(time)
+        data.trace(frames((0x10 + 2 * cpu, trace)), pid=PID, cpu=cpu)
+    text = as_perf("script", "-i", data.write(path), "--itrace=b", "--ns", "-F", "cpu,time,ip,addr")
+    samples = [re.match(r"\[(\d+)\] +(\S+): +(\w+)", line).groups() for line in text.splitlines()]
+    expected = [
+        (int(cpu), int(ip, 16), int(time.replace(".", "")), index)
+        for index, (cpu, time, ip) in enumerate(samples)
+        if int(ip, 16)
+    ]
+    shown = retread("script", "-i", path, "-s", SCRIPT, "--", "-v", "--stop-sample", len(samples) - 1)
+    found = re.findall(r"cpu: (\d+) .* ip: (\w+) .* time: (\d+) index: (\d+)}", shown)
+    assert len({row[2] for row in expected}) > 8
+    assert [(int(cpu), int(ip, 16), int(time), int(index)) for cpu, ip, time, index in found] == expected
+
+
 def test_a_mapping_with_a_file_offset(retread, program, path):
     data = EtmRecording(config=CONTEXT_IDS)
     data.mmap(PID, 0x7F0000001000, 0x1000, program, 0x1000)

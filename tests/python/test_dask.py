@@ -42,7 +42,7 @@ def on_a_cluster(paths, damaged, directory):
         found = {"partitions": instructions.npartitions, "length": len(instructions)}
         found["by symbol"] = instructions.groupby("sym", observed=True).size().compute().to_dict()
         killing = instructions[["sym"]].map_partitions(die_once, meta=instructions[["sym"]]._meta)
-        found["after a kill"] = killing["sym"].value_counts().compute().to_dict()
+        found["after a kill"] = killing["sym"].value_counts(split_out=1).compute().to_dict()
         found["calls"] = rows(retread.dask.read(paths[0], "calls", slices=3))
         found["chosen"] = rows(retread.dask.read(paths[0] + "*", "branches", ["ip", "addr_sym"], cpu=0))
         found["depths"] = int(
@@ -75,7 +75,7 @@ def test_a_cluster_gives_the_answers_of_one_process(retread, data_python, table,
     symbols = Counter(name for path in paths for name in table(path, "instructions", ["sym"])["sym"])
     assert (found["partitions"], found["length"]) == (6, symbols.total())
     del symbols[None]
-    assert found["by symbol"] == +Counter(found["after a kill"]) == symbols and (tmp_path / "killed").exists()
+    assert found["by symbol"] == found["after a kill"] == symbols and (tmp_path / "killed").exists()
     assert Counter(found["calls"]) == Counter((*row, paths[0]) for row in rows_of(table(paths[0], "calls")))
     assert found["chosen"] == rows_of(table(paths[0], "branches", ["ip", "addr_sym"], cpu=0))
     assert found["depths"] == sum(table(paths[1], "blocks", ["depth"])["depth"])

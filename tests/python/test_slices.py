@@ -40,6 +40,7 @@ def expect_whole(data_python, path, way, tables, options=None, count=3, **filter
     found = data_python(compare, path, way, count, tables, options or {}, filters)
     for name, (lengths, same) in found.items():
         assert sum(length > 100 for length in lengths) > 1 and same, (name, lengths)
+    return found
 
 
 WITH_DEPTHS = {
@@ -67,6 +68,14 @@ def test_spans_of_a_whole_machine(data_python, tmp_path, shape):
     path, options = machine.run(200_000).write(tmp_path / "perf.data"), {"vmlinux": str(machine.kernel.path)}
     expect_whole(data_python, path, "spans", WITH_DEPTHS, options, 40)
     expect_whole(data_python, path, "spans", {"calls": None}, options, 40, cpu=1)
+
+
+def test_busy_cpus_give_spans_of_like_size(data_python, tmp_path):
+    """At nearly every moment some CPU is in the middle of a block."""
+    machine = Machine(tmp_path, 6, cpus=8, all_cpus=True, cycles=True)
+    path, options = machine.run(300_000).write(tmp_path / "perf.data"), {"vmlinux": str(machine.kernel.path)}
+    lengths, _ = expect_whole(data_python, path, "spans", {"blocks": None}, options, 6)["blocks"]
+    assert len(lengths) == 6 and max(lengths) < sum(lengths) / 2
 
 
 def test_a_cpu_has_the_calls_that_begin_on_it(table, workers):

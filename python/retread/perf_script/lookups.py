@@ -8,7 +8,8 @@ import warnings
 
 # With these a script can reach a handler's parameter without naming it.
 INTROSPECTION = frozenset(
-    "locals vars eval exec breakpoint pdb inspect gc f_locals _getframe settrace setprofile".split()
+    """locals vars eval exec breakpoint inspect gc f_locals _getframe settrace setprofile
+    traceback cgitb pdb ipdb pudb IPython""".split()
 )
 
 

@@ -7,10 +7,12 @@ enum {
     USUAL_BLOCK = 4, /* instructions */
 };
 
-/* A block whose branch has not come yet. */
+/* A block whose branch has not come yet. Decoders cut blocks where the time changes, and when they are long.
+ */
 struct open_block {
     struct table_row row; /* without a step if there is none */
     uint64_t cut;         /* of its stream */
+    bool is_foreign;      /* it began outside the span */
 };
 
 struct row_source {
@@ -24,6 +26,9 @@ struct row_source {
     VEC(struct open_block)
     blocks; /* one for the flow that is made of records, and then one for each stream */
     struct call_tracker *tracker;
+    /* A block belongs to the span in which it begins, so that table looks beyond the edges. */
+    const struct span_edges *edges; /* or NULL */
+    bool is_outside;                /* the present item is */
 };
 
 void row_group_clear(struct row_group *group)
@@ -61,6 +66,10 @@ struct row_source *row_source_create(enum table_kind kind, retread_cursor *curso
     source->kind = kind;
     source->cursor = cursor;
     source->reader = &cursor->reader;
+    if (kind == TABLE_BLOCKS && cursor->span.checkpoints) {
+        source->edges = &cursor->span.edges;
+        cursor_ignore_edges(cursor->reader.cursor);
+    }
     if (kind != TABLE_CALLS)
         return source;
     source->tracker = call_tracker_create(cursor_decoding(cursor->reader.cursor), add_call, source);
@@ -93,7 +102,7 @@ static void read_items(struct row_source *source)
 
 static void close_block(struct row_source *source, struct open_block *open)
 {
-    if (open->row.step)
+    if (open->row.step && !open->is_foreign)
         add_row(source, &open->row);
     open->row.step = 0;
 }
@@ -139,13 +148,14 @@ static ALWAYS_INLINE void extend_block(struct row_source *source, struct open_bl
     } else {
         begin_row(row, item, step, step_address(step), depth);
         row->instructions = row->size = 0;
+        open->is_foreign = source->is_outside;
     }
     row->size += block->size;
     row->instructions += block->count;
     row->flags = step & STEP_TAKEN ? BRANCH_FLAG_BRANCH : 0;
-    if (UNLIKELY(step_is_unfinished(step))) {
+    if (UNLIKELY(block->exit == EXIT_FALL) && !(step & STEP_TAKEN)) {
         open->row = *row;
-    } else {
+    } else if (LIKELY(!open->is_foreign)) {
         group->rows.count++;
         group->weight++;
     }
@@ -223,7 +233,8 @@ static void add_whole_run(struct row_source *source, const struct run *run)
 static void add_steps(struct row_source *source, const struct run *run, bool shown)
 {
     struct thread_stacks *stacks = &source->reader->stacks;
-    struct call_stack *stack = source->reader->keeps_stacks ? thread_stacks_enter(stacks, run) : NULL;
+    struct call_stack *stack =
+        source->reader->keeps_stacks && !source->is_outside ? thread_stacks_enter(stacks, run) : NULL;
     struct open_block *open = source->kind == TABLE_BLOCKS ? open_block_for(source, run->item) : NULL;
     struct row_group *group = source->group;
     vec_reserve(&group->rows, run->count + 2);
@@ -245,12 +256,12 @@ static void take_event(struct row_source *source, const struct flow_item *item, 
     bool is_row = shown && ((item->kind == FLOW_BRANCH && source->kind == TABLE_BRANCHES) ||
                             (item->kind == FLOW_INSTRUCTION && source->kind == TABLE_INSTRUCTIONS));
     size_t depth = 0;
-    if (source->reader->keeps_stacks) {
+    if (source->reader->keeps_stacks && !source->is_outside) {
         size_t before = is_row ? thread_stacks_get(stacks, item->task->tid, item->cpu)->frames.count : 0;
         size_t after = thread_stacks_event(stacks, item);
         depth = is_row && item->event->from ? before : after;
     }
-    if (source->kind == TABLE_BLOCKS && flow_ends_block(item->kind))
+    if (source->kind == TABLE_BLOCKS && item->kind != FLOW_SYNTH && !flow_is_only_for_stacks(item->kind))
         close_block(source, open_block_for(source, item));
     if (is_row)
         add_row(source, &(struct table_row){0, item->task, item->time, item->cpu, (uint32_t)depth, .count = 1,
@@ -299,23 +310,49 @@ static void finish(struct row_source *source, struct error *error)
     warn_of_gaps(&source->gaps, source->reader->session->setup.warnings);
 }
 
+/* Notes on which side of the span's edges the entry's next part lies. False once nothing more is needed. */
+static bool look_at_edges(struct row_source *source)
+{
+    const struct cursor_entry *entry = &source->entry;
+    struct position position = entry->position;
+    if (!entry->record)
+        position.order = entry->batch->flow.items.items[entry->first].order;
+    bool is_after = position_reaches(&position, &source->edges->next);
+    source->is_outside = is_after || (source->edges->first.stream != POSITION_IN_RECORDS &&
+                                      !position_reaches(&position, &source->edges->first));
+    for (size_t i = 0; is_after && i < source->blocks.count; i++)
+        if (source->blocks.items[i].row.step && !source->blocks.items[i].is_foreign)
+            return true;
+    return !is_after;
+}
+
+static void take_record(struct row_source *source, const struct record *record)
+{
+    if (source->tracker)
+        call_tracker_record(source->tracker, record);
+    else if (source->reader->keeps_stacks && !source->is_outside)
+        thread_stacks_record(&source->reader->stacks, record);
+}
+
 static void read_flow(struct row_source *source, size_t total)
 {
     struct item_reader *reader = source->reader;
     struct cursor_entry *entry = &source->entry;
     while (!reader->ended && source->group->weight < total) {
-        if (entry->first < entry->end)
-            take_item(source, &entry->batch->flow, &entry->batch->flow.items.items[entry->first++]);
-        else if (!cursor_is_readable(source->cursor))
+        bool is_new = entry->first == entry->end;
+        if (is_new && !cursor_is_readable(source->cursor)) {
             finish(source, recording_change_error(reader->session->setup.recording));
-        else if (!cursor_next(reader->cursor, entry))
+        } else if (is_new && !cursor_next(reader->cursor, entry)) {
             finish(source, cursor_take_error(reader->cursor));
-        else if (!entry->record)
-            count_gaps(&source->gaps, entry);
-        else if (source->tracker)
-            call_tracker_record(source->tracker, entry->record);
-        else if (reader->keeps_stacks)
-            thread_stacks_record(&reader->stacks, entry->record);
+        } else if (UNLIKELY(source->edges) && !look_at_edges(source)) {
+            finish(source, NULL);
+        } else if (entry->record) {
+            take_record(source, entry->record);
+        } else {
+            if (is_new && !source->is_outside)
+                count_gaps(&source->gaps, entry);
+            take_item(source, &entry->batch->flow, &entry->batch->flow.items.items[entry->first++]);
+        }
     }
 }
 

@@ -52,6 +52,7 @@ static bool take_limit(size_t count, char *const *arguments, size_t *index, stru
         i++;
     if (i == ARRAY_SIZE(limits))
         return false;
+    options->has_limits = true;
     char *end = NULL;
     errno = 0;
     *limits[i].limit = value && isdigit((unsigned char)*value) ? strtoull(value, &end, 10) : 0;

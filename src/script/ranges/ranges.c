@@ -11,8 +11,9 @@ struct range_track {
     VEC(step_t) open;      /* the steps of a range that has not ended yet */
     struct flow_item item; /* of the last run */
     bool seen;
-    bool has_start;   /* a sample within the script's limits has told where the next range starts */
-    bool shows_break; /* the latest sample that no step stands for is within them, and was not the first */
+    bool awaits_sample; /* the open range has ended, and its sample will tell if it is within the limits */
+    bool has_start;     /* a sample within the script's limits has told where the next range starts */
+    bool shows_break;   /* the latest sample that no step stands for is within them, and was not the first */
 };
 
 struct range_view {
@@ -95,16 +96,6 @@ static bool passes_limits(struct range_view *view, const struct sample *sample, 
     return had_start;
 }
 
-/* Takes in a sample that no step stands for, as where tracing starts. A range that it ends has come before
- * it. */
-static void count_event(void *context, UNUSED const struct record *record, const struct sample *sample,
-                        const struct task *task, UNUSED struct text *out)
-{
-    struct range_view *view = context;
-    if (!view->options->keep || view->options->keep(view->options->context, sample, task))
-        track_of(view, sample->cpu, sample->tid)->shows_break = passes_limits(view, sample, true);
-}
-
 /* Applies the filters to the range that ends with LAST and goes on at TARGET, and prints what -v adds. */
 static bool announce(struct range_view *view, const struct flow_item *item, step_t last, uint64_t target,
                      struct text *out)
@@ -118,9 +109,11 @@ static bool announce(struct range_view *view, const struct flow_item *item, step
     if (options->verbose)
         text_printf(out,
                     "Event type: branches\nSample = { cpu: %04d addr: 0x%016" PRIx64
-                    " phys_addr: 0x%016x ip: 0x%016" PRIx64 " pid: %d tid: %d period: 1 time: %" PRIu64
-                    " }\n",
+                    " phys_addr: 0x%016x ip: 0x%016" PRIx64 " pid: %d tid: %d period: 1 time: %" PRIu64 " ",
                     sample.cpu, sample.addr, 0, sample.ip, sample.pid, sample.tid, sample.time);
+    if (options->verbose && options->has_limits)
+        text_printf(out, "index: %" PRIu64, view->sample_count - step_is_branch(last));
+    text_add_string(out, options->verbose ? "}\n" : "");
     return true;
 }
 
@@ -153,6 +146,7 @@ static void close_track(struct range_view *view, struct range_track *track, uint
     if (track->open.count)
         print_range(view, &track->item, track->open.items, track->open.count, target, out);
     track->open.count = 0;
+    track->awaits_sample = false;
 }
 
 static void keep_open(struct range_track *track, const step_t *steps, size_t count)
@@ -169,7 +163,7 @@ static void enter_run(struct range_view *view, struct range_track *track, const 
     const struct flow_item *item = run->item;
     uint64_t start = step_address(run->steps[0]);
     bool continues = track->seen && track->item.run.next_address == start;
-    if (!continues || track->item.task->tid != item->task->tid)
+    if (!continues || track->awaits_sample || track->item.task->tid != item->task->tid)
         close_track(view, track, 0, out);
     const struct range_options *options = view->options;
     if (options->as_script && !continues) {
@@ -191,7 +185,8 @@ static void print_run(void *context, const struct run *run, struct text *out)
     enter_run(view, track, run, out);
     size_t first = 0;
     for (size_t i = 0; i < run->count; i++) {
-        if (!(run->steps[i] & STEP_TAKEN))
+        if (!(run->steps[i] & STEP_TAKEN) ||
+            (view->has_limits && i + 1 == run->count && !step_is_branch(run->steps[i])))
             continue;
         if (UNLIKELY(track->open.count)) {
             keep_open(track, run->steps, i + 1);
@@ -202,8 +197,25 @@ static void print_run(void *context, const struct run *run, struct text *out)
         first = i + 1;
     }
     keep_open(track, run->steps + first, run->count - first);
-    if (run->item->run.next_address != step_end(run->steps[run->count - 1]))
+    step_t last = run->steps[run->count - 1];
+    bool has_ended = (last & STEP_TAKEN) || run->item->run.next_address != step_end(last);
+    track->awaits_sample = has_ended && view->has_limits && track->open.count;
+    if (has_ended && !view->has_limits)
         close_track(view, track, run->item->run.next_address, out);
+}
+
+/* Takes in a sample that no step stands for, as where tracing starts or the time moves on. */
+static void count_event(void *context, const struct record *record, const struct sample *sample,
+                        const struct task *task, struct text *out)
+{
+    struct range_view *view = context;
+    struct range_track *track = track_of(view, sample->cpu, sample->tid);
+    if (track->awaits_sample && !record) {
+        track->item.time = sample->time;
+        close_track(view, track, sample->addr, out);
+    }
+    if (!view->options->keep || view->options->keep(view->options->context, sample, task))
+        track->shows_break = passes_limits(view, sample, true);
 }
 
 static bool has_stopped(void *context)
@@ -237,18 +249,13 @@ static void free_view(struct range_view *view)
     disassembler_destroy(view->lister.disassembler);
 }
 
-static bool has_limits(const struct range_options *options)
-{
-    return options->times.start || options->times.end || options->samples.start || options->samples.end;
-}
-
 void ranges_configure(const struct range_options *options, struct query *query)
 {
-    query->itrace = (struct itrace){.given = true, .branches = has_limits(options)};
+    query->itrace = (struct itrace){.given = true, .branches = options->has_limits};
     query->wants_runs = true;
     query->wants_stacks = false;
-    /* The numbers are those of perf's samples. */
-    query->perf_habits |= options->samples.start || options->samples.end;
+    /* The numbers and times are those of perf's samples. */
+    query->perf_habits |= options->has_limits;
 }
 
 struct error *ranges_print(const struct range_options *options, struct pipeline *pipeline,
@@ -263,7 +270,7 @@ struct error *ranges_print(const struct range_options *options, struct pipeline 
         .pipeline = pipeline,
         .lister = {options, disassembler_create(options->syntax, warnings)},
         .store = step_text_store_create(true),
-        .has_limits = has_limits(options),
+        .has_limits = options->has_limits,
         .event = {.name = "branches",
                   .attr.sample_type =
                       PERF_SAMPLE_IP | PERF_SAMPLE_TID | pipeline->decoding->source->sample_type},

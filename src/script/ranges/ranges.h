@@ -23,6 +23,7 @@ struct range_options {
     bool verbose;        /* the script's -v */
     const char *vmlinux; /* the script's -k, for whoever opens the recording; or NULL */
     struct range_limits times, samples; /* the script's; it numbers the branch samples from 0 */
+    bool has_limits;                    /* any of those was given */
     /* Judges a range by the branch sample at its end. NULL keeps all. */
     bool (*keep)(void *context, const struct sample *sample, const struct task *task);
     void *context;
