@@ -23,6 +23,13 @@
 
 #define CACHE_LINE ((size_t)64)
 #define MEBIBYTE (UINT64_C(1) << 20)
+#define SWAP(a, b)                                                                                           \
+    do {                                                                                                     \
+        __auto_type first_ = (a);                                                                            \
+        (a) = (b);                                                                                           \
+        (b) = first_;                                                                                        \
+    } while (0)
+
 #define NSEC_PER_SEC UINT64_C(1000000000)
 
 /* A range of bytes that someone else owns. */

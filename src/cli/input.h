@@ -20,11 +20,13 @@ enum input_option_id {
     INPUT_OPTION_JOBS,
 };
 
-/* Rows for a command's table of options: those that say what to read, and those that say how to name it. */
+/* Rows for a command's table of options: what to read, where its programs are, and how to name things. */
 /* clang-format off */
 #define INPUT_OPTIONS                                                                                        \
     {INPUT_OPTION_PATH, 'i', "input", "FILE", "the recording, bundle or snapshot (default perf.data)"},      \
     {INPUT_OPTION_FORCE, 'f', "force", NULL, "read a file that belongs to another user"},                    \
+    LOOKUP_OPTIONS
+#define LOOKUP_OPTIONS                                                                                       \
     {INPUT_OPTION_SYMFS, 0, "symfs", "DIR", "look for the recorded programs under this directory"},          \
     {INPUT_OPTION_VMLINUX, 'k', "vmlinux", "FILE", "the recorded kernel's ELF file"},                        \
     {INPUT_OPTION_IGNORE_VMLINUX, 0, "ignore-vmlinux", NULL, "do not use a vmlinux file"},                   \

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/perf_link.h"
 #include "perfdata/recording.h"
+#include "tui/terminal.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -13,8 +14,8 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &script_command, &report_command, &annotate_command,     &capture_command,
-    &check_command,  &bundle_command, &buildid_list_command,
+    &script_command,  &report_command, &top_command,    &annotate_command,
+    &capture_command, &check_command,  &bundle_command, &buildid_list_command,
 };
 
 static const struct command *find_command(const char *name)
@@ -65,6 +66,7 @@ static void print_usage(FILE *stream)
 
 static void report_no_memory(void)
 {
+    terminal_restore();
     fputs("retread: out of memory; raise the memory limit, or use fewer threads (-j 1)\n", stderr);
     _Exit(1);
 }
@@ -74,6 +76,7 @@ static void on_bus_error(int number, siginfo_t *info, UNUSED void *interrupted)
 {
     int saved = errno;
     if (info->si_code != BUS_ADRERR || !recording_take_fault(info->si_addr)) {
+        terminal_restore();
         signal(number, SIG_DFL);
         raise(number);
     }

@@ -1,4 +1,5 @@
 #include "arch/arch.h"
+#include "image/map_growth.h"
 #include "image/perf_map.h"
 #include "image/private.h"
 
@@ -188,7 +189,8 @@ bool image_is_stripped(struct image *image)
 const struct symbol *image_symbol_at(struct image *image, uint64_t position)
 {
     image_need(image, STAGE_SYMBOLS);
-    const struct symbol *symbol = symbol_table_find(&image->symbols, position);
+    const struct symbol *symbol = UNLIKELY(image->additions) ? perf_map_added_symbol(image, position) : NULL;
+    symbol = symbol ? symbol : symbol_table_find(&image->symbols, position);
     if (LIKELY(symbol && !(image->may_fetch_symbols && (symbol->flags & SYMBOL_UNSIZED))))
         return symbol;
     const struct fetched_symbols *fetched = image_fetched_symbols(image);

@@ -57,6 +57,8 @@ void living_destroy(struct living_processes *living)
     if (!living)
         return;
     hashmap_free(&living->by_pid);
+    vec_for_each (noted, &living->list)
+        free(*noted);
     vec_free(&living->list);
     vec_free(&living->trees);
     strmap_free(&living->by_leaf);
@@ -70,7 +72,8 @@ static struct noted_process *note(struct living_processes *living, int32_t pid)
 {
     struct noted_process *noted = hashmap_get(&living->by_pid, (uint32_t)pid);
     if (!noted) {
-        noted = arena_copy(&living->arena, &(struct noted_process){pid}, sizeof(*noted));
+        noted = xmalloc(sizeof(*noted));
+        *noted = (struct noted_process){pid};
         hashmap_put(&living->by_pid, (uint32_t)pid, noted);
         vec_push(&living->list, noted);
     }
@@ -83,6 +86,29 @@ void living_note(struct living_processes *living, int32_t pid)
         return;
     pthread_mutex_lock(&living->lock);
     note(living, pid);
+    pthread_mutex_unlock(&living->lock);
+}
+
+void living_keep_only(struct living_processes *living, const struct hashmap *pids)
+{
+    if (!living)
+        return;
+    pthread_mutex_lock(&living->lock);
+    size_t kept = 0, examined = 0, listed = 0;
+    for (size_t i = 0; i < living->list.count; i++) {
+        struct noted_process *noted = living->list.items[i];
+        if (!hashmap_get(pids, (uint32_t)noted->pid)) {
+            hashmap_remove(&living->by_pid, (uint32_t)noted->pid);
+            free(noted);
+            continue;
+        }
+        examined += i < living->examined_count;
+        listed += i < living->listed_count;
+        living->list.items[kept++] = noted;
+    }
+    living->list.count = kept;
+    living->examined_count = examined;
+    living->listed_count = listed;
     pthread_mutex_unlock(&living->lock);
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "base/hashmap.h"
 
 #include <time.h>
 
@@ -18,6 +18,9 @@ void living_destroy(struct living_processes *living);
 
 /* Says that the recording has a process with this number. Looks at nothing yet. */
 void living_note(struct living_processes *living, int32_t pid);
+
+/* Forgets the processes whose numbers are no keys of PIDS. */
+void living_keep_only(struct living_processes *living, const struct hashmap *pids);
 
 struct living_process {
     bool alive;        /* it still runs, and may be looked at */

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "image/jitdump.h"
+#include "image/map_growth.h"
 #include "image/private.h"
 
 void perf_map_parse(struct line_reader *reader, struct symbol_table *table)
@@ -45,6 +46,7 @@ static void load_symbols(struct image *image)
 const struct image_class perf_map_class = {
     .kind = IMAGE_PERF_MAP,
     .load = {explain_missing_code, load_symbols},
+    .destroy = perf_map_free_additions,
 };
 
 /* A file that is not there does not count as missing yet: the recording may be going on. */

@@ -99,7 +99,8 @@ struct image {
     struct bytes code;      /* where there is no code file */
     const struct warning *code_problem, *symbol_problem;
     struct symbol_table symbols, arm_modes;
-    struct strmap related; /* of stored files, by path */
+    struct map_addition *additions; /* to a perf map since it was loaded, from the latest back; or NULL */
+    struct strmap related;          /* of stored files, by path */
     struct arena arena;
     void *details; /* the class's own */
 
@@ -215,6 +216,9 @@ bool may_search(const struct image_store *store);
 /* Opens and keeps the file that a runtime wrote at IMAGE's path: bundled, under --symfs, or on this machine.
  */
 const struct stored_file *image_runtime_file(struct image *image, int *failure);
+
+/* Opens the file of MAP, a perf map, as it is now. Returns a descriptor, or a negative number. */
+int open_perf_map(struct image *map);
 
 /* search.c */
 

@@ -84,3 +84,13 @@ const struct stored_file *image_runtime_file(struct image *image, int *failure)
     doubt_runtime_file(image, &found, path);
     return image_keep(image, stored_file_from_text(path, &contents), "");
 }
+
+int open_perf_map(struct image *map)
+{
+    if (!may_search(map->store))
+        return -ENOENT;
+    CLEANUP(text_free) struct text path = {0};
+    text_printf(&path, "%s%s", map->store->root, map->path);
+    int fd = *map->store->root ? open_in_root(NULL, text_string(&path)) : -ENOENT;
+    return fd == -ENOENT ? find_map(map).fd : fd;
+}

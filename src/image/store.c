@@ -137,6 +137,11 @@ void image_store_note_process(struct image_store *store, int32_t pid)
     living_note(store->living, pid);
 }
 
+void image_store_keep_processes(struct image_store *store, const struct hashmap *pids)
+{
+    living_keep_only(store->living, pids);
+}
+
 /* "[snd_pcm]" for ".../snd-pcm.ko.xz" and for "[snd_pcm]"; NULL if PATH is no module's. */
 static const char *module_name(struct image_store *store, const char *path)
 {

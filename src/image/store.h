@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/hashmap.h"
 #include "image/image.h"
 #include "perfdata/features.h"
 
@@ -13,6 +14,9 @@ void image_store_update_build_ids(struct image_store *store);
 
 /* Says that the recording has this process, which may still run and lead to files. */
 void image_store_note_process(struct image_store *store, int32_t pid);
+
+/* Takes that back for all whose numbers are no keys of PIDS. */
+void image_store_keep_processes(struct image_store *store, const struct hashmap *pids);
 
 struct image *image_store_program(struct image_store *store, const struct mmap_record *mmap);
 struct image *image_store_vdso(struct image_store *store, const struct mmap_record *mmap);

@@ -23,6 +23,17 @@ struct machine *machine_create(struct recording *recording, struct image_store *
     return machine;
 }
 
+void machine_free_history(struct machine *machine)
+{
+    threads_free(machine);
+    vec_free(&machine->kernel.versions);
+    space_maker_free(&machine->spaces);
+    strmap_free(&machine->names);
+    hashmap_free(&machine->tasks);
+    arena_free(&machine->task_arena);
+    arena_free(&machine->arena);
+}
+
 void machine_destroy(struct machine *machine)
 {
     if (!machine)
@@ -30,14 +41,8 @@ void machine_destroy(struct machine *machine)
     vec_for_each (queue, &machine->jit_queues)
         vec_free(&queue->dump.loads);
     vec_free(&machine->jit_queues);
-    threads_free(machine);
-    vec_free(&machine->kernel.versions);
     vec_free(&machine->kernel_changes);
-    space_maker_free(&machine->spaces);
-    strmap_free(&machine->names);
-    hashmap_free(&machine->tasks);
-    arena_free(&machine->task_arena);
-    arena_free(&machine->arena);
+    machine_free_history(machine);
     pthread_mutex_destroy(&machine->task_lock);
     free(machine);
 }

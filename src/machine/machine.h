@@ -62,6 +62,18 @@ const struct task *machine_task_at(struct machine *machine, int32_t pid, int32_t
 /* Takes in the JIT code that was loaded after the last record. Call it before decoding a trace. */
 void machine_finish(struct machine *machine);
 
+/* Where a user keeps a task and one of its mappings. */
+struct kept_place {
+    const struct task **task;
+    const struct mapping **mapping;
+};
+
+/*
+ * For a stream that never ends: forgets all that was before the latest record, and the threads that had ended
+ * by the last call. That ends the life of all tasks and mappings, but the COUNT KEPT ones are given copies.
+ */
+void machine_forget(struct machine *machine, const struct kept_place *kept, size_t count);
+
 /* True if ADDRESS belongs to the kernel, judged by the address alone. */
 bool machine_is_kernel_address(const struct machine *machine, uint64_t address);
 

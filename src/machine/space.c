@@ -174,6 +174,33 @@ const struct space *space_map(struct space_maker *maker, const struct space *spa
     return insert(maker, clear(maker, space, mapping->start, mapping->end, true), mapping);
 }
 
+const struct mapping *mapping_copy(struct space_maker *maker, const struct mapping *mapping,
+                                   struct hashmap *copies)
+{
+    const struct mapping *copy = hashmap_get(copies, (uintptr_t)mapping);
+    if (!copy) {
+        struct full_mapping wanted = *full_mapping(mapping);
+        if (wanted.patch)
+            wanted.patch = arena_copy(&maker->arena, wanted.patch, sizeof(*wanted.patch));
+        hashmap_put(copies, (uintptr_t)mapping, (void *)(copy = intern(maker, wanted)));
+    }
+    return copy;
+}
+
+const struct space *space_copy(struct space_maker *maker, const struct space *space, struct hashmap *copies)
+{
+    struct space *copy = space ? hashmap_get(copies, (uintptr_t)space) : NULL;
+    if (space && !copy) {
+        const struct space node = {
+            space->start,
+            {space_copy(maker, space->child[LEFT], copies), space_copy(maker, space->child[RIGHT], copies)},
+            mapping_copy(maker, space->mapping, copies),
+            space->height};
+        hashmap_put(copies, (uintptr_t)space, copy = arena_copy(&maker->arena, &node, sizeof(node)));
+    }
+    return copy;
+}
+
 void space_maker_free(struct space_maker *maker)
 {
     arena_free(&maker->arena);

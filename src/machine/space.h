@@ -51,4 +51,10 @@ const struct mapping *space_next(const struct space *space, uint64_t address);
 /* The part of MAPPING from START to END. */
 struct full_mapping mapping_part(const struct mapping *mapping, uint64_t start, uint64_t end);
 
+/* These copy what another maker has made. COPIES holds the copies so far by their originals, which they share
+ * alike. */
+const struct mapping *mapping_copy(struct space_maker *maker, const struct mapping *mapping,
+                                   struct hashmap *copies);
+const struct space *space_copy(struct space_maker *maker, const struct space *space, struct hashmap *copies);
+
 void space_maker_free(struct space_maker *maker);

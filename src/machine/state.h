@@ -58,7 +58,8 @@ struct machine {
     struct image_store *images;
     struct warnings *warnings;
     enum isa isa;
-    uint64_t ordinal; /* of the record being applied */
+    uint64_t ordinal;   /* of the record being applied */
+    uint64_t forgotten; /* what that was at the last machine_forget() */
 
     struct arena arena;
     struct strmap names;    /* every comm, once */
@@ -81,7 +82,15 @@ struct machine {
     struct arena task_arena;
 };
 
+/* machine.c */
+
+/* Frees the threads, maps and tasks. */
+void machine_free_history(struct machine *machine);
+
 /* threads.c */
+
+/* The machine's one copy of NAME. */
+const char *machine_name(struct machine *machine, const char *name);
 
 /* The current version of a thread, which is made if it is new. Valid until the next change to a thread. */
 struct thread_version *thread_now(struct machine *machine, int32_t pid, int32_t tid);

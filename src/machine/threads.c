@@ -12,7 +12,7 @@ static struct thread *find_thread(const struct machine *machine, int32_t tid)
     return hashmap_get(&machine->threads, (uint32_t)tid);
 }
 
-static const char *intern_name(struct machine *machine, const char *name)
+const char *machine_name(struct machine *machine, const char *name)
 {
     char *kept = strmap_get(&machine->names, name);
     if (!kept) {
@@ -82,7 +82,7 @@ struct process *process_find(const struct machine *machine, int32_t pid)
 void thread_set_comm(struct machine *machine, int32_t pid, int32_t tid, const char *comm)
 {
     struct thread_version version = *thread_now(machine, pid, tid);
-    version.comm = intern_name(machine, comm);
+    version.comm = machine_name(machine, comm);
     version.exited = false;
     add_version(machine, tid, version);
 }

@@ -8,6 +8,7 @@
 
 enum {
     FILE_HEADER_SIZE = 104,
+    STREAM_HEADER_SIZE = 16,
     SECTION_SIZE = 16,     /* an offset and a size */
     STRING_ALIGNMENT = 64, /* in features */
     FLUSH_SIZE = 1 << 18,
@@ -22,6 +23,7 @@ struct written_event {
 struct writer {
     int fd;
     const char *name;
+    bool is_stream;
     int failure; /* errno of the first failed write */
     VEC(struct written_event) events;
     struct text pending; /* bytes not yet written */
@@ -42,6 +44,13 @@ struct writer *writer_create(int fd, const char *name)
     return writer;
 }
 
+struct writer *writer_create_stream(int fd, const char *name)
+{
+    struct writer *writer = writer_create(fd, name);
+    writer->is_stream = true;
+    return writer;
+}
+
 bool writer_has_failed(const struct writer *writer)
 {
     return writer->failure != 0;
@@ -52,7 +61,7 @@ static uint64_t position(const struct writer *writer)
     return writer->flushed + writer->pending.size;
 }
 
-static void flush(struct writer *writer)
+void writer_flush(struct writer *writer)
 {
     if (!writer->failure)
         writer->failure = -write_all(writer->fd, writer->pending.data, writer->pending.size);
@@ -106,9 +115,55 @@ static void put_file_header(struct writer *writer, uint64_t data_size, uint64_t 
     put_padded(out, &feature_mask, sizeof(feature_mask), FEATURE_BITS / 8);
 }
 
+static void add_own_features(struct writer *writer)
+{
+    struct text *out = writer_feature(writer, FEATURE_EVENT_DESC);
+    put_u32(out, (uint32_t)writer->events.count);
+    put_u32(out, sizeof(struct perf_event_attr));
+    vec_for_each (event, &writer->events) {
+        text_add(out, &event->attr, sizeof(event->attr));
+        put_u32(out, (uint32_t)(event->ids.size / sizeof(uint64_t)));
+        put_feature_string(out, event->name);
+        text_add(out, event->ids.data, event->ids.size);
+    }
+    if (writer->aux_index.size) {
+        out = writer_feature(writer, FEATURE_AUXTRACE);
+        put_u64(out, writer->aux_index.size / SECTION_SIZE);
+        text_add(out, writer->aux_index.data, writer->aux_index.size);
+    }
+}
+
+/* Adds a record of one of perf's own types, of two parts. */
+static void put_header_record(struct text *out, uint32_t type, struct bytes first, struct bytes second)
+{
+    size_t size = padded(RECORD_HEADER_SIZE + first.size + second.size, 8);
+    text_add(out, &(struct perf_event_header){type, 0, (uint16_t)size}, RECORD_HEADER_SIZE);
+    text_add(out, first.data, first.size);
+    put_padded(out, second.data, second.size, size - RECORD_HEADER_SIZE - first.size);
+}
+
+static void begin_stream(struct writer *writer)
+{
+    struct text *out = &writer->pending;
+    put_u64(out, PERFDATA_MAGIC);
+    put_u64(out, STREAM_HEADER_SIZE);
+    vec_for_each (event, &writer->events)
+        put_header_record(out, PERF_RECORD_HEADER_ATTR,
+                          (struct bytes){(const uint8_t *)&event->attr, sizeof(event->attr)},
+                          text_bytes(&event->ids));
+    add_own_features(writer);
+    for (uint64_t i = 0; i < FEATURE_KNOWN_END; i++)
+        if (writer->feature_mask >> i & 1 && i != FEATURE_BUILD_ID)
+            put_header_record(out, PERF_RECORD_HEADER_FEATURE, (struct bytes){(const uint8_t *)&i, sizeof(i)},
+                              text_bytes(&writer->features[i]));
+    writer->data_offset = out->size;
+}
+
 /* Until writer_finish() the header says "no data, no features", as that of a running `perf record` does. */
 static void begin_data(struct writer *writer)
 {
+    if (writer->is_stream && !writer->data_offset)
+        begin_stream(writer);
     if (writer->data_offset)
         return;
     writer->attrs_offset = FILE_HEADER_SIZE;
@@ -166,7 +221,13 @@ void writer_record(struct writer *writer, uint32_t type, uint16_t misc, const vo
     struct perf_event_header header = {type, misc, (uint16_t)(out->size - start)};
     memcpy(out->data + start, &header, sizeof(header));
     if (out->size >= FLUSH_SIZE)
-        flush(writer);
+        writer_flush(writer);
+}
+
+void writer_copy(struct writer *writer, struct bytes records)
+{
+    begin_data(writer);
+    text_add(&writer->pending, records.data, records.size);
 }
 
 static struct text *begin_body(struct writer *writer)
@@ -230,7 +291,7 @@ void writer_auxtrace(struct writer *writer, const struct writer_aux *aux, struct
     put_section(&writer->aux_index, position(writer), RECORD_HEADER_SIZE + body->size);
     writer_record(writer, PERF_RECORD_AUXTRACE, 0, body->data, body->size, NULL);
     put_padded(&writer->pending, trace.data, trace.size, padded(trace.size, 8));
-    flush(writer);
+    writer_flush(writer);
 }
 
 struct text *writer_feature(struct writer *writer, enum feature feature)
@@ -253,24 +314,6 @@ void writer_add_build_id(struct writer *writer, const char *path, struct bytes i
     put_padded(out, id.data, id_size, BUILD_ID_MAX_SIZE);
     put_padded(out, &(uint8_t){(uint8_t)id_size}, 1, 4);
     put_padded(out, path, length, total);
-}
-
-static void add_own_features(struct writer *writer)
-{
-    struct text *out = writer_feature(writer, FEATURE_EVENT_DESC);
-    put_u32(out, (uint32_t)writer->events.count);
-    put_u32(out, sizeof(struct perf_event_attr));
-    vec_for_each (event, &writer->events) {
-        text_add(out, &event->attr, sizeof(event->attr));
-        put_u32(out, (uint32_t)(event->ids.size / sizeof(uint64_t)));
-        put_feature_string(out, event->name);
-        text_add(out, event->ids.data, event->ids.size);
-    }
-    if (writer->aux_index.size) {
-        out = writer_feature(writer, FEATURE_AUXTRACE);
-        put_u64(out, writer->aux_index.size / SECTION_SIZE);
-        text_add(out, writer->aux_index.data, writer->aux_index.size);
-    }
 }
 
 static void put_features(struct writer *writer)
@@ -300,19 +343,24 @@ static void destroy(struct writer *writer)
     free(writer);
 }
 
-struct error *writer_finish(struct writer *writer)
+static void finish_file(struct writer *writer)
 {
-    begin_data(writer);
     uint64_t data_size = position(writer) - writer->data_offset;
     add_own_features(writer);
     put_features(writer);
-    flush(writer);
+    writer_flush(writer);
 
     if (lseek(writer->fd, 0, SEEK_SET) != 0 && !writer->failure)
         writer->failure = errno;
     put_file_header(writer, data_size, writer->feature_mask);
-    flush(writer);
+}
 
+struct error *writer_finish(struct writer *writer)
+{
+    begin_data(writer);
+    if (!writer->is_stream)
+        finish_file(writer);
+    writer_flush(writer);
     struct error *error =
         writer->failure ? error_errno(writer->failure, "cannot write %s", writer->name) : NULL;
     destroy(writer);

@@ -1,6 +1,6 @@
 /*
- * Writes a perf.data file, in the host's byte order, to a descriptor that can seek. A failure to write is
- * remembered and reported by writer_finish().
+ * Writes a perf.data file, in the host's byte order, to a descriptor that can seek or to a pipe. A failure to
+ * write is remembered and reported by writer_finish().
  */
 #pragma once
 
@@ -37,6 +37,18 @@ struct writer_aux {
 
 /* FD must be an empty file; it stays the caller's. NAME is for messages, and must outlive the writer. */
 struct writer *writer_create(int fd, const char *name);
+
+/*
+ * The same for a pipe. The events and features are written before the first record, each in a record of its
+ * own, so none can be larger than that. Build IDs are left out.
+ */
+struct writer *writer_create_stream(int fd, const char *name);
+
+/* Writes all that has been added so far. */
+void writer_flush(struct writer *writer);
+
+/* Adds RECORDS as the kernel has made them. */
+void writer_copy(struct writer *writer, struct bytes records);
 
 /* Writes the features and the header, and frees WRITER. */
 MUST_USE struct error *writer_finish(struct writer *writer);

@@ -18,18 +18,15 @@ struct first_run {
 };
 
 struct profile_counter {
-    struct profile *profile;
+    struct sample_counter samples;
     const struct filter *filter;
-    const struct filter *narrowing; /* as of the paths; or that one again */
-    const struct machine *machine;
-    struct path_counter *paths; /* or NULL */
-    bool only_paths;
     VEC(struct block_count) blocks; /* by the block's ID */
     VEC(struct first_run) first_runs;
 };
 
-static struct function_offset locate_branch_end(struct profile_counter *counter, const struct sample *sample,
-                                                const struct task *task, uint64_t address)
+static struct function_offset locate_branch_end(const struct sample_counter *counter,
+                                                const struct sample *sample, const struct task *task,
+                                                uint64_t address)
 {
     return profile_locate(counter->profile, task,
                           mapping_anywhere(counter->machine, task, sample->cpumode, address), address);
@@ -54,7 +51,7 @@ static void count_lbr_range(struct profile *profile, struct function_offset firs
     }
 }
 
-static void count_branch_stack(struct profile_counter *counter, const struct sample *sample,
+static void count_branch_stack(const struct sample_counter *counter, const struct sample *sample,
                                const struct task *task)
 {
     uint64_t filter = sample->event->attr.branch_sample_type;
@@ -81,22 +78,19 @@ static void count_branch_stack(struct profile_counter *counter, const struct sam
 static bool admit_record(void *context, const struct record *record)
 {
     const struct profile_counter *counter = context;
-    if (record->type == PERF_RECORD_LOST_SAMPLES && counter->paths)
-        counter->profile->paths->lost_samples += record_lost(record).count;
+    if (record->type == PERF_RECORD_LOST_SAMPLES && counter->samples.paths)
+        counter->samples.profile->paths->lost_samples += record_lost(record).count;
     return record->type == PERF_RECORD_SAMPLE;
 }
 
 static void count_gap(void *worker, const struct flow_item *item, UNUSED struct text *out)
 {
-    path_counter_gap(((struct profile_counter *)worker)->paths, item);
+    path_counter_gap(((struct profile_counter *)worker)->samples.paths, item);
 }
 
-static void count_sample(void *worker, const struct record *record, const struct sample *sample,
-                         const struct task *task, UNUSED struct text *out)
+void count_sample(const struct sample_counter *counter, const struct sample *sample, const struct task *task,
+                  bool is_recorded)
 {
-    struct profile_counter *counter = worker;
-    if (counter->filter->selective && !filter_selects(counter->filter, sample, task))
-        return;
     if (counter->paths)
         path_counter_sample(counter->paths, sample, task);
     if (counter->paths && !filter_passes_task(counter->narrowing, task))
@@ -109,18 +103,27 @@ static void count_sample(void *worker, const struct record *record, const struct
         (struct hits){.samples = 1, .period = sample->period, .event = sample->event->index});
     if (site && sample->isa)
         site->isa = sample->isa;
-    if (record && sample->branch_count && !counter->only_paths)
+    if (is_recorded && sample->branch_count && !counter->only_paths)
         count_branch_stack(counter, sample, task);
+}
+
+static void take_sample(void *worker, const struct record *record, const struct sample *sample,
+                        const struct task *task, UNUSED struct text *out)
+{
+    const struct profile_counter *counter = worker;
+    if (!counter->filter->selective || filter_selects(counter->filter, sample, task))
+        count_sample(&counter->samples, sample, task, record);
 }
 
 static void count_run(void *worker, const struct run *run, UNUSED struct text *out)
 {
     struct profile_counter *counter = worker;
-    if (counter->paths)
-        path_counter_run(counter->paths, run);
-    if (counter->only_paths ||
+    if (counter->samples.paths)
+        path_counter_run(counter->samples.paths, run);
+    if (counter->samples.only_paths ||
         (counter->filter->selective && !filter_passes_item(counter->filter, run->item)) ||
-        (counter->narrowing->selective && !filter_passes_task(counter->narrowing, run->item->task)))
+        (counter->samples.narrowing->selective &&
+         !filter_passes_task(counter->samples.narrowing, run->item->task)))
         return;
     for (const step_t *step = run->steps, *end = step + run->count; step < end; step++) {
         uint32_t id = step_block_id(*step);
@@ -165,9 +168,9 @@ static void spread_block(struct profile *profile, const struct first_run *first,
     }
 }
 
-static void list_events(struct profile *profile, const struct pipeline *pipeline,
-                        const struct recording *recording)
+void count_list_events(struct profile *profile, const struct pipeline *pipeline)
 {
+    const struct recording *recording = pipeline->session->setup.recording;
     for (size_t i = 0; i < recording_event_count(recording); i++)
         vec_push(&profile->events, recording_event(recording, i));
     for (size_t i = 0; i < pipeline->events->all.count; i++)
@@ -185,8 +188,8 @@ static void spread_blocks(struct profile_counter *counter)
     vec_sort(&counter->first_runs, compare_places);
     vec_for_each (first, &counter->first_runs)
         if (filter_passes_address(counter->filter, step_mapping(first->step), step_address(first->step)))
-            spread_block(counter->profile, first, &counter->blocks.items[step_block_id(first->step)],
-                         counter->profile->traced->index);
+            spread_block(counter->samples.profile, first, &counter->blocks.items[step_block_id(first->step)],
+                         counter->samples.profile->traced->index);
 }
 
 /* The tables list the events that have a total. */
@@ -208,7 +211,7 @@ struct error *count_recording(struct pipeline *pipeline, const struct query *que
 {
     const struct machine *machine = pipeline->session->setup.machine;
     struct paths *paths = profile->paths;
-    list_events(profile, pipeline, pipeline->session->setup.recording);
+    count_list_events(profile, pipeline);
     const struct itrace *itrace = &query->itrace;
     bool needs_samples = paths && (itrace->callchain || itrace->last_branches);
     profile->traced = count_is_exact(itrace) && !needs_samples ? pipeline_instruction_event(pipeline) : NULL;
@@ -220,17 +223,16 @@ struct error *count_recording(struct pipeline *pipeline, const struct query *que
 
     /* Counting costs little beside decoding, so one worker does it all and nothing has to be merged. */
     struct profile_counter counter = {
-        .profile = profile,
+        .samples = {profile, machine,
+                    paths ? path_counter_create(profile, paths, machine, query->filter, &options->paths)
+                          : NULL,
+                    paths ? options->paths.narrowing : query->filter, options->only_paths},
         .filter = query->filter,
-        .narrowing = paths ? options->paths.narrowing : query->filter,
-        .machine = machine,
-        .paths = paths ? path_counter_create(profile, machine, query->filter, &options->paths) : NULL,
-        .only_paths = options->only_paths,
     };
     const struct consumer consumer = {.context = &counter,
                                       .ordered = true,
                                       .admit = admit_record,
-                                      .sample = count_sample,
+                                      .sample = take_sample,
                                       .run = profile->traced ? count_run : NULL,
                                       .cuts_runs = follows_calls,
                                       .error = follows_calls ? count_gap : NULL};
@@ -240,7 +242,7 @@ struct error *count_recording(struct pipeline *pipeline, const struct query *que
     else if (profile->traced)
         spread_blocks(&counter);
     if (paths)
-        path_counter_destroy(counter.paths);
+        path_counter_destroy(counter.samples.paths);
     vec_free(&counter.first_runs);
     vec_free(&counter.blocks);
     return error;

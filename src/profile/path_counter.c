@@ -137,16 +137,10 @@ static ALWAYS_INLINE uint32_t descend_to(struct path_counter *counter, uint32_t 
     return node;
 }
 
-static ALWAYS_INLINE struct cost *cost_of(struct paths *paths, uint32_t node)
-{
-    vec_reach(&paths->costs, node);
-    return &paths->costs.items[node];
-}
-
 static void leave_out(struct path_counter *counter, uint64_t samples, uint64_t period)
 {
     hits_add(&counter->paths->left_out, (struct hits){samples, period, counter->context.event},
-             &counter->profile->arena);
+             &counter->paths->tree.arena);
 }
 
 /* Makes these the latest. */
@@ -179,7 +173,7 @@ static void count_branches(struct path_counter *counter, const struct sample *sa
             detail->predictions ? branch->flags & (BRANCH_PREDICTED | BRANCH_MISPREDICTED) : 0;
         uint32_t node = call_tree_child(&counter->paths->tree, paths_root(counter->paths, &context),
                                         paths_label(own, true));
-        cost_add(cost_of(counter->paths, node), (struct cost){1, 1});
+        cost_add(paths_cost(counter->paths, node), (struct cost){1, 1});
     }
 }
 
@@ -211,7 +205,7 @@ void path_counter_sample(struct path_counter *counter, const struct sample *samp
     }
     if (node == counter->root || node_location_number(paths, node) != own)
         node = call_tree_child(&paths->tree, node, paths_label(own, true));
-    cost_add(cost_of(paths, node), (struct cost){1, sample->period});
+    cost_add(paths_cost(paths, node), (struct cost){1, sample->period});
 }
 
 /* The idle task and unknown threads are one on each CPU. */
@@ -272,23 +266,23 @@ static void count_stretch(void *context, const struct flow_item *item, struct pa
         return;
     }
     trail->path = stretch.path;
-    cost_add(cost_of(paths, stretch.path), (struct cost){stretch.count, stretch.count, is_call});
+    cost_add(paths_cost(paths, stretch.path), (struct cost){stretch.count, stretch.count, is_call});
 }
 
-struct path_counter *path_counter_create(struct profile *profile, const struct machine *machine,
-                                         const struct filter *filter,
+struct path_counter *path_counter_create(struct profile *profile, struct paths *paths,
+                                         const struct machine *machine, const struct filter *filter,
                                          const struct path_counter_options *options)
 {
     struct path_counter *counter = xcalloc(1, sizeof(*counter));
     counter->profile = profile;
-    counter->paths = profile->paths;
+    counter->paths = paths;
     counter->machine = machine;
     counter->options = *options;
     resolver_init(&counter->resolver, &options->resolver);
     bool by_instruction = options->detail.lines || options->resolver.inlines == INLINES_IN_TRACES_TOO;
-    counter->follower = path_follower_create(&(struct path_options){
-        &profile->paths->tree, machine, filter, profile->named_only, counter, root_of_run, label_of_block,
-        by_instruction ? descend_in_trace : NULL, count_stretch});
+    counter->follower = path_follower_create(
+        &(struct path_options){&paths->tree, machine, filter, profile->named_only, counter, root_of_run,
+                               label_of_block, by_instruction ? descend_in_trace : NULL, count_stretch});
     return counter;
 }
 

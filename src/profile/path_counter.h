@@ -23,9 +23,10 @@ struct path_counter_options {
 
 struct path_counter;
 
-/* PROFILE has `paths`. FILTER judges the runs, while the caller judges the samples. */
-struct path_counter *path_counter_create(struct profile *profile, const struct machine *machine,
-                                         const struct filter *filter,
+/* Counts in PATHS, and adds their functions to PROFILE. FILTER judges the runs, while the caller judges the
+ * samples. */
+struct path_counter *path_counter_create(struct profile *profile, struct paths *paths,
+                                         const struct machine *machine, const struct filter *filter,
                                          const struct path_counter_options *options);
 void path_counter_destroy(struct path_counter *counter);
 

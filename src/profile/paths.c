@@ -30,24 +30,26 @@ static uint32_t find_equal(struct hashmap *numbers, const void *items, size_t st
     }
 }
 
-uint32_t paths_root(struct paths *paths, const struct path_context *context)
-{
-    uint32_t number = find_equal(&paths->context_numbers, paths->contexts.items, sizeof(*context),
-                                 paths->contexts.count, context, sizeof(*context));
-    if (number == paths->contexts.count) {
-        vec_push(&paths->contexts, *context);
-        hashmap_put(&paths->comms, (uint32_t)context->tid, (void *)context->comm);
-    }
-    return call_tree_child(&paths->tree, 0, number);
-}
-
-/* Names and paths come from many places in the debug data, so equal ones are made one. */
+/* Names and paths come from many places, and need not last, so each is copied once. */
 static const char *intern(struct paths *paths, const char *text)
 {
     if (!text)
         return NULL;
     uint32_t label = call_tree_label(&paths->tree, text);
     return paths->tree.labels.items[label];
+}
+
+uint32_t paths_root(struct paths *paths, const struct path_context *given)
+{
+    struct path_context context = *given;
+    context.comm = intern(paths, context.comm);
+    uint32_t number = find_equal(&paths->context_numbers, paths->contexts.items, sizeof(context),
+                                 paths->contexts.count, &context, sizeof(context));
+    if (number == paths->contexts.count) {
+        vec_push(&paths->contexts, context);
+        hashmap_put(&paths->comms, (uint32_t)context.tid, (void *)context.comm);
+    }
+    return call_tree_child(&paths->tree, 0, number);
 }
 
 static uint32_t kin_of(struct paths *paths, struct location location, uint32_t number)

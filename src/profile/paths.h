@@ -116,5 +116,12 @@ static inline struct cost node_cost(const struct paths *paths, uint32_t node)
     return node < paths->costs.count ? paths->costs.items[node] : (struct cost){0};
 }
 
+/* The same to add to, until the next call. */
+static inline struct cost *paths_cost(struct paths *paths, uint32_t node)
+{
+    vec_reach(&paths->costs, node);
+    return &paths->costs.items[node];
+}
+
 /* Appends the name that a call graph has for LOCATION, unescaped. */
 void location_write_name(const struct location *location, struct text *out);

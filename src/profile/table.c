@@ -31,6 +31,15 @@ static const struct event *leader_of(const struct profile *profile, const struct
     return grouping == GROUP_AS_RECORDED && event->leader ? event->leader : event;
 }
 
+/* Those of a live profile may all have faded. */
+static bool has_had_samples(const struct profile *profile, const struct event *event)
+{
+    const struct hits *hits = profile->hits;
+    while (hits && hits->event != event->index)
+        hits = hits->next;
+    return hits;
+}
+
 static void add_columns(struct table *table, const struct profile *profile, const struct event *leader,
                         const struct table_options *options)
 {
@@ -38,7 +47,8 @@ static void add_columns(struct table *table, const struct profile *profile, cons
         if (leader_of(profile, *event, options->grouping) != leader)
             continue;
         struct table_column column = {*event, event_total(profile, (*event)->index, options)};
-        if (column.total.samples || !options->skip_empty)
+        if (column.total.samples || !options->skip_empty ||
+            (options->keeps_nameless && has_had_samples(profile, *event)))
             vec_push(&table->columns, column);
     }
 }

@@ -76,6 +76,35 @@ static void make_styles(struct terminal *terminal)
     }
 }
 
+static volatile sig_atomic_t is_open;
+
+void terminal_restore(void)
+{
+    if (is_open)
+        endwin();
+    is_open = false;
+}
+
+/* ncurses itself calls endwin() in a handler. */
+static void end_by_signal(int number)
+{
+    terminal_restore();
+    raise(number);
+}
+
+static void restore_on_signals(void)
+{
+    static const int fatal[] = {SIGHUP,  SIGQUIT, SIGILL,  SIGABRT, SIGFPE,
+                                SIGSEGV, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+    for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
+        struct sigaction now;
+        if (sigaction(fatal[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL)
+            sigaction(fatal[i],
+                      &(struct sigaction){.sa_handler = end_by_signal, .sa_flags = (int)SA_RESETHAND}, NULL);
+    }
+    is_open = true;
+}
+
 struct error *terminal_open(struct terminal **terminal)
 {
     FILE *keyboard = fopen("/dev/tty", "re");
@@ -90,6 +119,7 @@ struct error *terminal_open(struct terminal **terminal)
     }
     *terminal = xmalloc(sizeof(**terminal));
     **terminal = (struct terminal){screen, keyboard, strcmp(nl_langinfo(CODESET), "UTF-8") == 0, -1};
+    restore_on_signals();
     raw();
     noecho();
     keypad(stdscr, true);
@@ -101,7 +131,7 @@ struct error *terminal_open(struct terminal **terminal)
 
 void terminal_close(struct terminal *terminal)
 {
-    endwin();
+    terminal_restore();
     delscreen(terminal->screen);
     fclose(terminal->keyboard);
     free(terminal);

@@ -49,6 +49,9 @@ bool terminal_is_usable(void);
 MUST_USE struct error *terminal_open(struct terminal **terminal);
 void terminal_close(struct terminal *terminal);
 
+/* For a program that is about to die: leaves the terminal as it was found, if it is open. */
+void terminal_restore(void);
+
 int terminal_width(const struct terminal *terminal);
 int terminal_height(const struct terminal *terminal);
 void terminal_clear(struct terminal *terminal);

@@ -207,13 +207,27 @@ static void take_profile(struct browser *browser)
     tables_free(&old);
 }
 
+static void keep_feed_going(struct browser *browser)
+{
+    const struct browser_feed *feed = browser->setup->feed;
+    if (feed && feed->update(feed->context))
+        take_profile(browser);
+}
+
 int browser_read_key(struct browser *browser)
 {
     const struct browser_feed *feed = browser->setup->feed;
     int key = terminal_read_key(browser->terminal);
-    if (feed && feed->update(feed->context))
-        take_profile(browser);
+    /* A key is meant for what is on the screen. */
+    if (key == PRESS_REDRAW)
+        keep_feed_going(browser);
     return feed && feed->wants_end(feed->context) ? PRESS_QUIT : key;
+}
+
+static void update_and_draw(void *browser)
+{
+    keep_feed_going(browser);
+    draw(browser);
 }
 
 static bool handle_common_key(struct browser *browser, int key)
@@ -238,7 +252,7 @@ static bool handle_common_key(struct browser *browser, int key)
 
 bool browser_ask(struct browser *browser, const char *question, struct text *answer)
 {
-    return terminal_ask(browser->terminal, question, answer, draw, browser);
+    return terminal_ask(browser->terminal, question, answer, update_and_draw, browser);
 }
 
 static void handle_key(struct browser *browser, int key)
@@ -306,6 +320,7 @@ struct error *browse(const struct browser_setup *setup)
         if (key != PRESS_REDRAW) {
             browser.message.size = 0;
             handle_key(&browser, key);
+            keep_feed_going(&browser);
         }
     }
     terminal_close(browser.terminal);

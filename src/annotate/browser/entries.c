@@ -79,10 +79,11 @@ static void list_graph(struct entry_view *view, const struct entry *entry, struc
         struct entry_row row = stack.items[--stack.count];
         vec_push(&view->rows, row);
         size_t count = graph_children(graph, row.branch);
-        /* A chain that does not fork stays in one column. */
-        unsigned depth = row.depth + (count > 1 || !row.branch->location);
+        /* A chain that does not fork stays in one column, under its first function. */
+        unsigned depth = row.depth + (count > 1 || !row.is_heir);
         for (size_t i = row.branch->is_unfolded ? count : 0; i-- > 0;)
-            vec_push(&stack, (struct entry_row){entry, graph, &row.branch->children[i], depth});
+            vec_push(&stack, (struct entry_row){entry, graph, &row.branch->children[i], depth,
+                                                count == 1 && row.branch->location});
     }
     vec_free(&stack);
 }

@@ -38,6 +38,7 @@ struct entry_row {
     struct call_graph *graph;    /* or NULL */
     struct graph_branch *branch; /* likewise */
     unsigned depth;
+    bool is_heir; /* it is the only branch under that of the row above */
 };
 
 /* The entries of a report. */

@@ -1,0 +1,12 @@
+/* Records of what was already running when sampling began, from /proc. */
+#pragma once
+
+#include "live/rings.h"
+
+/* The threads of a process; none if it is not there. With a PID of 0, all processes. */
+thread_ids running_threads(int32_t pid);
+
+void write_running_kernel(struct writer *writer);
+
+/* The names and maps of the process PID, or with 0 of all. */
+void write_running_processes(struct writer *writer, int32_t pid);
