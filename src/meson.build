@@ -113,10 +113,11 @@ cli_sources = files(
 # The assembler embeds these, unseen by the compiler's list of dependencies and by link-time optimisation.
 fs = import('fs')
 asset_arguments = ['-fno-lto']
-foreach kind : ['css', 'html', 'js']
-  asset = 'annotate/html/page.' + kind
+foreach name : ['address.js', 'code.js', 'common.js', 'function.js', 'list.js', 'page.css', 'page.html',
+    'page.js', 'rows.js', 'source.js', 'theme.js']
+  asset = 'annotate/html/' + name
   fs.read(asset) # so that a change makes meson run again
-  asset_arguments += '-DPAGE_@0@_HASH=@1@'.format(kind.to_upper(), fs.hash(asset, 'md5'))
+  asset_arguments += '-D@0@_HASH=@1@'.format(name.underscorify().to_upper(), fs.hash(asset, 'md5'))
 endforeach
 assets = static_library('assets', 'annotate/html/assets.c', c_args: asset_arguments)
 

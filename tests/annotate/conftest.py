@@ -1,4 +1,5 @@
 import pytest
+from annotate.chromium import chromium, show  # noqa: F401
 from annotate.programs import TARGETS, Program, assemble, function
 
 

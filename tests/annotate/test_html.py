@@ -1,86 +1,13 @@
 """The web page, in Chromium."""
 
-import json
 import os
 import re
-import shutil
 
-import pytest
 from annotate.listings import by_name
 from annotate.programs import PID, SOURCE, Elf, assemble, capture, function
 from support.elf import put
 from support.perfdata import IDENTIFIER, IP, PERIOD, TID, TIME, Recording
 from support.toolchain import needs, run_tool
-
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --window-size=1400,900"
-)
-NO_NETWORK = "--host-resolver-rules=MAP * ~NOTFOUND"
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, path):
-        self.driver.get("about:blank")
-        self.driver.get_log("performance")
-        self.driver.get(path.as_uri())
-
-    def find(self, selector, text=""):
-        return next(one for one in self.driver.find_elements("css selector", selector) if text in one.text)
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map((one) => one.textContent)"
-        return self.driver.execute_script(script, selector)
-
-    def rows(self, selector):
-        cells = "(row) => [...row.cells].map((cell) => cell.textContent)"
-        script = f"return [...document.querySelectorAll(arguments[0])].map({cells})"
-        return self.driver.execute_script(script, selector)
-
-    def wait(self, condition):
-        wait = pytest.importorskip("selenium.webdriver.support.wait").WebDriverWait
-        wait(self.driver, 20, 0.02).until(lambda _: condition())
-
-    def wait_for_function(self, name):
-        self.wait(lambda: self.texts("#name") == [name])
-
-    def requests(self):
-        messages = (json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance"))
-        return {m["params"]["request"]["url"] for m in messages if m["method"] == "Network.requestWillBeSent"}
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    needs("chromium", "chromedriver")
-    webdriver = pytest.importorskip("selenium.webdriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in [*FLAGS.split(), NO_NETWORK, f"--user-data-dir={tmp_path_factory.mktemp('chromium')}"]:
-        options.add_argument(flag)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
-    with webdriver.Chrome(service=service, options=options) as driver:
-        yield driver
-
-
-@pytest.fixture
-def show(chromium, retread, tmp_path):
-    """Opens the page for a recording. Afterwards it must have logged no error and loaded nothing else."""
-    page, path = Page(chromium), tmp_path / "page.html"
-
-    def open_page(data, *options):
-        retread("annotate", "-i", data, "--html", path, *options)
-        page.open(path)
-        return page
-
-    yield open_page
-    assert chromium.get_log("browser") == []
-    assert page.requests() - {"data:,"} == {path.as_uri()}
 
 
 def test_numbers_are_those_of_the_text_view(show, retread, primes, samples):
@@ -138,10 +65,10 @@ def test_source_stands_beside_the_assembly(show, samples):
     source, code = page.find("#source-pane").rect, page.find("#code-pane").rect
     assert source["y"] == code["y"] and source["x"] + source["width"] <= code["x"] + 1
     lines = SOURCE.read_text().splitlines()
-    rows = page.rows("#source tr:has(td)")
+    rows = page.rows("#source tbody tr:has(td)")
     assert all(lines[int(number) - 1] == text for _, number, text in rows)
     page.find("#source tr[data-line]", "hash ^= value").click()
-    assert page.texts("#code .chosen .inlined") == ["inlined mix"]
+    assert page.texts("#code .chosen .inlined") == ["  # inlined mix"]
     assert page.find("#code .chosen .inlined").get_attribute("title") == "inlined mix at primes.c:31"
 
 
@@ -198,6 +125,10 @@ def test_light_and_dark(show, chromium, samples):
         assert colors[0] in background()
         page.find("#theme").click()
         assert colors[1] in background()
+        page.driver.refresh()
+        assert colors[1] in background()
+        page.find("#theme").click()
+        assert colors[0] in background()
 
 
 def test_names_and_source_stay_text(show, tmp_path):
@@ -217,16 +148,15 @@ def test_names_and_source_stay_text(show, tmp_path):
 
     assert page.texts("#made, b, i, u, s") == []
     assert page.rows("#functions tbody tr") == [["96.88", "top", "<u>"], ["3.12", markup, "<u>"]]
-    assert page.rows("#source tr") == [["<i>.c"], ["100.00", "1", line + "\\xff\\x1b"]]
+    assert page.rows("#source tr:not(tfoot *)") == [["<i>.c"], ["100.00", "1", line + "\\xff\\x1b"]]
     assert page.texts("#code a.call") == [markup] and page.driver.title == "top · <s>.data"
     page.find("#table option", "other").click()
     assert page.texts("#functions a") == [markup]
 
 
-def test_the_file_names_no_address_but_the_svg_namespace(retread, samples):
-    assert re.findall(r"\w+://[^\"' ]*", retread("annotate", "-i", samples, "--html", "-")) == [
-        "http://www.w3.org/2000/svg"
-    ]
+def test_the_file_names_no_address(retread, samples):
+    page = retread("annotate", "-i", samples, "--html", "-")
+    assert "</html>" in page and re.findall(r"\w+://[^\"' ]*", page) == []
 
 
 def test_a_page_is_replaced_but_no_input(retread, primes, samples, tmp_path):

@@ -111,7 +111,7 @@ static void add_origin(struct data_writer *writer, const struct instruction *ins
     add_number(writer->out, inlining ? writer->inlinings.count : 0);
 }
 
-/* An array, for size; decodeInstruction() in page.js names its items. */
+/* An array, for size; decodeInstruction() in function.js names its items. */
 static void add_instruction(struct data_writer *writer, const struct instruction *instruction, bool raw_code)
 {
     struct text *out = writer->out, *scratch = &writer->lister->scratch;
@@ -135,6 +135,35 @@ static void add_instruction(struct data_writer *writer, const struct instruction
         add_text(out, scratch);
     }
     text_add_char(out, ']');
+}
+
+/* What colours and ranks a figure. It is a sum, as a rate or a mean of a few passes says little. */
+static uint64_t cost_of(const struct instruction *instruction, enum branch_column_figure figure)
+{
+    if (figure == FIGURE_MISPREDICTED)
+        return instruction->site->mispredicted;
+    return figure == FIGURE_CYCLES ? instruction->counts->cycles : 0;
+}
+
+/* Adds [TITLE, [[ROW, COST], ...]] for each column. */
+static void add_costs(const struct data_writer *writer)
+{
+    struct text *out = writer->out;
+    for (size_t i = 0; i < writer->columns.count; i++) {
+        add_literal(out, "[");
+        json_add_string(out, writer->columns.items[i].title);
+        add_literal(out, "[");
+        vec_for_each (instruction, &writer->listing->instructions) {
+            uint64_t cost = cost_of(instruction, writer->columns.items[i].figure);
+            if (!cost)
+                continue;
+            add_literal(out, "[");
+            add_number(out, (uint64_t)(instruction - writer->listing->instructions.items));
+            add_number(out, cost);
+            text_add_char(out, ']');
+        }
+        text_add_string(out, "]]");
+    }
 }
 
 static void add_arrows(const struct data_writer *writer)
@@ -210,21 +239,25 @@ static void add_sources(struct data_writer *writer, bool full_paths)
     }
 }
 
-void json_add_listing(struct text *out, struct lister *lister, const struct listing *listing,
-                      const struct view_options *options)
+bool json_add_listing(struct text *out, struct lister *lister, const struct listing *listing,
+                      const struct view_options *options, size_t limit)
 {
     struct data_writer writer = {out, lister, listing, branch_columns(lister->profile, listing)};
     lister->scratch.size = 0;
     text_add_string(out, "{\"address\":\"");
     text_add_hex(out, listing->address, 0);
-    text_add_string(out, "\",\"figures\":[");
+    const struct instruction *last = vec_last(&listing->instructions);
+    text_printf(out, "\",\"size\":%u,\"figures\":[", last->offset + last->length);
     for (size_t i = 0; i < writer.columns.count; i++) {
         separate(out);
         json_add_string(out, writer.columns.items[i].title);
     }
     text_add_string(out, "],\"instructions\":[");
     vec_for_each (instruction, &listing->instructions)
-        add_instruction(&writer, instruction, options->raw_code);
+        if (out->size <= limit)
+            add_instruction(&writer, instruction, options->raw_code);
+    text_add_string(out, "],\"costs\":[");
+    add_costs(&writer);
     text_add_string(out, "],\"lanes\":[");
     add_arrows(&writer);
     text_add_string(out, "],\"inlinings\":[");
@@ -235,4 +268,5 @@ void json_add_listing(struct text *out, struct lister *lister, const struct list
     vec_free(&writer.files);
     vec_free(&writer.lines);
     vec_free(&writer.inlinings);
+    return out->size <= limit;
 }

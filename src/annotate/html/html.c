@@ -6,21 +6,44 @@
 
 #include <inttypes.h>
 
+/* A browser holds the whole page in memory several times over, so each part of it has a limit. */
+enum {
+    MAX_CODE_SIZE = 64 << 20,
+    MAX_LIST_SIZE = 8 << 20,
+    MAX_NOTES = 1000,
+    /* With less room than this, a function that does not fit is the last that is tried. */
+    NEARLY_FULL = MAX_CODE_SIZE / 16,
+};
+
+struct page {
+    struct lister *lister;
+    const struct view_options *options;
+    struct output *output;
+    struct text out;
+    struct text entries;    /* of the list of functions */
+    struct hashmap listed;  /* by index: the functions that have an entry */
+    struct hashmap omitted; /* and those that had no room for one */
+    size_t code_room;
+    size_t with_code, without_room; /* how many functions */
+};
+
 /* The policy keeps the page off the network whatever a recording may have put in it. */
 static const char page_start[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
     "<meta http-equiv=\"Content-Security-Policy\" "
     "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:\">\n"
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-    "<link rel=\"icon\" href=\"data:,\">\n<title>retread annotate</title>\n<style>\n";
+    "<link rel=\"icon\" href=\"data:,\">\n<title>retread</title>\n<style>\n";
 
 static const char *comma_after(const void *item, const void *first)
 {
     return item == first ? "" : ",";
 }
 
-static void add_table(struct text *out, const struct profile *profile, const struct table *table)
+static void add_table(struct page *page, const struct table *table)
 {
+    struct text *out = &page->out;
+    const struct profile *profile = page->lister->profile;
     CLEANUP(text_free) struct text summary = {0};
     write_table_summary(profile, table, &summary);
     text_add_string(out, "{\"summary\":");
@@ -31,83 +54,153 @@ static void add_table(struct text *out, const struct profile *profile, const str
                     comma_after(column, table->columns.items), column->total.event, column->total.samples,
                     column->total.period);
         json_add_string(out, column->event->name);
-        text_add_char(out, '}');
+        text_add_string(out, column->event == profile->traced ? ",\"traced\":true}" : "}");
     }
     text_add_string(out, "],\"functions\":[");
     vec_for_each (function, &table->functions)
-        text_printf(out, "%s%" PRIu32, comma_after(function, table->functions.items), (*function)->index);
+        if (hashmap_get(&page->listed, (*function)->index))
+            text_printf(out, "%s%" PRIu32, comma_after(function, table->functions.items), (*function)->index);
     text_add_string(out, "]}");
 }
 
-static void add_function_entry(struct text *out, const struct function *function, bool full_paths)
+static void add_entry(struct page *page, const struct function *function, bool left_out)
 {
+    struct text *out = &page->entries;
     struct image *image = function_image(function);
     text_printf(out, "%s\"%" PRIu32 "\":{\"name\":", out->size ? "," : "", function->index);
     json_add_string(out, function_name(function));
     text_add_string(out, ",\"image\":");
-    json_add_string(out, full_paths ? image_long_name(image) : image_short_name(image));
+    json_add_string(out, page->options->full_paths ? image_long_name(image) : image_short_name(image));
     text_add_string(out, ",\"hits\":");
     json_add_hits(out, function->hits);
-    text_add_char(out, '}');
+    text_add_string(out, left_out ? ",\"leftOut\":true}" : "}");
 }
 
-static void add_index(struct text *out, const struct lister *lister, const struct tables *tables,
-                      struct measure measure, const char *title, const char *functions)
+/* What the page leaves out is told however many other warnings there are. */
+static void add_notes(struct text *out, struct warnings *all)
 {
+    size_t count, added = 0;
+    const struct warning **warnings = warnings_sorted(all, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (i >= MAX_NOTES && warnings[i]->kind != WARNING_LEFT_OUT)
+            continue;
+        CLEANUP(text_free) struct text text = {0};
+        warning_text(warnings[i], &text);
+        text_add_string(out, added++ ? "," : "");
+        json_add_string(out, text_string(&text));
+    }
+    if (added < count)
+        text_printf(out, ",\"the page leaves out %zu more warnings\"", count - added);
+    free(warnings);
+}
+
+static void add_index(struct page *page, const struct tables *tables, const char *title)
+{
+    struct text *out = &page->out;
+    struct measure measure = page->options->measure;
     text_add_string(out, "<script type=\"application/json\" id=\"index\">{\"title\":");
     json_add_string(out, title);
     text_printf(out, ",\"measure\":\"%s\",\"tables\":[",
                 measure.shown == SHOW_PERCENT ? measure_description(measure) : measure_title(measure));
     vec_for_each (table, &tables->list) {
         text_add_string(out, comma_after(table, tables->list.items));
-        add_table(out, lister->profile, table);
+        add_table(page, table);
     }
     text_add_string(out, "],\"notes\":[");
-    size_t count;
-    const struct warning **warnings = warnings_sorted(lister->warnings, &count);
-    for (size_t i = 0; i < count; i++) {
-        CLEANUP(text_free) struct text text = {0};
-        warning_text(warnings[i], &text);
-        text_add_string(out, i ? "," : "");
-        json_add_string(out, text_string(&text));
-    }
-    free(warnings);
-    text_printf(out, "],\"functions\":{%s}}</script>\n", functions);
+    add_notes(out, page->lister->warnings);
+    text_printf(out, "],\"functions\":{%s}}</script>\n", text_string(&page->entries));
 }
 
-/* Each function has an element of its own, so that the page parses only those that are looked at. */
-static bool add_code(struct text *out, struct lister *lister, const struct function *function,
-                     const struct view_options *options)
+/*
+ * Each function has an element of its own, so that the page parses only those that are looked at. Returns
+ * false if there is no room for it.
+ */
+static bool add_code(struct page *page, const struct function *function)
 {
-    struct listing *listing = listing_create(lister, function);
-    if (!listing)
+    if (!page->code_room)
         return false;
+    struct listing *listing = listing_create(page->lister, function);
+    if (!listing)
+        return true;
+    struct text *out = &page->out;
+    size_t start = out->size;
     text_printf(out, "<script type=\"application/json\" id=\"code-%" PRIu32 "\">", function->index);
-    json_add_listing(out, lister, listing, options);
-    text_add_string(out, "</script>\n");
+    bool fits = json_add_listing(out, page->lister, listing, page->options, start + page->code_room);
     listing_destroy(listing);
+    if (!fits) {
+        out->size = start;
+        if (page->code_room < NEARLY_FULL)
+            page->code_room = 0;
+        return false;
+    }
+    page->code_room -= out->size - start;
+    page->with_code++;
+    text_add_string(out, "</script>\n");
     return true;
+}
+
+/* The first function of a table is NEEDED, as the page opens on it. */
+static void add_function(struct page *page, struct function *function, bool needed)
+{
+    if (hashmap_get(&page->listed, function->index))
+        return;
+    if (page->entries.size > MAX_LIST_SIZE && !needed) {
+        hashmap_put(&page->omitted, function->index, function);
+        return;
+    }
+    hashmap_put(&page->listed, function->index, function);
+    bool has_room = add_code(page, function);
+    page->without_room += !has_room;
+    add_entry(page, function, !has_room);
+    output_flush(page->output, &page->out);
+}
+
+/* The tables take turns, so that each event has its hottest functions in the page. */
+static void add_functions(struct page *page, const struct tables *tables)
+{
+    size_t longest = 0;
+    vec_for_each (table, &tables->list)
+        longest = MAX(longest, table->functions.count);
+    for (size_t rank = 0; rank < longest && !page->output->failure; rank++)
+        vec_for_each (table, &tables->list)
+            if (rank < table->functions.count)
+                add_function(page, table->functions.items[rank], rank == 0);
+}
+
+static void warn_of_limits(const struct page *page)
+{
+    static const char remedy[] =
+        "choose fewer functions with --dsos or --percent-limit, or name one to annotate";
+    struct warnings *warnings = page->lister->warnings;
+    size_t listed = page->listed.count;
+    if (page->without_room)
+        warnings_add(warnings, WARNING_LEFT_OUT, remedy,
+                     "the page holds at most %d MB of code, and leaves out that of %zu of its %zu functions",
+                     MAX_CODE_SIZE >> 20, page->without_room, listed);
+    if (page->omitted.count)
+        warnings_add(warnings, WARNING_LEFT_OUT, remedy,
+                     "the page lists only the hottest %zu of %zu functions", listed,
+                     listed + page->omitted.count);
+}
+
+static void page_free(struct page *page)
+{
+    text_free(&page->out);
+    text_free(&page->entries);
+    hashmap_free(&page->listed);
+    hashmap_free(&page->omitted);
 }
 
 size_t html_write(struct lister *lister, const struct tables *tables, const struct view_options *options,
                   const char *title, struct output *output)
 {
-    CLEANUP(text_free) struct text out = {0}, entries = {0};
-    CLEANUP(hashmap_free) struct hashmap seen = {0};
-    size_t written = 0;
-    text_printf(&out, "%s%s</style>\n</head>\n<body>\n%s", page_start, html_page_style, html_page_body);
-    vec_for_each (table, &tables->list)
-        vec_for_each (function, &table->functions) {
-            if (hashmap_get(&seen, (*function)->index))
-                continue;
-            hashmap_put(&seen, (*function)->index, *function);
-            add_function_entry(&entries, *function, options->full_paths);
-            written += add_code(&out, lister, *function, options);
-            if (!output_flush(output, &out))
-                return written;
-        }
-    add_index(&out, lister, tables, options->measure, title, text_string(&entries));
-    text_printf(&out, "<script>\n%s</script>\n</body>\n</html>\n", html_page_script);
-    output_flush(output, &out);
-    return written;
+    CLEANUP(page_free) struct page page = {lister, options, output, .code_room = MAX_CODE_SIZE};
+    text_printf(&page.out, "%s%s</style>\n<script>\n%s</script>\n</head>\n<body>\n%s", page_start,
+                html_page_style, html_theme_script, html_page_body);
+    add_functions(&page, tables);
+    warn_of_limits(&page);
+    add_index(&page, tables, title);
+    text_printf(&page.out, "<script>\n%s</script>\n</body>\n</html>\n", html_page_script);
+    output_flush(output, &page.out);
+    return page.with_code + page.without_room;
 }
