@@ -68,7 +68,8 @@ sources = files(
   'annotate/browser/browser.c', 'annotate/browser/code.c', 'annotate/browser/code_draw.c',
   'annotate/browser/entries.c', 'annotate/browser/entries_draw.c', 'annotate/browser/list.c',
   'annotate/browser/pages.c',
-  'annotate/html/function_data.c', 'annotate/html/html.c',
+  'annotate/html/flames.c', 'annotate/html/function_data.c', 'annotate/html/graph_data.c',
+  'annotate/html/html.c',
   'annotate/listing.c', 'annotate/listing_view.c', 'annotate/print.c',
   'annotate/relocations.c', 'annotate/source.c',
   'bundle/archive_writer.c', 'bundle/pack.c',
@@ -113,8 +114,8 @@ cli_sources = files(
 # The assembler embeds these, unseen by the compiler's list of dependencies and by link-time optimisation.
 fs = import('fs')
 asset_arguments = ['-fno-lto']
-foreach name : ['address.js', 'code.js', 'common.js', 'function.js', 'list.js', 'page.css', 'page.html',
-    'page.js', 'rows.js', 'source.js', 'theme.js']
+foreach name : ['address.js', 'callers.js', 'code.js', 'common.js', 'flame.js', 'function.js', 'graph.js',
+    'list.js', 'page.css', 'page.html', 'page.js', 'rows.js', 'source.js', 'theme.js']
   asset = 'annotate/html/' + name
   fs.read(asset) # so that a change makes meson run again
   asset_arguments += '-D@0@_HASH=@1@'.format(name.underscorify().to_upper(), fs.hash(asset, 'md5'))

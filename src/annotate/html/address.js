@@ -13,6 +13,11 @@ const SETTINGS = {
   sort: ["", (text, { event }) => sortKeys(index.tables[event]).includes(text.replace(/^-/, ""))],
   filter: ["", () => true],
   find: ["", () => true],
+  show: ["code", (text) => text === "code" || (text === "flame" && index.paths)],
+  graph: [0, (text, { event }) => isIndex(text, index.tables[event].columns.length)],
+  zoom: [0, (text, wanted) => isIndex(text, loadGraph(wanted).nodes.length) && loadGraph(wanted).nodes[text].period],
+  frame: [0, (text, wanted) => isIndex(text, loadGraph(wanted).nodes.length)],
+  search: ["", () => true],
 };
 
 let view = null;
@@ -35,6 +40,9 @@ function parseAddress(hash) {
     wanted[name] = valid ? usual.constructor(given.get(name)) : usual;
     if (valid) given.delete(name);
   }
+  if (index.paths && !place && !rest.length) wanted.show = "flame";
+  const { nodes } = loadGraph(wanted);
+  if (!isWithin(nodes[wanted.frame], nodes[wanted.zoom])) wanted.frame = wanted.zoom;
   const [, id, offset] = place.match(/^(\d+)(?:\+([0-9a-f]+))?$/) ?? [];
   const known = id in index.functions;
   wanted.id = known ? Number(id) : index.tables[wanted.event].functions[0];

@@ -13,4 +13,5 @@
 EMBED(html_page_body, "page.html");
 EMBED(html_page_style, "page.css");
 EMBED(html_theme_script, "theme.js");
-EMBED(html_page_script, "common.js,address.js,rows.js,function.js,list.js,source.js,code.js,page.js");
+EMBED(html_page_script, "common.js,address.js,rows.js,function.js,list.js,source.js,code.js,"
+                        "graph.js,flame.js,callers.js,page.js");

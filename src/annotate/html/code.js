@@ -15,6 +15,7 @@ const code = {
 
   start() {
     this.rows = new Rows("code-pane", this);
+    source.start();
     byId("hottest").onclick = () => this.tour("hottest", byHeat(shown().instructions));
     for (const [id, title] of Object.entries(COST_BUTTONS)) byId(id).onclick = () => this.tour(id, byCost(title));
     byId("find").oninput = ({ target }) => change({ find: target.value });
@@ -24,13 +25,17 @@ const code = {
   },
 
   draw(changed) {
-    if (changed("id", "event", "measure")) {
+    const { name } = index.functions[view.id];
+    document.title = `${name} · ${index.title}`;
+    byId("show-code").textContent = byId("show-code").title = `Code of ${name}`;
+    if (view.show !== "code") return;
+    if (changed("show", "id", "event", "measure")) {
       this.drawHeading();
-      this.fill(changed("id"));
-      source.fill(changed("id"));
+      this.fill(changed("show", "id"));
+      source.fill(changed("show", "id"));
     }
-    if (changed("id", "find")) say("found", view.find && counted(this.matches().length, "match", "matches"));
-    if (!changed("id", "event", "measure", "offset")) return;
+    if (changed("show", "id", "find")) say("found", view.find && counted(this.matches().length, "match", "matches"));
+    if (!changed("show", "id", "event", "measure", "offset")) return;
     const { instructions } = shown();
     const wanted = view.offset !== null && instructions.findLast(({ offset }) => offset <= view.offset);
     this.chosen = wanted || byHeat(instructions)[0];
@@ -40,13 +45,13 @@ const code = {
   },
 
   drawHeading() {
-    const { name, image, hits, instructions, costs, leftOut } = shown();
+    const { name, image, hits, totals, instructions, costs, leftOut } = shown();
     const [first] = table().columns;
-    const share = percent(amount(hits, first, measure()), first.total[measure().base]);
-    document.title = `${name} · ${index.title}`;
+    const shareOf = (part) => `${percent(amount(part, first, measure()), first.total[measure().base])}%`;
+    const share = hasTotals ? `${shareOf(hits)} self, ${shareOf(totals)} total` : shareOf(hits);
     byId("name").textContent = byId("name").title = name;
     showPath(byId("image"), image);
-    byId("share").textContent = byId("share").title = `${share}% of ${first.name}`;
+    byId("share").textContent = byId("share").title = `${share} of ${first.name}`;
     const why = leftOut ? "was left out to keep the page small" : "could not be read";
     say("missing", instructions.length ? "" : `The code of this function ${why}. The warnings at the top say more.`);
     byId("panes").hidden = byId("tools").hidden = !instructions.length;
@@ -112,7 +117,9 @@ const code = {
       "tr",
       "",
       ...this.columns.map(({ cell }) => cell(instruction.hits)),
-      ...figures.map((title, n) => heatCell(instruction.figures[n], costs.get(title)?.byRow.get(i), costs.get(title)?.peak)),
+      ...figures.map((title, n) =>
+        heatCell(instruction.figures[n], costs.get(title)?.byRow.get(i), costs.get(title)?.peak),
+      ),
       element("td", "lanes"),
       offset,
       ...instruction.figures.slice(figures.length).map((bytes) => element("td", "dim", bytes)),
@@ -140,7 +147,9 @@ const code = {
     const height = body.lastChild.getBoundingClientRect().bottom - corner.top;
     const y = (row) => ((clamp(row - first, -1, end - first) + 0.5) * height) / (end - first);
     const isBright = (jump) => jump === this.chosen || (!isJump(this.chosen) && jump.target === this.chosen.row);
-    const crossing = shown().jumps.filter(({ row, target }) => Math.max(row, target) >= first && Math.min(row, target) < end);
+    const crossing = shown().jumps.filter(
+      ({ row, target }) => Math.max(row, target) >= first && Math.min(row, target) < end,
+    );
     // Jumps that pass right through the view in one lane look the same. The bright ones go over the others.
     const outlines = new Map();
     for (const jump of [...crossing.filter(({ lane }) => lane !== undefined), ...crossing.filter(isBright)]) {
@@ -178,7 +187,8 @@ const code = {
   },
 
   chooseNext(instructions) {
-    if (instructions.length) this.choose(instructions[(instructions.indexOf(this.chosen) + 1) % instructions.length].row);
+    if (instructions.length)
+      this.choose(instructions[(instructions.indexOf(this.chosen) + 1) % instructions.length].row);
   },
 
   // Goes on through a ranking, or to its top if the chosen instruction was not reached that way.
@@ -192,8 +202,12 @@ const code = {
   matches() {
     const pattern = view.find.toLowerCase().replace(/\s+/g, " ");
     const has = (text) => text.toLowerCase().replace(/\s+/g, " ").includes(pattern);
-    const firsts = new Set(source.entries.filter(({ line, text }) => line && has(text)).map(({ line }) => line.instructions[0]));
-    return shown().instructions.filter((it) => firsts.has(it) || has(`${it.mnemonic} ${it.operands}${this.comment(it)}`));
+    const firsts = new Set(
+      source.entries.filter(({ line, text }) => line && has(text)).map(({ line }) => line.instructions[0]),
+    );
+    return shown().instructions.filter(
+      (it) => firsts.has(it) || has(`${it.mnemonic} ${it.operands}${this.comment(it)}`),
+    );
   },
 
   findNext(backwards) {

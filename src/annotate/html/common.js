@@ -31,6 +31,7 @@ function say(id, text) {
   byId(id).hidden = !text;
 }
 
+const isVisible = (node) => node !== document.body && Boolean(node?.getClientRects().length);
 const isPlainKey = (event) => !event.ctrlKey && !event.metaKey && !event.altKey;
 const clamp = (value, least, most) => Math.max(Math.min(value, most), least);
 const greatest = (items, value) => items.reduce((most, item) => Math.max(most, value(item)), 0);

@@ -4,13 +4,26 @@ const NO_CODE = { size: Infinity, figures: [], instructions: [], costs: [], lane
 
 let loaded = null;
 
-const placeInCode = (id, offset = null) => ({ id, offset });
+const placeInCode = (id, offset = null) => ({ id, offset, show: "code" });
 const isJump = (instruction) => typeof instruction.target === "number";
 
 function decodeInstruction(item, row) {
   const [offset, mnemonic, operands, direction, target, file, line, inlining, hits] = item;
   const origin = line ? `${file}:${line}` : null;
-  return { row, offset, mnemonic, operands, direction, target, file, line, origin, inlining, hits, figures: item.slice(9) };
+  return {
+    row,
+    offset,
+    mnemonic,
+    operands,
+    direction,
+    target,
+    file,
+    line,
+    origin,
+    inlining,
+    hits,
+    figures: item.slice(9),
+  };
 }
 
 // The lines of source that have code, by "FILE:LINE", with their instructions and the sum of their hits.
@@ -50,7 +63,9 @@ function ranked(instructions, weight) {
 function byHeat(instructions) {
   const how = measure();
   const columns = table().columns.map((column) => [column, amount(shown().hits, column, how) || 1]);
-  const warm = ranked(instructions, ({ hits }) => greatest(columns, ([column, all]) => amount(hits, column, how) / all));
+  const warm = ranked(instructions, ({ hits }) =>
+    greatest(columns, ([column, all]) => amount(hits, column, how) / all),
+  );
   return warm.length ? warm : instructions;
 }
 

@@ -2,6 +2,7 @@
 
 #include "annotate/html/assets.h"
 #include "annotate/html/function_data.h"
+#include "annotate/html/graph_data.h"
 #include "base/json.h"
 
 #include <inttypes.h>
@@ -10,15 +11,27 @@
 enum {
     MAX_CODE_SIZE = 64 << 20,
     MAX_LIST_SIZE = 8 << 20,
+    MAX_GRAPH_SIZE = 4 << 20,
+    MAX_SIZE_OF_ALL_GRAPHS = 16 << 20,
     MAX_NOTES = 1000,
     /* With less room than this, a function that does not fit is the last that is tried. */
     NEARLY_FULL = MAX_CODE_SIZE / 16,
+};
+
+/* The functions that the page lists for a table. */
+struct page_list {
+    const struct table *table;
+    const struct flames *flames;
+    VEC(struct function *)
+    by_total; /* with what they call, heaviest first; only where there are call paths */
 };
 
 struct page {
     struct lister *lister;
     const struct view_options *options;
     struct output *output;
+    struct flames flames;
+    VEC(struct page_list) lists;
     struct text out;
     struct text entries;    /* of the list of functions */
     struct hashmap listed;  /* by index: the functions that have an entry */
@@ -40,8 +53,17 @@ static const char *comma_after(const void *item, const void *first)
     return item == first ? "" : ",";
 }
 
-static void add_table(struct page *page, const struct table *table)
+static void add_listed(struct page *page, const struct function *function, struct hashmap *added)
 {
+    if (!hashmap_get(&page->listed, function->index) || hashmap_get(added, function->index))
+        return;
+    text_printf(&page->out, "%s%" PRIu32, added->count ? "," : "", function->index);
+    hashmap_put(added, function->index, page);
+}
+
+static void add_table(struct page *page, const struct page_list *list)
+{
+    const struct table *table = list->table;
     struct text *out = &page->out;
     const struct profile *profile = page->lister->profile;
     CLEANUP(text_free) struct text summary = {0};
@@ -57,9 +79,11 @@ static void add_table(struct page *page, const struct table *table)
         text_add_string(out, column->event == profile->traced ? ",\"traced\":true}" : "}");
     }
     text_add_string(out, "],\"functions\":[");
+    CLEANUP(hashmap_free) struct hashmap added = {0};
     vec_for_each (function, &table->functions)
-        if (hashmap_get(&page->listed, (*function)->index))
-            text_printf(out, "%s%" PRIu32, comma_after(function, table->functions.items), (*function)->index);
+        add_listed(page, *function, &added);
+    vec_for_each (function, &list->by_total)
+        add_listed(page, *function, &added);
     text_add_string(out, "]}");
 }
 
@@ -73,6 +97,10 @@ static void add_entry(struct page *page, const struct function *function, bool l
     json_add_string(out, page->options->full_paths ? image_long_name(image) : image_short_name(image));
     text_add_string(out, ",\"hits\":");
     json_add_hits(out, function->hits);
+    if (page->lister->profile->paths) {
+        text_add_string(out, ",\"totals\":");
+        json_add_hits(out, flames_totals(&page->flames, function));
+    }
     text_add_string(out, left_out ? ",\"leftOut\":true}" : "}");
 }
 
@@ -94,17 +122,20 @@ static void add_notes(struct text *out, struct warnings *all)
     free(warnings);
 }
 
-static void add_index(struct page *page, const struct tables *tables, const char *title)
+static void add_index(struct page *page, const char *title)
 {
     struct text *out = &page->out;
     struct measure measure = page->options->measure;
     text_add_string(out, "<script type=\"application/json\" id=\"index\">{\"title\":");
     json_add_string(out, title);
+    const struct paths *paths = page->lister->profile->paths;
+    if (paths)
+        text_printf(out, ",\"paths\":{\"stacks\":%d,\"calls\":%d}", paths->has_stacks, paths->has_calls);
     text_printf(out, ",\"measure\":\"%s\",\"tables\":[",
                 measure.shown == SHOW_PERCENT ? measure_description(measure) : measure_title(measure));
-    vec_for_each (table, &tables->list) {
-        text_add_string(out, comma_after(table, tables->list.items));
-        add_table(page, table);
+    vec_for_each (list, &page->lists) {
+        text_add_string(out, comma_after(list, page->lists.items));
+        add_table(page, list);
     }
     text_add_string(out, "],\"notes\":[");
     add_notes(out, page->lister->warnings);
@@ -155,16 +186,93 @@ static void add_function(struct page *page, struct function *function, bool need
     output_flush(page->output, &page->out);
 }
 
-/* The tables take turns, so that each event has its hottest functions in the page. */
-static void add_functions(struct page *page, const struct tables *tables)
+/* The largest share that HITS have of any event of TABLE. */
+static double share_in(const struct table *table, const struct hits *hits)
+{
+    double share = 0;
+    vec_for_each (column, &table->columns)
+        if (column->total.period)
+            share = MAX(share,
+                        (double)hits_find(hits, column->total.event).period / (double)column->total.period);
+    return share;
+}
+
+static int compare_totals(const void *left, const void *right, void *context)
+{
+    const struct page_list *list = context;
+    const struct function *a = *(struct function *const *)left, *b = *(struct function *const *)right;
+    double share_a = share_in(list->table, flames_totals(list->flames, a));
+    double share_b = share_in(list->table, flames_totals(list->flames, b));
+    if (share_a != share_b)
+        return share_a > share_b ? -1 : 1;
+    int order = strcmp(function_name(a), function_name(b));
+    return order ? order : (a->index > b->index) - (a->index < b->index);
+}
+
+/* A caller needs as much with its callees as the table's coldest function has alone, so that limits hold. */
+static struct page_list make_list(const struct flames *flames, const struct table *table)
+{
+    struct page_list list = {table, flames};
+    double least = 1;
+    vec_for_each (function, &table->functions)
+        least = MIN(least, share_in(table, (*function)->hits));
+    vec_for_each (frame, &flames->frames) {
+        double share = frame->kind == FLAME_FUNCTION ? share_in(table, frame->totals) : 0;
+        if (share > 0 && share >= least)
+            vec_push(&list.by_total, frame->function);
+    }
+    if (list.by_total.count)
+        qsort_r(list.by_total.items, list.by_total.count, sizeof(*list.by_total.items), compare_totals,
+                &list);
+    return list;
+}
+
+/* The rankings take turns, so that each has its hottest functions in the page. */
+static void add_functions(struct page *page)
 {
     size_t longest = 0;
-    vec_for_each (table, &tables->list)
-        longest = MAX(longest, table->functions.count);
+    vec_for_each (list, &page->lists)
+        longest = MAX(longest, MAX(list->table->functions.count, list->by_total.count));
     for (size_t rank = 0; rank < longest && !page->output->failure; rank++)
-        vec_for_each (table, &tables->list)
-            if (rank < table->functions.count)
-                add_function(page, table->functions.items[rank], rank == 0);
+        vec_for_each (list, &page->lists) {
+            if (rank < list->table->functions.count)
+                add_function(page, list->table->functions.items[rank], rank == 0);
+            if (rank < list->by_total.count)
+                add_function(page, list->by_total.items[rank], false);
+        }
+}
+
+static void add_graph(struct page *page, const struct table_column *column, size_t size)
+{
+    static const char remedy[] = "choose fewer samples with --time, --tid or --comms";
+    uint32_t event = column->total.event;
+    if (!page->flames.graphs.items[event].root)
+        return;
+    text_printf(&page->out, "<script type=\"application/json\" id=\"graph-%" PRIu32 "\">", event);
+    struct graph_omissions omitted =
+        json_add_graph(&page->out, &page->flames, event, size, page->options->full_paths);
+    text_add_string(&page->out, "</script>\n");
+    output_flush(page->output, &page->out);
+    if (omitted.frames)
+        warnings_add(page->lister->warnings, WARNING_LEFT_OUT, remedy,
+                     "the flame graph of %s leaves out its %zu narrowest frames", column->event->name,
+                     omitted.frames);
+    if (omitted.calls)
+        warnings_add(page->lister->warnings, WARNING_LEFT_OUT, remedy,
+                     "the lists of callers for %s leave out their %zu lightest entries", column->event->name,
+                     omitted.calls);
+}
+
+static void add_graphs(struct page *page)
+{
+    if (!page->lister->profile->paths)
+        return;
+    size_t count = 0;
+    vec_for_each (list, &page->lists)
+        count += list->table->columns.count;
+    vec_for_each (list, &page->lists)
+        vec_for_each (column, &list->table->columns)
+            add_graph(page, column, MIN(MAX_GRAPH_SIZE, MAX_SIZE_OF_ALL_GRAPHS / MAX(count, 1)));
 }
 
 static void warn_of_limits(const struct page *page)
@@ -185,6 +293,10 @@ static void warn_of_limits(const struct page *page)
 
 static void page_free(struct page *page)
 {
+    flames_free(&page->flames);
+    vec_for_each (list, &page->lists)
+        vec_free(&list->by_total);
+    vec_free(&page->lists);
     text_free(&page->out);
     text_free(&page->entries);
     hashmap_free(&page->listed);
@@ -197,10 +309,15 @@ size_t html_write(struct lister *lister, const struct tables *tables, const stru
     CLEANUP(page_free) struct page page = {lister, options, output, .code_room = MAX_CODE_SIZE};
     text_printf(&page.out, "%s%s</style>\n<script>\n%s</script>\n</head>\n<body>\n%s", page_start,
                 html_page_style, html_theme_script, html_page_body);
-    add_functions(&page, tables);
+    if (lister->profile->paths)
+        flames_build(&page.flames, lister->profile);
+    vec_for_each (table, &tables->list)
+        vec_push(&page.lists, make_list(&page.flames, table));
+    add_functions(&page);
+    add_graphs(&page);
     warn_of_limits(&page);
-    add_index(&page, tables, title);
+    add_index(&page, title);
     text_printf(&page.out, "<script>\n%s</script>\n</body>\n</html>\n", html_page_script);
     output_flush(output, &page.out);
-    return page.with_code + page.without_room;
+    return lister->profile->paths ? page.listed.count : page.with_code + page.without_room;
 }

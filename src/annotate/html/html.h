@@ -5,8 +5,9 @@
 #include "base/output.h"
 
 /*
- * Writes the page, with TITLE as its name, and returns how many functions have their code in it or lack it
- * only for want of room. The page repeats the lister's warnings, since its reader will not have seen them.
+ * Writes the page, with TITLE as its name. If the profile has call paths, it has flame graphs and callers
+ * too. It repeats the lister's warnings, since its reader will not have seen them. Returns 0 if it is of no
+ * use: it has no call paths, and the code of no function could be read.
  */
 size_t html_write(struct lister *lister, const struct tables *tables, const struct view_options *options,
                   const char *title, struct output *output);

@@ -1,7 +1,8 @@
 // The list of functions.
 
 // What the address calls the columns of a table. A "-" before one sorts from the greatest down.
-const sortKeys = ({ columns }) => [...columns.keys(), "name", "program"].map(String);
+const sortKeys = ({ columns }) => [...(hasTotals ? ["total"] : []), ...columns.keys(), "name", "program"].map(String);
+const hasTotals = Boolean(index.paths?.stacks);
 
 const list = {
   rows: null,
@@ -23,8 +24,8 @@ const list = {
 
   draw(changed) {
     if (changed("event")) this.makeHeadings();
-    if (changed("event", "measure", "sort", "filter")) this.fill(changed("event", "sort", "filter"));
-    if (changed("event", "measure", "sort", "filter", "id")) {
+    if (changed("event", "graph", "measure", "sort", "filter")) this.fill(changed("event", "sort", "filter"));
+    if (changed("event", "graph", "measure", "sort", "filter", "id")) {
       const i = this.entries.findIndex(({ id }) => id === view.id);
       // A new order is for seeing what comes first in it.
       if (changed("id") || !changed("sort")) this.rows.choose(i);
@@ -57,7 +58,7 @@ const list = {
     const { style } = this.rows.pane.closest("nav");
     const wide = this.columns.some(({ title, width }) => Math.max(title.length, width) > 7);
     style.setProperty("--columns", this.columns.length);
-    style.setProperty("--number", wide ? "112px" : "76px");
+    style.setProperty("--number", wide ? "112px" : hasTotals ? "62px" : "76px");
   },
 
   sort() {
@@ -66,13 +67,17 @@ const list = {
     const column = this.columns[sortKeys(table()).indexOf(key)];
     const field = key === "name" ? "name" : "image";
     const { compare } = new Intl.Collator();
-    this.entries.sort((a, b) => sign * (column ? column.value(a.hits) - column.value(b.hits) : compare(a[field], b[field])));
+    this.entries.sort(
+      (a, b) =>
+        sign * (column ? column.value(a[column.field]) - column.value(b[column.field]) : compare(a[field], b[field])),
+    );
   },
 
   fill(rewind) {
     const pattern = view.filter.toLowerCase();
     const all = table().functions.map((id) => ({ id, ...index.functions[id] }));
-    this.columns = heatColumns(all, null);
+    this.columns = heatColumns(all, null).map((column) => ({ ...column, field: "hits" }));
+    if (hasTotals) this.addTotals(all);
     this.entries = all.filter(({ name, image }) => `${name} ${image}`.toLowerCase().includes(pattern));
     if (view.sort) this.sort();
     this.labelHeadings();
@@ -80,10 +85,24 @@ const list = {
     say("no-functions", this.entries.length ? "" : `No function or program matches “${view.filter}”.`);
   },
 
+  // In a group, the totals are those of the flame graph's event.
+  addTotals(all) {
+    const { columns } = table();
+    const [total] = heatColumns(
+      all.map(({ totals }) => ({ hits: totals })),
+      null,
+      [columns[view.graph]],
+    );
+    if (columns.length === 1) this.columns[0].title = "Self";
+    const title = columns.length === 1 ? "Total" : `Total ${columns[view.graph].name}`;
+    this.columns.unshift({ ...total, title, field: "totals" });
+  },
+
   makeRow(i) {
-    const { id, name, image, hits } = this.entries[i];
+    const entry = this.entries[i];
+    const { id, name, image } = entry;
     const names = [element("td", "", link(placeInCode(id), "", name)), showPath(element("td", "dim"), image)];
-    const row = element("tr", "", ...this.columns.map(({ cell }) => cell(hits)), ...names);
+    const row = element("tr", "", ...this.columns.map(({ cell, field }) => cell(entry[field])), ...names);
     row.title = `${name}\n${image}`;
     return row;
   },
@@ -93,7 +112,7 @@ const list = {
   },
 
   click(i) {
-    visit(placeInCode(this.entries[i].id));
+    visit(placeInCode(this.entries[i].id), "list-pane");
   },
 
   open(i) {

@@ -1,13 +1,19 @@
 // The header, the keys that work everywhere, and the start.
 
-const PARTS = [list, source, code];
-const CONTROLS = { table: "event", measure: "measure", filter: "filter", find: "find" }; // and what they show
-
-const isVisible = (node) => node !== document.body && Boolean(node?.getClientRects().length);
+const PARTS = [list, code, ...(index.paths ? [flame, callers] : [])];
+// The IDs of controls, and the part of the view that each shows.
+const CONTROLS = {
+  table: "event",
+  measure: "measure",
+  filter: "filter",
+  find: "find",
+  graph: "graph",
+  search: "search",
+};
 
 // If that pane is not on the screen, the focus goes to the nearest that is.
 function focusPane(id) {
-  [id, "code-pane", "list-pane"].map(byId).find(isVisible).focus({ preventScroll: true });
+  [id, "flame-pane", "code-pane", "list-pane"].map(byId).find(isVisible).focus({ preventScroll: true });
 }
 
 function drawControls() {
@@ -19,13 +25,18 @@ function drawControls() {
 function draw(changed) {
   const focused = document.activeElement;
   const hadFocus = isVisible(focused);
-  drawControls();
+  for (const name of ["flame", "code"]) {
+    byId(`${name}-view`).hidden = view.show !== name;
+    byId(`show-${name}`).ariaPressed = view.show === name;
+  }
   if (changed("event"))
     for (const option of byId("measure").options)
-      option.label = isTraced() ? option.text.replace("samples", "instructions").replace("Samples", "Instructions") : option.text;
-  list.draw(changed);
-  code.draw(changed);
-  if (hadFocus && !isVisible(focused)) focusPane(null);
+      option.label = isTraced()
+        ? option.text.replace("samples", "instructions").replace("Samples", "Instructions")
+        : option.text;
+  for (const part of PARTS) part.draw(changed);
+  drawControls();
+  if (hadFocus && (!isVisible(focused) || focused.disabled)) focusPane(null);
 }
 
 function focusField(id) {
@@ -40,8 +51,10 @@ const KEYS = {
   m: () => press("mispredicted"),
   c: () => press("slowest"),
   f: () => focusField("filter"),
-  "/": () => focusField("find"),
-  n: (event) => code.findNext(event.shiftKey),
+  a: () => press("show-code"),
+  g: () => press("show-flame"),
+  "/": () => focusField(view.show === "flame" ? "search" : "find"),
+  n: (event) => (view.show === "flame" ? flame : code).findNext(event.shiftKey),
   "?": () => (byId("keys").open = !byId("keys").open),
 };
 
@@ -55,7 +68,8 @@ function onEscape(event) {
   }
   if (menus.length) event.preventDefault();
   // In a field with text the browser clears that first.
-  else if (event.target.matches("input") && !event.target.value) focusPane(event.target.id === "filter" ? "list-pane" : null);
+  else if (event.target.matches("input") && !event.target.value)
+    focusPane(event.target.id === "filter" ? "list-pane" : null);
 }
 
 function listen() {
@@ -64,7 +78,9 @@ function listen() {
   window.onpageshow = () => setTimeout(drawControls);
   byId("theme").onclick = () => theme.toggle();
   byId("measure").onchange = ({ target }) => change({ measure: target.value });
-  byId("table").onchange = ({ target }) => change({ event: target.selectedIndex, sort: "" });
+  byId("table").onchange = ({ target }) =>
+    change({ event: target.selectedIndex, sort: "", graph: 0, zoom: 0, frame: 0 });
+  for (const name of ["flame", "code"]) byId(`show-${name}`).onclick = () => visit({ show: name }, `${name}-pane`);
   document.onclick = ({ target }) => openMenus().forEach((menu) => (menu.open = menu.contains(target)));
   document.onkeydown = (event) => {
     if (event.defaultPrevented || !isPlainKey(event)) return;
@@ -87,6 +103,7 @@ function start() {
   notes.firstChild.textContent = counted(index.notes.length, "warning");
   notes.lastChild.append(...index.notes.map((note) => element("li", "", note)));
 
+  for (const part of document.querySelectorAll(".of-report")) part.hidden = !index.paths;
   for (const part of PARTS) part.start();
   listen();
   followAddress();

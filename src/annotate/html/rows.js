@@ -76,6 +76,7 @@ class Rows {
   }
 
   draw() {
+    if (!isVisible(this.pane)) return;
     const [first, end] = this.wantedRange();
     if (first >= this.end || end <= this.first) {
       this.body.replaceChildren();
