@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 from annotate.programs import PID, assemble, capture, function
 from support.perfdata import CALLCHAIN, CONTEXT_USER, IDENTIFIER, IP, PERIOD, TID, TIME, Recording
+from support.toolchain import run_tool
 
 MARKUP = "</script><b id=made>"
 # Stacks from the outside in, and their periods.
@@ -191,6 +192,24 @@ def test_names_stay_text_and_unknown_code_is_named(report):
     assert [name for *_, name in frames(page)] == ["all", MARKUP[9:], "[unknown]", "leaf"]
     assert page.rows("#callers tbody tr") == [["100.00", "[unknown]"]]
     assert page.texts("#made, b, #callers a") == []
+
+
+def test_inlined_code_is_a_frame_and_no_caller(show, retread, tmp_path):
+    """The debug data calls `middle` by another name, which makes perf take it for inlined too."""
+    (tmp_path / "a.c").write_text(
+        """__attribute__((noinline)) void leaf(void) { __asm__("nop; nop"); }
+        static inline void within(void) { __asm__("nop; nop"); leaf(); __asm__("nop"); }
+        __attribute__((noinline)) void other(void) __asm__("middle");
+        void other(void) { within(); }
+        void top(void) { other(); __asm__("mov $60,%eax; xor %edi,%edi; syscall"); }"""
+    )
+    flags = ["--target=x86_64-linux-gnu", "-O2", "-g", "-gdwarf-4"]
+    run_tool("clang", *flags, "-c", tmp_path / "a.c", "-o", tmp_path / "a.o")
+    run_tool("ld.lld", "--build-id", "-e", "top", tmp_path / "a.o", "-o", tmp_path / "a")
+    page = show(capture(retread, tmp_path / "a")[0], "--inline", command="report")
+    page.press("/", "leaf", "ENTER")
+    assert [name for *_, name in frames(page)][2:] == ["top", "middle", "within", "leaf"]
+    assert page.texts(".inlined-frame") == ["within"] and page.texts("#callers a") == ["middle"]
 
 
 def test_a_recording_without_stacks_says_so(report):

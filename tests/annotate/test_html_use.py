@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from annotate.programs import PID, assemble, function
+from annotate.programs import PID, Elf, assemble, function
 from support.perfdata import BRANCH_STACK, IDENTIFIER, IP, PERIOD, TID, TIME, Recording
+from support.toolchain import run_tool
 
 FIELDS = IDENTIFIER | IP | TID | TIME | PERIOD
 BRANCH_ANY = 1 << 3
@@ -310,3 +311,16 @@ def test_the_list_is_bounded(show, tmp_path):
     page = show(data, "-q")
     assert "the page lists only the hottest 85 of 101 functions" in page.texts("#notes li")[0]
     assert page.run("return document.querySelectorAll('#functions a').length") == 85
+
+
+def test_the_warnings_are_bounded(show, tmp_path):
+    lines = "".join(f'#line 1 "/nowhere/{n}.c"\n__asm__("nop");\n' for n in range(1005))
+    source = f'#line 1 "/nowhere/0.c"\nvoid top(void) {{\n{lines}}}'
+    run_tool(
+        "clang", "--target=x86_64-linux-gnu", "-g", "-xc", "-c", "-", "-o", tmp_path / "a.o", input=source
+    )
+    run_tool("ld.lld", "--build-id", "-e", "top", tmp_path / "a.o", "-o", tmp_path / "a")
+    program = Elf(tmp_path / "a")
+    page = show(record(program, tmp_path / "perf.data", ("top", 0, 1)), "-q", "--source")
+    notes = page.texts("#notes li")
+    assert len(notes) == 1001 and notes[-1] == "the page leaves out 5 more warnings"

@@ -1,6 +1,6 @@
 #include "annotate/html/flames.h"
 
-struct builder {
+struct flame_builder {
     struct flames *flames;
     const struct paths *paths;
     uint32_t *of_location;  /* its frame + 1, once that is known */
@@ -34,37 +34,46 @@ static uint32_t intern_frame(struct flames *flames, struct hashmap *map, uint64_
     return (uint32_t)known - 1;
 }
 
-static uint32_t named_frame(struct builder *builder, struct flame_frame frame)
+static uint32_t named_frame(struct flame_builder *builder, struct flame_frame frame)
 {
     uint64_t label = call_tree_label(&builder->flames->tree, frame.name);
     uint32_t within = frame.kind == FLAME_THREAD ? 0 : frame.function ? frame.function->index + 2 : 1;
     return intern_frame(builder->flames, &builder->named, label << 32 | within, frame);
 }
 
-static uint32_t frame_of_location(struct builder *builder, const struct location *location)
+static uint32_t frame_of_function(struct flames *flames, struct function *function)
 {
-    struct flames *flames = builder->flames;
-    struct function *function = location->function;
-    if (location->inlined)
-        return named_frame(builder,
-                           (struct flame_frame){FLAME_INLINED, location->inlined, location->image, function});
-    if (!function)
-        return intern_frame(flames, &builder->unnamed, (uintptr_t)location->image,
-                            (struct flame_frame){FLAME_UNNAMED, NULL, location->image});
-    return intern_frame(
-        flames, &flames->by_function, function->index,
-        (struct flame_frame){FLAME_FUNCTION, function_name(function), function_image(function), function});
+    struct flame_frame frame = {FLAME_FUNCTION, function_name(function), function_image(function), function};
+    return intern_frame(flames, &flames->by_function, function->index, frame);
 }
 
-static uint32_t frame_of_node(struct builder *builder, uint32_t node)
+static uint32_t frame_of_location(struct flame_builder *builder, const struct location *location)
 {
-    uint32_t *known = &builder->of_location[node_location_number(builder->paths, node)];
+    if (location->inlined)
+        return named_frame(builder, (struct flame_frame){FLAME_INLINED, location->inlined, location->image,
+                                                         location->function});
+    if (location->function)
+        return frame_of_function(builder->flames, location->function);
+    return intern_frame(builder->flames, &builder->unnamed, (uintptr_t)location->image,
+                        (struct flame_frame){FLAME_UNNAMED, NULL, location->image});
+}
+
+static uint32_t frame_of_node(struct flame_builder *builder, uint32_t node)
+{
+    const struct paths *paths = builder->paths;
+    const struct location *location = node_location(paths, node);
+    uint32_t parent = call_tree_parent(&paths->tree, node);
+    /* As in perf, a function whose debug data gives it another name than its symbol passes for inlined. */
+    if (location->inlined && location->function &&
+        (node_is_root(paths, parent) || node_location(paths, parent)->function != location->function))
+        return frame_of_function(builder->flames, location->function);
+    uint32_t *known = &builder->of_location[node_location_number(paths, node)];
     if (!*known)
-        *known = frame_of_location(builder, node_location(builder->paths, node)) + 1;
+        *known = frame_of_location(builder, location) + 1;
     return *known - 1;
 }
 
-static uint32_t merge_root(struct builder *builder, const struct path_context *context)
+static uint32_t merge_root(struct flame_builder *builder, const struct path_context *context)
 {
     struct flames *flames = builder->flames;
     uint32_t root = call_tree_child(&flames->tree, 0, context->event);
@@ -85,7 +94,7 @@ static bool repeats_parent(const struct paths *paths, uint32_t node)
 
 static void merge_paths(struct flames *flames, const struct paths *paths)
 {
-    struct builder builder = {flames, paths, xcalloc(paths->locations.count + 1, sizeof(uint32_t))};
+    struct flame_builder builder = {flames, paths, xcalloc(paths->locations.count + 1, sizeof(uint32_t))};
     uint32_t *merged = xcalloc(paths->tree.nodes.count + 1, sizeof(*merged));
     for (uint32_t node = 1; node < paths->tree.nodes.count; node++) {
         uint32_t parent = merged[call_tree_parent(&paths->tree, node)];

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 /* A node whose parent has been written. */
-struct candidate {
+struct waiting_node {
     uint32_t node;
     uint32_t parent; /* its number in the page */
 };
@@ -16,8 +16,8 @@ struct graph_writer {
     bool full_paths;
     struct text frames; /* those that are used, as JSON */
     uint32_t frame_count;
-    uint32_t *numbers;          /* for each frame: its number in the page + 1, if it has one */
-    VEC(struct candidate) heap; /* the next to be written is first */
+    uint32_t *numbers;             /* for each frame: its number in the page + 1, if it has one */
+    VEC(struct waiting_node) heap; /* the next to be written is first */
 };
 
 static size_t size_so_far(const struct graph_writer *writer)
@@ -62,7 +62,7 @@ static int compare_frames(const struct flames *flames, uint32_t left, uint32_t r
     return order ? order : (int)a->kind - (int)b->kind;
 }
 
-static bool goes_before(const struct flames *flames, struct candidate a, struct candidate b)
+static bool goes_before(const struct flames *flames, struct waiting_node a, struct waiting_node b)
 {
     uint64_t left = flames->costs.items[a.node].period, right = flames->costs.items[b.node].period;
     if (left != right)
@@ -73,21 +73,21 @@ static bool goes_before(const struct flames *flames, struct candidate a, struct 
                           flames->tree.nodes.items[b.node].label) < 0;
 }
 
-static void offer(struct graph_writer *writer, struct candidate candidate)
+static void offer(struct graph_writer *writer, struct waiting_node candidate)
 {
     size_t at = writer->heap.count;
     vec_push(&writer->heap, candidate);
-    struct candidate *heap = writer->heap.items;
+    struct waiting_node *heap = writer->heap.items;
     for (; at && goes_before(writer->flames, candidate, heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = candidate;
 }
 
-static struct candidate take_heaviest(struct graph_writer *writer)
+static struct waiting_node take_heaviest(struct graph_writer *writer)
 {
-    struct candidate *heap = writer->heap.items;
+    struct waiting_node *heap = writer->heap.items;
     size_t count = --writer->heap.count, at = 0;
-    struct candidate first = heap[0], last = heap[count];
+    struct waiting_node first = heap[0], last = heap[count];
     for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
         child += child + 1 < count && goes_before(writer->flames, heap[child + 1], heap[child]);
         if (!goes_before(writer->flames, heap[child], last))
@@ -103,7 +103,7 @@ static void offer_children(struct graph_writer *writer, uint32_t node, uint32_t 
     const struct child_lists *children = &writer->flames->children;
     for (uint32_t i = children->starts[node]; i < children->starts[node + 1]; i++)
         if (writer->flames->costs.items[children->nodes[i]].samples)
-            offer(writer, (struct candidate){children->nodes[i], number});
+            offer(writer, (struct waiting_node){children->nodes[i], number});
 }
 
 /* Adds PARENT, FRAME, SAMPLES and PERIOD for the root and then the heaviest nodes. Returns how many those
@@ -116,7 +116,7 @@ static size_t add_nodes(struct graph_writer *writer, uint32_t root, size_t limit
     uint32_t count = 0;
     offer_children(writer, root, 0);
     while (writer->heap.count && size_so_far(writer) < limit) {
-        struct candidate next = take_heaviest(writer);
+        struct waiting_node next = take_heaviest(writer);
         cost = flames->costs.items[next.node];
         text_printf(writer->out, ",%" PRIu32 ",%" PRIu32 ",%" PRIu64 ",%" PRIu64, next.parent,
                     number_frame(writer, flames->tree.nodes.items[next.node].label), cost.samples,
