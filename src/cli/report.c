@@ -102,7 +102,7 @@ static void take_setting(struct report_run *run, const struct option_use *use)
         run->wants_branches = !use->negated;
         break;
     case TIME:
-        run->filter.time = use->value;
+        request->look.times = run->filter.time = use->value;
         break;
     case CPU:
         run->filter.cpus = use->value;

@@ -103,6 +103,8 @@ static NOINLINE void fill_memo(struct path_counter *counter, struct address_memo
             place_find_anywhere(counter->machine, task, frame.cpumode, frame.address)};
     else
         count = frame_functions(&counter->resolver, task, &frame, functions);
+    /* perf calls a function inlined whose name in the debug data is not its symbol's. */
+    functions[count - 1].inlined &= counter->profile->named_only;
     if (memo->count > 1)
         free(memo->many);
     memo->count = (uint32_t)count;

@@ -33,7 +33,8 @@ static bool leaves_keys_out(const struct report_look *look, const sort_keys *key
     return false;
 }
 
-static void write_totals(const struct profile *profile, const struct ranking *ranking, struct text *out)
+static void write_totals(const struct profile *profile, const struct ranking *ranking, const char *times,
+                         struct text *out)
 {
     struct cost total = {0};
     for (size_t i = 0; i < ranking->table->columns.count; i++)
@@ -49,6 +50,11 @@ static void write_totals(const struct profile *profile, const struct ranking *ra
     }
     text_add_string(out, "# ");
     write_sample_count(ranking->table, total.samples, out);
+    if (times) {
+        text_add_string(out, " (time slices: ");
+        text_add_name(out, times, 0);
+        text_add_char(out, ')');
+    }
     text_printf(out, "\n# Event count (approx.): %" PRIu64 "\n", total.period);
 }
 
@@ -110,7 +116,7 @@ static void print_ranking(const struct profile *profile, const struct ranking *r
     for (size_t i = 0; i < keys->count; i++)
         if (only_value(look, keys->items[i]) && leaves_keys_out(look, keys))
             layout.key_widths[i] = 0;
-    write_totals(profile, ranking, out);
+    write_totals(profile, ranking, look->times, out);
     text_add_string(out, "#\n");
     write_heading(&layout, false, out);
     write_heading(&layout, true, out);

@@ -10,6 +10,7 @@ struct report_look {
     struct graph_options graph;
     /* The one name that a filter lets pass, or NULL. Its column is then left out. */
     const char *only_comm, *only_dso, *only_symbol;
+    const char *times;   /* the value of --time, or NULL */
     size_t most_entries; /* of each table; 0 is all */
 };
 

@@ -1,6 +1,7 @@
 import pytest
 from annotate.chromium import chromium, show  # noqa: F401
 from annotate.programs import TARGETS, Program, assemble, function
+from support.terminal import terminal  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from annotate.listings import parse
 from matrix.sources import SOURCES, UNMAPPED
 from support.perfetto import outline, timeline
 from support.program import ROOT
+from support.reports import entries
 
 
 @dataclass
@@ -281,6 +282,25 @@ def annotate_html(cell, source):
         for offset, *_, hits in (row[:9] for row in code["instructions"]):
             found[int(code["address"], 16) + offset] += sum(samples for samples, _ in hits.values())
     assert +found == annotated(source)
+
+
+@command
+def report(cell, source):
+    text = cell(
+        "report",
+        "-s",
+        "dso",
+        "--no-children",
+        "-g",
+        "folded,0,caller,count",
+        "--no-branch-stack",
+        "-n",
+        *counting(source),
+    )
+    if source.title and source.has_flow:
+        chains = {line for line in text.splitlines() if line[:1].isdigit()}
+        assert chains == {f"{count} {';'.join(stack)}" for stack, count in Counter(source.stacks).items()}
+    assert [int(row[1]) for row in entries(text).values()] == [annotated(source).total()]
 
 
 @command

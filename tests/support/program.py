@@ -12,15 +12,15 @@ class Program:
     """Runs a program with an empty home directory, so that no cache or setting of the user's counts."""
 
     def __init__(self, path, home, script_options=()):
-        """SCRIPT_OPTIONS are added to every run of the command `script`."""
+        """SCRIPT_OPTIONS are added to every run of the commands `script` and `report`."""
         self.path, self.script_options = Path(path), script_options
         self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "TZ": "UTC", "LC_ALL": "C"}
         self.env |= {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
 
     def run(self, *arguments, env=None, timeout=120, **options):
         """Returns the finished process, with its output as text."""
-        if arguments[:1] == ("script",):
-            arguments = ("script", *self.script_options, *arguments[1:])
+        if arguments[:1] in (("script",), ("report",)):
+            arguments = (arguments[0], *self.script_options, *arguments[1:])
         options.setdefault("stdout", subprocess.PIPE)
         done = subprocess.run(
             [self.path, *map(str, arguments)],

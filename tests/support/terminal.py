@@ -1,0 +1,54 @@
+"""A terminal for the browser: a tmux server of the test's own."""
+
+import re
+import shlex
+import subprocess
+import time
+
+import pytest
+from support.toolchain import needs, run_tool
+
+
+class Terminal:
+    def __init__(self, retread, directory):
+        self.retread, self.directory = retread, directory
+
+    def tmux(self, *arguments):
+        return run_tool("tmux", "-u", "-f", "/dev/null", "-S", self.directory / "tmux", *arguments)
+
+    def start(self, *arguments, command="annotate", before="", redirect="", **variables):
+        """The shell stays after the program, to show how that ended."""
+        variables = (
+            self.retread.env | {"LC_ALL": "C.UTF-8", "TERM": "xterm-256color", "PAGER": "cat"} | variables
+        )
+        program = ["env", "-i", *(f"{name}={value}" for name, value in variables.items()), self.retread.path]
+        line = f"{before} {shlex.join(map(str, [*program, command, *arguments]))} {redirect}"
+        script = f"stty -g >before; {line}; s=$?; stty -g | cmp - before && echo status $s; cat"
+        self.tmux("new-session", "-d", "-x", 100, "-y", 30, "-c", self.directory, "sh", "-c", script)
+
+    def screen(self, *options):
+        return self.tmux("capture-pane", "-p", *options)
+
+    def wait(self, condition):
+        """Returns the screen once CONDITION, a pattern or a function, holds for it."""
+        holds = condition if callable(condition) else lambda screen: re.search(condition, screen, re.M)
+        deadline = time.monotonic() + 20
+        while not holds(screen := self.screen()):
+            assert time.monotonic() < deadline, f"waited for {condition} on\n{screen}"
+            time.sleep(0.01)
+        return screen
+
+    def press(self, *keys, until):
+        self.tmux("send-keys", *keys)
+        return self.wait(until)
+
+    def resize(self, width, height):
+        self.tmux("resize-window", "-x", width, "-y", height)
+
+
+@pytest.fixture
+def terminal(retread, tmp_path_factory):
+    needs("tmux")
+    terminal = Terminal(retread, tmp_path_factory.mktemp("t"))
+    yield terminal
+    subprocess.run(["tmux", "-S", terminal.directory / "tmux", "kill-server"], check=False)
