@@ -18,7 +18,6 @@ import checks
 import inputs
 import versus
 from context import Bench, BenchError, Command, Job
-
 from report import Report
 
 SHORT_LIVED = "while :; do /bin/true; ls / >/dev/null; done"

@@ -72,6 +72,8 @@ static struct error *explain_emptiness(const struct profile *profile, const stru
     if (!count_named_samples(profile))
         return error_advise(error_new(ERROR_SYSTEM, "no sample is in a function with a symbol"),
                             "give the programs with --symfs, or install their debug symbols");
+    if (options->tables.narrowing)
+        return error_new(ERROR_USAGE, "no function that passes --dsos and --symbols has samples of its own");
     if (!options->tables.symbol)
         return error_new(ERROR_USAGE, "no function reaches --percent-limit %g",
                          options->tables.percent_limit);

@@ -29,6 +29,7 @@ struct view_options {
     bool hide_source; /* at first, in the views that can switch */
     bool hide_arrows;
     struct label_options labels;
+    double least_total; /* the share that a function needs with its callees to be in a page with call paths */
 };
 
 struct listing_view {

@@ -33,13 +33,12 @@ static void stay_on_this_cpu(void)
     sched_setaffinity(0, sizeof(set), &set);
 }
 
-/* Waits for a byte on CHANNEL, which says that the tracer has attached, and sends back why exec failed. */
-static _Noreturn void become_program(const struct capture_options *options, int channel)
+void become_program(char *const *command, int channel)
 {
     char go;
     if (read(channel, &go, 1) != 1)
         _exit(STATUS_CANNOT_RUN);
-    execvp(options->command[0], options->command);
+    execvp(command[0], command);
     int errnum = errno;
     _exit(write_all(channel, &errnum, sizeof(errnum)) || errnum != ENOENT ? STATUS_CANNOT_RUN
                                                                           : STATUS_NOT_FOUND);
@@ -88,7 +87,7 @@ struct error *launch_program(const struct capture_options *options, int32_t *pid
     *pid = fork();
     if (*pid == 0) {
         close(channel[0]);
-        become_program(options, channel[1]);
+        become_program(options->command, channel[1]);
     }
     struct error *error = *pid < 0 ? error_errno(errno, "cannot start %s", program) : NULL;
     close(channel[1]);

@@ -136,7 +136,8 @@ static struct error *take_option(void *context, const struct option_use *use)
         return use->value ? take_graph_option(&run->request, use->value) : NULL;
     case ITRACE:
         run->itrace.disabled = use->negated;
-        return use->value && *use->value ? itrace_parse(use->value, &run->itrace) : NULL;
+        return use->negated ? NULL
+                            : itrace_parse(use->value && *use->value ? use->value : "i100us", &run->itrace);
     case QUANTUM:
         return take_quantum(use, &run->quantum);
     case INPUT_OPTION_JOBS:
@@ -210,7 +211,8 @@ static struct error *show_page(struct report_request *request, struct profile *p
                                struct opened_input *input, struct output *output)
 {
     request->code.tables.keeps_nameless = false;
-    request->code.tables.percent_limit = request->ranking.percent_limit;
+    request->code.tables.narrowing = request->count.paths.narrowing;
+    request->code.look.least_total = request->ranking.percent_limit / 100;
     return annotate_show(profile, input->recording, &request->code, input->warnings, output);
 }
 

@@ -18,6 +18,7 @@ void report_request_init(struct report_request *request, const char *command)
         .count.paths.resolver.max_stack = USUAL_MAX_STACK,
     };
     take_code_settings(&request->code.look, &request->code.listing, &request->input.images);
+    request->code.look.hide_source = perf_config_flag("annotate", "hide_src_code", false);
     request->code.look.labels.line_numbers = perf_config_flag("annotate", "show_linenr", true);
 }
 

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <signal.h>
 
 enum {
@@ -22,7 +21,6 @@ enum {
     USUAL_FREQUENCY = 4000,
     USUAL_DELAY = 2,
     USUAL_ENTRIES = 20,
-    PATIENCE_MS = 100,
 };
 
 static const struct option_spec option_specs[] = {
@@ -62,7 +60,8 @@ static struct error *take_delay(const struct option_use *use, uint64_t *delay)
     char *end;
     double seconds = strtod(use->value, &end);
     if (*end || !(seconds >= 0.1 && seconds <= 1e6))
-        return error_new(ERROR_USAGE, "option --delay needs 0.1 seconds or more, not '%s'", use->value);
+        return error_new(ERROR_USAGE, "option --delay needs from 0.1 to a million seconds, not '%s'",
+                         use->value);
     *delay = (uint64_t)(seconds * NSEC_PER_SEC);
     return NULL;
 }
@@ -73,9 +72,10 @@ static struct error *take_chains(struct top *top, const char *value)
     size_t first = strcspn(value, ",");
     top->options.rings.call_chains = true;
     if (!strncmp(value, "dwarf", 5) || !strncmp(value, "lbr", 3))
-        return error_advise(error_new(ERROR_UNSUPPORTED, "top takes call chains only by the frame pointers"),
-                            "use 'perf record --call-graph %.*s -o - PROGRAM | retread top -i -'", (int)first,
-                            value);
+        return error_advise(
+            error_new(ERROR_UNSUPPORTED, "top takes call chains only by the frame pointers"),
+            "use 'perf record --call-graph %.*s --no-buffering -o - PROGRAM | retread top -i -'", (int)first,
+            value);
     if (first == 2 && !strncmp(value, "fp", first))
         value += first + (value[first] == ',');
     return *value ? take_graph_option(&top->request, value) : NULL;
@@ -134,7 +134,7 @@ static struct error *complete(struct top *top)
         request->count.paths.branch_stacks = true;
     if (!error && request->count.paths.branch_stacks && !path)
         error = error_advise(error_new(ERROR_UNSUPPORTED, "top takes no branch stacks"),
-                             "use 'perf record -b -o - PROGRAM | retread top -i -'");
+                             "use 'perf record -b --no-buffering -o - PROGRAM | retread top -i -'");
     if (!top->options.rings.events.count)
         vec_push(&top->options.rings.events, (struct live_event){.is_default = true});
     if (top->command.count) {
@@ -157,10 +157,10 @@ static bool wants_end(UNUSED void *context)
     return ending_signal;
 }
 
-static bool update(void *context)
+static bool update(void *context, int keyboard)
 {
     struct top *top = context;
-    bool has_refreshed = watch_update(&top->watch);
+    bool has_refreshed = watch_update(&top->watch, keyboard);
     if (has_refreshed && top->watch.error && top->request.code.view == VIEW_BROWSER)
         warnings_add_error(top->warnings, "", top->watch.error);
     return has_refreshed;
@@ -175,7 +175,7 @@ static void describe(void *context, struct text *out)
 {
     const struct top *top = context;
     if (top->watch.has_ended)
-        text_add_string(out, "Ended");
+        sampling_describe_end(top->sampling, out);
     else
         text_printf(out, "%" PRIu64 " samples a second", top->watch.rate);
     text_printf(out, ", %" PRIu64 " lost", top->watch.lost);
@@ -202,11 +202,13 @@ static struct error *show_as_text(struct top *top, struct opened_input *input)
     struct report_request *request = &top->request;
     struct output output = output_standard();
     CLEANUP(text_free) struct text title = {0};
-    while (!ending_signal && !output.failure && !top->watch.has_ended) {
-        if (!update(top)) {
-            poll(NULL, 0, top->watch.is_behind ? 0 : PATIENCE_MS);
-            continue;
+    for (bool is_last = false; !is_last && !output.failure;) {
+        if (!update(top, -1)) {
+            if (!ending_signal)
+                continue;
+            watch_refresh(&top->watch);
         }
+        is_last = ending_signal || top->watch.has_ended;
         CLEANUP(tables_free) struct tables tables = {0};
         tables_build(&tables, &top->watch.profile, &request->code.tables);
         text_add_string(&title, "# ");
@@ -246,8 +248,13 @@ static struct error *watch_input(struct top *top, struct opened_input *input)
     request->count.paths.resolver.recording = recording;
     top->watch = (struct watch){&pipeline, &request->count, top->delay};
     watch_start(&top->watch);
-    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++)
-        sigaction(*number, &(struct sigaction){.sa_handler = note_signal}, NULL);
+    /* The text has nothing to restore, and may be stuck in a write. So only its first Ctrl-C is put off. */
+    const struct sigaction noting = {.sa_handler = note_signal, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGINT, &noting, NULL);
+    if (request->code.view == VIEW_BROWSER) {
+        sigaction(SIGTERM, &noting, NULL);
+        sigaction(SIGHUP, &noting, NULL);
+    }
     signal(SIGPIPE, SIG_IGN);
     error = request->code.view == VIEW_BROWSER ? show_in_browser(top, input) : show_as_text(top, input);
     return error_first(watch_finish(&top->watch), error);
@@ -305,11 +312,10 @@ const struct command top_command = {
     .name = "top",
     .summary = "Show where a running program or the machine spends its time, live",
     .synopsis = "[OPTIONS] [-- PROGRAM [ARGUMENTS]]",
-    .examples =
-        "  retread top -g -- ./server                sample a program, with its call chains\n"
-        "  retread top -p 4242                       sample a running process\n"
-        "  retread top                               sample the whole machine\n"
-        "  ssh board perf record -a -o - | retread top -i - --symfs sysroot   watch another machine\n",
+    .examples = "  retread top -g -- ./server                sample a program, with its call chains\n"
+                "  retread top -p 4242                       sample a running process\n"
+                "  retread top                               sample the whole machine\n"
+                "  ssh board perf record -a --no-buffering -o - | retread top -i - --symfs sysroot\n",
     .options = option_specs,
     .option_count = ARRAY_SIZE(option_specs),
     .options_end_at_operand = true,

@@ -8,49 +8,91 @@
 #include <signal.h>
 #include <unistd.h>
 
+enum {
+    /* A file is taken to have been written anew if so many bytes before the known end have changed. */
+    OVERLAP = 256,
+};
+
 /* Symbols never move, so each reading has a table of its own. */
 struct map_addition {
     struct symbol_table symbols;
-    size_t end;    /* in the file */
-    bool is_final; /* the process had gone before it was read */
+    size_t end;         /* in the file */
+    uint64_t tail_hash; /* of the overlap before that */
+    bool is_final;      /* the process had gone before it was read */
     struct map_addition *earlier;
 };
 
-/* The length of the lines in CONTENTS that have their ends. */
-static size_t whole_lines(struct bytes contents)
+/* CONTENTS begin at OFFSET in the file. The addition ends with the last of their lines that is whole. */
+static struct bytes begin_addition(struct image *map, struct bytes contents, size_t offset)
 {
     const uint8_t *last = contents.size ? memrchr(contents.data, '\n', contents.size) : NULL;
-    return last ? (size_t)(last - contents.data) + 1 : 0;
+    contents.size = last ? (size_t)(last - contents.data) + 1 : 0;
+    size_t tail = MIN(contents.size, OVERLAP);
+    const struct map_addition addition = {
+        .end = offset + contents.size,
+        .tail_hash = tail ? hash_bytes(contents.data + contents.size - tail, tail) : hash_bytes("", 0),
+        .earlier = map->additions,
+    };
+    map->additions = arena_copy(&map->arena, &addition, sizeof(addition));
+    return contents;
 }
 
-static void begin_addition(struct image *map, size_t end)
+/* Leaves CONTENTS empty if the file cannot be read. */
+static void read_from(int fd, size_t offset, struct text *contents)
 {
-    map->additions = arena_copy(&map->arena, &(struct map_addition){.end = end, .earlier = map->additions},
-                                sizeof(*map->additions));
+    struct stat status;
+    size_t size =
+        fstat(fd, &status) == 0 && (size_t)status.st_size > offset ? (size_t)status.st_size - offset : 0;
+    contents->size = 0;
+    if (!read_all_at(fd, offset, text_reserve(contents, size), size))
+        contents->size = size;
+}
+
+/* A function that is listed again stays the same function. */
+static void add_lines(struct image *map, struct bytes lines)
+{
+    struct symbol_table table = {0};
+    struct line_reader reader = line_reader_make(lines, &map->arena);
+    perf_map_parse(&reader, &table);
+    size_t count = 0;
+    vec_for_each (symbol, &table.symbols) {
+        const struct symbol *known = image_symbol_at(map, symbol->start);
+        if (!known || known->start != symbol->start || known->size != symbol->size ||
+            strcmp(known->raw_name, symbol->raw_name) != 0)
+            table.symbols.items[count++] = *symbol;
+    }
+    table.symbols.count = count;
+    symbol_table_index_log(&table);
+    map->additions->symbols = table;
+}
+
+static bool read_additions(struct image *map, int fd)
+{
+    size_t known = MIN(map->additions->end, OVERLAP), offset = map->additions->end - known;
+    CLEANUP(text_free) struct text contents = {0};
+    read_from(fd, offset, &contents);
+    if (contents.size < known || hash_bytes(contents.data, known) != map->additions->tail_hash)
+        read_from(fd, known = offset = 0, &contents);
+    if (!memchr(contents.data + known, '\n', contents.size - known))
+        return false;
+    struct bytes lines = begin_addition(map, text_bytes(&contents), offset);
+    add_lines(map, (struct bytes){lines.data + known, lines.size - known});
+    return true;
 }
 
 static bool follow(struct image *map)
 {
     if (!map->additions)
-        begin_addition(map, map->symbol_file ? whole_lines(stored_file_contents(map->symbol_file)) : 0);
+        begin_addition(map, map->symbol_file ? stored_file_contents(map->symbol_file) : (struct bytes){0}, 0);
     if (map->additions->is_final)
         return false;
     bool has_gone = map->store->living && !*map->store->root && kill(map->pid, 0) != 0 && errno == ESRCH;
-    CLEANUP(text_free) struct text contents = {0};
     int fd = open_perf_map(map);
-    if (fd >= 0 && (lseek(fd, (off_t)map->additions->end, SEEK_SET) < 0 || read_descriptor(fd, &contents)))
-        contents.size = 0;
+    bool has_grown = fd >= 0 && read_additions(map, fd);
     if (fd >= 0)
         close(fd);
-    contents.size = whole_lines(text_bytes(&contents));
-    if (contents.size) {
-        begin_addition(map, map->additions->end + contents.size);
-        struct line_reader reader = line_reader_make(text_bytes(&contents), &map->arena);
-        perf_map_parse(&reader, &map->additions->symbols);
-        symbol_table_index_log(&map->additions->symbols);
-    }
     map->additions->is_final = has_gone;
-    return contents.size;
+    return has_grown;
 }
 
 bool perf_maps_follow(struct image_store *store)

@@ -52,10 +52,11 @@ static struct error *add_event(char *name, live_events *events)
     const char *bare = strsep(&name, ":"), *modifiers = name ? name : "";
     struct live_event event = {.has_levels = strpbrk(modifiers, "uk")};
     if (!find_event(bare, &event.attr))
-        return error_advise(error_new(ERROR_UNSUPPORTED, "there is no event '%s'", bare),
-                            "choose a generic one such as cycles, cache-misses, cpu-clock or page-faults, or "
-                            "a raw one such as r01c2; "
-                            "for any other, use 'perf record -e EVENT -o - | retread top -i -'");
+        return error_advise(
+            error_new(ERROR_UNSUPPORTED, "there is no event '%s'", bare),
+            "choose a generic one such as cycles, cache-misses, cpu-clock or page-faults, or "
+            "a raw one such as r01c2; "
+            "for any other, use 'perf record -e EVENT --no-buffering -o - | retread top -i -'");
     unsigned precision = 0;
     for (const char *letter = modifiers; *letter; letter++)
         if (!strchr("ukp", *letter) || (precision += *letter == 'p') > MOST_PRECISE)

@@ -1,6 +1,7 @@
 #include "live/sampling.h"
 
 #include "base/file.h"
+#include "capture/launch.h"
 #include "live/running.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,8 +20,6 @@ enum {
     ROUND_MS = 100,
     PIPE_BYTES = 1 << 20,
     ROUNDS_OF_GRACE = 20, /* for a program to end when it is asked to */
-    STATUS_CANNOT_RUN = 126,
-    STATUS_NOT_FOUND = 127,
 };
 
 struct sampling {
@@ -27,26 +27,32 @@ struct sampling {
     struct writer *writer;
     int pipe[2];
     int32_t pid, child; /* either may be 0 */
+    int pidfd;          /* of the process, or -1 */
     pthread_t thread;
     bool has_thread;
 };
 
-/* Waits for a byte on CHANNEL, which says that the events are open, and sends back why exec failed. */
-static _Noreturn void become_program(const struct sampling_options *options, int channel)
+/* Without the terminal, it also gets a process group of its own, so that its children can be ended with it.
+ */
+static void prepare_child(const struct sampling_options *options)
 {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    int null = options->silences_program ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+    if (!options->silences_program)
+        return;
+    setpgid(0, 0);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
         if (isatty(fd))
             dup2(null, fd);
-    char go;
-    if (read(channel, &go, 1) == 1) {
-        execvp(options->command[0], options->command);
-        int errnum = errno;
-        if (write_all(channel, &errnum, sizeof(errnum)))
-            _exit(STATUS_CANNOT_RUN);
-    }
-    _exit(STATUS_CANNOT_RUN);
+}
+
+/* The exit status of the program as a shell reports it, or -1 while it runs. It is left to be waited for. */
+static int program_status(const struct sampling *sampling, int flags)
+{
+    siginfo_t child = {0};
+    if (waitid(P_PID, (id_t)sampling->child, &child, WEXITED | WNOWAIT | flags) != 0)
+        return 0;
+    return !child.si_pid ? -1 : child.si_code == CLD_EXITED ? child.si_status : 128 + child.si_status;
 }
 
 static struct error *open_on_program(struct sampling *sampling, struct sampling_options *options, int *status)
@@ -57,7 +63,8 @@ static struct error *open_on_program(struct sampling *sampling, struct sampling_
     pid_t child = fork();
     if (!child) {
         close(channel[0]);
-        become_program(options, channel[1]);
+        prepare_child(options);
+        become_program(options->command, channel[1]);
     }
     struct error *error = child < 0 ? error_errno(errno, "cannot start %s", options->command[0]) : NULL;
     close(channel[1]);
@@ -69,7 +76,7 @@ static struct error *open_on_program(struct sampling *sampling, struct sampling_
     if (!error && !write_all(channel[0], "", 1) &&
         read(channel[0], &errnum, sizeof(errnum)) == sizeof(errnum)) {
         error = error_errno(errnum, "cannot run %s", options->command[0]);
-        *status = errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+        *status = program_status(sampling, 0);
     }
     close(channel[0]);
     return error;
@@ -102,13 +109,13 @@ static void describe_stream(struct writer *writer, const live_events *events)
     }
 }
 
-/* The child is left to be waited for. */
+/* A process that nobody has waited for yet still takes signals. */
 static bool target_has_ended(const struct sampling *sampling)
 {
-    siginfo_t child = {0};
     if (sampling->child)
-        return waitid(P_PID, (id_t)sampling->child, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid;
-    return sampling->pid && kill(sampling->pid, 0) != 0 && errno == ESRCH;
+        return program_status(sampling, WNOHANG) >= 0;
+    return sampling->pid && (poll(&(struct pollfd){sampling->pidfd, POLLIN}, 1, 0) > 0 ||
+                             (kill(sampling->pid, 0) != 0 && errno == ESRCH));
 }
 
 /* Even a round without records is written, as the reader holds back those of the last two. */
@@ -159,6 +166,7 @@ struct error *sampling_start(struct sampling_options *options, struct sampling *
 {
     struct sampling *sampling = *result = xcalloc(1, sizeof(*sampling));
     sampling->pid = options->pid;
+    sampling->pidfd = options->pid ? (int)syscall(SYS_pidfd_open, options->pid, 0) : -1;
     struct error *error =
         options->command ? open_on_program(sampling, options, status) : open_on_process(sampling, options);
     if (error || (error = start_thread(sampling, &options->rings.events))) {
@@ -190,18 +198,25 @@ void sampling_describe(const struct sampling *sampling, struct text *out)
                     rings->lacks_kernel ? "user space only" : "");
 }
 
+void sampling_describe_end(const struct sampling *sampling, struct text *out)
+{
+    int status = sampling && sampling->child ? program_status(sampling, WNOHANG) : 0;
+    text_printf(out, status > 0 ? "Ended with status %d" : "Ended", status);
+}
+
 static int end_program(const struct sampling *sampling)
 {
-    bool has_ended = target_has_ended(sampling);
-    if (!has_ended)
-        kill(sampling->child, SIGTERM);
-    for (int i = 0; i < ROUNDS_OF_GRACE * 10 && !target_has_ended(sampling); i++)
-        poll(NULL, 0, ROUND_MS / 10);
-    kill(sampling->child, SIGKILL);
-    int status = 0;
-    while (waitpid(sampling->child, &status, 0) < 0 && errno == EINTR)
+    int status = program_status(sampling, WNOHANG);
+    pid_t target = getpgid(sampling->child) == sampling->child ? -sampling->child : sampling->child;
+    if (status < 0) {
+        kill(target, SIGTERM);
+        for (int i = 0; i < ROUNDS_OF_GRACE * 10 && !target_has_ended(sampling); i++)
+            poll(NULL, 0, ROUND_MS / 10);
+        kill(sampling->child, SIGKILL);
+    }
+    while (waitpid(sampling->child, NULL, 0) < 0 && errno == EINTR)
         continue;
-    return !has_ended ? 0 : WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    return MAX(status, 0);
 }
 
 int sampling_stop(struct sampling *sampling)
@@ -213,6 +228,8 @@ int sampling_stop(struct sampling *sampling)
         pthread_join(sampling->thread, NULL);
     }
     rings_close(&sampling->rings);
+    if (sampling->pidfd >= 0)
+        close(sampling->pidfd);
     int status = sampling->child ? end_program(sampling) : 0;
     free(sampling);
     return status;

@@ -23,6 +23,9 @@ int sampling_stream(const struct sampling *sampling);
 /* Appends what could not be had, such as " (user space only)". */
 void sampling_describe(const struct sampling *sampling, struct text *out);
 
+/* Appends "Ended", with the program's status if it has failed. SAMPLING may be NULL. */
+void sampling_describe_end(const struct sampling *sampling, struct text *out);
+
 /*
  * Other readers of the pipe must have closed it. Ends a program that still runs, and then returns 0; or else
  * its exit status, as a shell reports it. SAMPLING may be NULL.

@@ -9,11 +9,10 @@
 
 enum {
     CHANGES_BEFORE_FORGETTING = 1 << 14,
-    /* The screen gets its turn after so long, even while more is coming. */
-    LONGEST_TURN_NS = 80 * 1000 * 1000,
-    FIRST_DELAY_NS = 400 * 1000 * 1000,
-    /* So many records may have filled the pipe, whose writer then has more. */
-    RECORDS_OF_A_FULL_PIPE = 2048,
+    NSEC_PER_MS = 1000 * 1000,
+    TURN_NS = 100 * NSEC_PER_MS,
+    FIRST_DELAY_NS = 400 * NSEC_PER_MS,
+    RECORDS_BETWEEN_KEYS = 1024,
 };
 
 static const struct trace_setup *setup_of(const struct watch *watch)
@@ -65,7 +64,10 @@ static void take_record(struct watch *watch, const struct record *record)
 {
     struct sample sample;
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
-        watch->lost += record_lost(record).count;
+        /* At its end perf writes the sum of the first kind as one of the second. */
+        uint64_t *sum = &watch->losses[record->type == PERF_RECORD_LOST_SAMPLES];
+        *sum += record_lost(record).count;
+        watch->lost = MAX(watch->lost, *sum);
     } else if (record->type != PERF_RECORD_SAMPLE) {
         if (record_changes_tasks(record) && ++watch->changes == CHANGES_BEFORE_FORGETTING)
             forget_history(watch);
@@ -77,26 +79,29 @@ static void take_record(struct watch *watch, const struct record *record)
     }
 }
 
-/* False if it has had to stop before it was done. */
-static bool read_records(struct watch *watch)
+/* Reads for one turn, or until KEYBOARD has something or a signal comes. */
+static void read_records(struct watch *watch, int keyboard)
 {
     struct cursor *cursor = watch->pipeline->cursor;
-    for (uint64_t start = coarse_time_ns(), count = 0; coarse_time_ns() - start < LONGEST_TURN_NS; count++) {
+    for (uint64_t end = coarse_time_ns() + TURN_NS, now, count = 1; (now = coarse_time_ns()) < end; count++) {
+        bool waits = watch->has_ended || cursor_would_block(cursor);
+        int input = watch->has_ended ? -1 : recording_descriptor(setup_of(watch)->recording);
+        struct pollfd awaited[] = {{keyboard, POLLIN}, {input, POLLIN}};
+        if ((waits || count % RECORDS_BETWEEN_KEYS == 0) &&
+            (poll(awaited, ARRAY_SIZE(awaited), waits ? (int)((end - now) / NSEC_PER_MS) + 1 : 0) < 0 ||
+             awaited[0].revents))
+            return;
         struct cursor_entry entry;
-        if (cursor_would_block(cursor)) {
-            if (count < RECORDS_OF_A_FULL_PIPE)
-                return true;
-            poll(NULL, 0, 1);
-            count = RECORDS_OF_A_FULL_PIPE / 2;
-        } else if (cursor_next(cursor, &entry)) {
+        if (waits)
+            continue;
+        if (cursor_next(cursor, &entry)) {
             take_record(watch, entry.record);
         } else {
             watch->has_ended = true;
             watch->error = error_first(cursor_take_error(cursor), watch->error);
-            return true;
+            return;
         }
     }
-    return false;
 }
 
 static void refresh(struct watch *watch, enum fading old, enum fading new)
@@ -111,18 +116,24 @@ static void refresh(struct watch *watch, enum fading old, enum fading new)
     renew_counter(watch);
 }
 
-bool watch_update(struct watch *watch)
+bool watch_update(struct watch *watch, int keyboard)
 {
-    if (watch->has_ended)
-        return false;
-    if (perf_maps_follow(setup_of(watch)->images))
+    bool had_ended = watch->has_ended;
+    if (!had_ended && perf_maps_follow(setup_of(watch)->images))
         renew_counter(watch);
-    watch->is_behind = !read_records(watch);
-    uint64_t now = coarse_time_ns(), passed = now - watch->refreshed;
+    read_records(watch, keyboard);
+    uint64_t passed = coarse_time_ns() - watch->refreshed;
     bool is_first_due =
         !watch->refreshes && watch->fresh_samples && passed >= FIRST_DELAY_NS && !watch->options->only_paths;
-    if (passed < watch->delay && !is_first_due && !watch->has_ended)
+    if (had_ended || (passed < watch->delay && !is_first_due && !watch->has_ended))
         return false;
+    watch_refresh(watch);
+    return true;
+}
+
+void watch_refresh(struct watch *watch)
+{
+    uint64_t now = coarse_time_ns(), passed = now - watch->refreshed;
     /* What has ended stays as it was. */
     enum fading fading = watch->has_ended ? FADE_NONE : FADE_SOME;
     profile_fade(&watch->profile, fading, &watch->lots);
@@ -131,12 +142,11 @@ bool watch_update(struct watch *watch)
     watch->fresh_samples = 0;
     watch->refreshed = now;
     watch->refreshes++;
-    return true;
 }
 
 void watch_clear(struct watch *watch)
 {
     profile_fade(&watch->profile, FADE_ALL, &watch->lots);
     refresh(watch, FADE_ALL, FADE_ALL);
-    watch->lost = 0;
+    watch->lost = watch->losses[0] = watch->losses[1] = 0;
 }

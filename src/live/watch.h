@@ -14,10 +14,9 @@ struct watch {
     struct sample_counter counter;
     uint64_t refreshed, refreshes; /* when, and how often */
     uint64_t fresh_samples, rate;  /* a second, before the last refresh */
-    uint64_t lost;
-    uint64_t changes; /* of threads and maps, since the machine last forgot */
+    uint64_t lost, losses[2];      /* the greater, and the sums, of LOST and LOST_SAMPLES records */
+    uint64_t changes;              /* of threads and maps, since the machine last forgot */
     uint64_t lots;
-    bool is_behind; /* the last update has left records unread */
     bool has_ended;
     struct error *error; /* why it has */
 };
@@ -27,9 +26,14 @@ void watch_start(struct watch *watch);
 /* Returns why the stream ended early, or NULL. */
 MUST_USE struct error *watch_finish(struct watch *watch);
 
-/* Counts what has come, without waiting for more. True after a refresh: old samples have faded, and new ones
- * show. */
-bool watch_update(struct watch *watch);
+/*
+ * Counts what comes within a tenth of a second, or until the descriptor KEYBOARD, which may be -1, has
+ * something. True if it was time for a refresh.
+ */
+bool watch_update(struct watch *watch, int keyboard);
+
+/* Old samples fade, and the new ones show. */
+void watch_refresh(struct watch *watch);
 
 /* Drops all samples. */
 void watch_clear(struct watch *watch);

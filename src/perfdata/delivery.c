@@ -369,6 +369,11 @@ bool recording_would_block(struct recording *recording)
     return result == SCAN_WAIT;
 }
 
+int recording_descriptor(const struct recording *recording)
+{
+    return recording->files.items[0].input.fd;
+}
+
 struct error *recording_header_error(const struct recording *recording)
 {
     if (recording->unfinished)

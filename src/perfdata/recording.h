@@ -97,6 +97,9 @@ MUST_USE struct error *recording_header_error(const struct recording *recording)
  */
 bool recording_would_block(struct recording *recording);
 
+/* What to poll while that is true. */
+int recording_descriptor(const struct recording *recording);
+
 /* True if the recording has an AUXTRACE_INFO record. Such a recording can always be rewound. */
 bool recording_has_aux_trace(const struct recording *recording);
 

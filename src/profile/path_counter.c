@@ -161,8 +161,8 @@ static ALWAYS_INLINE void enter(struct path_counter *counter, const struct task 
     counter->root = paths_root(counter->paths, &counter->context);
 }
 
-static void count_branches(struct path_counter *counter, const struct sample *sample, const struct task *task,
-                           uint32_t own)
+/* As in perf, the location of a branch is its target. */
+static void count_branches(struct path_counter *counter, const struct sample *sample, const struct task *task)
 {
     const struct path_detail *detail = &counter->options.detail;
     struct path_context context = counter->context;
@@ -174,7 +174,7 @@ static void count_branches(struct path_counter *counter, const struct sample *sa
         context.prediction =
             detail->predictions ? branch->flags & (BRANCH_PREDICTED | BRANCH_MISPREDICTED) : 0;
         uint32_t node = call_tree_child(&counter->paths->tree, paths_root(counter->paths, &context),
-                                        paths_label(own, true));
+                                        paths_label(context.to, true));
         cost_add(paths_cost(counter->paths, node), (struct cost){1, 1});
     }
 }
@@ -189,11 +189,11 @@ void path_counter_sample(struct path_counter *counter, const struct sample *samp
                   by_branches ? sample->branch_count : sample->period);
         return;
     }
-    uint32_t own = look_up(counter, task, sample->ip, USE_OWN | sample->cpumode)->only, node = counter->root;
     if (by_branches) {
-        count_branches(counter, sample, task, own);
+        count_branches(counter, sample, task);
         return;
     }
+    uint32_t own = look_up(counter, task, sample->ip, USE_OWN | sample->cpumode)->only, node = counter->root;
     if (counter->options.call_chains) {
         resolver_collect_frames(&counter->resolver, sample, task);
         const struct frame *frames = counter->resolver.frames.items;
@@ -268,7 +268,13 @@ static void count_stretch(void *context, const struct flow_item *item, struct pa
         return;
     }
     trail->path = stretch.path;
-    cost_add(paths_cost(paths, stretch.path), (struct cost){stretch.count, stretch.count, is_call});
+    cost_add(paths_cost(paths, stretch.path), (struct cost){stretch.count, stretch.count});
+    uint32_t called = stretch.path;
+    while (is_call && node_location(paths, called)->inlined &&
+           !node_is_root(paths, call_tree_parent(&paths->tree, called)))
+        called = call_tree_parent(&paths->tree, called);
+    if (is_call)
+        paths_cost(paths, called)->calls++;
 }
 
 struct path_counter *path_counter_create(struct profile *profile, struct paths *paths,
@@ -282,9 +288,9 @@ struct path_counter *path_counter_create(struct profile *profile, struct paths *
     counter->options = *options;
     resolver_init(&counter->resolver, &options->resolver);
     bool by_instruction = options->detail.lines || options->resolver.inlines == INLINES_IN_TRACES_TOO;
-    counter->follower = path_follower_create(
-        &(struct path_options){&paths->tree, machine, filter, profile->named_only, counter, root_of_run,
-                               label_of_block, by_instruction ? descend_in_trace : NULL, count_stretch});
+    counter->follower = path_follower_create(&(struct path_options){
+        &paths->tree, machine, filter, profile->named_only, counter, root_of_run, label_of_block,
+        by_instruction ? descend_in_trace : NULL, count_stretch, .ignores_callers = !options->call_chains});
     return counter;
 }
 

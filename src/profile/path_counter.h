@@ -15,7 +15,7 @@ struct path_detail {
 struct path_counter_options {
     struct path_detail detail;
     struct resolver_options resolver;
-    bool call_chains;   /* of samples */
+    bool call_chains;   /* of samples and of a trace */
     bool branch_stacks; /* count their entries in place of the samples */
     /* What this refuses still counts towards the totals, as in perf. It judges threads and locations. */
     const struct filter *narrowing;

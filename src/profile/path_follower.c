@@ -97,7 +97,7 @@ static uint32_t find_caller(struct path_follower *follower, const struct run *ru
         follower->end = 0;
     follower->task = run->item->task;
     follower->root = follower->options.root(follower->options.context, run->item);
-    if (!run->stack)
+    if (!run->stack || follower->options.ignores_callers)
         return follower->root;
     struct call_frame *frames = run->stack->frames.items;
     size_t depth = MIN(run->stack->frames.count, MAX_DEPTH), known = depth;

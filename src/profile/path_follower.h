@@ -30,6 +30,7 @@ struct path_options {
     uint32_t (*descend)(void *context, uint32_t parent, const struct task *task, uint64_t address);
     void (*executed)(void *context, const struct flow_item *item, struct path_stretch stretch,
                      struct text *out);
+    bool ignores_callers; /* all functions lie right under their root */
 };
 
 struct path_follower;

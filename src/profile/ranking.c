@@ -186,6 +186,10 @@ void ranking_build(struct ranking *ranking, const struct paths *paths, const str
             text_add_char(&text, '\t');
         }
         entry->text = arena_strdup(&ranking->arena, text_string(&text));
+        text.size = 0;
+        vec_for_each (key, &options->keys)
+            sort_key_identify(*key, paths, entry->context, entry->location, &text);
+        entry->identity = hash_bytes(text.data, text.size);
     }
     struct entry *entries = ranking->entries.items;
     if (entries)

@@ -19,6 +19,7 @@ struct entry {
     struct cost *self, *total; /* for each column; a total has its callees' costs, but only its own calls */
     uint32_t first, end;       /* of its nodes among the ranking's occurrences */
     const char *text;          /* the values of its keys, each with a tab after it */
+    uint64_t identity; /* tells it again in a later ranking, also from a function with the same name */
 };
 
 struct ranking {

@@ -163,7 +163,7 @@ void sort_key_identify(const struct sort_key *key, const struct paths *paths,
         text_add_hex(
             out, described->symbol ? (uintptr_t)described->symbol : described->address + described->bias, 0);
         text_add_char(out, described->symbol ? '+' : '-');
-        text_add_hex(out, (uintptr_t)described->inlined, 0);
+        text_add_name(out, described->inlined ? described->inlined : "", 0);
     } else {
         sort_key_write(key, paths, context, location, out);
     }

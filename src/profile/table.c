@@ -2,9 +2,15 @@
 
 #include <math.h>
 
+bool function_passes(const struct filter *narrowing, const struct function *function)
+{
+    return !narrowing || filter_passes_address(narrowing, function->mapping, function_address(function));
+}
+
 static bool is_selected(const struct function *function, const struct table_options *options)
 {
-    return !options->names || name_filter_matches(options->names, function_name(function));
+    return (!options->names || name_filter_matches(options->names, function_name(function))) &&
+           function_passes(options->narrowing, function);
 }
 
 static struct hits event_total(const struct profile *profile, uint32_t event,
@@ -99,6 +105,7 @@ static void table_free(struct table *table)
 
 void tables_build(struct tables *tables, const struct profile *profile, const struct table_options *options)
 {
+    tables->narrowing = options->narrowing;
     vec_for_each (event, &profile->events) {
         if (leader_of(profile, *event, options->grouping) != *event)
             continue;

@@ -3,6 +3,7 @@
 
 #include "image/name_filter.h"
 #include "profile/profile.h"
+#include "resolve/filter.h"
 
 struct table_column {
     const struct event *event;
@@ -16,7 +17,8 @@ struct table {
 };
 
 struct tables {
-    VEC(struct table) list; /* none is without functions, unless that is asked for */
+    VEC(struct table) list;         /* none is without functions, unless that is asked for */
+    const struct filter *narrowing; /* as in the options */
 };
 
 enum grouping {
@@ -31,11 +33,16 @@ struct table_options {
     bool totals_of_symbol;     /* and only they count towards the totals */
     double percent_limit;      /* functions with a smaller share of the first column's period are left out */
     enum grouping grouping;
-    bool keeps_nameless; /* a table needs samples, but no functions */
-    bool skip_empty;     /* no columns for events without samples */
+    const struct filter *narrowing; /* if set, only functions that it passes are listed */
+    bool keeps_nameless;            /* a table needs samples, but no functions */
+    bool skip_empty;                /* no columns for events without samples */
 };
 
 void tables_build(struct tables *tables, const struct profile *profile, const struct table_options *options);
+
+/* True if NARROWING, which may be NULL, lets FUNCTION be listed. */
+bool function_passes(const struct filter *narrowing, const struct function *function);
+
 void tables_free(struct tables *tables);
 
 /* How hits are turned into numbers. A zeroed one gives the share of the function's period. */

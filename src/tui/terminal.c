@@ -19,7 +19,7 @@ struct terminal {
     SCREEN *screen;
     FILE *keyboard; /* not standard input, which may be the recording */
     bool unicode;
-    int patience; /* in milliseconds, or -1 */
+    bool never_waits;
     attr_t styles[STYLE_COUNT];
 };
 
@@ -94,13 +94,17 @@ static void end_by_signal(int number)
 
 static void restore_on_signals(void)
 {
-    static const int fatal[] = {SIGHUP,  SIGQUIT, SIGILL,  SIGABRT, SIGFPE,
-                                SIGSEGV, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
-    for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
+    static const int harmless[] = {SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU};
+    sigset_t fatal;
+    sigfillset(&fatal);
+    for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
+        sigdelset(&fatal, harmless[i]);
+    for (int number = 1; number < NSIG; number++) {
         struct sigaction now;
-        if (sigaction(fatal[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL)
-            sigaction(fatal[i],
-                      &(struct sigaction){.sa_handler = end_by_signal, .sa_flags = (int)SA_RESETHAND}, NULL);
+        if (sigismember(&fatal, number) == 1 && sigaction(number, NULL, &now) == 0 &&
+            now.sa_handler == SIG_DFL)
+            sigaction(number, &(struct sigaction){.sa_handler = end_by_signal, .sa_flags = (int)SA_RESETHAND},
+                      NULL);
     }
     is_open = true;
 }
@@ -118,7 +122,7 @@ struct error *terminal_open(struct terminal **terminal)
                             "set it to xterm, or use --stdio");
     }
     *terminal = xmalloc(sizeof(**terminal));
-    **terminal = (struct terminal){screen, keyboard, strcmp(nl_langinfo(CODESET), "UTF-8") == 0, -1};
+    **terminal = (struct terminal){screen, keyboard, strcmp(nl_langinfo(CODESET), "UTF-8") == 0};
     restore_on_signals();
     raw();
     noecho();
@@ -169,7 +173,7 @@ static int read_after_escape(const struct terminal *terminal)
     } else if (next != ERR) {
         ungetch(next);
     }
-    wtimeout(stdscr, terminal->patience);
+    nodelay(stdscr, terminal->never_waits);
     return key;
 }
 
@@ -180,9 +184,14 @@ void terminal_note_other_output(void)
     scribbled = true;
 }
 
-void terminal_set_patience(struct terminal *terminal, int milliseconds)
+void terminal_never_wait(struct terminal *terminal)
 {
-    wtimeout(stdscr, terminal->patience = milliseconds);
+    nodelay(stdscr, terminal->never_waits = true);
+}
+
+int terminal_descriptor(const struct terminal *terminal)
+{
+    return fileno(terminal->keyboard);
 }
 
 static bool has_hung_up(const struct terminal *terminal)
@@ -206,8 +215,8 @@ int terminal_read_key(struct terminal *terminal)
     errno = 0;
     int key = getch();
     if (key == ERR)
-        return errno == EINTR || (terminal->patience >= 0 && !has_hung_up(terminal)) ? PRESS_REDRAW
-                                                                                     : PRESS_QUIT;
+        return errno == EINTR || (terminal->never_waits && !has_hung_up(terminal)) ? PRESS_REDRAW
+                                                                                   : PRESS_QUIT;
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         if (keys[i][0] == key)
             return keys[i][1];
@@ -220,16 +229,19 @@ int terminal_read_key(struct terminal *terminal)
     return key < 256 ? key : PRESS_REDRAW;
 }
 
-bool terminal_ask(struct terminal *terminal, const char *question, struct text *answer,
-                  void (*redraw)(void *context), void *context)
+void terminal_draw_prompt(struct terminal *terminal, const char *question, const char *answer)
+{
+    struct pen pen = pen_start(terminal, terminal_height(terminal) - 1, STYLE_PLAIN);
+    pen_write(&pen, STYLE_STRONG, question);
+    pen_write(&pen, STYLE_PLAIN, answer);
+    pen_write(&pen, STYLE_BAR, " ");
+}
+
+bool terminal_ask(const char *question, struct text *answer,
+                  int (*next_key)(void *context, const char *question, const char *answer), void *context)
 {
     for (answer->size = 0;;) {
-        redraw(context);
-        struct pen pen = pen_start(terminal, terminal_height(terminal) - 1, STYLE_PLAIN);
-        pen_write(&pen, STYLE_STRONG, question);
-        pen_write(&pen, STYLE_PLAIN, text_string(answer));
-        pen_write(&pen, STYLE_BAR, " ");
-        int key = terminal_read_key(terminal);
+        int key = next_key(context, question, text_string(answer));
         if (key == PRESS_ENTER || key == PRESS_ESCAPE || key == PRESS_QUIT)
             return key == PRESS_ENTER && answer->size;
         if (key == PRESS_BACKSPACE)

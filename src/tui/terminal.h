@@ -38,7 +38,7 @@ enum {
     PRESS_BACKSPACE,
     PRESS_HELP,
     PRESS_QUIT,   /* Ctrl-C, or the terminal has gone */
-    PRESS_REDRAW, /* the size has changed, the key means nothing, or the time is up */
+    PRESS_REDRAW, /* the size has changed, the key means nothing, or none has come */
 };
 
 struct terminal;
@@ -62,12 +62,15 @@ void terminal_note_other_output(void);
 /* Shows what was drawn and waits for a key. */
 int terminal_read_key(struct terminal *terminal);
 
-/* From now on it waits only so many MILLISECONDS. */
-void terminal_set_patience(struct terminal *terminal, int milliseconds);
+/* From now on it gives PRESS_REDRAW at once if no key has come. The descriptor can be polled instead. */
+void terminal_never_wait(struct terminal *terminal);
+int terminal_descriptor(const struct terminal *terminal);
 
-/* Asks for a line on the bottom row. False if the user gives up. REDRAW repaints all the rest. */
-bool terminal_ask(struct terminal *terminal, const char *question, struct text *answer,
-                  void (*redraw)(void *context), void *context);
+/* Asks for a line. False if the user gives up. NEXT_KEY draws all, with terminal_draw_prompt(), and reads a
+ * key. */
+bool terminal_ask(const char *question, struct text *answer,
+                  int (*next_key)(void *context, const char *question, const char *answer), void *context);
+void terminal_draw_prompt(struct terminal *terminal, const char *question, const char *answer);
 
 /* Writes one row from left to right. What does not fit is dropped. */
 struct pen {

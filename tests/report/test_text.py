@@ -1,5 +1,8 @@
 """report --stdio on samples, against perf."""
 
+import json
+import re
+
 import pytest
 from annotate.programs import PID
 from support.machine import needs_perf_events
@@ -73,6 +76,17 @@ def test_a_filter_on_functions_keeps_their_callees_in_their_totals(retread, simp
     assert found == {"expand": ["30.00%", "10.00%"], "emit": ["10.00%", "4.00%"]}
 
 
+@pytest.mark.parametrize(
+    "options, listed",
+    [("-S scan,parse", {"scan", "parse"}), ("--percent-limit 25", {"start", "parse", "scan", "expand"})],
+)
+def test_the_functions_of_the_page(retread, simple, options, listed):
+    page = retread("report", "-i", simple, "--html", "-", *options.split())
+    index = json.loads(re.search(r'id="index">(.*?)</script>', page)[1])
+    assert {each["name"] for each in index["functions"].values()} == listed
+    assert len(re.findall(r'id="code-\d+"', page)) == len(listed)
+
+
 def test_threads(retread, simple):
     found = entries(retread("report", "-i", simple, "-s", "tid", "--no-children", "-n"))
     assert found[f"{PID + 1}:worker"] == ["24.00%", "2"] and len(found) == 2
@@ -94,7 +108,7 @@ def test_branch_stacks(reference, program, tmp_path, keys):
     for time in range(1, 9):
         branches = [
             (parse, scan, {"predicted": 1, "cycles": time % 3}),
-            (scan, parse, {"mispred": time % 4 == 1, "cycles": 5}),
+            (scan, parse, {"mispred": time % 4 == 1, "predicted": time % 4 != 1, "cycles": 5}),
         ]
         data.sample(pid=PID, time=time, ip=scan, period=1000, branches=branches[: 1 + time % 2])
     found = reference(

@@ -67,9 +67,9 @@ class Feed:
         self.sent, self.file = 0, None
         os.mkfifo(path)
 
-    def send(self, stack):
+    def send(self, stack, count=3000):
         self.file = self.file or self.path.open("wb")
-        self.chains([(stack, 1, {"time": self.sent + 1})] * 3000, into=self.data)
+        self.chains([(stack, 1, {"time": self.sent + 1})] * count, into=self.data)
         self.data.round()
         self.data.round()
         whole = self.data.to_bytes(pipe=True)
@@ -82,6 +82,7 @@ def test_a_pipe_fades_and_is_cleared(terminal, chains, tmp_path):
     feed = Feed(chains, tmp_path / "pipe")
     terminal.start("-i", "-", "-d", "0.4", "--no-children", command="top", redirect=f"<{feed.path}")
     feed.data.record("LOST", feed.data.words([0, 42]))
+    feed.data.record("LOST_SAMPLES", feed.data.words([42]))
     feed.send("start scan")
     terminal.wait(r"42 lost(.|\n)*100.00%  tiny .* scan")
     terminal.press("Enter", until=r"scan  tiny  100.00%")
@@ -93,6 +94,26 @@ def test_a_pipe_fades_and_is_cleared(terminal, chains, tmp_path):
     feed.file.close()
     terminal.wait(r"Ended(.|\n)*100.00%  tiny .* parse")
     terminal.press("q", until="status 0")
+
+
+def test_a_map_that_is_written_anew(terminal, chains, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    names, feed = tmp_path / f"tmp/perf-{PID}.map", Feed(chains, tmp_path / "pipe")
+    names.write_text("401000 9 kept\n401009 100 first\n")
+    feed.data.mmap(PID, 0x401000, 0x1000, "//anon", time=0)
+    terminal.start("-i", feed.path, "-d", "1", "--symfs", tmp_path, "--no-children", command="top")
+    feed.send("start")
+    feed.send("scan")
+    terminal.wait(lambda screen: "] kept" in screen and "] first" in screen)
+    names.write_text("401009 100 other\n401000 9 kept\n")
+
+    def sends_until_renamed(screen):
+        feed.send("start", 5)
+        feed.send("scan", 5)
+        return "] other" in screen
+
+    assert terminal.wait(sends_until_renamed).count("] kept") == 1
+    feed.file.close()
 
 
 def test_threads_outlive_the_forgetting_of_others(retread, chains, program, tmp_path):
@@ -120,23 +141,28 @@ def test_a_program_to_its_end(retread, spinner):
         "top", "-g", "-d", "100", "-e", "cpu-clock:u", "--call-graph=none", "--", spinner, "brief"
     )
     found = entries(done.stdout)
-    assert done.returncode == 7 and done.stdout.startswith("# Ended, 0 lost")
+    assert done.returncode == 7 and done.stdout.startswith("# Ended with status 7, 0 lost")
     assert float(found["spin"][1][:-1]) > 80 and float(found["main"][0][:-1]) > 80
 
 
 def test_exec_and_dlopen_are_followed(terminal, spinner):
-    terminal.start("-d", "0.1", "--", spinner, "exec", spinner.with_name("late.so"), command="top")
+    terminal.start(
+        "-d", "0.1", "--", "sh", "-c", f"{spinner} exec {spinner.with_name('late.so')}; true", command="top"
+    )
     terminal.wait(r"late.so +\[.\] in_library")
     terminal.press("Enter", until=r"100.00.*jmp")
     terminal.press("q", until="status 0")
-    assert subprocess.run(["pgrep", "-f", f"^{spinner} library"], check=False).returncode == 1
+    terminal.wait(
+        lambda _: subprocess.run(["pgrep", "-f", f"^{spinner} library"], check=False).returncode == 1
+    )
 
 
 def test_a_map_that_grows(terminal, spinner, tmp_path):
     terminal.start("-d", "0.1", "--", spinner, "generate", tmp_path / "next", command="top")
     terminal.wait("generated0")
     (tmp_path / "next").touch()
-    terminal.wait("generated1")
+    screen = terminal.wait(r"[6-9]\d\.\d\d% .*generated1")
+    assert screen.count("generated1") == 1 and screen.count("generated0") <= 1
     (tmp_path / "next").unlink()
     terminal.wait("Ended")
 
@@ -152,12 +178,13 @@ def test_a_running_process_with_its_threads(terminal, spinner):
             process.kill()
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGVTALRM])
 def test_the_terminal_is_restored(terminal, retread, chains, tmp_path, number):
     feed = Feed(chains, tmp_path / "pipe")
     terminal.start("-i", feed.path, "-d", "0.1", command="top", before="ulimit -c 0;")
     feed.send("start scan")
     terminal.wait("scan")
+    terminal.press("/", until="Show only")
     os.kill(int(run_tool("pgrep", "-f", f"^{retread.path} top -i {feed.path}")), number)
     assert "scan" not in terminal.wait(f"status {128 + number}")
     feed.file.close()
@@ -200,9 +227,9 @@ def test_a_program_that_is_not_there(retread, spinner):
         ("-e cycles:x true", "takes u, k and up to three p"),
         ("-p 1 true", "choose only one"),
         ("-i - -F 9", "no use for --freq"),
-        ("-d 0", "0.1 seconds or more"),
+        ("-d 0", "from 0.1 to a million seconds"),
         ("-p 2000000000", "there is no process 2000000000"),
-        ("--call-graph dwarf", "perf record --call-graph dwarf -o -"),
+        ("--call-graph dwarf", "perf record --call-graph dwarf --no-buffering -o -"),
     ],
 )
 def test_refusals(retread, options, message):

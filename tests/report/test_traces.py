@@ -69,9 +69,7 @@ def test_instructions_calls_and_times(retread, traced):
 )
 def test_samples_of_a_trace_are_perf_s(reference, traced, options):
     def view(text):
-        return [
-            part for part in comparable(re.sub(r"0.00 +\[ +0.0%\]", "", text)) if not part[0].startswith("#")
-        ]
+        return [part for part in comparable(text) if not part[0].startswith("#")]
 
     assert reference("report", "--stdio", "-i", traced, *options, view=view)
 
@@ -81,7 +79,24 @@ def test_lines_and_inlined_functions(retread, traced):
     ran = Counter(retread("script", "-i", traced, "--itrace=i1i", "-F", "ip,srcline").split()[1::2])
     assert {line: int(row[1]) for line, row in by_line.items()} == ran
     text = retread("report", "-i", traced, "-s", "sym", "--inline", "-g", "folded,count", "--no-children")
+    assert re.search(r" 12 .*\] spin$", text, re.M) and re.search(r" 0 .*\] bump \(inlined\)$", text, re.M)
     assert f"\n{3 * 20 * 7} bump (inlined);spin;last;run;_start\n" in text
+
+
+def test_a_bare_itrace_takes_samples(retread, traced):
+    done = retread.run("report", "-i", traced, "--itrace")
+    assert (
+        done.stdout == retread.run("report", "-i", traced, "--itrace=i100us").stdout
+        and "Calls" not in done.stdout
+    )
+
+
+def test_names_have_room_at_80_columns(terminal, traced):
+    terminal.start("-i", traced, command="report")
+    terminal.wait("Shared Object")
+    terminal.resize(80, 24)
+    terminal.wait(r"(?s)\[\.\] _start.*V shows all columns")
+    terminal.press("V", until="Command")
 
 
 def test_the_text_does_not_depend_on_the_threads(retread, traced):

@@ -9,7 +9,7 @@ ENTRY = re.compile(r" {2,5}\d+\.\d\d% ")
 def comparable(text):
     """The totals, titles and entries with their graphs, whatever the widths and the order of equal shares."""
     parts = []
-    for line in re.sub(r"\[[.kH]\] ", "", text).splitlines():
+    for line in re.sub(r"\[[.kH]\] |IPC +\[IPC Coverage\]|0.00 +\[ +0.0%\]", "", text).splitlines():
         if ENTRY.match(line) or re.match(r"# +(Total|Samples|Event|Children|Overhead|comm|dso)", line):
             parts.append([" ".join(line.split())])
         elif not line.startswith("#") and (words := re.sub(r"[| -]+", " ", line).strip()):

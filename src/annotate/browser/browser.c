@@ -5,7 +5,6 @@
 
 enum {
     LONGEST_WHOLE_NAME = 48,
-    FEED_PATIENCE_MS = 100,
 };
 
 static const struct key_help all_keys[] = {
@@ -51,7 +50,7 @@ static const struct key_help all_entry_keys[] = {
     {"F", "Shares of all, or of the thread and the filters"},
     {"V", "Show long names whole, or shortened"},
     {"[ ]", "Scroll sideways"},
-    {"z", "Clear a live profile"},
+    {"z", "Drop the samples so far, in top"},
     {"w", "Show the warnings"},
     {"h ? F1", "Show this help"},
     {"q Ctrl-C", "Quit"},
@@ -207,27 +206,28 @@ static void take_profile(struct browser *browser)
     tables_free(&old);
 }
 
-static void keep_feed_going(struct browser *browser)
+/* False if the feed wants the browser to end. */
+static bool keep_feed_going(struct browser *browser)
 {
     const struct browser_feed *feed = browser->setup->feed;
-    if (feed && feed->update(feed->context))
+    if (feed && feed->update(feed->context, terminal_descriptor(browser->terminal)))
         take_profile(browser);
+    return !feed || !feed->wants_end(feed->context);
 }
 
+/* A key is meant for what is on the screen, so the feed has its turn only when none has come. */
 int browser_read_key(struct browser *browser)
 {
-    const struct browser_feed *feed = browser->setup->feed;
     int key = terminal_read_key(browser->terminal);
-    /* A key is meant for what is on the screen. */
-    if (key == PRESS_REDRAW)
-        keep_feed_going(browser);
-    return feed && feed->wants_end(feed->context) ? PRESS_QUIT : key;
+    return key != PRESS_REDRAW || keep_feed_going(browser) ? key : PRESS_QUIT;
 }
 
-static void update_and_draw(void *browser)
+static int draw_and_read_key(void *context, const char *question, const char *answer)
 {
-    keep_feed_going(browser);
+    struct browser *browser = context;
     draw(browser);
+    terminal_draw_prompt(browser->terminal, question, answer);
+    return browser_read_key(browser);
 }
 
 static bool handle_common_key(struct browser *browser, int key)
@@ -252,7 +252,7 @@ static bool handle_common_key(struct browser *browser, int key)
 
 bool browser_ask(struct browser *browser, const char *question, struct text *answer)
 {
-    return terminal_ask(browser->terminal, question, answer, update_and_draw, browser);
+    return terminal_ask(question, answer, draw_and_read_key, browser);
 }
 
 static void handle_key(struct browser *browser, int key)
@@ -304,7 +304,7 @@ struct error *browse(const struct browser_setup *setup)
     if (error)
         return error;
     if (setup->feed)
-        terminal_set_patience(browser.terminal, FEED_PATIENCE_MS);
+        terminal_never_wait(browser.terminal);
     take_profile(&browser);
     if (setup->first) {
         while (!browser_select_function(&browser, setup->first))
@@ -320,7 +320,6 @@ struct error *browse(const struct browser_setup *setup)
         if (key != PRESS_REDRAW) {
             browser.message.size = 0;
             handle_key(&browser, key);
-            keep_feed_going(&browser);
         }
     }
     terminal_close(browser.terminal);

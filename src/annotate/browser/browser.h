@@ -7,8 +7,9 @@
 /* What keeps a profile growing while it is shown. */
 struct browser_feed {
     void *context;
-    /* Takes in what has come, without waiting. True if the screen is due to show it. */
-    bool (*update)(void *context);
+    /* Takes in samples for a moment, or until KEYBOARD has something. True if the screen is due to show them.
+     */
+    bool (*update)(void *context, int keyboard);
     void (*clear)(void *context);
     void (*describe)(void *context, struct text *out); /* for the title */
     bool (*wants_end)(void *context);

@@ -104,11 +104,11 @@ static void list_rows(struct entry_view *view)
     view->cursor.index = MIN(view->cursor.index, MAX(view->rows.count, 1) - 1);
 }
 
-/* Goes to the row of the entry with TEXT, or up to BELOW rows further under it. */
-static void select_entry(struct entry_view *view, const char *text, size_t below)
+/* Goes to the row of the entry with this IDENTITY, or up to BELOW rows further under it. */
+static void select_entry(struct entry_view *view, uint64_t identity, size_t below)
 {
     size_t index = 0;
-    while (index < view->rows.count && strcmp(view->rows.items[index].entry->text, text) != 0)
+    while (index < view->rows.count && view->rows.items[index].entry->identity != identity)
         index++;
     if (index == view->rows.count)
         index = below = 0;
@@ -140,19 +140,19 @@ static void unfold_alike(const struct graph_branch *old, struct call_graph *grap
 /* Of OLD, only what its ranking and graphs own is looked at, as the profile may have been made anew. */
 static void keep_unfolded(struct entry_view *view, const struct entry_view *old)
 {
-    struct strmap unfolded = {0};
+    struct hashmap unfolded = {0};
     for (size_t i = 0; i < old->ranking.entries.count; i++)
         if (old->graphs[i])
-            strmap_put(&unfolded, old->ranking.entries.items[i].text, old->graphs[i]);
+            hashmap_put(&unfolded, old->ranking.entries.items[i].identity, old->graphs[i]);
     for (size_t i = 0; unfolded.count && i < view->ranking.shown; i++) {
-        const struct entry_graphs *before = strmap_get(&unfolded, view->ranking.entries.items[i].text);
+        const struct entry_graphs *before = hashmap_get(&unfolded, view->ranking.entries.items[i].identity);
         if (before)
             unfold_entry(view, &view->ranking.entries.items[i]);
         for (size_t side = 0; view->graphs[i] && side < ARRAY_SIZE(before->sides); side++)
             unfold_alike(&before->sides[side].trunk, &view->graphs[i]->sides[side],
                          &view->graphs[i]->sides[side].trunk);
     }
-    strmap_free(&unfolded);
+    hashmap_free(&unfolded);
 }
 
 void entries_rank(struct browser *browser)
@@ -171,7 +171,7 @@ void entries_rank(struct browser *browser)
     if (old.rows.count && (index || !browser->setup->feed)) {
         while (old.rows.items[index - below].branch)
             below++;
-        select_entry(view, old.rows.items[index].entry->text, below);
+        select_entry(view, old.rows.items[index].entry->identity, below);
     }
     forget_ranking(&old);
 }
@@ -241,7 +241,7 @@ static void change_folds(struct browser *browser, const struct entry_row *row, i
                 unfold(view, &(struct entry_row){entry}, true);
         }
         list_rows(view);
-        select_entry(view, selected->text, 0);
+        select_entry(view, selected->identity, 0);
     } else if (key == PRESS_LEFT || key == 'c' || (key == '+' && is_unfolded(view, row))) {
         fold(view, row);
     } else {
@@ -278,7 +278,8 @@ static void zoom(struct browser *browser, const struct entry_row *row, int key)
         view->only_kernel = false;
         view->image = NULL;
     } else if (!location) {
-        text_add_string(&browser->message, "Sort by dso or symbol to zoom to a file");
+        text_add_string(&browser->message,
+                        row ? "Sort by dso or symbol to zoom to a file" : "No entry is selected");
     } else if (key == 'k') {
         view->only_kernel = true;
     } else {

@@ -6,23 +6,52 @@
 enum {
     MARK_WIDTH = 2,
     WIDEST_KEY = 24, /* but the last */
+    NARROWEST_KEY = 12,
+    ROOM_FOR_NAMES = 28,
     INDENT = 2,
 };
 
-/* The last key has the rest of the row. */
-static int key_width(const struct browser *browser, size_t key)
+/* How many columns the keys need, if the last is to show the start of most names. */
+static int room_needed(const struct entry_view *view)
 {
-    const struct entry_view *view = &browser->entries;
-    return browser->whole_names ? view->key_widths[key] : MIN(view->key_widths[key], WIDEST_KEY);
+    size_t last = view->options.keys.count - 1;
+    int sum = MIN(view->key_widths[last], ROOM_FOR_NAMES);
+    for (size_t i = 0; i < last; i++)
+        sum += view->shown_widths[i] ? view->shown_widths[i] + 2 : 0;
+    return sum;
 }
 
+/* In a narrow terminal the names of threads and files are cut, and then left out. */
+static void fit_keys(struct browser *browser, const struct figure_columns *figures)
+{
+    struct entry_view *view = &browser->entries;
+    const sort_keys *keys = &view->options.keys;
+    int room = terminal_width(browser->terminal) - MARK_WIDTH - 1;
+    for (size_t i = 0; i < figures->count; i++)
+        room -= figures->items[i].width * (int)browser->table->columns.count + 1;
+    for (size_t i = 0; i < keys->count; i++)
+        view->shown_widths[i] =
+            browser->whole_names ? view->key_widths[i] : MIN(view->key_widths[i], WIDEST_KEY);
+    view->hides_keys = false;
+    for (const int *width = (const int[]){NARROWEST_KEY, 0, -1}; *width >= 0 && !browser->whole_names;
+         width++) {
+        for (size_t i = 0; i + 1 < keys->count && room_needed(view) > room; i++) {
+            if (keys->items[i]->value == VALUE_COMM || keys->items[i]->value == VALUE_DSO) {
+                view->shown_widths[i] = MIN(view->shown_widths[i], *width);
+                view->hides_keys = !*width;
+            }
+        }
+    }
+}
+
+/* The last key has the rest of the row. */
 static void draw_key(struct browser *browser, struct pen *pen, size_t key, enum style style)
 {
     struct text *text = &browser->scratch;
-    size_t width = (size_t)key_width(browser, key);
+    size_t width = (size_t)browser->entries.shown_widths[key];
     if (key + 1 < browser->entries.options.keys.count) {
         text->size = MIN(text->size, width);
-        text_fill(text, ' ', (ptrdiff_t)(width + 2 - text->size));
+        text_fill(text, ' ', width ? (ptrdiff_t)(width + 2 - text->size) : 0);
     }
     pen_flush(pen, style, text);
 }
@@ -136,6 +165,8 @@ static void draw_status(struct browser *browser, int row)
     if (ranking->shown < ranking->entries.count)
         text_printf(text, "; %zu are under %g%%", ranking->entries.count - ranking->shown,
                     view->options.percent_limit);
+    if (view->hides_keys)
+        text_add_string(text, "; V shows all columns");
     if (view->options.relative)
         text_add_string(text, "; relative shares");
     if (ranking->paths && ranking->paths->lost_samples && !browser->setup->feed)
@@ -152,11 +183,14 @@ void entries_draw(struct browser *browser)
     struct pen pen = pen_start(browser->terminal, 0, STYLE_BAR);
     browser_add_title(browser, &browser->scratch);
     pen_flush(&pen, STYLE_BAR, &browser->scratch);
+    struct figure_columns figures = {0};
+    if (browser->table) {
+        figures = figures_choose(&view->ranking, browser->lister->profile, browser->setup->figures);
+        fit_keys(browser, &figures);
+    }
     draw_status(browser, HEADING_ROWS + (int)height);
     if (!browser->table)
         return;
-    struct figure_columns figures =
-        figures_choose(&view->ranking, browser->lister->profile, browser->setup->figures);
     draw_titles(browser, &figures);
     for (size_t i = view->cursor.top; i < MIN(view->cursor.top + height, view->rows.count); i++) {
         const struct entry_row *row = &view->rows.items[i];

@@ -16,7 +16,7 @@ static void show_page(struct browser *browser, const char *title, const struct k
         struct pen pen = pen_start(terminal, 0, STYLE_BAR);
         pen_write(&pen, STYLE_BAR, title);
         pen_write(&pen, STYLE_BAR,
-                  top + height < count ? " (Down shows more, any other closes)" : " (any closes)");
+                  top + height < count ? " (Down shows more, any other key closes)" : " (any key closes)");
         for (size_t i = top; i < MIN(top + height, count); i++) {
             pen = pen_start(terminal, (int)(i - top) + 2, STYLE_PLAIN);
             pen_advance(&pen, 2, 0);

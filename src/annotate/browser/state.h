@@ -52,7 +52,8 @@ struct entry_view {
     struct image *image; /* that is zoomed to, or NULL */
     bool only_kernel;
     struct text filter;
-    int key_widths[MOST_SORT_KEYS];
+    int key_widths[MOST_SORT_KEYS], shown_widths[MOST_SORT_KEYS];
+    bool hides_keys;
     int sideways;
 };
 

@@ -209,22 +209,25 @@ static int compare_totals(const void *left, const void *right, void *context)
     return order ? order : (a->index > b->index) - (a->index < b->index);
 }
 
-/* A caller needs as much with its callees as the table's coldest function has alone, so that limits hold. */
-static struct page_list make_list(const struct flames *flames, const struct table *table)
+static struct page_list make_list(const struct page *page, const struct table *table,
+                                  const struct filter *narrowing)
 {
+    const struct flames *flames = &page->flames;
     struct page_list list = {table, flames};
-    double least = 1;
-    vec_for_each (function, &table->functions)
-        least = MIN(least, share_in(table, (*function)->hits));
     vec_for_each (frame, &flames->frames) {
         double share = frame->kind == FLAME_FUNCTION ? share_in(table, frame->totals) : 0;
-        if (share > 0 && share >= least)
+        if (share > 0 && share >= page->options->least_total && function_passes(narrowing, frame->function))
             vec_push(&list.by_total, frame->function);
     }
     if (list.by_total.count)
         qsort_r(list.by_total.items, list.by_total.count, sizeof(*list.by_total.items), compare_totals,
                 &list);
     return list;
+}
+
+static bool reaches_limit(const struct page *page, const struct table *table, const struct function *function)
+{
+    return share_in(table, flames_totals(&page->flames, function)) >= page->options->least_total;
 }
 
 /* The rankings take turns, so that each has its hottest functions in the page. */
@@ -235,7 +238,8 @@ static void add_functions(struct page *page)
         longest = MAX(longest, MAX(list->table->functions.count, list->by_total.count));
     for (size_t rank = 0; rank < longest && !page->output->failure; rank++)
         vec_for_each (list, &page->lists) {
-            if (rank < list->table->functions.count)
+            if (rank < list->table->functions.count &&
+                (!rank || reaches_limit(page, list->table, list->table->functions.items[rank])))
                 add_function(page, list->table->functions.items[rank], rank == 0);
             if (rank < list->by_total.count)
                 add_function(page, list->by_total.items[rank], false);
@@ -312,7 +316,7 @@ size_t html_write(struct lister *lister, const struct tables *tables, const stru
     if (lister->profile->paths)
         flames_build(&page.flames, lister->profile);
     vec_for_each (table, &tables->list)
-        vec_push(&page.lists, make_list(&page.flames, table));
+        vec_push(&page.lists, make_list(&page, table, tables->narrowing));
     add_functions(&page);
     add_graphs(&page);
     warn_of_limits(&page);
