@@ -290,7 +290,7 @@ struct path_counter *path_counter_create(struct profile *profile, struct paths *
     bool by_instruction = options->detail.lines || options->resolver.inlines == INLINES_IN_TRACES_TOO;
     counter->follower = path_follower_create(&(struct path_options){
         &paths->tree, machine, filter, profile->named_only, counter, root_of_run, label_of_block,
-        by_instruction ? descend_in_trace : NULL, count_stretch, .ignores_callers = !options->call_chains});
+        descend_in_trace, count_stretch, by_instruction, .ignores_callers = !options->call_chains});
     return counter;
 }
 

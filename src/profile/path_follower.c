@@ -116,22 +116,18 @@ static size_t depth_of(const struct run *run)
     return run->stack ? run->stack->frames.count : 0;
 }
 
-static void follow_instructions(struct path_follower *follower, const struct run *run, uint32_t caller,
-                                bool shown, struct text *out)
+static void follow_instructions(struct path_follower *follower, const struct run *run, step_t step,
+                                uint32_t caller, bool shown, struct text *out)
 {
     const struct path_options *options = &follower->options;
-    for (const step_t *step = run->steps; step < run->steps + run->count; step++) {
-        const struct block_facts facts = *facts_of(follower, *step);
-        uint64_t address = step_address(*step);
-        for (unsigned i = 0; i < step_block(*step)->count; address += block_lengths(step_block(*step))[i++]) {
-            uint32_t path = shown && facts.shown
-                                ? options->descend(options->context, caller, follower->task, address)
-                                : 0;
-            options->executed(
-                options->context, run->item,
-                (struct path_stretch){path, 1, facts.symbol, depth_of(run), !i && facts.starts_function},
-                out);
-        }
+    const struct block_facts facts = *facts_of(follower, step);
+    uint64_t address = step_address(step);
+    for (unsigned i = 0; i < step_block(step)->count; address += block_lengths(step_block(step))[i++]) {
+        uint32_t path =
+            shown && facts.shown ? options->descend(options->context, caller, follower->task, address) : 0;
+        options->executed(
+            options->context, run->item,
+            (struct path_stretch){path, 1, facts.symbol, depth_of(run), !i && facts.starts_function}, out);
     }
 }
 
@@ -141,13 +137,16 @@ void path_follower_run(struct path_follower *follower, const struct run *run, st
     bool shown = !run->outside_graph &&
                  (!options->filter->selective || filter_passes_item(options->filter, run->item));
     uint32_t caller = find_caller(follower, run), function = 0;
-    if (options->descend) {
-        follow_instructions(follower, run, caller, shown, out);
-        return;
-    }
     struct path_stretch stretch = {0};
     for (size_t i = 0; i < run->count; i++) {
         struct block_facts *facts = facts_of(follower, run->steps[i]);
+        if (UNLIKELY(options->by_instruction || (!facts->symbol && options->descend))) {
+            if (stretch.count)
+                options->executed(options->context, run->item, stretch, out);
+            stretch.count = 0;
+            follow_instructions(follower, run, run->steps[i], caller, shown, out);
+            continue;
+        }
         if (facts->function != function) {
             if (facts->caller != caller)
                 facts->path = call_tree_child(options->tree, facts->caller = caller, facts->function);
@@ -155,13 +154,14 @@ void path_follower_run(struct path_follower *follower, const struct run *run, st
             follower->path = facts->path;
         }
         uint32_t path = shown && facts->shown ? follower->path : 0;
-        if (path != stretch.path || facts->symbol != stretch.function || !i) {
-            if (i)
+        if (path != stretch.path || facts->symbol != stretch.function || !stretch.count) {
+            if (stretch.count)
                 options->executed(options->context, run->item, stretch, out);
             stretch = (struct path_stretch){path, 0, facts->symbol, depth_of(run), facts->starts_function};
         }
         stretch.count += step_block(run->steps[i])->count;
     }
-    follower->end = step_end(run->steps[run->count - 1]);
-    options->executed(options->context, run->item, stretch, out);
+    follower->end = stretch.count ? step_end(run->steps[run->count - 1]) : 0;
+    if (stretch.count)
+        options->executed(options->context, run->item, stretch, out);
 }

@@ -25,11 +25,11 @@ struct path_options {
     uint32_t (*root)(void *context, const struct flow_item *item);
     /* The label of the function at PLACE, which is not 0. */
     uint32_t (*label)(void *context, const struct task *task, struct place place);
-    /* If set, it gives each instruction and frame a node of its own under PARENT, in place of a function's.
-     */
+    /* If set, it gives the node under PARENT for each frame, and for each instruction in no function. */
     uint32_t (*descend)(void *context, uint32_t parent, const struct task *task, uint64_t address);
     void (*executed)(void *context, const struct flow_item *item, struct path_stretch stretch,
                      struct text *out);
+    bool by_instruction;  /* all instructions go through DESCEND */
     bool ignores_callers; /* all functions lie right under their root */
 };
 

@@ -74,6 +74,19 @@ def test_samples_of_a_trace_are_perf_s(reference, traced, options):
     assert reference("report", "--stdio", "-i", traced, *options, view=view)
 
 
+def test_each_instruction_in_no_function_is_an_entry(retread, tmp_path):
+    """There is neither a symbol nor unwind data."""
+    needs_capture()
+    program, data = tmp_path / "bare", tmp_path / "perf.data"
+    (tmp_path / "bare.c").write_text(SOURCE)
+    flags = ["-O2", "-s", "-static", "-nostdlib", "-fno-asynchronous-unwind-tables"]
+    run_tool("gcc", *flags, "-o", program, tmp_path / "bare.c")
+    retread("capture", "-q", "-o", data, "--", program)
+    ran = Counter(retread("script", "-i", data, "--itrace=i1i", "-F", "ip").split())
+    found = entries(retread("report", "-i", data, "-s", "sym"))
+    assert sorted(int(row[2]) for row in found.values() if row[2] != "0") == sorted(ran.values())
+
+
 def test_lines_and_inlined_functions(retread, traced):
     by_line = entries(retread("report", "-i", traced, "-s", "srcline", "--no-children", "-g", "none"))
     ran = Counter(retread("script", "-i", traced, "--itrace=i1i", "-F", "ip,srcline").split()[1::2])
