@@ -176,7 +176,7 @@ retread_error *retread_split_in_time(retread_session *session, size_t most, uint
     const retread_query query = {sizeof(query), .flags = RETREAD_QUERY_STACKS, .threads = threads};
     retread_cursor *cursor;
     retread_error *error = retread_cursor_open(session, &query, &cursor);
-    if (error)
+    if (!cursor)
         return error;
     spans_find(session->core, cursor->reader.cursor, MAX(most, 1), take, context);
     retread_cursor_close(cursor);

@@ -17,10 +17,12 @@ static void fade(uint64_t *samples, uint64_t *period, enum fading fading, uint64
 
 static void take_off(struct hits *list, struct hits amount)
 {
-    while (list->event != amount.event)
-        list = list->next;
-    list->samples -= amount.samples;
-    list->period -= amount.period;
+    for (; list; list = list->next) {
+        if (list->event == amount.event) {
+            list->samples -= amount.samples;
+            list->period -= amount.period;
+        }
+    }
 }
 
 static void fade_function(struct profile *profile, struct function *function, enum fading fading,
