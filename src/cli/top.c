@@ -249,14 +249,15 @@ static struct error *watch_input(struct top *top, struct opened_input *input)
     top->watch = (struct watch){&pipeline, &request->count, top->delay};
     watch_start(&top->watch);
     /* The text has nothing to restore, and may be stuck in a write. So only its first Ctrl-C is put off. */
-    const struct sigaction noting = {.sa_handler = note_signal, .sa_flags = (int)SA_RESETHAND};
+    bool browses = request->code.view == VIEW_BROWSER;
+    const struct sigaction noting = {.sa_handler = note_signal, .sa_flags = browses ? 0 : (int)SA_RESETHAND};
     sigaction(SIGINT, &noting, NULL);
-    if (request->code.view == VIEW_BROWSER) {
+    if (browses) {
         sigaction(SIGTERM, &noting, NULL);
         sigaction(SIGHUP, &noting, NULL);
     }
     signal(SIGPIPE, SIG_IGN);
-    error = request->code.view == VIEW_BROWSER ? show_in_browser(top, input) : show_as_text(top, input);
+    error = browses ? show_in_browser(top, input) : show_as_text(top, input);
     return error_first(watch_finish(&top->watch), error);
 }
 

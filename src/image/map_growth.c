@@ -16,9 +16,10 @@ enum {
 /* Symbols never move, so each reading has a table of its own. */
 struct map_addition {
     struct symbol_table symbols;
-    size_t end;         /* in the file */
-    uint64_t tail_hash; /* of the overlap before that */
-    bool is_final;      /* the process had gone before it was read */
+    const struct symbol **meant; /* for each of those, itself or an earlier one that is the same */
+    size_t end;                  /* in the file */
+    uint64_t tail_hash;          /* of the overlap before that */
+    bool is_final;               /* the process had gone before it was read */
     struct map_addition *earlier;
 };
 
@@ -54,15 +55,15 @@ static void add_lines(struct image *map, struct bytes lines)
     struct symbol_table table = {0};
     struct line_reader reader = line_reader_make(lines, &map->arena);
     perf_map_parse(&reader, &table);
-    size_t count = 0;
+    symbol_table_index_log(&table);
+    const struct symbol **meant = arena_zalloc(&map->arena, table.symbols.count * sizeof(*meant));
+    map->additions->meant = meant;
     vec_for_each (symbol, &table.symbols) {
         const struct symbol *known = image_symbol_at(map, symbol->start);
-        if (!known || known->start != symbol->start || known->size != symbol->size ||
-            strcmp(known->raw_name, symbol->raw_name) != 0)
-            table.symbols.items[count++] = *symbol;
+        bool is_known = known && known->start == symbol->start && known->size == symbol->size &&
+                        !strcmp(known->raw_name, symbol->raw_name);
+        *meant++ = is_known ? known : symbol;
     }
-    table.symbols.count = count;
-    symbol_table_index_log(&table);
     map->additions->symbols = table;
 }
 
@@ -106,11 +107,13 @@ bool perf_maps_follow(struct image_store *store)
 
 const struct symbol *perf_map_added_symbol(const struct image *map, uint64_t position)
 {
-    const struct symbol *symbol = NULL;
-    for (const struct map_addition *addition = map->additions; !symbol && addition->earlier;
-         addition = addition->earlier)
-        symbol = symbol_table_find(&addition->symbols, position);
-    return symbol;
+    for (const struct map_addition *addition = map->additions; addition->earlier;
+         addition = addition->earlier) {
+        const struct symbol *symbol = symbol_table_find(&addition->symbols, position);
+        if (symbol)
+            return addition->meant[symbol - addition->symbols.symbols.items];
+    }
+    return NULL;
 }
 
 void perf_map_free_additions(struct image *map)

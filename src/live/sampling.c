@@ -208,8 +208,8 @@ static int end_program(const struct sampling *sampling)
 {
     int status = program_status(sampling, WNOHANG);
     pid_t target = getpgid(sampling->child) == sampling->child ? -sampling->child : sampling->child;
+    kill(target, SIGTERM);
     if (status < 0) {
-        kill(target, SIGTERM);
         for (int i = 0; i < ROUNDS_OF_GRACE * 10 && !target_has_ended(sampling); i++)
             poll(NULL, 0, ROUND_MS / 10);
         kill(sampling->child, SIGKILL);

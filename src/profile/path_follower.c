@@ -14,6 +14,7 @@ struct block_facts {
     uint32_t caller, path; /* the node under which it last ran, and its own there */
     bool shown;            /* by the filters on addresses */
     bool starts_function;
+    bool leaves_function; /* without a branch, so that its last instruction has another symbol */
 };
 
 struct path_follower {
@@ -55,6 +56,8 @@ static NOINLINE void learn_block(const struct path_follower *follower, struct bl
         facts->function = options->label(options->context, follower->task, place);
         facts->symbol = place.symbol;
         facts->starts_function = place.symbol && !place.offset;
+        facts->leaves_function =
+            function_at(follower, step_mapping(step), step_last_address(step)).symbol != place.symbol;
     }
     facts->shown = filter_passes_address(options->filter, step_mapping(step), step_address(step));
 }
@@ -123,11 +126,21 @@ static void follow_instructions(struct path_follower *follower, const struct run
     const struct block_facts facts = *facts_of(follower, step);
     uint64_t address = step_address(step);
     for (unsigned i = 0; i < step_block(step)->count; address += block_lengths(step_block(step))[i++]) {
-        uint32_t path =
-            shown && facts.shown ? options->descend(options->context, caller, follower->task, address) : 0;
-        options->executed(
-            options->context, run->item,
-            (struct path_stretch){path, 1, facts.symbol, depth_of(run), !i && facts.starts_function}, out);
+        struct path_stretch stretch = {0, 1, facts.symbol, depth_of(run), !i && facts.starts_function};
+        bool passes = facts.shown;
+        struct place place = {0};
+        if (facts.leaves_function) {
+            place = function_at(follower, step_mapping(step), address);
+            stretch.function = place.symbol;
+            stretch.is_at_start = place.symbol && !place.offset;
+            passes = filter_passes_address(options->filter, place.mapping, address);
+        }
+        if (shown && passes)
+            stretch.path = options->descend
+                               ? options->descend(options->context, caller, follower->task, address)
+                               : call_tree_child(options->tree, caller,
+                                                 options->label(options->context, follower->task, place));
+        options->executed(options->context, run->item, stretch, out);
     }
 }
 
@@ -140,7 +153,8 @@ void path_follower_run(struct path_follower *follower, const struct run *run, st
     struct path_stretch stretch = {0};
     for (size_t i = 0; i < run->count; i++) {
         struct block_facts *facts = facts_of(follower, run->steps[i]);
-        if (UNLIKELY(options->by_instruction || (!facts->symbol && options->descend))) {
+        if (UNLIKELY(options->by_instruction || facts->leaves_function ||
+                     (!facts->symbol && options->descend))) {
             if (stretch.count)
                 options->executed(options->context, run->item, stretch, out);
             stretch.count = 0;

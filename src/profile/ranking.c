@@ -70,7 +70,6 @@ static uint32_t entry_of(struct entry_finder *finder, uint32_t node)
         struct cost *costs = arena_zalloc(&ranking->arena, 2 * columns * sizeof(*costs));
         vec_push(&ranking->entries,
                  (struct entry){context, node_location(paths, node), costs, costs + columns});
-        vec_push(&finder->open_until, 0);
         hashmap_put(&finder->by_classes, key, (void *)(number = ranking->entries.count));
     }
     return (uint32_t)number - 1;
@@ -92,6 +91,7 @@ static uint32_t count_node(struct entry_finder *finder, uint32_t node, uint32_t 
     struct entry *entry = &ranking->entries.items[number];
     const struct node_summary *summary = &ranking->nodes[node];
     cost_add(&entry->self[column], node_cost(ranking->paths, node));
+    vec_reach(&finder->open_until, number);
     if (summary->place >= finder->open_until.items[number]) {
         finder->open_until.items[number] = summary->place + summary->size;
         cost_add(&entry->total[column], summary->total);
@@ -192,8 +192,9 @@ void ranking_build(struct ranking *ranking, const struct paths *paths, const str
         entry->identity = hash_bytes(text.data, text.size);
     }
     struct entry *entries = ranking->entries.items;
-    if (entries)
-        qsort_r(entries, ranking->entries.count, sizeof(*entries), compare_entries, ranking);
+    if (!entries)
+        return;
+    qsort_r(entries, ranking->entries.count, sizeof(*entries), compare_entries, ranking);
     while (ranking->shown < ranking->entries.count &&
            ranking_percent(ranking, 0, entry_cost(ranking, &entries[ranking->shown], 0)) >=
                options->percent_limit)

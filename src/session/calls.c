@@ -145,7 +145,7 @@ static struct thread_calls *enter_thread(struct call_tracker *tracker, struct ca
 {
     struct thread_calls *thread = stack->note;
     if (UNLIKELY(!thread))
-        stack->note = thread = add_thread(tracker, item->task->tid);
+        stack->note = thread = add_thread(tracker, item->task ? item->task->tid : -1);
     if (UNLIKELY(thread->restarts != stack->restarts)) {
         thread->restarts = stack->restarts;
         end_calls(tracker, thread, 0, false);

@@ -1,9 +1,11 @@
 """top, on pipes and on programs that it samples."""
 
+import contextlib
 import os
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 from annotate.programs import PID
@@ -105,14 +107,15 @@ def test_a_map_that_is_written_anew(terminal, chains, tmp_path):
     feed.send("start")
     feed.send("scan")
     terminal.wait(lambda screen: "] kept" in screen and "] first" in screen)
-    names.write_text("401009 100 other\n401000 9 kept\n")
+    names.write_text("401009 100 other\n401000 9 outdated\n401000 9 kept\n")
 
     def sends_until_renamed(screen):
         feed.send("start", 5)
         feed.send("scan", 5)
         return "] other" in screen
 
-    assert terminal.wait(sends_until_renamed).count("] kept") == 1
+    screen = terminal.wait(sends_until_renamed)
+    assert screen.count("] kept") == 1 and "outdated" not in screen
     feed.file.close()
 
 
@@ -121,11 +124,11 @@ def test_threads_outlive_the_forgetting_of_others(retread, chains, program, tmp_
     data = chains([("start scan", 1)])
     data.comm(PID, "tiny")
     for pid in range(10_000, 30_000):
-        time = 10**8 + pid * 10
-        data.fork(pid, PID, time=time)
-        data.exit(pid, time=time + 2)
+        start = 10**8 + pid * 10
+        data.fork(pid, PID, time=start)
+        data.exit(pid, time=start + 2)
         if pid % 1000 == 0:
-            chains([("start emit", 1, {"time": time + 1, "pid": pid, "tid": pid})], into=data)
+            chains([("start emit", 1, {"time": start + 1, "pid": pid, "tid": pid})], into=data)
             data.round()
     chains([("start parse", 1, {"time": 10**9, "tid": PID + 1})], into=data)
     path = data.write(tmp_path / "stream.data", pipe=True)
@@ -188,6 +191,22 @@ def test_the_terminal_is_restored(terminal, retread, chains, tmp_path, number):
     os.kill(int(run_tool("pgrep", "-f", f"^{retread.path} top -i {feed.path}")), number)
     assert "scan" not in terminal.wait(f"status {128 + number}")
     feed.file.close()
+
+
+@pytest.mark.parametrize("ending", ["wait", "exit"])
+def test_the_children_of_a_program_are_ended(terminal, retread, spinner, tmp_path, ending):
+    """A terminal that closes sends more than one hangup."""
+    script = f'(trap "touch {tmp_path}/ended; exit" TERM; {spinner} forever & wait) & {ending}'
+    terminal.start("-d", "0.1", "--", "sh", "-c", script, command="top")
+    terminal.wait(r"\] spin" if ending == "wait" else "Ended")
+    while subprocess.run(["pgrep", "-f", f"^{spinner} forever"], stdout=subprocess.DEVNULL).returncode:
+        time.sleep(0.01)
+    top = int(run_tool("pgrep", "-f", f"^{retread.path} top .*{tmp_path}"))
+    for _ in range(2):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(top, signal.SIGHUP)
+        time.sleep(0.001)
+    terminal.wait(lambda screen: "status 129" in screen and (tmp_path / "ended").exists())
 
 
 def test_without_privileges(retread, spinner):

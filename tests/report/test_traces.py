@@ -87,6 +87,23 @@ def test_each_instruction_in_no_function_is_an_entry(retread, tmp_path):
     assert sorted(int(row[2]) for row in found.values() if row[2] != "0") == sorted(ran.values())
 
 
+def test_code_that_runs_on_into_the_next_function(retread, tmp_path):
+    needs_capture()
+    code = {"_start": "call first; mov $60,%eax; xor %edi,%edi; syscall", "first": "nop; nop"}
+    code["second"] = "nop; nop; nop; ret"
+    source = "".join(
+        f".globl {name}; .type {name},@function; {name}: {body}; .size {name},.-{name}\n"
+        for name, body in code.items()
+    )
+    program, data = tmp_path / "falls", tmp_path / "perf.data"
+    run_tool("gcc", "-static", "-nostdlib", "-o", program, "-xassembler", "-", input=source)
+    retread("capture", "-q", "-o", data, "--", program)
+    found = entries(retread("report", "-i", data, "-s", "sym"))
+    assert (found["first"][2:4], found["second"][2:4]) == (["2", "1"], ["4", "1"])
+    folded = retread("script", "-i", data, "--format", "folded")
+    assert "_start;first 2\n" in folded and "_start;second 4\n" in folded
+
+
 def test_lines_and_inlined_functions(retread, traced):
     by_line = entries(retread("report", "-i", traced, "-s", "srcline", "--no-children", "-g", "none"))
     ran = Counter(retread("script", "-i", traced, "--itrace=i1i", "-F", "ip,srcline").split()[1::2])

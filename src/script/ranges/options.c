@@ -95,7 +95,7 @@ struct error *range_options_from_script(size_t count, char *const *arguments, st
         else if (is_bare_objdump(count, arguments, i))
             options->listing = LISTING_OBJDUMP;
         else if (take_value(count, arguments, &i, 'd', "--objdump", &value))
-            error = choose_listing(value, options);
+            error = value ? choose_listing(value, options) : NULL;
         else if (!take_limit(count, arguments, &i, options, &error) && strcmp(argument, "--") != 0)
             error = error_new(ERROR_UNSUPPORTED,
                               SCRIPT " takes -d OBJDUMP, -k VMLINUX, -v, --start-time, --stop-time, "
