@@ -77,6 +77,9 @@ sources = files(
   'capture/model.c', 'capture/proc.c', 'capture/pt_encoder.c', 'capture/pt_header.c', 'capture/pt_pmu.c',
   'capture/recorder.c', 'capture/syscalls.c', 'capture/tracee.c', 'capture/tracee_memory.c',
   'capture/tracer.c',
+  'answers/call_census.c', 'answers/call_tables.c', 'answers/calls.c', 'answers/diff.c', 'answers/endings.c',
+  'answers/explain.c', 'answers/last.c', 'answers/phrases.c', 'answers/reader.c', 'answers/route.c',
+  'answers/route_counts.c', 'answers/tally.c',
   'check/problems.c', 'check/report.c', 'check/survey.c',
   'export/exporter.c', 'export/folded.c', 'export/format.c', 'export/jsonl.c',
   'export/perfetto.c', 'export/perfetto_packets.c', 'export/trace_paths.c',
@@ -105,7 +108,7 @@ sources = files(
 )
 cli_sources = files(
   'cli/annotate.c', 'cli/buildid_list.c', 'cli/bundle.c', 'cli/capture.c', 'cli/check.c', 'cli/code_settings.c',
-  'cli/commands.c',
+  'cli/calls.c', 'cli/commands.c', 'cli/diff.c',
   'cli/input.c', 'cli/janitor.c', 'cli/main.c', 'cli/messages.c', 'cli/options.c', 'cli/pager.c',
   'cli/perf_config.c', 'cli/perf_link.c', 'cli/progress.c', 'cli/python.c',
   'cli/report.c', 'cli/top.c', 'cli/report_options.c', 'cli/script.c', 'cli/script_options.c',

@@ -104,24 +104,12 @@ void write_table_title(const struct table *table, struct text *out)
                 (uint64_t)table->columns.items[0].event->attr.sample_freq, period);
 }
 
-static void add_with_commas(struct text *out, uint64_t number)
-{
-    uint64_t unit = 1;
-    while (number / unit >= 1000)
-        unit *= 1000;
-    text_add_unsigned(out, number / unit, 0);
-    while ((unit /= 1000)) {
-        text_add_char(out, ',');
-        text_add_zero_padded(out, number / unit % 1000, 3);
-    }
-}
-
 void write_table_summary(const struct profile *profile, const struct table *table, struct text *out)
 {
     uint64_t samples = 0;
     vec_for_each (column, &table->columns)
         samples += column->total.samples;
-    add_with_commas(out, samples);
+    text_add_with_commas(out, samples);
     if (table->columns.count == 1 && table->columns.items[0].event == profile->traced) {
         text_add_string(out, " instructions traced");
         return;

@@ -21,5 +21,11 @@ struct output output_standard(void);
 /* Writes TEXT and empties it. Returns false once any write has failed: the caller should stop. */
 bool output_flush(struct output *output, struct text *text);
 
+/* True if TEXT has grown long enough to be worth a write. */
+static inline bool output_is_due(const struct text *text)
+{
+    return text->size >= 1 << 16;
+}
+
 /* The failure to report, if any. A reader that closed the pipe is not one. */
 MUST_USE struct error *output_error(const struct output *output);

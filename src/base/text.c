@@ -196,3 +196,15 @@ char *text_take(struct text *text)
     *text = (struct text){0};
     return string;
 }
+
+void text_add_with_commas(struct text *out, uint64_t number)
+{
+    uint64_t unit = 1;
+    while (number / unit >= 1000)
+        unit *= 1000;
+    text_add_unsigned(out, number / unit, 0);
+    while ((unit /= 1000)) {
+        text_add_char(out, ',');
+        text_add_zero_padded(out, number / unit % 1000, 3);
+    }
+}

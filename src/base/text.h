@@ -63,6 +63,9 @@ void text_add_unsigned(struct text *text, uint64_t value, int width);
 void text_add_signed(struct text *text, int64_t value, int width);
 void text_add_hex(struct text *text, uint64_t value, int width);
 
+/* Adds NUMBER as in "61,204". */
+void text_add_with_commas(struct text *out, uint64_t number);
+
 /* Add VALUE with leading zeros up to DIGITS. */
 void text_add_zero_padded(struct text *text, uint64_t value, int digits);
 void text_add_zero_padded_hex(struct text *text, uint64_t value, int digits);

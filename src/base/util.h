@@ -7,6 +7,9 @@
 #include <string.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+/* -1, 0 or 1, as qsort() wants it. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)

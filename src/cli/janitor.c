@@ -1,5 +1,6 @@
 #include "cli/janitor.h"
 
+#include "base/vec.h"
 #include "input/private_directory.h"
 
 #include <errno.h>
@@ -8,8 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static pid_t janitor; /* not positive if there is none */
-static int lifeline;  /* it starts work when this pipe is closed */
+struct janitor {
+    pid_t pid;
+    int lifeline; /* it starts work when this pipe is closed */
+};
+
+/* Each holds the lifelines of those before it, so they finish from the last back. */
+static VEC(struct janitor) janitors;
 
 /* Not even SIGKILL keeps the pipe open, and a signal to the whole process group does not reach a new session.
  */
@@ -35,24 +41,26 @@ int janitor_start(const char *path)
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    janitor = fork();
+    pid_t janitor = fork();
     int failure = janitor < 0 ? errno : 0;
     if (janitor == 0)
         clean_up_afterwards(path, pipe_ends);
     sigprocmask(SIG_SETMASK, &before, NULL);
     close(pipe_ends[0]);
-    lifeline = pipe_ends[1];
     if (failure)
         close(pipe_ends[1]);
+    else
+        vec_push(&janitors, (struct janitor){janitor, pipe_ends[1]});
     return failure;
 }
 
 void janitor_dismiss(void)
 {
-    if (janitor <= 0)
-        return;
-    close(lifeline);
-    while (waitpid(janitor, NULL, 0) < 0 && errno == EINTR)
-        continue;
-    janitor = 0;
+    while (janitors.count) {
+        const struct janitor *janitor = &janitors.items[--janitors.count];
+        close(janitor->lifeline);
+        while (waitpid(janitor->pid, NULL, 0) < 0 && errno == EINTR)
+            continue;
+    }
+    vec_free(&janitors);
 }

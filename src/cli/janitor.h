@@ -1,8 +1,8 @@
-/* A process that removes a temporary directory however this one ends. There is one at a time. */
+/* A process that removes a temporary directory however this one ends. */
 #pragma once
 
 /* Returns 0 or an errno. Call it before starting threads. */
 int janitor_start(const char *path);
 
-/* Has it finish, if there is one. */
+/* Has all of them finish. */
 void janitor_dismiss(void);

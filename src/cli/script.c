@@ -1,5 +1,6 @@
 #include "cli/script.h"
 
+#include "answers/last.h"
 #include "cli/pager.h"
 #include "cli/perf_link.h"
 #include "cli/progress.h"
@@ -80,12 +81,25 @@ static void leave_pager(struct script_run *run, const struct error *error)
         input_hand_over(&run->input, error);
 }
 
+static struct error *print_last(struct script_run *run)
+{
+    const struct script_settings *settings = &run->request->settings;
+    const struct pipeline_options options = input_pipeline(&run->input, &run->progress);
+    run->pipeline.session = session_create(&options.session);
+    run->has_printed = true;
+    return answer_last(
+        &(struct last_question){run->request->last, &run->filter, settings->max_stack, settings->syntax},
+        run->pipeline.session, &options.query, &run->output);
+}
+
 static struct error *print_recording(struct script_run *run)
 {
     struct script_request *request = run->request;
     struct error *error = error_first(check_for_samples(run), check_for_trace(run));
     if (!error)
         error = filter_init(&run->filter, &request->settings.filter, run->input.recording);
+    if (!error && request->last)
+        return print_last(run);
     if (!error)
         error = create_pipeline(run);
     if (error)

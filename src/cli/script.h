@@ -13,6 +13,9 @@ struct script_request {
     bool xed;
     const char *format; /* NULL for text */
 
+    uint64_t last;             /* or 0 */
+    const char *rival_of_last; /* the name of an option that cannot go with that, or NULL */
+
     bool ranges;
     const char *script_name;
     VEC(char *) script_arguments;

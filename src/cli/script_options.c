@@ -37,6 +37,7 @@ enum special {
     DLARG,
     UNSORTED_DUMP,
     ADDR2LINE,
+    LAST,
 };
 
 #define ID(action, detail) (-(int)((action) + ACTION_COUNT * (detail))) /* below INPUT_OPTION_FIRST */
@@ -62,6 +63,8 @@ static const struct option_spec options[] = {
     {FLAG(settings.as_perf), 0, "as-perf", NULL, "keep perf's habits, also where they are wrong",
      OPTION_WHOLE},
     {FLAG(ranges), 0, "ranges", NULL, "print the trace as ranges, from branch to branch"},
+    {DO(LAST), 0, "last", "N", "print each thread's last N instructions, its end and its call stack",
+     OPTION_WHOLE},
     {STRING(script_name), 's', "script", "FILE.py", "run a script written for perf; its arguments follow --"},
     {STRING(starter), 'g', "gen-script", "python", "write perf-script.py, a script to start from"},
 
@@ -216,11 +219,26 @@ static struct error *take_special(struct script_request *request, enum special s
     case ADDR2LINE:
         warn_of_setting("--addr2line is not used: retread reads source lines itself");
         return NULL;
+    case LAST:
+        request->input.keep_stream = true;
+        return option_number(use, 1, UINT32_MAX, &request->last);
     case UNSORTED_DUMP:
         settings->dump = request->input.recording.unordered = true;
         return NULL;
     }
     return NULL;
+}
+
+/* --last has a layout of its own, so it takes the filters and little else. */
+static bool suits_last(const struct option_spec *spec)
+{
+    static const char *const names[] = {
+        "last",  "insn-trace", "xed",     "disassembler-style", "time", "cpu",    "pid", "tid",
+        "comms", "dsos",       "symbols", "max-stack",          "ns",   "header", "jobs"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (!strcmp(spec->name, names[i]))
+            return true;
+    return false;
 }
 
 static struct error *take_option(void *context, const struct option_use *use)
@@ -232,6 +250,8 @@ static struct error *take_option(void *context, const struct option_use *use)
     }
     if (take_input_option(&request->input, use))
         return NULL;
+    if (!suits_last(use->spec))
+        request->rival_of_last = use->spec->name;
     if (use->spec->id == INPUT_OPTION_JOBS)
         return take_jobs_option(&request->input, use);
     enum action action = (enum action)(-use->spec->id % ACTION_COUNT);
@@ -303,6 +323,9 @@ static struct error *complete(struct script_request *request)
         return error_new(ERROR_UNSUPPORTED,
                          "unexpected argument '%s': name the recording with -i, and a script with -s",
                          request->script_arguments.items[0]);
+    if (request->last && request->rival_of_last)
+        return error_advise(error_new(ERROR_USAGE, "--last cannot be used with --%s", request->rival_of_last),
+                            "it has a layout of its own; --insn-trace with --time takes all options");
     bool ranges = request->ranges || request->script_name;
     if (request->format && (ranges || request->header_only))
         return error_new(ERROR_USAGE, "--format cannot be used with --ranges, --script or --header-only");
@@ -339,6 +362,7 @@ const struct command script_command = {
     .synopsis = "[OPTIONS]",
     .examples = "  retread script --insn-trace -F +srcline\n"
                 "  retread script --call-trace --graph-function main\n"
+                "  retread script --last 20 -i crash.data\n"
                 "  retread script -F +brstackdisasm -i lbr.data\n"
                 "  retread script -s stackcollapse.py -- --include-tid\n"
                 "  perf record -g -o - ./program | retread script -i - -F comm,time,ip,sym\n"

@@ -549,14 +549,19 @@ static void destroy_worker(void *state)
     free(worker);
 }
 
+void jsonl_write_header(const struct arch *arch, struct text *out)
+{
+    text_add_string(out, "{\"type\":\"header\"");
+    add_count(out, "version", SCHEMA_VERSION);
+    if (arch)
+        add_string(out, "arch", arch->name);
+    text_add_string(out, "}\n");
+}
+
 struct error *write_jsonl(const struct export_job *job)
 {
     CLEANUP(text_free) struct text header = {0};
-    text_add_string(&header, "{\"type\":\"header\"");
-    add_count(&header, "version", SCHEMA_VERSION);
-    if (job->plan->arch)
-        add_string(&header, "arch", job->plan->arch->name);
-    text_add_string(&header, "}\n");
+    jsonl_write_header(job->plan->arch, &header);
     output_flush(job->output, &header);
     struct jsonl jsonl = {job, run_printer_create(job->plan, job->pipeline, &run_format)};
     struct consumer consumer = {

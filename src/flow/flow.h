@@ -73,6 +73,12 @@ struct flow_item {
     };
 };
 
+/* Tells threads apart. The idle task and unknown threads are one on each CPU. */
+static inline uint64_t thread_key(int32_t tid, int32_t cpu)
+{
+    return (uint32_t)tid | (tid > 0 ? 0 : (uint64_t)(uint32_t)cpu << 32);
+}
+
 typedef VEC(struct flow_item) flow_items;
 typedef VEC(step_t) flow_steps;
 

@@ -210,11 +210,9 @@ void path_counter_sample(struct path_counter *counter, const struct sample *samp
     cost_add(paths_cost(paths, node), (struct cost){1, sample->period});
 }
 
-/* The idle task and unknown threads are one on each CPU. */
 static struct thread_trail *trail_of(struct path_counter *counter, const struct flow_item *item)
 {
-    int32_t tid = item->task ? item->task->tid : -1;
-    uint64_t key = (uint32_t)tid | (tid > 0 ? 0 : (uint64_t)(uint32_t)item->cpu << 32);
+    uint64_t key = thread_key(item->task ? item->task->tid : -1, item->cpu);
     struct thread_trail *trail = hashmap_get(&counter->trails, key);
     if (!trail)
         hashmap_put(&counter->trails, key, trail = arena_zalloc(&counter->profile->arena, sizeof(*trail)));

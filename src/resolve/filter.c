@@ -239,6 +239,17 @@ bool filter_passes_address(const struct filter *filter, const struct mapping *ma
     return passes_dso(filter, mapping) && passes_symbol(filter, mapping, address);
 }
 
+/* What a program calls as strtol, the symbols of the C library may show as __GI_strtoll. */
+bool function_has_name(struct image *image, const struct symbol *function, struct name_filter *names)
+{
+    size_t count;
+    const struct symbol *aliases = image_aliases(image, function->start, &count);
+    bool matches = name_filter_matches(names, symbol_name(function));
+    for (size_t i = 0; i < count; i++)
+        matches |= name_filter_matches(names, symbol_name(&aliases[i]));
+    return matches;
+}
+
 bool filter_opens_graph(const struct filter *filter, const struct symbol *function)
 {
     return name_filter_matches(filter->graph_functions, symbol_name(function));

@@ -72,6 +72,9 @@ static inline bool filter_looks_at_address(const struct filter *filter)
 /* Judges a sample by its ip. MAPPING may be NULL. */
 bool filter_passes_address(const struct filter *filter, const struct mapping *mapping, uint64_t address);
 
+/* True if NAMES has FUNCTION of IMAGE, or one of its aliases. */
+bool function_has_name(struct image *image, const struct symbol *function, struct name_filter *names);
+
 /* True if --graph-function names FUNCTION. */
 bool filter_opens_graph(const struct filter *filter, const struct symbol *function);
 

@@ -7,6 +7,7 @@ enum entry_knowledge {
     ENTRY_NOT_LOOKED_AT,
     ENTRY_OF_NOTHING,
     ENTRY_OF_FUNCTION,
+    ENTRY_OF_STUB,
 };
 
 /* Stands beside a frame, whose note is its ID. */
@@ -14,13 +15,16 @@ struct open_call {
     struct traced_call call; /* `instructions` are the thread's before it */
     uint64_t caller;         /* the ID that calls within it have for a parent */
     uint64_t gaps;           /* the thread's before it */
-    bool is_own;             /* it is no retpoline's frame, and was not inherited by a fork or a transfer */
-    bool is_entered;         /* its first step has been seen */
+    void *outer_note;
+    size_t frame;    /* its index */
+    bool is_own;     /* it is no retpoline's frame, and was not inherited by a fork or a transfer */
+    bool is_entered; /* its first step has been seen */
 };
 
 struct thread_calls {
     VEC(struct open_call) open;
-    size_t index; /* among the tracker's threads */
+    VEC(struct open_call) jumpers; /* they share a frame with one of those, and last as long */
+    size_t index;                  /* among the tracker's threads */
     int32_t tid;
     uint32_t restarts;
     uint64_t instructions;
@@ -39,39 +43,68 @@ struct call_tracker {
     VEC(struct thread_calls *) threads;
     VEC(uint8_t) entries; /* enum entry_knowledge, by block */
     uint64_t last_id;
+    struct call_watcher watcher;
+    bool nests_jumps;
 };
+
+static ALWAYS_INLINE void end_call(struct call_tracker *tracker, const struct thread_calls *thread,
+                                   struct open_call *open, bool complete)
+{
+    struct traced_call *call = &open->call;
+    call->end = MAX(thread->time, call->start);
+    call->instructions = thread->instructions - call->instructions;
+    call->complete = complete && open->gaps == thread->gaps;
+    if (open->is_own)
+        tracker->take(tracker->context, call);
+}
 
 static void end_calls(struct call_tracker *tracker, struct thread_calls *thread, size_t depth, bool complete)
 {
     while (thread->open.count > depth) {
-        struct open_call *open = &thread->open.items[--thread->open.count];
-        struct traced_call *call = &open->call;
-        call->end = MAX(thread->time, call->start);
-        call->instructions = thread->instructions - call->instructions;
-        call->complete = complete && open->gaps == thread->gaps;
-        if (open->is_own)
-            tracker->take(tracker->context, call);
+        end_call(tracker, thread, &thread->open.items[--thread->open.count], complete);
+        while (thread->jumpers.count && vec_last(&thread->jumpers)->frame == thread->open.count)
+            end_call(tracker, thread, &thread->jumpers.items[--thread->jumpers.count], complete);
     }
 }
 
-static void begin_call(struct call_tracker *tracker, struct thread_calls *thread, struct call_frame *frame,
-                       uint64_t address)
+/* Each member is stored by itself, as clearing the whole first would take most of the time. */
+static ALWAYS_INLINE void start_call(struct open_call *open, const struct thread_calls *thread, uint64_t id,
+                                     uint64_t address)
 {
-    const struct open_call *outer = thread->open.count ? vec_last(&thread->open) : NULL;
-    bool is_thunk = frame->kind == FRAME_THUNK, is_own = !frame->note && !is_thunk;
+    struct traced_call *call = &open->call;
+    call->id = open->caller = id;
+    call->start = thread->time;
+    call->instructions = thread->instructions;
+    call->address = address;
+    call->step = 0;
+    call->note = open->outer_note;
+    call->task = thread->task;
+    call->cpu = thread->cpu;
+    call->hidden = thread->hidden;
+    open->gaps = thread->gaps;
+    open->is_entered = false;
+}
+
+static ALWAYS_INLINE void begin_call(struct call_tracker *tracker, struct thread_calls *thread,
+                                     struct call_frame *frame, uint64_t address)
+{
+    static const struct open_call none = {.call.id = 1};
+    vec_reserve(&thread->open, 1);
+    struct open_call *open = &thread->open.items[thread->open.count];
+    const struct open_call *outer = thread->open.count ? open - 1 : &none;
+    bool is_thunk = frame->kind == FRAME_THUNK, is_in_call = outer->caller == outer->call.id;
+    open->is_own = !frame->note && !is_thunk;
     if (!frame->note)
         frame->note = is_thunk ? UINT64_MAX : ++tracker->last_id;
-    uint64_t parent = outer ? outer->caller : 0;
-    struct open_call open = {
-        .call = {frame->note, parent, thread->time, .instructions = thread->instructions, .address = address,
-                 .task = thread->task, .cpu = thread->cpu,
-                 .depth = outer ? outer->call.depth + (outer->caller == outer->call.id) : 0,
-                 .hidden = thread->hidden},
-        .caller = is_thunk ? parent : frame->note,
-        .gaps = thread->gaps,
-        .is_own = is_own,
-    };
-    vec_push(&thread->open, open);
+    open->frame = thread->open.count++;
+    open->outer_note = outer->call.note;
+    open->call.parent = outer->caller;
+    open->call.parent_step = is_in_call ? outer->call.step : outer->call.parent_step;
+    open->call.depth = outer->call.depth + is_in_call;
+    open->call.site = frame_caller_address(frame);
+    start_call(open, thread, frame->note, address);
+    if (is_thunk)
+        open->caller = outer->caller;
 }
 
 /* Makes THREAD's calls those of STACK. The innermost of the new ones has gone to TARGET, which may be 0. */
@@ -97,6 +130,7 @@ static void drop_thread(struct call_tracker *tracker, struct thread_calls *threa
     struct thread_calls *last = tracker->threads.items[--tracker->threads.count];
     tracker->threads.items[last->index = thread->index] = last;
     vec_free(&thread->open);
+    vec_free(&thread->jumpers);
     free(thread);
 }
 
@@ -116,6 +150,12 @@ struct call_tracker *call_tracker_create(const struct decoding *decoding,
     thread_stacks_init(&tracker->stacks, decoding, 0);
     tracker->stacks.forget = forget_thread;
     return tracker;
+}
+
+void call_tracker_watch(struct call_tracker *tracker, struct call_watcher watcher)
+{
+    tracker->watcher = watcher;
+    tracker->nests_jumps = true;
 }
 
 void call_tracker_destroy(struct call_tracker *tracker)
@@ -158,34 +198,92 @@ static struct thread_calls *enter_thread(struct call_tracker *tracker, struct ca
 }
 
 /* The compiler's part for rare cases has a symbol of its own, but is no other function. */
-static bool starts_function(struct call_tracker *tracker, step_t step)
+static NOINLINE enum entry_knowledge learn_entry(struct call_tracker *tracker, step_t step)
 {
+    uint64_t offset;
+    const struct symbol *function = mapping_function(step_mapping(step), step_address(step), &offset);
     vec_reach(&tracker->entries, step_block_id(step));
-    uint8_t *entry = &tracker->entries.items[step_block_id(step)];
-    if (UNLIKELY(*entry == ENTRY_NOT_LOOKED_AT)) {
-        uint64_t offset;
-        const struct symbol *function = mapping_function(step_mapping(step), step_address(step), &offset);
-        *entry = function && !offset && !strstr(function->raw_name, ".cold") ? ENTRY_OF_FUNCTION
-                                                                             : ENTRY_OF_NOTHING;
+    return tracker->entries.items[step_block_id(step)] =
+               !function || offset || strstr(function->raw_name, ".cold") ? ENTRY_OF_NOTHING
+               : function->flags & SYMBOL_PLT                             ? ENTRY_OF_STUB
+                                                                          : ENTRY_OF_FUNCTION;
+}
+
+static ALWAYS_INLINE enum entry_knowledge entry_at(struct call_tracker *tracker, step_t step)
+{
+    uint32_t id = step_block_id(step);
+    return LIKELY(id < tracker->entries.count && tracker->entries.items[id]) ? tracker->entries.items[id]
+                                                                             : learn_entry(tracker, step);
+}
+
+/* The calls that give way end, and a new one for the function at ADDRESS becomes THREAD's innermost. */
+static void nest_jump(struct call_tracker *tracker, struct thread_calls *thread, struct call_frame *frame,
+                      uint64_t address)
+{
+    struct open_call *open = vec_last(&thread->open);
+    vec_push(&thread->jumpers, *open);
+    size_t count = thread->jumpers.count,
+           kept = count - (open->call.step && entry_at(tracker, open->call.step) == ENTRY_OF_STUB);
+    for (size_t i = count; i-- > 0 && thread->jumpers.items[i].frame == open->frame;)
+        kept = thread->jumpers.items[i].call.address == address ? i : kept;
+    struct traced_call *call = &open->call;
+    if (kept < count) {
+        *open = thread->jumpers.items[kept];
+    } else {
+        call->parent = call->id;
+        call->parent_step = call->step;
+        call->depth++;
+        open->outer_note = call->note;
     }
-    return *entry == ENTRY_OF_FUNCTION;
+    while (thread->jumpers.count > kept)
+        end_call(tracker, thread, &thread->jumpers.items[--thread->jumpers.count], true);
+    start_call(open, thread, frame->note = ++tracker->last_id, address);
+    open->is_own = true;
 }
 
 static void enter_step(struct call_tracker *tracker, struct thread_calls *thread, struct call_stack *stack,
                        step_t step)
 {
     struct open_call *open = vec_last(&thread->open);
-    if (!open->call.address || (!open->is_entered && open->call.address == step_address(step))) {
-        open->call.address = step_address(step);
-        open->call.step = step;
-        open->is_entered = true;
-    } else if (starts_function(tracker, step) && open->call.address != step_address(step) &&
-               open->caller == open->call.id) {
-        vec_last(&stack->frames)->note = 0;
-        follow_stack(tracker, thread, stack, step_address(step), true);
-        vec_last(&thread->open)->call.step = step;
-        vec_last(&thread->open)->is_entered = true;
+    if (open->call.address && (open->is_entered || open->call.address != step_address(step))) {
+        if (entry_at(tracker, step) == ENTRY_OF_NOTHING || open->call.address == step_address(step) ||
+            open->caller != open->call.id)
+            return;
+        if (tracker->nests_jumps) {
+            nest_jump(tracker, thread, vec_last(&stack->frames), step_address(step));
+        } else {
+            vec_last(&stack->frames)->note = 0;
+            follow_stack(tracker, thread, stack, step_address(step), true);
+        }
+        open = vec_last(&thread->open);
     }
+    open->call.address = step_address(step);
+    open->call.step = step;
+    open->is_entered = true;
+    if (tracker->watcher.enter && open->is_own)
+        tracker->watcher.enter(tracker->context, &open->call);
+}
+
+/* Takes in a branch that may move the stack. Most are plain calls, and returns to the innermost caller. */
+static ALWAYS_INLINE void follow_branch(struct call_tracker *tracker, struct thread_calls *thread,
+                                        struct call_stack *stack, const struct run *run, size_t index)
+{
+    size_t depth = stack->frames.count;
+    if (!run->item->flags && depth && call_stack_is_shallow(stack) && depth < stack->frames.capacity) {
+        struct stack_move move = stack_move_at(run, step_page(run->steps[0])->placements, index, false);
+        struct call_frame *frames = stack->frames.items;
+        if (move.calls) {
+            frames[stack->frames.count++] = (struct call_frame){move.end};
+            begin_call(tracker, thread, &frames[depth], move.target);
+            return;
+        }
+        if (move.returns && move.target == frames[depth - 1].return_address) {
+            end_calls(tracker, thread, --stack->frames.count, true);
+            return;
+        }
+    }
+    thread_stacks_step(&tracker->stacks, stack, run, index);
+    follow_stack(tracker, thread, stack, run_target(run, index), true);
 }
 
 static void follow_run(struct call_tracker *tracker, const struct run *run)
@@ -193,15 +291,18 @@ static void follow_run(struct call_tracker *tracker, const struct run *run)
     struct call_stack *stack = thread_stacks_enter(&tracker->stacks, run);
     struct thread_calls *thread = enter_thread(tracker, stack, run->item);
     follow_stack(tracker, thread, stack, 0, true);
+    const step_t moves = run->item->flags ? STEP_TAKEN : STEP_TAKEN | STEP_MOVES_STACK;
     for (size_t i = 0; i < run->count; i++) {
         step_t step = run->steps[i];
-        if (thread->open.count)
-            enter_step(tracker, thread, stack, step);
-        thread->instructions += step_block(step)->count;
-        if (step_is_branch(step) && ((step & STEP_MOVES_STACK) || run->item->flags)) {
-            thread_stacks_step(&tracker->stacks, stack, run, i);
-            follow_stack(tracker, thread, stack, run_target(run, i), true);
+        if (thread->open.count) {
+            if (!vec_last(&thread->open)->is_entered || entry_at(tracker, step) != ENTRY_OF_NOTHING)
+                enter_step(tracker, thread, stack, step);
+            if (tracker->watcher.step)
+                tracker->watcher.step(tracker->context, &vec_last(&thread->open)->call, run, i);
         }
+        thread->instructions += step_block(step)->count;
+        if ((step & (moves | STEP_QUIET)) == moves)
+            follow_branch(tracker, thread, stack, run, i);
     }
 }
 

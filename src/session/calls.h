@@ -13,6 +13,9 @@ struct traced_call {
     uint64_t instructions; /* of its thread, with those of its callees */
     uint64_t address;      /* where it began, or 0 */
     step_t step;           /* that ran there, or 0 */
+    step_t parent_step;    /* the same of the call that it began in, or 0 */
+    uint64_t site;         /* an address in the instruction that made its frame */
+    void *note;            /* for a watcher; it starts as that of the call that it began in */
     const struct task *task;
     int32_t cpu;
     uint32_t depth; /* how many open calls it began in */
@@ -26,6 +29,19 @@ struct call_tracker;
 struct call_tracker *call_tracker_create(const struct decoding *decoding,
                                          void (*take)(void *context, const struct traced_call *call),
                                          void *context);
+
+/* Either callback may be NULL. They have the context of TAKE. */
+struct call_watcher {
+    void (*enter)(void *context, struct traced_call *call); /* once its `step` is known */
+    /* The step at INDEX has run, and CALL is the innermost. */
+    void (*step)(void *context, const struct traced_call *call, const struct run *run, size_t index);
+};
+
+/*
+ * From now on a call lasts until its frame returns, so one that a jump begins lies within the jumper's. Only
+ * a PLT stub, and a function to which the jumps have come round again, give way. Excludes transfers.
+ */
+void call_tracker_watch(struct call_tracker *tracker, struct call_watcher watcher);
 
 /* TRACKER may be NULL. */
 void call_tracker_destroy(struct call_tracker *tracker);

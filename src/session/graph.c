@@ -18,13 +18,7 @@ static enum graph_place find_place(const struct graph *graph, const struct mappi
     const struct symbol *function = mapping ? mapping_function(mapping, address, &offset) : NULL;
     if (!function)
         return GRAPH_OUTSIDE;
-    /* What a program calls as strtol, the symbols of the C library may show as __GI_strtoll. */
-    size_t count;
-    const struct symbol *aliases = image_aliases(mapping->image, function->start, &count);
-    bool chosen = filter_opens_graph(graph->filter, function);
-    for (size_t i = 0; i < count; i++)
-        chosen |= filter_opens_graph(graph->filter, &aliases[i]);
-    if (!chosen)
+    if (!function_has_name(mapping->image, function, graph->filter->graph_functions))
         return GRAPH_OUTSIDE;
     return offset ? GRAPH_INSIDE : GRAPH_AT_START;
 }

@@ -50,6 +50,11 @@ REFUSALS = {
     }.items()
     for name in names
 }
+REFUSALS |= {
+    (source, name): Refusal(f"holds no trace, which {asker} needs", "Samples.* are refused")
+    for source in ("branch-stacks", "arm-spe")
+    for name, asker in (("calls", "calls"), ("last", "--last"), ("diff", "diff"))
+}
 
 
 class Refused(AssertionError):
@@ -304,6 +309,28 @@ def report(cell, source):
 
 
 @command
+def calls(cell, source):
+    _, *found = map(json.loads, cell("calls", "work", "--format=jsonl").splitlines())
+    in_work = [stack for stack in source.stacks if "work" in stack]
+    count = sum(source.functions.get(address) == "work" for address in source.path)
+    assert [call["number"] for call in found] == list(range(1, count + 1))
+    assert sum(call["instructions"] for call in found) == len(in_work)
+    assert f"work: {count} call" in cell("calls", "work", "--explain")
+
+
+@command
+def last(cell, source):
+    source.needs_disassembler()
+    found = re.findall(r"^ +([0-9a-f]+) \w+\+0x", cell("script", "--last=5"), re.M)
+    assert [int(address, 16) for address in found][:5] == source.path[-5:]
+
+
+@command
+def diff(cell, source):
+    assert not cell.run("diff", cell.input, cell.input).stdout
+
+
+@command
 def check(cell, source):
     report = " ".join(cell("check", "--strict").split())
     if source.title:
@@ -363,7 +390,7 @@ def test_cell(retread, tmp_path, kind, name):
     with pytest.raises(Refused) as refused:
         COMMANDS[name](cell, source)
     (done,) = refused.value.args
-    assert done.returncode == 1 and not done.stdout and refusal.message in done.stderr
+    assert done.returncode == 1 + (name == "diff") and not done.stdout and refusal.message in done.stderr
     manual = "\n".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     assert re.search(refusal.manual, manual, re.M), f"no line of docs/ matches {refusal.manual}"
 

@@ -103,9 +103,8 @@ def test_task_analyzer(perf, scripts, reference, own, tmp_path):
 def test_check_perf_trace(perf, scripts, reference, own, tmp_path):
     """Its handlers are older than the fields of today's kernels, so those are other tracepoints' to count."""
     needs_tracepoints(perf)
-    data = record(
-        perf, tmp_path / "irq.data", "-a", "-e", "irq:softirq_entry,raw_syscalls:sys_exit", "sleep", "0.1"
-    )
+    busy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=4M", "count=500", "status=none"]
+    data = record(perf, tmp_path / "irq.data", "-e", "irq:softirq_entry,raw_syscalls:sys_exit", *busy)
     text = scripts(own / "check-perf-trace.py", data, reference=reference)
     assert "raw_syscalls__sys_exit" in text and text.startswith("trace_begin\n")
 

@@ -1,0 +1,81 @@
+/* One pass over a trace, which measures the calls of every function and keeps those of a chosen one. */
+#pragma once
+
+#include "answers/reader.h"
+#include "answers/tally.h"
+#include "resolve/place.h"
+#include "session/calls.h"
+
+struct call_cost {
+    uint64_t time, instructions;
+};
+
+/* Some complete calls, summed. */
+struct call_sum {
+    uint64_t calls;
+    struct call_cost cost;
+};
+
+struct unfinished_call {
+    uint64_t id, thread;
+    struct call_cost inner; /* of the complete calls of the same function within it */
+};
+
+/* Only calls that are complete and pass the filters are in the figures. */
+struct call_figures {
+    struct number_tally times, instructions;
+    struct call_cost total; /* a recursion counts once */
+    uint64_t cut;
+    VEC(struct unfinished_call) open;
+};
+
+struct called_function {
+    struct place place;
+    bool is_chosen, is_stub;
+    struct call_figures figures;
+    struct call_sum as_caller, as_callee; /* of the chosen function */
+    uint64_t numbered;                    /* for the user of the census */
+};
+
+struct chosen_call {
+    uint64_t id, number, start;
+    struct call_cost cost;
+    const struct task *task;
+    step_t step;
+    bool is_cut, passes;
+};
+
+struct call_census {
+    /* Set these, and zero the rest. */
+    const struct filter *filter; /* judges a call by its start */
+    struct name_filter *names;   /* of the chosen function; or NULL */
+    bool keeps_all;              /* every function is chosen */
+
+    VEC(struct called_function *) functions;
+    struct call_figures chosen;
+    VEC(struct chosen_call) calls; /* in order of their start */
+    uint64_t tick;                 /* the usual step of the clock; 0 if it never moves */
+    bool has_times, has_switches;
+
+    const struct machine *machine;
+    struct hashmap by_symbol;
+    VEC(struct called_function *) by_block;
+    struct hashmap absences; /* by thread */
+    struct number_tally steps;
+};
+
+/* Reads all that READER has. */
+void census_take(struct call_census *census, struct trace_reader *reader);
+void census_free(struct call_census *census);
+
+/* The function in which STEP begins. */
+struct called_function *census_function(struct call_census *census, step_t step);
+
+/* How much of CALL's time its thread was switched out. */
+uint64_t census_time_off_cpu(const struct call_census *census, const struct chosen_call *call);
+
+/* False if TIME may be no more than where a tick of the clock happened to fall. */
+static inline bool census_can_time(const struct call_census *census, uint64_t time)
+{
+    return census->tick && time > census->tick + census->tick / 2;
+}

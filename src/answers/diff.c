@@ -1,0 +1,210 @@
+#include "answers/diff.h"
+
+#include "answers/phrases.h"
+#include "answers/route_counts.h"
+
+#include <inttypes.h>
+
+enum {
+    FRAMES_SHOWN = 32,
+    FUNCTIONS_SHOWN = 10,
+};
+
+struct thread_pair {
+    size_t number; /* in order of creation, from 1 */
+    struct thread_route *threads[2];
+    const struct landing *landings[2]; /* the first that differ; NULL for a route that has ended */
+};
+
+struct comparison {
+    const struct diff_question *question;
+    struct route routes[2];
+    VEC(struct thread_pair) parted;
+    size_t thread_counts[2];
+};
+
+static const char *name_of(const struct comparison *comparison, size_t side)
+{
+    return recording_name(comparison->routes[side].session->setup.recording);
+}
+
+static struct error *survey(struct comparison *comparison, size_t side)
+{
+    const struct diff_question *question = comparison->question;
+    struct route *route = &comparison->routes[side];
+    *route = (struct route){question->sessions[side], question->query};
+    struct error *error = name_filter_create("--from", question->from, NAMES_OF_FUNCTIONS, &route->from);
+    if (!error && route->from)
+        name_filter_add_whole(route->from, question->from);
+    if (error || (error = route_survey(route)))
+        return error;
+    vec_for_each (thread, &route->threads)
+        comparison->thread_counts[side] += (*thread)->task != NULL;
+    if (comparison->thread_counts[side])
+        return NULL;
+    if (!route->from)
+        return error_advise(
+            error_new(ERROR_USAGE, "%s: there is no instruction to compare", name_of(comparison, side)),
+            "'retread check' tells what the trace holds");
+    char *guess = name_filter_suggest(route->from);
+    error = error_advise(
+        error_new(ERROR_USAGE, "%s: no thread ran '%s'", name_of(comparison, side), question->from), "%s",
+        guess ? guess : "'retread calls' lists the functions that were called");
+    free(guess);
+    return error;
+}
+
+static struct thread_route *next_thread(const struct route *route, size_t *index)
+{
+    while (*index < route->threads.count && !route->threads.items[*index]->task)
+        ++*index;
+    return *index < route->threads.count ? route->threads.items[(*index)++] : NULL;
+}
+
+/* Asks each pair that differs for the first window in which it does. */
+static void pair_threads(struct comparison *comparison)
+{
+    size_t indexes[2] = {0};
+    for (size_t number = 1;; number++) {
+        struct thread_route *a = next_thread(&comparison->routes[0], &indexes[0]),
+                            *b = next_thread(&comparison->routes[1], &indexes[1]);
+        if (!a || !b)
+            return;
+        if (a->whole.hash == b->whole.hash && a->whole.instructions == b->whole.instructions)
+            continue;
+        size_t window = 0;
+        while (window < MIN(a->hashes.count, b->hashes.count) &&
+               a->hashes.items[window] == b->hashes.items[window])
+            window++;
+        a->wants_window = b->wants_window = true;
+        a->window = b->window = window;
+        vec_push(&comparison->parted, (struct thread_pair){number, {a, b}});
+    }
+}
+
+/* Asks the first run for the stack at the last branch that both took. */
+static void find_parting(struct thread_pair *pair)
+{
+    struct thread_route *a = pair->threads[0], *b = pair->threads[1];
+    size_t same = 0;
+    while (same < MIN(a->landings.count, b->landings.count) &&
+           a->landings.items[same].key == b->landings.items[same].key)
+        same++;
+    const struct landing *own = pair->landings[0] =
+        same < a->landings.count ? &a->landings.items[same] : NULL;
+    pair->landings[1] = same < b->landings.count ? &b->landings.items[same] : NULL;
+    a->wanted_branch = own ? own->branch : a->whole.latest;
+    a->wanted_instructions = own ? own->instructions : a->whole.instructions;
+}
+
+static bool has_gap(const struct thread_pair *pair, size_t side)
+{
+    return pair->landings[side] ? pair->landings[side]->follows_gap : pair->threads[side]->whole.has_gap;
+}
+
+static void write_branch(const struct comparison *comparison, const struct thread_route *thread,
+                         struct text *out)
+{
+    const struct trace_setup *setup = &comparison->routes[0].session->setup;
+    const struct block *block = step_block(thread->wanted_branch);
+    struct place place = branch_place(thread->wanted_branch);
+    struct disassembler *disassembler = disassembler_create(comparison->question->syntax, setup->warnings);
+    text_printf(out, ", at execution %" PRIu64 " of\n  ", thread->executions);
+    say_line(out, place);
+    text_add_char(out, '\n');
+    say_instruction(out, disassembler, thread->branch_task, place, block->isa, block_last_instruction(block));
+    disassembler_destroy(disassembler);
+}
+
+static void write_way(const struct thread_pair *pair, size_t side, struct text *out)
+{
+    const struct landing *landing = pair->landings[side];
+    text_printf(out, "%c %s", "AB"[side], has_gap(pair, side) ? "has a gap in its trace, and then " : "");
+    step_t step = landing ? landing->step : pair->threads[side]->whole.latest;
+    struct place place =
+        landing ? function_place(step_mapping(step), step_address(step)) : branch_place(step);
+    text_add_string(out, landing ? "goes to " : "ends after ");
+    say_offset(out, place);
+    struct source_line source;
+    if (place_source(&place, &source) && source.line) {
+        text_add_string(out, " at ");
+        say_line(out, place);
+    }
+    text_add_char(out, '\n');
+}
+
+static void write_pair(const struct comparison *comparison, const struct thread_pair *pair, struct text *out)
+{
+    const struct thread_route *a = pair->threads[0];
+    text_printf(out, "\nThread %zu (", pair->number);
+    text_add_name(out, a->task->comm, 0);
+    text_printf(out, "; %" PRId32 " in A, %" PRId32 " in B) %s after ", a->task->tid,
+                pair->threads[1]->task->tid,
+                has_gap(pair, 0) || has_gap(pair, 1) ? "cannot be compared" : "parts");
+    say_instructions(out, a->wanted_instructions);
+    if (a->branch_task)
+        write_branch(comparison, a, out);
+    else
+        text_add_char(out, '\n');
+    write_way(pair, 0, out);
+    write_way(pair, 1, out);
+    if (!a->branch_task)
+        return;
+    text_add_string(out, "Call stack:\n");
+    say_stack(out, &(struct stack_view){comparison->routes[0].session->setup.machine, a->branch_task,
+                                        branch_place(a->wanted_branch), a->frames.items, a->frames.count,
+                                        FRAMES_SHOWN});
+}
+
+static struct error *write_differences(const struct comparison *comparison, struct text *out)
+{
+    const size_t *counts = comparison->thread_counts;
+    if (!comparison->parted.count && counts[0] == counts[1])
+        return NULL;
+    for (size_t side = 0; side < 2; side++) {
+        text_printf(out, "%c: ", "AB"[side]);
+        text_add_name(out, name_of(comparison, side), 0);
+        text_add_char(out, '\n');
+    }
+    bool is_certain = counts[0] != counts[1];
+    vec_for_each (pair, &comparison->parted) {
+        write_pair(comparison, pair, out);
+        is_certain |= !has_gap(pair, 0) && !has_gap(pair, 1);
+    }
+    if (counts[0] != counts[1])
+        text_printf(out, "\nThe number of threads is %zu in A and %zu in B.\n", counts[0], counts[1]);
+    write_count_changes(comparison->routes, FUNCTIONS_SHOWN, out);
+    return is_certain
+               ? NULL
+               : error_advise(error_new(ERROR_DAMAGED, "%s and %s are the same up to a gap in the trace",
+                                        name_of(comparison, 0), name_of(comparison, 1)),
+                              "'retread check' tells how to mend it, and --from starts after it");
+}
+
+static struct error *compare(struct comparison *comparison, struct text *out)
+{
+    struct error *error;
+    if ((error = survey(comparison, 0)) || (error = survey(comparison, 1)) ||
+        (error = check_builds(comparison->routes)))
+        return error;
+    pair_threads(comparison);
+    if ((error = route_fetch_windows(&comparison->routes[0])) ||
+        (error = route_fetch_windows(&comparison->routes[1])))
+        return error;
+    vec_for_each (pair, &comparison->parted)
+        find_parting(pair);
+    error = route_fetch_stacks(&comparison->routes[0]);
+    return error ? error : write_differences(comparison, out);
+}
+
+struct error *answer_diff(const struct diff_question *question, struct text *out)
+{
+    struct comparison comparison = {question};
+    struct error *error = compare(&comparison, out);
+    for (size_t side = 0; side < 2; side++) {
+        name_filter_destroy(comparison.routes[side].from);
+        route_free(&comparison.routes[side]);
+    }
+    vec_free(&comparison.parted);
+    return error;
+}
