@@ -239,7 +239,7 @@ static void write_histogram(const struct call_census *census, struct text *out)
         most = MAX(most, rows[last]);
     }
     text_printf(out, "\n%*s    Calls\n", COUNT_WIDTH + 6, by_time ? "Duration" : "Instructions");
-    for (size_t i = first; i <= last; i++) {
+    for (size_t i = first; i <= last && i < ARRAY_SIZE(rows); i++) {
         text_add_string(out, "below ");
         if (by_time)
             text_add_duration(out, UINT64_C(1) << i, COUNT_WIDTH);

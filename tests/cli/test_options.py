@@ -5,7 +5,18 @@ import re
 import pytest
 from support import perfdata as p
 
-COMMANDS = ["script", "report", "top", "annotate", "calls", "diff", "capture", "check", "bundle", "buildid-list"]
+COMMANDS = [
+    "script",
+    "report",
+    "top",
+    "annotate",
+    "calls",
+    "diff",
+    "capture",
+    "check",
+    "bundle",
+    "buildid-list",
+]
 
 
 def test_the_usage_lists_every_command(retread):
