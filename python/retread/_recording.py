@@ -228,8 +228,9 @@ class Slice:
         return Table(self._origin.open_again(), name, columns, self._query(filters))
 
     def _query(self, filters: Filters) -> dict[str, Any]:
-        part = {"span": self._span} if self._span else {"slice": (self._index, self._count)}
-        return make_query(filters) | part
+        if self._span:
+            return make_query(filters) | {"span": self._span}
+        return make_query(filters) | {"slice": (self._index, self._count)}
 
     def __repr__(self) -> str:
         return f"<retread.Slice {self._index + 1} of {self._count} of {self.path!r}>"

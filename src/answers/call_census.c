@@ -22,7 +22,7 @@ static struct called_function *function_at(struct call_census *census, struct pl
         return function;
     function = xcalloc(1, sizeof(*function));
     function->place = place;
-    function->is_stub = place.symbol && (place.symbol->flags & SYMBOL_PLT);
+    function->is_stub = place.symbol && symbol_is_stub(place.symbol);
     function->is_chosen =
         !function->is_stub &&
         (census->keeps_all || (census->names && place.symbol && place.mapping &&
@@ -87,7 +87,7 @@ static void enter_call(void *context, struct traced_call *call)
     struct called_function *function = census_function(census, call->step);
     if (function->is_chosen) {
         open_figures(&census->chosen, call);
-        call->note = (void *)(uintptr_t)census->calls.count;
+        call->note = (void *)(uintptr_t)(census->calls.count + 1);
         vec_push(&census->calls, (struct chosen_call){call->id, census->calls.count + 1, call->start,
                                                       .task = call->task, call->step});
     } else if (!census->names && !function->is_stub) {
@@ -104,7 +104,7 @@ static void add_call(struct call_sum *sum, const struct traced_call *call)
 static void take_chosen(struct call_census *census, const struct traced_call *call, bool passes)
 {
     close_figures(&census->chosen, call, passes);
-    struct chosen_call *kept = &census->calls.items[(uintptr_t)call->note];
+    struct chosen_call *kept = &census->calls.items[(uintptr_t)call->note - 1];
     kept->cost = cost_of(call);
     kept->is_cut = !call->complete;
     kept->passes = passes;
@@ -131,7 +131,8 @@ static void take_call(void *context, const struct traced_call *call)
         take_chosen(census, call, passes);
     else if (!census->names)
         close_figures(&function->figures, call, passes);
-    if (census->names && passes && call->complete && call->parent_step &&
+    /* A child that was forked in a chosen call has no note of it. */
+    if (census->names && passes && call->complete && call->note && call->parent_step &&
         census_function(census, call->parent_step)->is_chosen)
         add_call(&function->as_callee, call);
 }

@@ -110,11 +110,7 @@ static void end_row(struct text *out, const struct called_function *function)
 {
     text_add_string(out, "  ");
     say_function(out, function->place);
-    if (function->place.symbol && !(function->place.symbol->flags & SYMBOL_NAMELESS)) {
-        text_add_string(out, " (");
-        text_add_name(out, image_short_name(function->place.mapping->image), 0);
-        text_add_char(out, ')');
-    }
+    say_file(out, function->place);
     text_add_char(out, '\n');
 }
 
@@ -265,8 +261,12 @@ static void write_relatives(struct call_census *census, bool callers, struct tex
             text_printf(out, "\n%9s%*s  Instructions  %s\n", "Calls", TIME_WIDTH, "Total",
                         callers ? "Caller" : "Callee");
         text_add_unsigned(out, sum->calls, 9);
-        say_time(out, census, sum->cost.time, TIME_WIDTH);
-        text_add_unsigned(out, sum->cost.instructions, COUNT_WIDTH + 1);
+        if ((*function)->is_chosen) {
+            text_add_name(out, "(recursion)", TIME_WIDTH + COUNT_WIDTH + 1);
+        } else {
+            say_time(out, census, sum->cost.time, TIME_WIDTH);
+            text_add_unsigned(out, sum->cost.instructions, COUNT_WIDTH + 1);
+        }
         end_row(out, *function);
     }
     if (count > MOST_RELATIVES)

@@ -14,6 +14,7 @@ struct thread_pair {
     size_t number; /* in order of creation, from 1 */
     struct thread_route *threads[2];
     const struct landing *landings[2]; /* the first that differ; NULL for a route that has ended */
+    size_t side;                       /* of the one that got least far before those */
 };
 
 struct comparison {
@@ -70,7 +71,8 @@ static void pair_threads(struct comparison *comparison)
                             *b = next_thread(&comparison->routes[1], &indexes[1]);
         if (!a || !b)
             return;
-        if (a->whole.hash == b->whole.hash && a->whole.instructions == b->whole.instructions)
+        if (a->whole.hash == b->whole.hash && a->whole.instructions == b->whole.instructions &&
+            a->stray == b->stray)
             continue;
         size_t window = 0;
         while (window < MIN(a->hashes.count, b->hashes.count) &&
@@ -82,7 +84,13 @@ static void pair_threads(struct comparison *comparison)
     }
 }
 
-/* Asks the first run for the stack at the last branch that both took. */
+static uint64_t instructions_before(const struct thread_pair *pair, size_t side)
+{
+    return pair->landings[side] ? pair->landings[side]->instructions
+                                : pair->threads[side]->whole.instructions;
+}
+
+/* Asks for the stack at the last instruction that both ran. A fault or a signal makes that no branch. */
 static void find_parting(struct thread_pair *pair)
 {
     struct thread_route *a = pair->threads[0], *b = pair->threads[1];
@@ -90,16 +98,18 @@ static void find_parting(struct thread_pair *pair)
     while (same < MIN(a->landings.count, b->landings.count) &&
            a->landings.items[same].key == b->landings.items[same].key)
         same++;
-    const struct landing *own = pair->landings[0] =
-        same < a->landings.count ? &a->landings.items[same] : NULL;
+    pair->landings[0] = same < a->landings.count ? &a->landings.items[same] : NULL;
     pair->landings[1] = same < b->landings.count ? &b->landings.items[same] : NULL;
-    a->wanted_branch = own ? own->branch : a->whole.latest;
-    a->wanted_instructions = own ? own->instructions : a->whole.instructions;
+    size_t side = pair->side = instructions_before(pair, 1) < instructions_before(pair, 0);
+    struct thread_route *thread = pair->threads[side];
+    thread->wanted_branch = pair->landings[side] ? pair->landings[side]->branch : thread->whole.latest;
+    thread->wanted_instructions = instructions_before(pair, side);
 }
 
 static bool has_gap(const struct thread_pair *pair, size_t side)
 {
-    return pair->landings[side] ? pair->landings[side]->follows_gap : pair->threads[side]->whole.has_gap;
+    const struct thread_progress *whole = &pair->threads[side]->whole;
+    return pair->landings[side] ? pair->landings[side]->follows_gap : whole->has_gap || whole->has_lost;
 }
 
 static void write_branch(const struct comparison *comparison, const struct thread_route *thread,
@@ -119,12 +129,21 @@ static void write_branch(const struct comparison *comparison, const struct threa
 static void write_way(const struct thread_pair *pair, size_t side, struct text *out)
 {
     const struct landing *landing = pair->landings[side];
-    text_printf(out, "%c %s", "AB"[side], has_gap(pair, side) ? "has a gap in its trace, and then " : "");
-    step_t step = landing ? landing->step : pair->threads[side]->whole.latest;
-    struct place place =
-        landing ? function_place(step_mapping(step), step_address(step)) : branch_place(step);
-    text_add_string(out, landing ? "goes to " : "ends after ");
+    const struct thread_route *thread = pair->threads[side], *shorter = pair->threads[pair->side];
+    step_t common = shorter->wanted_branch;
+    bool runs_on = common && instructions_before(pair, side) > shorter->wanted_instructions;
+    text_printf(out, "%c %s", "AB"[side], has_gap(pair, side) ? "has had a gap in its trace, and " : "");
+    if (!runs_on && !landing) {
+        text_printf(out, thread->stray ? "goes to the unmapped address 0x%" PRIx64 "\n" : "ends there\n",
+                    thread->stray);
+        return;
+    }
+    struct place place = runs_on ? function_place(step_mapping(common), step_end(common))
+                                 : function_place(step_mapping(landing->step), step_address(landing->step));
+    text_add_string(out, "goes to ");
     say_offset(out, place);
+    if (!common || image_identity(place.mapping->image) != image_identity(step_mapping(common)->image))
+        say_file(out, place);
     struct source_line source;
     if (place_source(&place, &source) && source.line) {
         text_add_string(out, " at ");
@@ -135,25 +154,25 @@ static void write_way(const struct thread_pair *pair, size_t side, struct text *
 
 static void write_pair(const struct comparison *comparison, const struct thread_pair *pair, struct text *out)
 {
-    const struct thread_route *a = pair->threads[0];
+    const struct thread_route *thread = pair->threads[pair->side];
     text_printf(out, "\nThread %zu (", pair->number);
-    text_add_name(out, a->task->comm, 0);
-    text_printf(out, "; %" PRId32 " in A, %" PRId32 " in B) %s after ", a->task->tid,
+    text_add_name(out, thread->task->comm, 0);
+    text_printf(out, "; %" PRId32 " in A, %" PRId32 " in B) %s after ", pair->threads[0]->task->tid,
                 pair->threads[1]->task->tid,
                 has_gap(pair, 0) || has_gap(pair, 1) ? "cannot be compared" : "parts");
-    say_instructions(out, a->wanted_instructions);
-    if (a->branch_task)
-        write_branch(comparison, a, out);
+    say_instructions(out, thread->wanted_instructions);
+    if (thread->branch_task)
+        write_branch(comparison, thread, out);
     else
         text_add_char(out, '\n');
     write_way(pair, 0, out);
     write_way(pair, 1, out);
-    if (!a->branch_task)
+    if (!thread->branch_task)
         return;
     text_add_string(out, "Call stack:\n");
-    say_stack(out, &(struct stack_view){comparison->routes[0].session->setup.machine, a->branch_task,
-                                        branch_place(a->wanted_branch), a->frames.items, a->frames.count,
-                                        FRAMES_SHOWN});
+    say_stack(out, &(struct stack_view){comparison->routes[pair->side].session->setup.machine,
+                                        thread->branch_task, branch_place(thread->wanted_branch),
+                                        thread->frames.items, thread->frames.count, FRAMES_SHOWN});
 }
 
 static struct error *write_differences(const struct comparison *comparison, struct text *out)
@@ -193,7 +212,8 @@ static struct error *compare(struct comparison *comparison, struct text *out)
         return error;
     vec_for_each (pair, &comparison->parted)
         find_parting(pair);
-    error = route_fetch_stacks(&comparison->routes[0]);
+    error =
+        error_first(route_fetch_stacks(&comparison->routes[0]), route_fetch_stacks(&comparison->routes[1]));
     return error ? error : write_differences(comparison, out);
 }
 

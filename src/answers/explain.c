@@ -55,7 +55,8 @@ struct explainer {
     struct hashmap ends, explanations;
     VEC(struct rare_way) rare_ways; /* the labels of roots count these from 1 */
     struct hashmap rare_numbers;
-    size_t next_call; /* of the census */
+    size_t next_call;   /* of the census */
+    uint64_t outermost; /* how many of its calls lie in no other */
     struct arena arena;
 };
 
@@ -132,7 +133,7 @@ static void count_in(struct frequency *frequency, const void *call)
     frequency->latest = call;
 }
 
-/* Every pass meets the same calls in the same order. */
+/* Every pass meets the same calls in the same order. A recursion counts as one. */
 static void note_chosen(void *context, struct traced_call *call)
 {
     struct explainer *explainer = context;
@@ -140,7 +141,10 @@ static void note_chosen(void *context, struct traced_call *call)
     if (explainer->next_call < census->calls.count &&
         census->calls.items[explainer->next_call].id == call->id) {
         struct chosen_call *chosen = &census->calls.items[explainer->next_call++];
-        call->note = chosen->passes && !chosen->is_cut ? chosen : NULL;
+        if (!call->note && chosen->passes && !chosen->is_cut) {
+            call->note = chosen;
+            explainer->outermost++;
+        }
     }
 }
 
@@ -248,7 +252,7 @@ static void follow_step(struct explainer *explainer, struct explanation *explana
         struct detours *detours = &explanation->detours[i];
         if (detours->node && explanation->by_time)
             detours->tree.nodes.items[detours->node].weight += wait;
-        bool is_usual = end->reached.calls * rarities[i] > explainer->census->chosen.times.count;
+        bool is_usual = end->reached.calls * rarities[i] > explainer->outermost;
         if (depth <= detours->depth && is_usual)
             detours->root = 0;
         detours->depth = MIN(detours->depth, depth);
@@ -315,7 +319,7 @@ static bool say_repetition(const struct explainer *explainer, const struct expla
                            struct text *out)
 {
     const struct block_end *best = NULL;
-    uint64_t best_times = 0, best_mean = 0, others = explainer->census->chosen.times.count - 1;
+    uint64_t best_times = 0, best_mean = 0, others = explainer->outermost - 1;
     map_for_each (slot, &explanation->times) {
         const struct block_end *end = (const struct block_end *)(uintptr_t)slot->key;
         uint64_t times = (uintptr_t)slot->value,
@@ -345,8 +349,8 @@ void explainer_say(const struct explainer *explainer, const struct chosen_call *
                                tally_percentile(&figures->instructions, 50)};
     uint64_t own = explanation->by_time ? call->cost.time : call->cost.instructions,
              usual = explanation->by_time ? median.time : median.instructions;
-    if (figures->times.count < 2 || own <= usual) {
-        text_add_string(out, figures->times.count < 2 ? "has no other call to be compared with"
+    if (explainer->outermost < 2 || own <= usual) {
+        text_add_string(out, explainer->outermost < 2 ? "has no other call to be compared with"
                                                       : "is no slower than the median");
         return;
     }

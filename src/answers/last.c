@@ -9,6 +9,7 @@ struct last_writer {
     const struct session *session;
     struct disassembler *disassembler;
     struct output *output;
+    bool is_damaged;
     struct text out;
     struct source_line line; /* of the latest instruction */
 };
@@ -125,7 +126,12 @@ static void write_end(struct last_writer *writer, const struct thread_ending *en
         write_interruption(writer, ending, step, next);
     if (ending->gap && (next.mapping || ending->gap->kind != GAP_NO_CODE))
         text_printf(out, "Then the trace has a gap: %s.\n", ending->gap->cause);
-    text_add_string(out, ending->has_exited ? "The thread ended.\n" : "Its trace ends there.\n");
+    bool can_end = step_block(step)->kind == INSN_SYSCALL || ending->is_interrupted ||
+                   (branch_word(step) && !next.mapping);
+    text_add_string(out, writer->is_damaged
+                             ? "The recording is damaged or cut short, so the thread may have run on.\n"
+                         : ending->has_exited && can_end ? "The thread ended.\n"
+                                                         : "Its trace ends there.\n");
 }
 
 static void write_thread(struct last_writer *writer, const struct thread_ending *ending)
@@ -171,7 +177,8 @@ struct error *answer_last(const struct last_question *question, const struct ses
                                        question->filter->selective ? "passes the filters" : "can be decoded"),
                              "'retread check' tells what the trace holds");
     struct last_writer writer = {question, session,
-                                 disassembler_create(question->syntax, session->setup.warnings), output};
+                                 disassembler_create(question->syntax, session->setup.warnings), output,
+                                 error != NULL};
     for (size_t i = 0; i < endings.count && !output->failure; i++) {
         text_fill(&writer.out, '\n', i > 0);
         write_thread(&writer, endings.items[i]);

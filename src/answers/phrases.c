@@ -21,6 +21,15 @@ void say_function(struct text *out, struct place place)
     text_add_char(out, ']');
 }
 
+void say_file(struct text *out, struct place place)
+{
+    if (!place.symbol || (place.symbol->flags & SYMBOL_NAMELESS))
+        return;
+    text_add_string(out, " (");
+    text_add_name(out, image_short_name(place.mapping->image), 0);
+    text_add_char(out, ')');
+}
+
 void say_offset(struct text *out, struct place place)
 {
     if (place.symbol) {

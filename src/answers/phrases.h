@@ -19,6 +19,9 @@ static inline struct place branch_place(step_t step)
 /* "main", or the file in brackets. */
 void say_function(struct text *out, struct place place);
 
+/* " (libc.so.6)", unless say_function() has that already. */
+void say_file(struct text *out, struct place place);
+
 /* "main+0x1c", or the address and its file. */
 void say_offset(struct text *out, struct place place);
 

@@ -57,7 +57,7 @@ static ALWAYS_INLINE void land(struct route_pass *pass, enum route_job job, stru
 {
     if (job == JOB_WINDOWS && thread->wants_window && now->landings / WINDOW_LANDINGS == thread->window) {
         vec_push(&thread->landings,
-                 (struct landing){key, step, now->latest, now->instructions, now->has_gap});
+                 (struct landing){key, step, now->latest, now->instructions, now->has_gap || now->has_lost});
         pass->wanted -= thread->landings.count == WINDOW_LANDINGS;
     }
     now->hash = (now->hash << 23 | now->hash >> 41) * UINT64_C(0x9e3779b97f4a7c15) + key;
@@ -92,11 +92,12 @@ static ALWAYS_INLINE void take_run(struct route_pass *pass, enum route_job job, 
         if (UNLIKELY(!block->step))
             learn_block(route, block, step);
         if (!block->is_left_out && (now.has_started |= block->starts)) {
-            if (now.has_branched)
+            if (now.has_branched || step_address(step) != step_end(now.latest))
                 land(pass, job, thread, &now, block->key, step);
             now.has_branched = step_block(step)->exit != EXIT_FALL;
             now.instructions += step_block(step)->count;
             now.latest = step;
+            now.next_address = i + 1 == run->count ? run->item->run.next_address : 0;
             block->runs += job == JOB_SURVEY;
             if (stack && thread->wanted_branch && !thread->branch_task)
                 look_for_branch(pass, thread, stack, run, &now);
@@ -128,8 +129,10 @@ static void take_item(struct route_pass *pass, const struct flow_batch *batch, c
     const struct thread_route *own = is_anonymous ? NULL : thread_of(pass, item->task->tid, item->cpu);
     map_for_each (slot, &pass->by_thread) {
         struct thread_route *thread = slot->value;
-        if ((is_anonymous || thread == own) && thread->now.has_started)
+        if ((is_anonymous || thread == own) && thread->now.has_started) {
             thread->now.has_gap = thread->now.has_branched = true;
+            thread->now.has_lost |= item->event->reason->kind != GAP_NO_CODE;
+        }
     }
 }
 
@@ -178,8 +181,14 @@ static struct error *read_route(struct route *route, enum route_job job, size_t 
 struct error *route_survey(struct route *route)
 {
     struct error *error = read_route(route, JOB_SURVEY, 1);
-    vec_for_each (thread, &route->threads)
-        (*thread)->whole = (*thread)->now;
+    vec_for_each (each, &route->threads) {
+        struct thread_route *thread = *each;
+        thread->whole = thread->now;
+        if (thread->task &&
+            !machine_mapping(route->session->setup.machine, thread->task, thread->now.next_address))
+            thread->stray = thread->now.next_address;
+        thread->whole.has_gap &= !thread->stray;
+    }
     return error;
 }
 

@@ -22,7 +22,10 @@ struct landing {
 struct thread_progress {
     uint64_t landings, instructions, hash;
     step_t latest;
-    bool has_started, has_branched, has_gap;
+    uint64_t next_address; /* after that, or 0 */
+    bool has_started, has_branched;
+    bool has_gap;  /* since the latest landing */
+    bool has_lost; /* some trace, after which it may have come back in another round of a loop */
 };
 
 struct thread_route {
@@ -32,6 +35,7 @@ struct thread_route {
     /* From route_survey(). */
     struct thread_progress whole;
     VEC(uint64_t) hashes; /* of all up to the end of each full window */
+    uint64_t stray;       /* the unmapped address to which its last branch went, or 0 */
     bool has_exited;
 
     /* For and from route_fetch_windows(). */

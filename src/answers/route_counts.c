@@ -117,6 +117,7 @@ void write_count_changes(const struct route routes[static 2], size_t most, struc
         text_printf(out, "%14" PRIu64 "%14" PRIu64 "%+14" PRId64 "  ", change->counts[0], change->counts[1],
                     (int64_t)(change->counts[1] - change->counts[0]));
         say_function(out, change->place);
+        say_file(out, change->place);
         text_add_char(out, '\n');
     }
     vec_free(&changes);

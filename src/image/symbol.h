@@ -66,5 +66,11 @@ static inline void text_add_target(struct text *out, const struct symbol *symbol
     text_add_char(out, '>');
 }
 
+/* True of a PLT's stubs, and of its head, through which they go to be bound. */
+static inline bool symbol_is_stub(const struct symbol *symbol)
+{
+    return (symbol->flags & SYMBOL_PLT) || !strcmp(symbol->raw_name, ".plt");
+}
+
 /* Frees the name that symbol_name() may have made. */
 void symbol_release(struct symbol *symbol);

@@ -7,7 +7,7 @@ enum entry_knowledge {
     ENTRY_NOT_LOOKED_AT,
     ENTRY_OF_NOTHING,
     ENTRY_OF_FUNCTION,
-    ENTRY_OF_STUB,
+    ENTRY_OF_STUB, /* or of the resolver that binds one */
 };
 
 /* Stands beside a frame, whose note is its ID. */
@@ -205,8 +205,9 @@ static NOINLINE enum entry_knowledge learn_entry(struct call_tracker *tracker, s
     vec_reach(&tracker->entries, step_block_id(step));
     return tracker->entries.items[step_block_id(step)] =
                !function || offset || strstr(function->raw_name, ".cold") ? ENTRY_OF_NOTHING
-               : function->flags & SYMBOL_PLT                             ? ENTRY_OF_STUB
-                                                                          : ENTRY_OF_FUNCTION;
+               : symbol_is_stub(function) || strstr(function->raw_name, "_dl_runtime_resolve")
+                   ? ENTRY_OF_STUB
+                   : ENTRY_OF_FUNCTION;
 }
 
 static ALWAYS_INLINE enum entry_knowledge entry_at(struct call_tracker *tracker, step_t step)

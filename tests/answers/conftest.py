@@ -11,7 +11,7 @@ def trace(retread, tmp_path_factory):
     needs_capture()
     directory, programs, numbers = tmp_path_factory.mktemp("answers"), {}, itertools.count()
 
-    def capture(source, *arguments, flags="-O2", options=("--cycles",)):
+    def capture(source, *arguments, flags="-O2", options=("--cycles",), linking="-static-pie"):
         if (source, flags) not in programs:
             program = programs[source, flags] = directory / f"{next(numbers)}/prog"
             program.parent.mkdir()
@@ -20,7 +20,7 @@ def trace(retread, tmp_path_factory):
                 "gcc",
                 *flags.split(),
                 "-g",
-                "-static-pie",
+                linking,
                 "-pthread",
                 "-o",
                 program,

@@ -177,3 +177,32 @@ def test_threads_and_pipes_change_nothing(retread, store):
 def test_refusals(retread, store, arguments, message):
     done = retread.run("calls", "-i", store, *arguments)
     assert (done.returncode, done.stdout) == (1, "") and message in done.stderr
+
+
+FAMILY = """#include <sys/wait.h>
+#include <unistd.h>
+volatile int n;
+void spin(int left) { while (left--) n++; }
+void sink(int depth, int left) { if (depth) sink(depth - 1, left); else spin(left); }
+void split(void) { if (!fork()) spin(9), _exit(0); wait(0); }
+int main(void) { for (int i = 0; i < 30; i++) sink(2, i == 7 ? 2000 : 5); split(); }
+"""
+
+
+def test_a_recursion_is_one_call_among_the_others(retread, trace):
+    text = retread("calls", "-i", trace(FAMILY, flags="-O0"), "sink", "--explain")
+    assert re.search(r"#22 .*\n +repeats the branch at prog.c:4 .* 2001 times, against a mean of 6 ", text)
+
+
+def test_callees_leave_out_recursion_and_children(retread, trace):
+    data = trace(FAMILY, flags="-O0")
+    assert rows_of(retread("calls", "-i", data, "sink"))["sink"] == ["60", "(recursion)"]
+    assert "spin" not in rows_of(retread("calls", "-i", data, "split"))
+
+
+def test_lazy_binding_hides_no_call(retread, trace):
+    data = trace(
+        "int rand(void); int main(void) { rand(); rand(); }", flags="-O0 -Wl,-z,lazy", linking="-pie"
+    )
+    text = retread("calls", "-i", data, "main")
+    assert re.search(r"^ +2 .* rand \(libc", text, re.M) and ".plt" not in text

@@ -75,8 +75,12 @@ def test_an_indirect_call_and_the_counts(retread, runs):
 def test_a_run_that_ends_early(retread, trace):
     source = RUNS.replace("5000 + 'b'", "-1")
     whole, other, crashed = (trace(source, how, flags="-O0") for how in "aix")
-    status, text = diff(retread, whole, crashed)
-    assert status == 1 and "B ends after work+" in text
+    ran = retread("script", "-i", crashed, "--itrace=i1i", "-F", "ip,sym,symoff").split()[1::2]
+    for first, second, ended in ((whole, crashed, "B"), (crashed, whole, "A")):
+        status, text = diff(retread, first, second)
+        assert status == 1 and f"parts after {len(ran) - ran.index('work+0x0'):,} instructions" in text
+        assert f" {ran[-1]} " in text and f"{ended} ends there" in text
+        assert re.search(r"goes to work\S+ at prog.c:15", text)
     status, text = diff(retread, whole, other)
     assert status == 1 and re.search(r"execution 1 of\n  prog.c:14 .*\n.* call \*", text)
     assert "A goes to one+0x0" in text and "B goes to two+0x0" in text
@@ -108,3 +112,11 @@ def test_trouble(retread, trace, runs, tmp_path):
     ]:
         status, text = diff(retread, *arguments)
         assert status == 2 and re.search(message, text)
+
+
+def test_wild_calls_to_different_places(retread, trace):
+    source = "int main(int n, char **words) { ((void (*)(void))(long)(*words[1] << 8))(); }"
+    status, text = diff(retread, "--from=main", trace(source, "1"), trace(source, "2"))
+    assert (
+        status == 1 and "A goes to the unmapped address 0x3100\nB goes to the unmapped address 0x3200" in text
+    )

@@ -100,3 +100,10 @@ def test_against_a_shadow_stack(retread, tmp_path):
             assert listed(text) == [f"{address:x}" for address, _ in ran[:count][-40:]]
             depth = int(re.findall(r"^  #(\d+)", text, re.M)[-1])
             assert depth == len(ran[count - 1][1])
+
+
+def test_a_recording_that_is_cut_short(retread, trace, tmp_path):
+    whole = trace(CRASH, "s", flags="-O0").read_bytes()
+    (tmp_path / "cut.data").write_bytes(whole[: len(whole) * 2 // 3])
+    done = retread.run("script", "-i", tmp_path / "cut.data", "--last=1")
+    assert done.returncode == 1 and "may have run on" in done.stdout and "thread ended" not in done.stdout

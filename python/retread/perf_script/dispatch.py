@@ -53,7 +53,7 @@ class Dispatcher:
             if taker:
                 taker()
             elif (handler := find("process_event")) is known:
-                handler(partial_dict(parts))  # type: ignore[misc]
+                handler(partial_dict(parts))
             elif callable(handler):
                 handler(self.cursor.perf_sample_dict(None))
 
