@@ -41,8 +41,9 @@ subdir('src')
 python_directory = get_option('python_directory')
 python_from_program = run_command('realpath', '-ms', '--relative-to', get_option('prefix') / get_option('bindir'),
   get_option('prefix') / python_directory, check: true).stdout().strip()
-retread = executable('retread', cli_sources, dependencies: core, include_directories: 'include',
-  c_args: '-DPYTHON_FROM_PROGRAM="@0@"'.format(python_from_program), install: true)
+cli = declare_dependency(dependencies: core, include_directories: 'include',
+  compile_args: '-DPYTHON_FROM_PROGRAM="@0@"'.format(python_from_program))
+retread = executable('retread', cli_sources, dependencies: cli, install: true)
 
 # The soname changes only if a program that was built against an earlier version could break.
 exports = meson.current_source_dir() / 'src/library/exports.map'

@@ -5,7 +5,7 @@ foreach source : cli_sources
     harness_sources += source
   endif
 endforeach
-harness = static_library('harness', harness_sources, dependencies: core, include_directories: '..')
+harness = static_library('harness', harness_sources, dependencies: cli, include_directories: '..')
 
 foreach name : ['cfi', 'container', 'dwarf', 'elf', 'intel_pt', 'jitdump', 'records', 'snapshot', 'spe', 'symbol_maps']
   executable('fuzz_' + name, 'fuzz_' + name + '.c', link_whole: harness, dependencies: core,
