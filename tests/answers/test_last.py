@@ -1,14 +1,9 @@
 """retread script --last."""
 
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
-from support.machine import needs_capture
-from support.stepped import Stepped
-from support.tangled import tangled_program
-from support.toolchain import run_tool
+from support.stepped import step_tangled
 
 CRASH = """#include <string.h>
 void smash(void) {
@@ -83,12 +78,7 @@ def test_other_layouts_are_refused(retread):
 
 def test_against_a_shadow_stack(retread, tmp_path):
     """The program has recursion, longjmp, exceptions, signals and a child."""
-    needs_capture()
-    stepper, program = tmp_path / "stepper", tmp_path / "tangled"
-    run_tool("cc", "-O2", "-D_GNU_SOURCE", "-o", stepper, Path(__file__).parents[1] / "stacks/stepper.c")
-    run_tool("g++", "-O2", "-static-pie", "-o", program, "-xc++", "-", input=tangled_program(3))
-    subprocess.run([stepper, tmp_path / "log", program], check=True, capture_output=True, env={})
-    stepped = Stepped(tmp_path / "log", 3)
+    stepped = step_tangled(tmp_path, "-O2")
     data = stepped.data.write(tmp_path / "perf.data")
     for tid, ran in stepped.ran.items():
         times = retread("script", "-i", data, "--tid", tid, "--itrace=i1i", "--ns", "-F", "time").split()

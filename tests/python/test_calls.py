@@ -1,15 +1,12 @@
 """The table of calls, against the path that really ran."""
 
-import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from support.bts import BtsRecording, one_round
 from support.machine import needs_capture
 from support.python import rows_of
-from support.stepped import Stepped
-from support.tangled import tangled_program
+from support.stepped import step_tangled
 from support.toolchain import run_tool
 
 COLUMNS = ["id", "parent", "depth", "sym", "instructions", "complete"]
@@ -51,17 +48,7 @@ def test_durations_nest(table, workers):
 @pytest.mark.parametrize("flags", ["-O0", "-O2"])
 def test_random_programs(table, tmp_path, flags):
     """The calls at each depth hold the instructions that the shadow stack has deeper than that."""
-    needs_capture()
-    stepper = Path(__file__).parents[1] / "stacks/stepper.c"
-    run_tool("cc", "-O2", "-D_GNU_SOURCE", "-o", tmp_path / "stepper", stepper)
-    run_tool("g++", flags, "-static-pie", "-o", tmp_path / "tangled", "-xc++", "-", input=tangled_program(3))
-    subprocess.run(
-        [tmp_path / "stepper", tmp_path / "log", tmp_path / "tangled"],
-        check=True,
-        capture_output=True,
-        env={},
-    )
-    stepped = Stepped(tmp_path / "log", 3)
+    stepped = step_tangled(tmp_path, flags)
     rows = rows_of(
         table(stepped.data.write(tmp_path / "perf.data"), "calls", ["tid", "depth", "instructions", "id"])
     )

@@ -1,15 +1,12 @@
 """report on traces, against the path that really ran."""
 
 import re
-import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from support.machine import needs_capture
 from support.reports import comparable, entries
-from support.stepped import Stepped
-from support.tangled import tangled_program
+from support.stepped import step_tangled
 from support.toolchain import run_tool
 
 SOURCE = """
@@ -140,23 +137,7 @@ def test_the_text_does_not_depend_on_the_threads(retread, traced):
 @pytest.mark.parametrize("flags", ["-O0", "-O2"])
 def test_totals_against_a_shadow_stack(retread, tmp_path, flags):
     """The program has recursion, longjmp, exceptions, signals and a child."""
-    needs_capture()
-    run_tool(
-        "cc",
-        "-O2",
-        "-D_GNU_SOURCE",
-        "-o",
-        tmp_path / "stepper",
-        Path(__file__).parents[1] / "stacks/stepper.c",
-    )
-    run_tool("g++", flags, "-static-pie", "-o", tmp_path / "tangled", "-xc++", "-", input=tangled_program(3))
-    subprocess.run(
-        [tmp_path / "stepper", tmp_path / "log", tmp_path / "tangled"],
-        check=True,
-        capture_output=True,
-        env={},
-    )
-    stepped = Stepped(tmp_path / "log", 3)
+    stepped = step_tangled(tmp_path, flags)
     path = stepped.data.write(tmp_path / "perf.data")
     text = retread(
         "report", "-i", path, "-s", "dso", "--no-children", "-g", "folded,0,count", "--no-demangle"

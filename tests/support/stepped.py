@@ -2,10 +2,15 @@
 
 import os
 import random
+import subprocess
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from support import pt
+from support.machine import needs_capture
+from support.program import ROOT
+from support.tangled import tangled_program
+from support.toolchain import run_tool
 
 TICKS_PER_LINE, REMEMBERED_CALLS, SYNC_ONE_IN = 10, 64, 300
 
@@ -107,3 +112,13 @@ class Stepped:
 
     def on_x(self, tid):
         self.data.exit(self.threads[tid].pid, tid=tid, time=self.time)
+
+
+def step_tangled(directory, flags):
+    """Builds a tangled program with FLAGS, and steps through it."""
+    needs_capture()
+    stepper, program = directory / "stepper", directory / "tangled"
+    run_tool("cc", "-O2", "-D_GNU_SOURCE", "-o", stepper, ROOT / "tests/stacks/stepper.c")
+    run_tool("g++", flags, "-static-pie", "-o", program, "-xc++", "-", input=tangled_program(3))
+    subprocess.run([stepper, directory / "log", program], check=True, capture_output=True, env={})
+    return Stepped(directory / "log", 3)
