@@ -247,7 +247,7 @@ static void follow_step(struct explainer *explainer, struct explanation *explana
     explanation->latest = step;
     if (way)
         hashmap_put(&explanation->times, (uintptr_t)end,
-                    (char *)hashmap_get(&explanation->times, (uintptr_t)end) + 1);
+                    (void *)((uintptr_t)hashmap_get(&explanation->times, (uintptr_t)end) + 1));
     for (size_t i = 0; i < ARRAY_SIZE(rarities); i++) {
         struct detours *detours = &explanation->detours[i];
         if (detours->node && explanation->by_time)
