@@ -16,7 +16,7 @@ optional_test_packages=(
     gcc-{aarch64,i686,powerpc64le,riscv64,s390x}-linux-gnu gcc-arm-linux-gnueabihf qemu-user
     libc6-dev-{arm64,armel,armhf,i386,ppc64el,riscv64,s390x}-cross libc6-{powerpc,ppc64}-cross
     chromium chromium-driver fonts-dejavu-core python3-selenium
-    groff-base jq libopencsd-bin time tmux zsh
+    groff-base jq lcov libopencsd-bin time tmux zsh
 )
 
 say() {

@@ -73,16 +73,10 @@ sources = files(
   'annotate/listing.c', 'annotate/listing_view.c', 'annotate/print.c',
   'annotate/relocations.c', 'annotate/source.c',
   'bundle/archive_writer.c', 'bundle/pack.c',
-  'capture/build_ids.c', 'capture/capture.c', 'capture/emulate.c', 'capture/launch.c', 'capture/lbr_pmu.c',
-  'capture/model.c', 'capture/proc.c', 'capture/pt_encoder.c', 'capture/pt_header.c', 'capture/pt_pmu.c',
-  'capture/recorder.c', 'capture/syscalls.c', 'capture/tracee.c', 'capture/tracee_memory.c',
-  'capture/tracer.c',
   'answers/call_census.c', 'answers/call_tables.c', 'answers/calls.c', 'answers/diff.c', 'answers/endings.c',
   'answers/explain.c', 'answers/last.c', 'answers/phrases.c', 'answers/reader.c', 'answers/route.c',
   'answers/route_counts.c', 'answers/tally.c',
   'check/problems.c', 'check/report.c', 'check/survey.c',
-  'export/exporter.c', 'export/folded.c', 'export/format.c', 'export/jsonl.c',
-  'export/perfetto.c', 'export/perfetto_packets.c', 'export/trace_paths.c',
   'fields/checks.c', 'fields/choice.c', 'fields/plan.c', 'fields/synth.c', 'fields/text_cache.c',
   'fields/tracepoint.c', 'fields/tracepoint_guard.c', 'fields/values.c',
   'lines/instruction_lines.c', 'lines/run_printer.c', 'lines/step_texts.c',
@@ -106,6 +100,8 @@ sources = files(
   'script/trace/branch_lines.c', 'script/trace/run_format.c',
   'tui/terminal.c',
 )
+subdir('capture')
+subdir('export')
 cli_sources = files(
   'cli/annotate.c', 'cli/buildid_list.c', 'cli/bundle.c', 'cli/capture.c', 'cli/check.c', 'cli/code_settings.c',
   'cli/calls.c', 'cli/commands.c', 'cli/diff.c',

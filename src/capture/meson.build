@@ -1,0 +1,17 @@
+sources += files(
+  'build_ids.c',
+  'capture.c',
+  'emulate.c',
+  'launch.c',
+  'lbr_pmu.c',
+  'model.c',
+  'proc.c',
+  'pt_encoder.c',
+  'pt_header.c',
+  'pt_pmu.c',
+  'recorder.c',
+  'syscalls.c',
+  'tracee.c',
+  'tracee_memory.c',
+  'tracer.c',
+)
