@@ -55,7 +55,8 @@ core_sources = files(
   'resolve/data_source.c', 'resolve/tracepoint_fields.c', 'resolve/words.c',
   'session/batches.c', 'session/cursor.c', 'session/graph.c', 'session/merge.c', 'session/sampler.c',
   'session/session.c', 'session/skip.c', 'session/spans.c',
-  'session/calls.c', 'session/gap_counts.c', 'session/switches.c',
+  'session/calls.c', 'session/excerpt.c', 'session/gap_counts.c', 'session/switches.c',
+  'session/trace_reader.c',
 )
 api_sources = files(
   'library/cursor.c', 'library/details.c', 'library/interface.c', 'library/items.c', 'library/places.c',
@@ -74,7 +75,7 @@ sources = files(
   'annotate/relocations.c', 'annotate/source.c',
   'bundle/archive_writer.c', 'bundle/pack.c',
   'answers/call_census.c', 'answers/call_tables.c', 'answers/calls.c', 'answers/diff.c', 'answers/endings.c',
-  'answers/explain.c', 'answers/last.c', 'answers/phrases.c', 'answers/reader.c', 'answers/route.c',
+  'answers/explain.c', 'answers/last.c', 'answers/phrases.c', 'answers/route.c',
   'answers/route_counts.c', 'answers/tally.c',
   'check/problems.c', 'check/report.c', 'check/survey.c',
   'fields/checks.c', 'fields/choice.c', 'fields/plan.c', 'fields/synth.c', 'fields/text_cache.c',

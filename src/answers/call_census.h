@@ -1,10 +1,10 @@
 /* One pass over a trace, which measures the calls of every function and keeps those of a chosen one. */
 #pragma once
 
-#include "answers/reader.h"
 #include "answers/tally.h"
 #include "resolve/place.h"
 #include "session/calls.h"
+#include "session/trace_reader.h"
 
 struct call_cost {
     uint64_t time, instructions;

@@ -186,12 +186,7 @@ static struct error *check_for_calls(const struct calls_answer *answer)
     if (!function)
         return error_advise(error_new(ERROR_USAGE, "%s: the trace has no calls", name),
                             "'retread check' tells how much of it decodes");
-    char *guess = name_filter_suggest(census->names);
-    struct error *error = error_advise(
-        error_new(ERROR_USAGE, "%s: the trace has no call of '%s'", name, function), "%s",
-        guess ? guess : "'retread calls' lists the functions that were called; an inlined one has no calls");
-    free(guess);
-    return error;
+    return no_call_error(name, function, census->names);
 }
 
 /* Without a function, all calls are chosen, and each is numbered among those of its own function. */

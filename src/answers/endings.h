@@ -1,8 +1,8 @@
 /* Keeps the last steps of each thread, with its stack and with what the trace shows after them. */
 #pragma once
 
-#include "answers/reader.h"
 #include "flow/call_stack.h"
+#include "session/trace_reader.h"
 
 /* A step, or else a gap. */
 struct late_step {

@@ -4,12 +4,6 @@
 #include "flow/call_stack.h"
 #include "resolve/place.h"
 
-/* ADDRESS in the function that holds it. MAPPING may be NULL. */
-static inline struct place function_place(const struct mapping *mapping, uint64_t address)
-{
-    return place_in_function((struct place){address, mapping});
-}
-
 /* The last instruction of STEP. */
 static inline struct place branch_place(step_t step)
 {

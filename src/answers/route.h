@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "answers/reader.h"
 #include "flow/call_stack.h"
+#include "session/trace_reader.h"
 
 enum {
     WINDOW_LANDINGS = 4096,

@@ -25,6 +25,7 @@ enum {
     PIDS,
     TIDS,
     COMMS,
+    CALL,
     PERCENT_LIMIT,
     PERCENT_TYPE,
     NR_SAMPLES,
@@ -58,6 +59,8 @@ static const struct option_spec option_specs[] = {
     {PIDS, 0, "pid", "LIST", "only these processes", OPTION_WHOLE},
     {TIDS, 0, "tid", "LIST", "only these threads", OPTION_WHOLE},
     {COMMS, 'c', "comms", "LIST", "only threads with these names", OPTION_WHOLE},
+    {CALL, 0, "call", "FUNCTION:N", "only the Nth call of a function, as 'retread calls' numbers them",
+     OPTION_WHOLE},
     {PERCENT_LIMIT, 0, "percent-limit", "PERCENT", "leave out functions with a smaller share"},
     {PERCENT_TYPE, 0, "percent-type", "TYPE",
      "local-period (default), local-hits, global-period, global-hits"},
@@ -187,6 +190,10 @@ static void take_setting(struct request *request, const struct option_use *use)
     case COMMS:
         request->filter.comms = use->value;
         break;
+    case CALL:
+        request->filter.call = use->value;
+        request->input.keep_stream = true;
+        break;
     case GROUP:
         options->tables.grouping = use->negated ? GROUP_NONE : GROUP_ALL;
         break;
@@ -287,7 +294,7 @@ static struct error *complete(struct request *request)
     options->listing.demangle = !request->input.images.no_demangle;
     request->filter.as_perf = options->as_perf;
     const struct filter_options *filter = &request->filter;
-    options->filtered = filter->time || filter->pids || filter->tids || filter->comms
+    options->filtered = filter->time || filter->pids || filter->tids || filter->comms || filter->call
                             ? " that pass the filters"
                         : filter->cpus || filter->dsos ? " that pass --cpu and --dsos"
                                                        : NULL;

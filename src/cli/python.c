@@ -25,6 +25,7 @@ static const char *option_for_text(const struct script_request *request)
            : settings->header || request->header_only         ? "--header"
            : settings->shown_records || settings->show_rounds ? "--show-*-events"
            : settings->per_event_files                        ? "--per-event-dump"
+           : settings->filter.call                            ? "--call"
            : request->ranges                                  ? "--ranges"
            : request->format                                  ? "--format"
                                                               : NULL;

@@ -22,6 +22,7 @@ enum {
     CPU,
     PIDS,
     TIDS,
+    CALL,
     STITCH_LBR,
     AS_PERF,
     REFUSED,
@@ -44,6 +45,8 @@ static const struct option_spec option_specs[] = {
     {CPU, 'C', "cpu", "LIST", "only these CPUs, such as 0,2-3"},
     {PIDS, 0, "pid", "LIST", "only these processes"},
     {TIDS, 0, "tid", "LIST", "only these threads"},
+    {CALL, 0, "call", "FUNCTION:N", "only the Nth call of a function, as 'retread calls' numbers them",
+     OPTION_WHOLE},
     {REPORT_OPTION_COMMS, 'c', "comms", "LIST", "only threads with these names"},
     {REPORT_OPTION_DSOS, 'd', "dsos", "LIST", "only samples in these programs and libraries"},
     {AS_PERF, 0, "as-perf", NULL, "keep perf's habits, also where they are wrong", OPTION_WHOLE},
@@ -112,6 +115,10 @@ static void take_setting(struct report_run *run, const struct option_use *use)
         break;
     case TIDS:
         request->narrowing.tids = use->value;
+        break;
+    case CALL:
+        run->filter.call = use->value;
+        request->input.keep_stream = true;
         break;
     case STITCH_LBR:
         run->stitches = true;

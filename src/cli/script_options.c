@@ -79,6 +79,8 @@ static const struct option_spec options[] = {
     {DO(ADDRESS_RANGE), 0, "addr-range", "BYTES", "widen each address of --symbols to a range"},
     {STRING(settings.filter.graph_functions), 0, "graph-function", "LIST",
      "only these functions and their callees"},
+    {STRING(settings.filter.call), 0, "call", "FUNCTION:N",
+     "only the Nth call of a function, as 'retread calls' numbers them", OPTION_WHOLE},
     {STRING(settings.switch_on), 0, "switch-on", "EVENT", "start printing after a sample of this event"},
     {STRING(settings.switch_off), 0, "switch-off", "EVENT", "stop printing at a sample of this event"},
     {FLAG(settings.show_switches), 0, "show-on-off-events", NULL, "print those two samples as well"},
@@ -318,6 +320,7 @@ static struct error *complete(struct script_request *request)
     struct script_settings *settings = &request->settings;
     settings->filter.as_perf = settings->as_perf;
     settings->mangled_names = request->input.images.no_demangle;
+    request->input.keep_stream |= settings->filter.call != NULL;
     request->input.recording.unordered |= settings->show_rounds;
     if (request->script_arguments.count && !request->script_name)
         return error_new(ERROR_UNSUPPORTED,

@@ -12,7 +12,7 @@ struct error *pipeline_init(struct pipeline *pipeline, const struct pipeline_opt
     session.ignores_trace = itrace->disabled;
     session.timeless = itrace->timeless;
     session.trace_time = itrace->trace_time;
-    session.single_use = true;
+    session.single_use = !(options->query.filter && options->query.filter->called);
     *pipeline = (struct pipeline){session_create(&session)};
     struct error *error = cursor_open(pipeline->session, &options->query, &pipeline->cursor);
     if (!error) {

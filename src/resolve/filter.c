@@ -3,6 +3,7 @@
 #include "perfdata/features.h"
 #include "resolve/resolver.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 /* In the order in which they are asked. */
@@ -103,6 +104,23 @@ static struct error *parse_names(struct filter *filter, const struct filter_opti
     return error;
 }
 
+static struct error *parse_call(struct filter *filter, const char *call)
+{
+    const char *colon = strrchr(call, ':');
+    char *end = NULL;
+    if (colon && colon > call && isdigit((unsigned char)colon[1]))
+        filter->call_number = strtoull(colon + 1, &end, 10);
+    if (!end || *end || !filter->call_number)
+        return error_advise(error_new(ERROR_USAGE, "option --call needs FUNCTION:N, not '%s'", call),
+                            "'retread calls FUNCTION' numbers its calls from 1");
+    filter->called_name = xasprintf("%.*s", (int)(colon - call), call);
+    struct error *error =
+        name_filter_create("--call", filter->called_name, NAMES_OF_FUNCTIONS, &filter->called);
+    if (!error)
+        name_filter_add_whole(filter->called, filter->called_name);
+    return error;
+}
+
 struct error *filter_init(struct filter *filter, const struct filter_options *options,
                           const struct recording *recording)
 {
@@ -111,6 +129,8 @@ struct error *filter_init(struct filter *filter, const struct filter_options *op
     error = error_first(error, parse_ids(&filter->pids, "pid", options->pids));
     error = error_first(error, parse_ids(&filter->tids, "tid", options->tids));
     error = error_first(error, parse_names(filter, options));
+    if (!error && options->call)
+        error = parse_call(filter, options->call);
     filter->histories = xcalloc(NUMBER_FILTER_COUNT, sizeof(*filter->histories));
     filter->as_perf = options->as_perf;
     find_addresses(filter);
@@ -136,6 +156,8 @@ void filter_free(struct filter *filter)
     name_filter_destroy(filter->dsos);
     name_filter_destroy(filter->stop_symbols);
     name_filter_destroy(filter->graph_functions);
+    name_filter_destroy(filter->called);
+    free(filter->called_name);
     free(filter->histories);
 }
 

@@ -11,6 +11,7 @@
 struct filter_options {
     const char *time, *cpus, *pids, *tids, *comms, *symbols, *dsos;
     const char *stop_symbols, *graph_functions;
+    const char *call;       /* FUNCTION:N */
     uint64_t address_range; /* an address among the symbols stands for this many */
     bool relative_time;
     bool as_perf; /* functions are known only by their symbols, in full */
@@ -40,7 +41,11 @@ struct filter {
     uint64_t address_range;
     struct name_filter *stop_symbols;    /* call chains end at these */
     struct name_filter *graph_functions; /* only these and what they call are shown */
-    struct filter_history *histories;    /* of the filters by number */
+    /* --call, which a cursor applies. */
+    struct name_filter *called;
+    char *called_name;
+    uint64_t call_number;
+    struct filter_history *histories; /* of the filters by number */
     bool as_perf;
     bool selective; /* some option judges samples */
 };

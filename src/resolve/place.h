@@ -28,6 +28,12 @@ struct place place_find_anywhere(const struct machine *machine, const struct tas
 /* PLACE with the function that holds it for a symbol, even a nameless one of a stripped program. */
 struct place place_in_function(struct place place);
 
+/* ADDRESS in the function that holds it. MAPPING may be NULL. */
+static inline struct place function_place(const struct mapping *mapping, uint64_t address)
+{
+    return place_in_function((struct place){address, mapping});
+}
+
 /* False if the source line is not known. */
 bool place_source(const struct place *place, struct source_line *source);
 

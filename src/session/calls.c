@@ -41,7 +41,8 @@ struct call_tracker {
     void (*take)(void *context, const struct traced_call *call);
     void *context;
     VEC(struct thread_calls *) threads;
-    VEC(uint8_t) entries; /* enum entry_knowledge, by block */
+    struct hashmap earlier; /* the instructions of the threads that have had an ID before */
+    VEC(uint8_t) entries;   /* enum entry_knowledge, by block */
     uint64_t last_id;
     struct call_watcher watcher;
     bool nests_jumps;
@@ -137,6 +138,8 @@ static void drop_thread(struct call_tracker *tracker, struct thread_calls *threa
 static void forget_thread(struct thread_stacks *stacks, void *thread)
 {
     struct call_tracker *tracker = CONTAINER_OF(stacks, struct call_tracker, stacks);
+    const struct thread_calls *gone = thread;
+    hashmap_put(&tracker->earlier, (uint32_t)gone->tid, (void *)(uintptr_t)gone->instructions);
     end_calls(tracker, thread, 0, false);
     drop_thread(tracker, thread);
 }
@@ -167,6 +170,7 @@ void call_tracker_destroy(struct call_tracker *tracker)
     thread_stacks_free(&tracker->stacks);
     vec_free(&tracker->threads);
     vec_free(&tracker->entries);
+    hashmap_free(&tracker->earlier);
     free(tracker);
 }
 
@@ -175,6 +179,7 @@ static struct thread_calls *add_thread(struct call_tracker *tracker, int32_t tid
     struct thread_calls *thread = xcalloc(1, sizeof(*thread));
     thread->index = tracker->threads.count;
     thread->tid = tid;
+    thread->instructions = (uintptr_t)hashmap_get(&tracker->earlier, (uint32_t)tid);
     vec_push(&tracker->threads, thread);
     return thread;
 }
@@ -355,6 +360,16 @@ void call_tracker_transfer(struct call_tracker *tracker, struct transfer *transf
             transfer_value(transfer, open->is_entered);
         }
     }
+}
+
+struct error *no_call_error(const char *recording, const char *function, struct name_filter *names)
+{
+    char *guess = name_filter_suggest(names);
+    struct error *error = error_advise(
+        error_new(ERROR_USAGE, "%s: the trace has no call of '%s'", recording, function), "%s",
+        guess ? guess : "'retread calls' lists the functions that were called; an inlined one has no calls");
+    free(guess);
+    return error;
 }
 
 static void end_as_told(struct call_tracker *tracker, struct open_call *open, const struct call_end *ends,

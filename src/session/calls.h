@@ -6,11 +6,12 @@
 
 #include "base/transfer.h"
 #include "flow/source.h"
+#include "image/name_filter.h"
 
 struct traced_call {
     uint64_t id, parent; /* they count from 1 in order of their start; 0 if the caller's call was not seen */
     uint64_t start, end;
-    uint64_t instructions; /* of its thread, with those of its callees */
+    uint64_t instructions; /* of its thread, with its callees'; until it has ended, those before it */
     uint64_t address;      /* where it began, or 0 */
     step_t step;           /* that ran there, or 0 */
     step_t parent_step;    /* the same of the call that it began in, or 0 */
@@ -59,6 +60,9 @@ uint64_t call_tracker_count(const struct call_tracker *tracker);
  * on from there, and gives only the calls that begin later.
  */
 void call_tracker_transfer(struct call_tracker *tracker, struct transfer *transfer);
+
+/* For a RECORDING in which nothing that NAMES, made of FUNCTION, was asked about has been called. */
+MUST_USE struct error *no_call_error(const char *recording, const char *function, struct name_filter *names);
 
 /* What is known of a call only once it has ended. */
 struct call_end {

@@ -1,6 +1,7 @@
 #include "session/cursor.h"
 
 #include "base/pool.h"
+#include "session/excerpt.h"
 #include "session/merge.h"
 
 enum {
@@ -33,6 +34,7 @@ struct cursor {
     uint64_t before;           /* the order up to which items precede it, or any record before it */
     struct shared_batch *made; /* of it; or NULL */
     bool is_before_span;
+    struct excerpt_cutter cutter; /* zeroed without --call */
 };
 
 static bool follows_trace(const struct session *session, const struct query *query)
@@ -89,18 +91,29 @@ struct error *cursor_open(const struct session *session, const struct query *que
     if (session->trace_error && query->itrace.given && !query->itrace.disabled)
         return error_first(recording_change_error(session->setup.recording),
                            error_copy(session->trace_error));
+    struct excerpt excerpt = {0};
+    struct error *error =
+        query->filter && query->filter->called ? excerpt_find(session, query, &excerpt) : NULL;
+    if (error)
+        return error;
     struct cursor *cursor = *result = xcalloc(1, sizeof(*cursor));
     struct recording *recording = session->setup.recording;
     cursor->session = session;
     cursor->query = *query;
+    if (excerpt.end) {
+        /* With true stacks all the flow is decoded, and in its order. */
+        cursor->query.wants_trace = cursor->query.wants_stacks = true;
+        cursor->query.only_counts = cursor->query.only_samples = false;
+    }
     cursor->reader = session->scanned ? recording_fork(recording) : recording;
     unsigned jobs = query->jobs ? query->jobs : MIN(processor_count(), MOST_DEFAULT_JOBS);
     if (jobs > 1)
         cursor->decoding.pool = pool_create(jobs);
-    if (follows_trace(session, query)) {
+    if (follows_trace(session, &cursor->query)) {
         open_decoding(cursor);
         synthetic_events_init(&cursor->events, &cursor->decoding, (uint32_t)recording_event_count(recording));
     }
+    cursor->cutter = (struct excerpt_cutter){excerpt, cursor->decoding.itrace.branches};
     return NULL;
 }
 
@@ -123,6 +136,7 @@ void cursor_close(struct cursor *cursor)
     if (!cursor)
         return;
     drop_made(cursor);
+    batch_release(cursor->cutter.parts);
     if (cursor->merge)
         close_decoding(cursor);
     pool_destroy(cursor->decoding.pool);
@@ -258,7 +272,6 @@ static NOINLINE bool next_with_trace(struct cursor *cursor, struct cursor_entry 
     }
 }
 
-/* Of what has one order, the records come first, and then the streams one by one. */
 /* Drops the items of ENTRY that come before EDGE. False if nothing is left. */
 static bool trim_to_edge(struct cursor_entry *entry, const struct position *edge)
 {
@@ -294,8 +307,22 @@ static NOINLINE bool next_in_span(struct cursor *cursor, struct cursor_entry *en
     return false;
 }
 
+static NOINLINE bool next_in_excerpt(struct cursor *cursor, struct cursor_entry *entry)
+{
+    struct excerpt_cutter *cutter = &cursor->cutter;
+    while (!excerpt_cutter_is_done(cutter)) {
+        if (excerpt_cutter_next(cutter, &cursor->batches, entry))
+            return true;
+        if (!next_with_trace(cursor, &cutter->rest))
+            break;
+    }
+    return false;
+}
+
 bool cursor_next(struct cursor *cursor, struct cursor_entry *entry)
 {
+    if (UNLIKELY(cursor->cutter.excerpt.end))
+        return next_in_excerpt(cursor, entry);
     if (cursor->merge)
         return cursor->query.span ? next_in_span(cursor, entry) : next_with_trace(cursor, entry);
     if (!read_record(cursor))

@@ -41,7 +41,11 @@ struct query {
     struct checkpoints *checkpoints;
     struct slice slice;            /* needs checkpoints */
     const struct span_edges *span; /* or NULL; needs the span's checkpoints, and excludes seeks */
-    /* May be NULL. What cannot pass it need not be decoded, but the caller still has to apply it. */
+    /*
+     * May be NULL. What cannot pass it need not be decoded, but the caller still has to apply all of it
+     * except
+     * --call. That excludes checkpoints, and a session for single use.
+     */
     const struct filter *filter;
     unsigned jobs;                                    /* threads; 0 is one for each core */
     void (*progress)(void *context, double fraction); /* may be NULL */

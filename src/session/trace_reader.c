@@ -1,4 +1,4 @@
-#include "answers/reader.h"
+#include "session/trace_reader.h"
 
 struct error *trace_reader_open(struct trace_reader *reader, const struct session *session,
                                 const struct query *query, const char *asker)
