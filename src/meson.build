@@ -68,7 +68,6 @@ sources = files(
   'annotate/annotate.c', 'annotate/arrows.c', 'annotate/branch_columns.c',
   'annotate/browser/browser.c', 'annotate/browser/code.c', 'annotate/browser/code_draw.c',
   'annotate/browser/entries.c', 'annotate/browser/entries_draw.c', 'annotate/browser/list.c',
-  'annotate/browser/pages.c',
   'annotate/html/flames.c', 'annotate/html/function_data.c', 'annotate/html/graph_data.c',
   'annotate/html/html.c',
   'annotate/listing.c', 'annotate/listing_view.c', 'annotate/print.c',
@@ -76,14 +75,14 @@ sources = files(
   'bundle/archive_writer.c', 'bundle/pack.c',
   'answers/call_census.c', 'answers/call_tables.c', 'answers/calls.c', 'answers/diff.c', 'answers/endings.c',
   'answers/explain.c', 'answers/last.c', 'answers/phrases.c', 'answers/route.c',
-  'answers/route_counts.c', 'answers/tally.c',
+  'answers/clock_step.c', 'answers/route_counts.c', 'answers/tally.c',
   'check/problems.c', 'check/report.c', 'check/survey.c',
   'fields/checks.c', 'fields/choice.c', 'fields/plan.c', 'fields/synth.c', 'fields/text_cache.c',
   'fields/tracepoint.c', 'fields/tracepoint_guard.c', 'fields/values.c',
   'lines/instruction_lines.c', 'lines/run_printer.c', 'lines/step_texts.c',
   'live/events.c', 'live/rings.c', 'live/running.c', 'live/sampling.c', 'live/watch.c',
   'pipeline/dispatch.c', 'pipeline/pipeline.c', 'pipeline/sequencer.c', 'pipeline/unit.c', 'pipeline/worker.c',
-  'profile/call_graph.c', 'profile/call_tree.c', 'profile/count.c', 'profile/fade.c',
+  'profile/block_counts.c', 'profile/call_graph.c', 'profile/call_tree.c', 'profile/count.c', 'profile/fade.c',
   'profile/figures.c', 'profile/path_counter.c',
   'profile/path_follower.c', 'profile/paths.c', 'profile/profile.c', 'profile/ranking.c', 'profile/sort_keys.c',
   'profile/table.c',
@@ -99,7 +98,7 @@ sources = files(
   'script/records/record_text.c', 'script/records/topology.c',
   'script/script.c',
   'script/trace/branch_lines.c', 'script/trace/run_format.c',
-  'tui/terminal.c',
+  'tui/pages.c', 'tui/terminal.c',
 )
 subdir('capture')
 subdir('export')

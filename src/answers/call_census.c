@@ -3,10 +3,6 @@
 #include "answers/phrases.h"
 #include "base/search.h"
 
-enum {
-    CLOCK_STEPS_TAKEN = 1 << 16,
-};
-
 struct absence {
     uint64_t start, end; /* the end is UINT64_MAX until the thread is back */
     uint64_t before;     /* the length of all earlier ones */
@@ -173,15 +169,6 @@ uint64_t census_time_off_cpu(const struct call_census *census, const struct chos
                 : 0;
 }
 
-/* Between two runs the time has moved by the clock alone, and not because tracing had stopped. */
-static void watch_clock(struct call_census *census, const struct flow_batch *batch,
-                        const struct flow_item *item)
-{
-    if (census->steps.count < CLOCK_STEPS_TAKEN && item > batch->items.items && item->kind == FLOW_RUN &&
-        item[-1].kind == FLOW_RUN && item->time > item[-1].time)
-        tally_add(&census->steps, item->time - item[-1].time);
-}
-
 static void close_tallies(struct call_figures *figures)
 {
     tally_close(&figures->times);
@@ -200,7 +187,7 @@ void census_take(struct call_census *census, struct trace_reader *reader)
     while (trace_reader_next(reader)) {
         const struct record *record = reader->record;
         if (!record) {
-            watch_clock(census, reader->batch, reader->item);
+            clock_watch(&census->steps, reader->batch, reader->item);
             call_tracker_item(tracker, reader->batch, reader->item);
             continue;
         }
@@ -210,8 +197,7 @@ void census_take(struct call_census *census, struct trace_reader *reader)
     }
     call_tracker_finish(tracker, NULL, 0);
     call_tracker_destroy(tracker);
-    tally_close(&census->steps);
-    census->tick = tally_percentile(&census->steps, 50);
+    census->tick = clock_usual_step(&census->steps);
     close_tallies(&census->chosen);
     vec_for_each (function, &census->functions)
         close_tallies(&(*function)->figures);

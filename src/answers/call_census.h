@@ -1,7 +1,7 @@
 /* One pass over a trace, which measures the calls of every function and keeps those of a chosen one. */
 #pragma once
 
-#include "answers/tally.h"
+#include "answers/clock_step.h"
 #include "resolve/place.h"
 #include "session/calls.h"
 #include "session/trace_reader.h"
@@ -73,9 +73,3 @@ struct called_function *census_function(struct call_census *census, step_t step)
 
 /* How much of CALL's time its thread was switched out. */
 uint64_t census_time_off_cpu(const struct call_census *census, const struct chosen_call *call);
-
-/* False if TIME may be no more than where a tick of the clock happened to fall. */
-static inline bool census_can_time(const struct call_census *census, uint64_t time)
-{
-    return census->tick && time > census->tick + census->tick / 2;
-}

@@ -17,12 +17,12 @@ static const unsigned percents[] = {50, 99, 100};
 
 static bool is_timed(const struct call_census *census, const struct call_figures *figures)
 {
-    return census_can_time(census, tally_percentile(&figures->times, 50));
+    return clock_can_time(census->tick, tally_percentile(&figures->times, 50));
 }
 
 static int compare_costs(const struct call_census *census, struct call_cost left, struct call_cost right)
 {
-    if (left.time != right.time && census_can_time(census, MAX(left.time, right.time)))
+    if (left.time != right.time && clock_can_time(census->tick, MAX(left.time, right.time)))
         return COMPARE(right.time, left.time);
     return COMPARE(right.instructions, left.instructions);
 }
@@ -43,16 +43,6 @@ int compare_call_costs(const struct call_census *census, bool by_instructions, s
 {
     return by_instructions ? COMPARE(rank_of(census, right), rank_of(census, left))
                            : compare_costs(census, left, right);
-}
-
-void say_time(struct text *out, const struct call_census *census, uint64_t time, int width)
-{
-    CLEANUP(text_free) struct text text = {0};
-    bool is_known = census_can_time(census, time);
-    if (!is_known && census->tick)
-        text_add_char(&text, '<');
-    say_duration(&text, is_known || !census->tick ? time : time + census->tick);
-    text_add_name(out, text_string(&text), width);
 }
 
 static void say_clock(struct text *out, const struct call_census *census)
@@ -128,7 +118,7 @@ static void write_row(struct text *out, const struct call_census *census,
         if (!figures->times.count)
             text_add_name(out, "-", census->tick ? TIME_WIDTH : COUNT_WIDTH);
         else if (census->tick)
-            say_time(out, census, value, TIME_WIDTH);
+            say_time(out, census->tick, value, TIME_WIDTH);
         else
             text_add_unsigned(out, value, COUNT_WIDTH);
     }
@@ -167,7 +157,7 @@ void write_headline(const struct call_census *census, const char *name, struct t
     add_count(out, figures->times.count, "call");
     for (size_t i = 0; i < ARRAY_SIZE(percents) && figures->times.count && census->tick; i++) {
         text_printf(out, "%s%s", i ? "" : ", ", titles[i]);
-        say_time(out, census, tally_percentile(&figures->times, percents[i]), 0);
+        say_time(out, census->tick, tally_percentile(&figures->times, percents[i]), 0);
     }
     text_add_char(out, '\n');
     if (figures->times.count && !is_timed(census, figures)) {
@@ -201,7 +191,7 @@ static void write_cpu_time(const struct call_census *census, struct text *out)
     hashmap_free(&covered);
     text_add_string(out, "In all ");
     say_instructions(out, census->chosen.total.instructions);
-    if (!census_can_time(census, total)) {
+    if (!clock_can_time(census->tick, total)) {
         text_add_string(out, ".\n");
         return;
     }
@@ -213,7 +203,7 @@ static void write_cpu_time(const struct call_census *census, struct text *out)
         text_add_string(out, ", all of it on the CPU.\n");
     } else {
         text_add_string(out, ": ");
-        say_time(out, census, total - MIN(away, total), 0);
+        say_time(out, census->tick, total - MIN(away, total), 0);
         text_add_string(out, " on the CPU, and ");
         say_duration(out, away);
         text_add_string(out, " off it.\n");
@@ -264,7 +254,7 @@ static void write_relatives(struct call_census *census, bool callers, struct tex
         if ((*function)->is_chosen) {
             text_add_name(out, "(recursion)", TIME_WIDTH + COUNT_WIDTH + 1);
         } else {
-            say_time(out, census, sum->cost.time, TIME_WIDTH);
+            say_time(out, census->tick, sum->cost.time, TIME_WIDTH);
             text_add_unsigned(out, sum->cost.instructions, COUNT_WIDTH + 1);
         }
         end_row(out, *function);

@@ -10,9 +10,6 @@ bool ranks_by_instructions(const struct call_census *census);
 int compare_call_costs(const struct call_census *census, bool by_instructions, struct call_cost left,
                        struct call_cost right);
 
-/* TIME, or a bound such as "<333 ns" if the clock is too coarse for it. It is padded on the left to WIDTH. */
-void say_time(struct text *out, const struct call_census *census, uint64_t time, int width);
-
 /* A row for each function. */
 void write_function_table(struct call_census *census, struct text *out);
 

@@ -100,7 +100,7 @@ static void write_object(struct calls_answer *answer, const struct chosen_call *
     if (call->cost.time && census->has_switches)
         text_printf(out, ",\"off_cpu\":%" PRIu64, census_time_off_cpu(census, call));
     text_printf(out, ",\"instructions\":%" PRIu64 "%s%s", call->cost.instructions,
-                census_can_time(census, call->cost.time) ? "" : ",\"coarse\":true",
+                clock_can_time(census->tick, call->cost.time) ? "" : ",\"coarse\":true",
                 call->is_cut ? ",\"cut\":true" : "");
     if (answer->explainer && !call->is_cut) {
         CLEANUP(text_free) struct text phrase = {0};
@@ -119,7 +119,7 @@ static void write_line(struct calls_answer *answer, const struct chosen_call *ca
     text_printf(out, "#%" PRIu64 "  ", call->number);
     ptrdiff_t indent = (ptrdiff_t)(out->size - start);
     if (census->tick) {
-        say_time(out, census, call->cost.time, 0);
+        say_time(out, census->tick, call->cost.time, 0);
         text_add_string(out, "  ");
     }
     say_instructions(out, call->cost.instructions);

@@ -67,7 +67,7 @@ struct explainer *explainer_create(struct call_census *census, const struct chos
     explainer->census = census;
     for (size_t i = 0; i < count; i++) {
         const struct explanation explanation = {
-            calls[i], .by_time = census_can_time(census, calls[i]->cost.time), .time = calls[i]->start};
+            calls[i], .by_time = clock_can_time(census->tick, calls[i]->cost.time), .time = calls[i]->start};
         hashmap_put(&explainer->explanations, calls[i]->id,
                     arena_copy(&explainer->arena, &explanation, sizeof(explanation)));
     }
@@ -358,7 +358,7 @@ void explainer_say(const struct explainer *explainer, const struct chosen_call *
         if (say_detour(explainer, &explanation->detours[i].tree, own - usual, out))
             return;
     if (explanation->by_time && explanation->longest_wait * 2 >= own - usual &&
-        census_can_time(explainer->census, explanation->longest_wait)) {
+        clock_can_time(explainer->census->tick, explanation->longest_wait)) {
         text_add_string(out, "waits for ");
         say_duration(out, explanation->longest_wait);
         text_add_string(out, " in ");

@@ -2,26 +2,13 @@
 
 #include "decode/branch_stack/branch_stack.h"
 #include "perfdata/records.h"
+#include "profile/block_counts.h"
 #include "resolve/place.h"
-
-/* How often one block ran. */
-struct block_count {
-    uint64_t steps[2]; /* by whether its branch was taken */
-};
-
-/* Where it first did. */
-struct first_run {
-    step_t step;
-    const struct task *task;
-    size_t image;
-    uint64_t position;
-};
 
 struct profile_counter {
     struct sample_counter samples;
     const struct filter *filter;
-    VEC(struct block_count) blocks; /* by the block's ID */
-    VEC(struct first_run) first_runs;
+    struct block_counts blocks;
 };
 
 static struct function_offset locate_branch_end(const struct sample_counter *counter,
@@ -125,47 +112,7 @@ static void count_run(void *worker, const struct run *run, UNUSED struct text *o
         (counter->samples.narrowing->selective &&
          !filter_passes_task(counter->samples.narrowing, run->item->task)))
         return;
-    for (const step_t *step = run->steps, *end = step + run->count; step < end; step++) {
-        uint32_t id = step_block_id(*step);
-        vec_reach(&counter->blocks, id);
-        struct block_count *count = &counter->blocks.items[id];
-        if (UNLIKELY(!count->steps[*step & STEP_TAKEN]++ && !count->steps[~*step & STEP_TAKEN])) {
-            const struct mapping *mapping = step_mapping(*step);
-            vec_push(&counter->first_runs,
-                     (struct first_run){*step, run->item->task, image_index(mapping->image),
-                                        mapping_position(mapping, step_address(*step))});
-        }
-    }
-}
-
-static int compare_places(const void *left, const void *right)
-{
-    const struct first_run *a = left, *b = right;
-    if (a->image != b->image)
-        return a->image < b->image ? -1 : 1;
-    return (a->position > b->position) - (a->position < b->position);
-}
-
-/* Gives each instruction of a block the block's count, as samples of EVENT too. */
-static void spread_block(struct profile *profile, const struct first_run *first,
-                         const struct block_count *count, uint32_t event)
-{
-    const struct block *block = step_block(first->step);
-    uint64_t executed = count->steps[0] + count->steps[1], address = step_address(first->step);
-    struct function_offset place = {0};
-    for (unsigned i = 0; i < block->count; i++) {
-        if (!place.function || place.offset >= place.function->symbol->size)
-            place = profile_locate(profile, first->task, step_mapping(first->step), address);
-        struct site *site = profile_add_hits(
-            profile, place, (struct hits){.samples = executed, .period = executed, .event = event});
-        if (site) {
-            site->executed += executed;
-            site->taken += i + 1 == block->count ? count->steps[STEP_TAKEN] : 0;
-            site->isa = block->isa;
-        }
-        address += block_lengths(block)[i];
-        place.offset += block_lengths(block)[i];
-    }
+    block_counts_add(&counter->blocks, run->item->task, run->steps, run->count);
 }
 
 void count_list_events(struct profile *profile, const struct pipeline *pipeline)
@@ -180,16 +127,6 @@ void count_list_events(struct profile *profile, const struct pipeline *pipeline)
 bool count_is_exact(const struct itrace *itrace)
 {
     return itrace_every_instruction(itrace) && !itrace->branches && !itrace->skip && !itrace->quick;
-}
-
-static void spread_blocks(struct profile_counter *counter)
-{
-    /* Functions are numbered as they come, and which block came first depends on the number of threads. */
-    vec_sort(&counter->first_runs, compare_places);
-    vec_for_each (first, &counter->first_runs)
-        if (filter_passes_address(counter->filter, step_mapping(first->step), step_address(first->step)))
-            spread_block(counter->samples.profile, first, &counter->blocks.items[step_block_id(first->step)],
-                         counter->samples.profile->traced->index);
 }
 
 /* The tables list the events that have a total. */
@@ -240,10 +177,9 @@ struct error *count_recording(struct pipeline *pipeline, const struct query *que
     if (profile->traced && options->only_paths)
         sum_up_trace(profile);
     else if (profile->traced)
-        spread_blocks(&counter);
+        block_counts_spread(&counter.blocks, counter.filter, profile);
     if (paths)
         path_counter_destroy(counter.samples.paths);
-    vec_free(&counter.first_runs);
-    vec_free(&counter.blocks);
+    block_counts_free(&counter.blocks);
     return error;
 }

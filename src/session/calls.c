@@ -3,13 +3,6 @@
 #include "base/search.h"
 #include "flow/stack_transfer.h"
 
-enum entry_knowledge {
-    ENTRY_NOT_LOOKED_AT,
-    ENTRY_OF_NOTHING,
-    ENTRY_OF_FUNCTION,
-    ENTRY_OF_STUB, /* or of the resolver that binds one */
-};
-
 /* Stands beside a frame, whose note is its ID. */
 struct open_call {
     struct traced_call call; /* `instructions` are the thread's before it */
@@ -203,16 +196,21 @@ static struct thread_calls *enter_thread(struct call_tracker *tracker, struct ca
 }
 
 /* The compiler's part for rare cases has a symbol of its own, but is no other function. */
+enum entry_knowledge entry_of(const struct symbol *function)
+{
+    return !function || strstr(function->raw_name, ".cold") ? ENTRY_OF_NOTHING
+           : symbol_is_stub(function) || strstr(function->raw_name, "_dl_runtime_resolve")
+               ? ENTRY_OF_STUB
+               : ENTRY_OF_FUNCTION;
+}
+
 static NOINLINE enum entry_knowledge learn_entry(struct call_tracker *tracker, step_t step)
 {
     uint64_t offset;
     const struct symbol *function = mapping_function(step_mapping(step), step_address(step), &offset);
     vec_reach(&tracker->entries, step_block_id(step));
     return tracker->entries.items[step_block_id(step)] =
-               !function || offset || strstr(function->raw_name, ".cold") ? ENTRY_OF_NOTHING
-               : symbol_is_stub(function) || strstr(function->raw_name, "_dl_runtime_resolve")
-                   ? ENTRY_OF_STUB
-                   : ENTRY_OF_FUNCTION;
+               (uint8_t)entry_of(function && !offset ? function : NULL);
 }
 
 static ALWAYS_INLINE enum entry_knowledge entry_at(struct call_tracker *tracker, step_t step)

@@ -24,6 +24,16 @@ struct traced_call {
     bool hidden;    /* it began in a hidden item */
 };
 
+enum entry_knowledge {
+    ENTRY_NOT_LOOKED_AT,
+    ENTRY_OF_NOTHING,
+    ENTRY_OF_FUNCTION,
+    ENTRY_OF_STUB, /* or of the resolver that binds one */
+};
+
+/* What a jump to the start of FUNCTION, which may be NULL, enters. */
+enum entry_knowledge entry_of(const struct symbol *function);
+
 struct call_tracker;
 
 /* DECODING must keep true stacks. TAKE gets each call once it has ended. */

@@ -415,3 +415,16 @@ bool cursor_seek(struct cursor *cursor, const struct position *position, const s
         merge_approach(cursor->merge, position);
     return advance_to(cursor, position, replay, entry);
 }
+
+bool cursor_seek_cut(struct cursor *cursor, const struct position *cut, struct cursor_entry *entry)
+{
+    restart(cursor);
+    if (cut->stream != POSITION_IN_RECORDS) {
+        merge_isolate(cursor->merge, cut);
+        cursor->phase = CURSOR_DRAINS;
+    }
+    while (cursor_next(cursor, entry))
+        if (entry->position.stream == cut->stream && entry->position.offset >= cut->offset)
+            return entry->position.offset == cut->offset;
+    return false;
+}

@@ -69,3 +69,9 @@ struct replay {
  */
 bool cursor_seek(struct cursor *cursor, const struct position *position, const struct replay *replay,
                  struct cursor_entry *entry);
+
+/*
+ * Goes to the stream and the offset of CUT, and sets ENTRY to what is there. What follows is that stream's
+ * alone, so nothing else is read; for POSITION_IN_RECORDS it is everything. False as for cursor_seek().
+ */
+bool cursor_seek_cut(struct cursor *cursor, const struct position *cut, struct cursor_entry *entry);

@@ -266,7 +266,8 @@ static bool take_items(struct merge *merge, struct cursor_entry *entry)
     while (head->next < flow->items.count && flow->items.items[head->next].order <= merge->limit)
         head->next++;
     entry->end = head->next;
-    for (size_t i = entry->first; merge->query->checkpoints && i < entry->end; i++)
+    const bool counts = merge->query->checkpoints && !merge->query->only_cuts;
+    for (size_t i = entry->first; counts && i < entry->end; i++)
         head->position.count += flow_item_count(flow, &flow->items.items[i]);
     return true;
 }
@@ -359,5 +360,15 @@ void merge_approach(struct merge *merge, const struct position *position)
         } else if (order < position->order || (order == position->order && ties_before)) {
             end_stream(head);
         }
+    }
+}
+
+void merge_isolate(struct merge *merge, const struct position *cut)
+{
+    vec_for_each (head, &merge->heads) {
+        if (head->position.stream == cut->stream)
+            restart_at(merge, head, cut->offset);
+        else
+            end_stream(head);
     }
 }

@@ -21,5 +21,8 @@ void merge_restart(struct merge *merge);
 /* At the start: moves each stream on to somewhere before POSITION, as far as the checkpoints allow. */
 void merge_approach(struct merge *merge, const struct position *position);
 
+/* At the start: ends all streams but that of CUT, and moves that as near to it as the checkpoints allow. */
+void merge_isolate(struct merge *merge, const struct position *cut);
+
 /* True once about that FRACTION of the streams has been given out. */
 bool merge_has_given(const struct merge *merge, double fraction);

@@ -39,6 +39,7 @@ struct query {
      * first stream come first, which is not perf's order. Excludes perf's habits.
      */
     struct checkpoints *checkpoints;
+    bool only_cuts;                /* positions have no counts, which takes less time */
     struct slice slice;            /* needs checkpoints */
     const struct span_edges *span; /* or NULL; needs the span's checkpoints, and excludes seeks */
     /*

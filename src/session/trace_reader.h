@@ -26,5 +26,12 @@ MUST_USE struct error *trace_reader_open(struct trace_reader *reader, const stru
 /* False at the end. */
 bool trace_reader_next(struct trace_reader *reader);
 
+/* Goes on from CUT, as cursor_seek_cut() does. */
+static inline bool trace_reader_seek(struct trace_reader *reader, const struct position *cut)
+{
+    reader->record = NULL;
+    return cursor_seek_cut(reader->cursor, cut, &reader->entry);
+}
+
 /* If it was read to its end: sums up the gaps in the warnings, and returns why the recording ended early. */
 MUST_USE struct error *trace_reader_close(struct trace_reader *reader);

@@ -262,7 +262,7 @@ struct pen pen_start(struct terminal *terminal, int row, enum style background)
 void pen_write(struct pen *pen, enum style style, const char *string)
 {
     attrset((int)pen->terminal->styles[pen->selected ? STYLE_SELECTED : style]);
-    int limit = terminal_width(pen->terminal);
+    int limit = pen->end ? pen->end : terminal_width(pen->terminal);
     for (size_t left = strlen(string); left && pen->column < limit;) {
         wchar_t character;
         size_t length = mbrtowc(&character, string, left, &(mbstate_t){0});

@@ -77,6 +77,7 @@ struct pen {
     struct terminal *terminal;
     int row, column;
     int skip;      /* so many columns more are dropped first */
+    int end;       /* the column before which it stops, if not 0 */
     bool selected; /* all is written in STYLE_SELECTED */
 };
 

@@ -76,29 +76,7 @@ static void draw_footing(struct browser *browser, const struct key_help *keys)
         pen_advance(&pen, 1, 0);
         pen_write(&pen, STYLE_BAR, text_string(&browser->message));
     }
-    struct pen pen = pen_start(browser->terminal, bottom, STYLE_PLAIN);
-    for (pen.column = 1; keys->keys; keys++) {
-        pen_write(&pen, STYLE_STRONG, keys->keys);
-        pen_advance(&pen, 0, 1);
-        pen_write(&pen, STYLE_DIM, keys->meaning);
-        pen_advance(&pen, 0, 2);
-    }
-}
-
-static void draw_warning_count(struct browser *browser)
-{
-    size_t count = 0;
-    while (warnings_at(browser->lister->warnings, count))
-        count++;
-    if (!count)
-        return;
-    struct text *text = &browser->scratch;
-    text_printf(text, " %zu warning%s: press w ", count, count > 1 ? "s" : "");
-    struct pen pen = {browser->terminal, terminal_height(browser->terminal) - FOOTING_ROWS,
-                      MAX(terminal_width(browser->terminal) - (int)text->size, 0)};
-    if (!browser->message.size)
-        pen_flush(&pen, STYLE_HOTTEST, text);
-    text->size = 0;
+    draw_key_hints(browser->terminal, keys);
 }
 
 static bool shows_entries(const struct browser *browser)
@@ -144,7 +122,9 @@ static void draw(void *context)
     draw_footing(browser, browser->code.listing    ? code_keys
                           : shows_entries(browser) ? entry_keys
                                                    : list_keys);
-    draw_warning_count(browser);
+    if (!browser->message.size)
+        draw_warning_count(browser->terminal, terminal_height(browser->terminal) - FOOTING_ROWS,
+                           browser->lister->warnings);
 }
 
 void browser_search(struct browser *browser, struct list_cursor *cursor, size_t count,
@@ -216,8 +196,9 @@ static bool keep_feed_going(struct browser *browser)
 }
 
 /* A key is meant for what is on the screen, so the feed has its turn only when none has come. */
-int browser_read_key(struct browser *browser)
+static int read_key(void *context)
 {
+    struct browser *browser = context;
     int key = terminal_read_key(browser->terminal);
     return key != PRESS_REDRAW || keep_feed_going(browser) ? key : PRESS_QUIT;
 }
@@ -227,16 +208,17 @@ static int draw_and_read_key(void *context, const char *question, const char *an
     struct browser *browser = context;
     draw(browser);
     terminal_draw_prompt(browser->terminal, question, answer);
-    return browser_read_key(browser);
+    return read_key(browser);
 }
 
 static bool handle_common_key(struct browser *browser, int key)
 {
     const struct browser_feed *feed = browser->setup->feed;
+    const struct page_host host = {browser->terminal, read_key, browser};
     if (key == 'h' || key == PRESS_HELP || (key == '?' && shows_entries(browser))) {
-        show_keys(browser, shows_entries(browser) ? all_entry_keys : all_keys);
+        show_keys(host, shows_entries(browser) ? all_entry_keys : all_keys);
     } else if (key == 'w') {
-        show_warnings(browser);
+        show_warnings(host, browser->lister->warnings);
     } else if (key == 'V') {
         browser->whole_names = !browser->whole_names;
     } else if (key == (shows_entries(browser) ? '\t' : 'e')) {
@@ -313,7 +295,7 @@ struct error *browse(const struct browser_setup *setup)
     }
     for (;;) {
         draw(&browser);
-        int key = browser_read_key(&browser);
+        int key = read_key(&browser);
         if (key == 'q' || key == PRESS_QUIT ||
             (key == PRESS_ESCAPE && !browser.code.listing && !setup->ranking))
             break;

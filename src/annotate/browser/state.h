@@ -4,7 +4,7 @@
 #include "annotate/arrows.h"
 #include "annotate/browser/browser.h"
 #include "profile/call_graph.h"
-#include "tui/terminal.h"
+#include "tui/pages.h"
 
 enum {
     HEADING_ROWS = 2, /* the title and the names of the columns */
@@ -117,19 +117,8 @@ void browser_add_name(const struct browser *browser, const char *name, struct te
 /* Appends what the first row says of the table. */
 void browser_add_title(const struct browser *browser, struct text *out);
 
-struct key_help {
-    const char *keys, *meaning;
-};
-
 /* Like terminal_ask(). */
 bool browser_ask(struct browser *browser, const char *question, struct text *answer);
-
-/* Like terminal_read_key(), but keeps a feed going. */
-int browser_read_key(struct browser *browser);
-
-/* Shows pages of text until a key other than those that scroll. */
-void show_keys(struct browser *browser, const struct key_help *keys);
-void show_warnings(struct browser *browser);
 
 /* Shows the code of FUNCTION at its hottest instruction. If it cannot be read, says so and returns false. */
 bool code_open(struct browser *browser, const struct function *function);
