@@ -28,7 +28,7 @@ directories = [
   get_option('datadir') / 'zsh/site-functions',
   get_option('mandir') / 'man1',
 ]
-foreach command : ['script', 'report', 'top', 'annotate', 'calls', 'diff', 'capture', 'check', 'bundle', 'buildid-list']
+foreach command : ['script', 'report', 'top', 'annotate', 'view', 'calls', 'diff', 'capture', 'check', 'bundle', 'buildid-list']
   generated += 'retread-' + command + '.1'
   directories += get_option('mandir') / 'man1'
 endforeach

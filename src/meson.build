@@ -99,12 +99,14 @@ sources = files(
   'script/script.c',
   'script/trace/branch_lines.c', 'script/trace/run_format.c',
   'tui/pages.c', 'tui/terminal.c',
+  'view/annotate_call.c', 'view/draw.c', 'view/history.c', 'view/index.c', 'view/levels.c', 'view/moves.c',
+  'view/replay.c', 'view/search.c', 'view/timeline.c', 'view/tree.c', 'view/view.c',
 )
 subdir('capture')
 subdir('export')
 cli_sources = files(
   'cli/annotate.c', 'cli/buildid_list.c', 'cli/bundle.c', 'cli/capture.c', 'cli/check.c', 'cli/code_settings.c',
-  'cli/calls.c', 'cli/commands.c', 'cli/diff.c',
+  'cli/calls.c', 'cli/commands.c', 'cli/diff.c', 'cli/view.c',
   'cli/input.c', 'cli/janitor.c', 'cli/main.c', 'cli/messages.c', 'cli/options.c', 'cli/pager.c',
   'cli/perf_config.c', 'cli/perf_link.c', 'cli/progress.c', 'cli/python.c',
   'cli/report.c', 'cli/top.c', 'cli/report_options.c', 'cli/script.c', 'cli/script_options.c',

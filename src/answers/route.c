@@ -122,7 +122,7 @@ static void take_item(struct route_pass *pass, const struct flow_batch *batch, c
     }
     if (pass->job == JOB_STACKS)
         thread_stacks_event(&pass->stacks, item);
-    if (item->kind != FLOW_GAP || item->event->reason->kind == GAP_BROKEN_PTWRITE)
+    if (!item_loses_flow(item))
         return;
     /* A gap that names no thread may be in any. */
     bool is_anonymous = !item->task || item->task->tid == -1;

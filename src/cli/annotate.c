@@ -111,31 +111,16 @@ static bool wants_color_by_default(void)
 static struct error *take_choice(struct annotate_options *options, const struct option_use *use)
 {
     static const char *const types[] = {"local-period", "local-hits", "global-period", "global-hits", NULL};
-    static const char *const syntaxes[] = {[SYNTAX_ATT] = "att", [SYNTAX_INTEL] = "intel", NULL};
     static const char *const colors[] = {"always", "never", "auto", NULL};
     int id = use->spec->id;
     size_t index = 0;
-    struct error *error = option_choice(use,
-                                        id == PERCENT_TYPE ? types
-                                        : id == SYNTAX     ? syntaxes
-                                                           : colors,
-                                        &index);
+    struct error *error = option_choice(use, id == PERCENT_TYPE ? types : colors, &index);
     if (id == PERCENT_TYPE) {
         options->look.measure.by_hits = index & 1;
         options->look.measure.global = index & 2;
-    } else if (id == SYNTAX) {
-        options->listing.syntax = (enum disasm_syntax)index;
     } else {
         options->look.color = index == 0 || (index == 2 && wants_color_by_default());
     }
-    return error;
-}
-
-static struct error *take_count(const struct option_use *use, unsigned *count)
-{
-    uint64_t number;
-    struct error *error = option_number(use, 0, 1024, &number);
-    *count = (unsigned)number;
     return error;
 }
 
@@ -236,7 +221,6 @@ static struct error *take_option(void *context, const struct option_use *use)
     case PERCENT_LIMIT:
         return option_percent(use, &options->tables.percent_limit);
     case PERCENT_TYPE:
-    case SYNTAX:
     case COLOR:
         return take_choice(options, use);
     case NR_SAMPLES:
@@ -246,7 +230,9 @@ static struct error *take_option(void *context, const struct option_use *use)
         request->itrace.disabled = use->negated;
         return use->value && *use->value ? itrace_parse(use->value, &request->itrace) : NULL;
     case PREFIX_STRIP:
-        return take_count(use, &options->listing.prefix_strip);
+        return take_prefix_strip_option(&options->listing, use);
+    case SYNTAX:
+        return take_syntax_option(&options->listing, use);
     case INPUT_OPTION_JOBS:
         return take_jobs_option(&request->input, use);
     default:
@@ -273,8 +259,9 @@ static void take_late_defaults(struct request *request)
 static struct error *complete(struct request *request)
 {
     struct annotate_options *options = &request->annotate;
-    if (options->listing.prefix_strip && !options->listing.prefix)
-        return error_new(ERROR_USAGE, "option --prefix-strip needs --prefix");
+    struct error *error = check_prefix_options(&options->listing);
+    if (error)
+        return error;
     if (!request->view_given)
         options->view =
             browser_is_usable() && perf_config_flag("tui", "annotate", true) ? VIEW_BROWSER : VIEW_STDIO;

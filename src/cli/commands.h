@@ -3,8 +3,8 @@
 
 #include "cli/options.h"
 
-extern const struct command script_command, annotate_command, calls_command, diff_command, report_command,
-    top_command, capture_command, check_command, bundle_command, buildid_list_command;
+extern const struct command script_command, annotate_command, calls_command, view_command, diff_command,
+    report_command, top_command, capture_command, check_command, bundle_command, buildid_list_command;
 
 /* Runs COMMAND with the settings in perf's configuration. Returns the exit status. */
 int command_run(const struct command *command, int argc, char **argv);

@@ -14,8 +14,9 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &script_command, &report_command,  &top_command,   &annotate_command, &calls_command,
-    &diff_command,   &capture_command, &check_command, &bundle_command,   &buildid_list_command,
+    &script_command, &report_command, &top_command,          &annotate_command,
+    &view_command,   &calls_command,  &diff_command,         &capture_command,
+    &check_command,  &bundle_command, &buildid_list_command,
 };
 
 static const struct command *find_command(const char *name)

@@ -118,7 +118,6 @@ static void take_setting(struct report_request *request, const struct option_use
 struct error *take_report_option(struct report_request *request, const struct option_use *use)
 {
     static const char *const percentages[] = {"absolute", "relative", NULL};
-    static const char *const syntaxes[] = {[SYNTAX_ATT] = "att", [SYNTAX_INTEL] = "intel", NULL};
     struct error *error = NULL;
     size_t index = 0;
     uint64_t number = 0;
@@ -134,8 +133,7 @@ struct error *take_report_option(struct report_request *request, const struct op
         request->ranking.relative = index;
         break;
     case REPORT_OPTION_SYNTAX:
-        error = option_choice(use, syntaxes, &index);
-        request->code.listing.syntax = (enum disasm_syntax)index;
+        error = take_syntax_option(&request->code.listing, use);
         break;
     case REPORT_OPTION_MAX_STACK:
         error = option_number(use, 1, UINT32_MAX, &number);

@@ -73,6 +73,12 @@ struct flow_item {
     };
 };
 
+/* True for a gap in which instructions may be missing. */
+static inline bool item_loses_flow(const struct flow_item *item)
+{
+    return item->kind == FLOW_GAP && item->event->reason->kind != GAP_BROKEN_PTWRITE;
+}
+
 /* Tells threads apart. The idle task and unknown threads are one on each CPU. */
 static inline uint64_t thread_key(int32_t tid, int32_t cpu)
 {

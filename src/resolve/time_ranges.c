@@ -26,6 +26,11 @@ static bool read_seconds(const char **next, uint64_t *time)
     return true;
 }
 
+bool time_parse_seconds(const char *text, uint64_t *time)
+{
+    return read_seconds(&text, time) && !*text;
+}
+
 static uint64_t add_saturating(uint64_t a, uint64_t b)
 {
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;

@@ -5,6 +5,9 @@
 
 typedef VEC(struct time_range) time_ranges;
 
+/* False unless TEXT is SECONDS[.FRACTION]. */
+bool time_parse_seconds(const char *text, uint64_t *time);
+
 /*
  * Appends the spans in TEXT to RANGES. WHOLE runs from the first sample to the last, and is zero if the
  * recording does not say. If RELATIVE, seconds count from the first sample.

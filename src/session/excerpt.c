@@ -18,7 +18,7 @@ struct call_search {
     VEC(uint8_t) targets; /* enum call_target, by block */
     uint64_t count;       /* of the function's calls so far */
     uint64_t id;          /* of the wanted one, once it has begun */
-    bool has_ended, is_complete;
+    bool has_ended;
 };
 
 static void enter_call(void *context, struct traced_call *call)
@@ -47,7 +47,7 @@ static void take_call(void *context, const struct traced_call *call)
         return;
     search->excerpt->end = search->excerpt->first + call->instructions;
     search->has_ended = true;
-    search->is_complete = call->complete;
+    search->excerpt->is_complete = call->complete;
 }
 
 static struct error *not_found(const struct call_search *search, const struct session *session)
@@ -88,7 +88,7 @@ struct error *excerpt_find(const struct session *session, const struct query *qu
     error = error_first(error, trace_reader_close(&reader));
     if (error || !search.has_ended)
         return error ? error : not_found(&search, session);
-    if (!search.is_complete)
+    if (!excerpt->is_complete)
         warnings_add(session->setup.warnings, WARNING_TRACE_GAPS, NULL,
                      "the call is cut by a gap, by exec or by the end of the trace");
     return NULL;

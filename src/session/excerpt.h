@@ -8,6 +8,7 @@ struct excerpt {
     uint64_t thread; /* its thread_key() */
     uint64_t first, end;
     uint64_t address; /* at which it begins */
+    bool is_complete; /* as in struct traced_call */
 };
 
 /* Finds the call that the filter of QUERY names, numbered as by 'retread calls'. */

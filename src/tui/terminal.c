@@ -19,7 +19,7 @@ struct terminal {
     SCREEN *screen;
     FILE *keyboard; /* not standard input, which may be the recording */
     bool unicode;
-    bool never_waits;
+    int patience; /* in milliseconds, or -1 */
     attr_t styles[STYLE_COUNT];
 };
 
@@ -122,7 +122,7 @@ struct error *terminal_open(struct terminal **terminal)
                             "set it to xterm, or use --stdio");
     }
     *terminal = xmalloc(sizeof(**terminal));
-    **terminal = (struct terminal){screen, keyboard, strcmp(nl_langinfo(CODESET), "UTF-8") == 0};
+    **terminal = (struct terminal){screen, keyboard, strcmp(nl_langinfo(CODESET), "UTF-8") == 0, -1};
     restore_on_signals();
     raw();
     noecho();
@@ -173,7 +173,7 @@ static int read_after_escape(const struct terminal *terminal)
     } else if (next != ERR) {
         ungetch(next);
     }
-    nodelay(stdscr, terminal->never_waits);
+    timeout(terminal->patience);
     return key;
 }
 
@@ -184,9 +184,9 @@ void terminal_note_other_output(void)
     scribbled = true;
 }
 
-void terminal_never_wait(struct terminal *terminal)
+void terminal_wait_at_most(struct terminal *terminal, int milliseconds)
 {
-    nodelay(stdscr, terminal->never_waits = true);
+    timeout(terminal->patience = milliseconds);
 }
 
 int terminal_descriptor(const struct terminal *terminal)
@@ -215,8 +215,8 @@ int terminal_read_key(struct terminal *terminal)
     errno = 0;
     int key = getch();
     if (key == ERR)
-        return errno == EINTR || (terminal->never_waits && !has_hung_up(terminal)) ? PRESS_REDRAW
-                                                                                   : PRESS_QUIT;
+        return errno == EINTR || (terminal->patience >= 0 && !has_hung_up(terminal)) ? PRESS_REDRAW
+                                                                                     : PRESS_QUIT;
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         if (keys[i][0] == key)
             return keys[i][1];

@@ -62,8 +62,9 @@ void terminal_note_other_output(void);
 /* Shows what was drawn and waits for a key. */
 int terminal_read_key(struct terminal *terminal);
 
-/* From now on it gives PRESS_REDRAW at once if no key has come. The descriptor can be polled instead. */
-void terminal_never_wait(struct terminal *terminal);
+/* From now on it gives PRESS_REDRAW if no key has come by then; -1 is for ever. The descriptor can be polled.
+ */
+void terminal_wait_at_most(struct terminal *terminal, int milliseconds);
 int terminal_descriptor(const struct terminal *terminal);
 
 /* Asks for a line. False if the user gives up. NEXT_KEY draws all, with terminal_draw_prompt(), and reads a

@@ -12,6 +12,7 @@ COMMANDS = [
     "annotate",
     "calls",
     "diff",
+    "view",
     "capture",
     "check",
     "bundle",

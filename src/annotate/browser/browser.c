@@ -286,7 +286,7 @@ struct error *browse(const struct browser_setup *setup)
     if (error)
         return error;
     if (setup->feed)
-        terminal_never_wait(browser.terminal);
+        terminal_wait_at_most(browser.terminal, 0);
     take_profile(&browser);
     if (setup->first) {
         while (!browser_select_function(&browser, setup->first))

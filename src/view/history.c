@@ -1,0 +1,336 @@
+#include "view/history.h"
+
+#include "answers/clock_step.h"
+#include "base/search.h"
+#include "session/calls.h"
+
+enum {
+    MOST_STUB_STEPS = 32, /* before a call reaches its function */
+};
+
+struct error *history_open(struct history *history, const struct session *session, const struct query *query)
+{
+    *history = (struct history){session, .time = {UINT64_MAX}};
+    struct error *error = query->filter->called ? excerpt_find(session, query, &history->excerpt) : NULL;
+    if (error)
+        return error;
+    history->checkpoints = checkpoints_create(session->source ? session->source->streams.count : 0);
+    const struct query seekable = {
+        .checkpoints = history->checkpoints, .only_cuts = true, .jobs = query->jobs};
+    error = replayer_open(&history->replayer, session, &seekable);
+    return error ? error
+                 : index_start(session, &seekable, history->excerpt.thread, history->excerpt.end,
+                               &history->index);
+}
+
+struct error *history_close(struct history *history)
+{
+    replayer_close(&history->replayer);
+    struct error *error = index_finish(history->index);
+    checkpoints_destroy(history->checkpoints);
+    vec_for_each (thread, &history->threads) {
+        if (*thread) {
+            vec_free(&(*thread)->pieces);
+            vec_free(&(*thread)->sections);
+            free(*thread);
+        }
+    }
+    vec_free(&history->threads);
+    vec_free(&history->blocks);
+    vec_free(&history->news.pieces);
+    vec_free(&history->news.blocks);
+    return error;
+}
+
+static void add_piece(struct history *history, const struct trace_piece *piece)
+{
+    const struct excerpt *excerpt = &history->excerpt;
+    uint64_t end = piece->first + piece->count;
+    if (excerpt->end && (piece->thread || end <= excerpt->first || piece->first >= excerpt->end))
+        return;
+    vec_reach(&history->threads, piece->thread);
+    struct thread_history *thread = history->threads.items[piece->thread];
+    if (!thread) {
+        thread = history->threads.items[piece->thread] = xmalloc(sizeof(*thread));
+        *thread = (struct thread_history){history, .first = excerpt->first};
+        history->thread_count++;
+    }
+    vec_push(&thread->pieces, piece);
+    thread->end = excerpt->end ? MIN(end, excerpt->end) : end;
+    if (piece->starts_section || !thread->sections.count)
+        vec_push(&thread->sections, (struct trace_section){MAX(piece->first, thread->first), INT32_MAX});
+    struct trace_section *section = vec_last(&thread->sections);
+    struct time_range time = piece->time;
+    int32_t lowest = piece->lowest;
+    if (piece->first < thread->first || end > thread->end) {
+        struct moment first = history_at(thread, MAX(piece->first, thread->first));
+        time = (struct time_range){first.time, history_at(thread, thread->end - 1).time};
+        lowest = first.level;
+        while (history_stretch_end(thread, MAX(piece->first, thread->first), lowest, INT32_MAX) < thread->end)
+            lowest--;
+    }
+    section->lowest = MIN(section->lowest, lowest);
+    history->time =
+        (struct time_range){MIN(history->time.start, time.start), MAX(history->time.end, time.end)};
+}
+
+void history_update(struct history *history)
+{
+    index_take_news(history->index, &history->news);
+    vec_for_each (step, &history->news.blocks) {
+        vec_reach(&history->blocks, step_block_id(*step));
+        history->blocks.items[step_block_id(*step)] = *step;
+    }
+    vec_for_each (piece, &history->news.pieces)
+        add_piece(history, *piece);
+}
+
+size_t history_piece_of(const struct thread_history *thread, uint64_t number)
+{
+    return partition_point(i, thread->pieces.count, thread->pieces.items[i]->first <= number) - 1;
+}
+
+const struct trace_section *history_section(const struct thread_history *thread, uint64_t number)
+{
+    const struct trace_section *sections = thread->sections.items;
+    return &sections[partition_point(i, thread->sections.count, sections[i].first <= number) - 1];
+}
+
+static uint64_t section_end(const struct thread_history *thread, uint64_t number)
+{
+    const struct trace_section *section = history_section(thread, number);
+    return section < vec_last(&thread->sections) ? section[1].first : thread->end;
+}
+
+static const struct replayed_piece *replay_at(const struct thread_history *thread, size_t index)
+{
+    return replay(&thread->history->replayer, thread->pieces.items[index]);
+}
+
+size_t replayed_step_at(const struct replayed_piece *replayed, uint64_t offset)
+{
+    return partition_point(i, replayed->offsets.count, replayed->offsets.items[i] <= offset) - 1;
+}
+
+static const struct level_change *level_at(const struct replayed_piece *replayed, uint64_t offset)
+{
+    const struct level_change *levels = replayed->levels.items;
+    return &levels[partition_point(i, replayed->levels.count, levels[i].offset <= offset) - 1];
+}
+
+static const struct replayed_run *run_at(const struct replayed_piece *replayed, uint64_t offset)
+{
+    const struct replayed_run *runs = replayed->runs.items;
+    return &runs[partition_point(i, replayed->runs.count, runs[i].offset <= offset) - 1];
+}
+
+struct moment history_at(const struct thread_history *thread, uint64_t number)
+{
+    const struct replayed_piece *replayed = replay_at(thread, history_piece_of(thread, number));
+    uint64_t offset = number - replayed->piece->first;
+    size_t index = replayed_step_at(replayed, offset);
+    const struct replayed_run *run = run_at(replayed, offset);
+    step_t step = replayed->steps.items[index];
+    struct moment moment = {step,
+                            (unsigned)(offset - replayed->offsets.items[index]),
+                            step_address(step),
+                            level_at(replayed, offset)->level,
+                            run->time,
+                            run->task,
+                            replayed->piece->gaps + run->gaps,
+                            run->offset == offset ? run->gap : NULL};
+    for (unsigned i = 0; i < moment.index; i++)
+        moment.address += block_lengths(step_block(step))[i];
+    return moment;
+}
+
+struct bytes moment_code(struct moment moment)
+{
+    const struct block *block = step_block(moment.step);
+    return (struct bytes){block_code(block) + (moment.address - step_address(moment.step)),
+                          block_lengths(block)[moment.index]};
+}
+
+uint64_t history_stretch_end(const struct thread_history *thread, uint64_t number, int32_t low, int32_t high)
+{
+    const uint64_t limit = section_end(thread, number);
+    for (size_t index = history_piece_of(thread, number); number < limit; index++) {
+        const struct trace_piece *piece = thread->pieces.items[index];
+        if (piece->lowest < low || piece->highest > high) {
+            const struct replayed_piece *replayed = replay_at(thread, index);
+            for (const struct level_change *change = level_at(replayed, number - piece->first);
+                 change <= vec_last(&replayed->levels); change++)
+                if (change->level < low || change->level > high)
+                    return MIN(MAX(piece->first + change->offset, number), limit);
+        }
+        number = piece->first + piece->count;
+    }
+    return limit;
+}
+
+uint64_t history_stretch_start(const struct thread_history *thread, uint64_t number, int32_t low,
+                               int32_t high)
+{
+    const uint64_t limit = history_section(thread, number)->first;
+    uint64_t start = number + 1;
+    for (size_t index = history_piece_of(thread, number); start > limit; index--) {
+        const struct trace_piece *piece = thread->pieces.items[index];
+        if (piece->lowest < low || piece->highest > high) {
+            const struct replayed_piece *replayed = replay_at(thread, index);
+            for (const struct level_change *next = level_at(replayed, start - 1 - piece->first) + 1;
+                 next > replayed->levels.items; start = piece->first + (--next)->offset)
+                if (next[-1].level < low || next[-1].level > high)
+                    return MAX(start, limit);
+        }
+        start = piece->first;
+    }
+    return limit;
+}
+
+uint64_t history_at_time(const struct thread_history *thread, uint64_t time)
+{
+    size_t index = partition_point(i, thread->pieces.count, thread->pieces.items[i]->time.end < time);
+    if (index == thread->pieces.count)
+        return thread->end - 1;
+    const struct replayed_piece *replayed = replay_at(thread, index);
+    const struct replayed_run *run = replayed->runs.items;
+    while (run < vec_last(&replayed->runs) && run->time < time)
+        run++;
+    return MIN(MAX(replayed->piece->first + run->offset, thread->first), thread->end - 1);
+}
+
+struct history_call history_call(const struct thread_history *thread, uint64_t number, int32_t level)
+{
+    return (struct history_call){history_stretch_start(thread, number, level, INT32_MAX),
+                                 history_stretch_end(thread, number, level, INT32_MAX), level};
+}
+
+struct place history_callee(const struct thread_history *thread, struct history_call call, uint64_t *number)
+{
+    struct place found = {0};
+    uint64_t next = *number = call.first;
+    for (unsigned steps = 0; steps < MOST_STUB_STEPS && next < call.end; steps++) {
+        if ((next = history_stretch_end(thread, next, call.level + 1, INT32_MAX)) == call.end)
+            break;
+        struct moment moment = history_at(thread, next);
+        const struct block *block = step_block(moment.step);
+        struct place place = moment_place(moment);
+        /* A retpoline that is a function of its own begins with its call. */
+        bool is_stub =
+            entry_of(place.symbol) == ENTRY_OF_STUB || (block->role == ROLE_THUNK && block->count == 1);
+        if (!is_stub || !found.mapping) {
+            found = place;
+            *number = next;
+        }
+        if (!is_stub)
+            break;
+        next += block->count - moment.index;
+    }
+    return found;
+}
+
+bool history_measure(const struct thread_history *thread, struct history_call call, uint64_t *time)
+{
+    const struct excerpt *excerpt = &thread->history->excerpt;
+    const struct trace_piece *piece = thread->pieces.items[history_piece_of(thread, call.first)];
+    const struct moment first = history_at(thread, call.first), last = history_at(thread, call.end - 1);
+    uint64_t start = first.time;
+    /* As in 'retread calls', the clock starts at the instruction that calls. */
+    if (call.first > piece->first || (!piece->starts_section && piece != thread->pieces.items[0])) {
+        const struct moment caller = history_at(thread, call.first - 1);
+        start = step_block(caller.step)->kind == INSN_CALL ? caller.time : start;
+    }
+    *time = last.time - MIN(start, last.time);
+    return (call.first > history_section(thread, call.first)->first ||
+            (excerpt->end && call.first == excerpt->first)) &&
+           (call.end < section_end(thread, call.first) ||
+            (call.end == excerpt->end && excerpt->is_complete)) &&
+           last.gaps == first.gaps;
+}
+
+struct callee_search {
+    struct longest_calls longest;
+    struct trace_edge start; /* of the callee that is running */
+    bool is_in_callee;
+};
+
+static void pass_edge(struct callee_search *search, struct trace_edge edge, bool is_callee)
+{
+    if (search->is_in_callee && !is_callee)
+        longest_offer(&search->longest, span_between(search->start, edge));
+    if (!search->is_in_callee)
+        search->start = edge;
+    search->is_in_callee = is_callee;
+}
+
+static void search_piece(const struct thread_history *thread, size_t index, struct history_call call,
+                         struct callee_search *search)
+{
+    const struct trace_piece *piece = thread->pieces.items[index];
+    const struct trace_edge start = {piece->first,
+                                     index ? thread->pieces.items[index - 1]->time.end : piece->time.start};
+    if (piece->first >= call.first && piece->first + piece->count <= call.end) {
+        pass_edge(search, start, piece->lowest > call.level || piece->low_start.number > piece->first);
+        if (piece->lowest > call.level)
+            return;
+        pass_edge(search, piece->low_start, false);
+        longest_offer(&search->longest, piece->longest.by_time);
+        longest_offer(&search->longest, piece->longest.by_instructions);
+        pass_edge(search, piece->low_end, piece->low_end.number < piece->first + piece->count);
+        return;
+    }
+    const struct replayed_piece *replayed = replay_at(thread, index);
+    const uint64_t from = MAX(call.first, piece->first) - piece->first;
+    for (const struct level_change *change = level_at(replayed, from);
+         change <= vec_last(&replayed->levels) && piece->first + change->offset < call.end; change++) {
+        uint64_t offset = MAX(change->offset, from);
+        if (search->is_in_callee != (change->level > call.level))
+            pass_edge(search,
+                      offset ? (struct trace_edge){piece->first + offset, run_at(replayed, offset - 1)->time}
+                             : start,
+                      change->level > call.level);
+    }
+}
+
+uint64_t history_longest_callee(const struct thread_history *thread, struct history_call call)
+{
+    struct callee_search search = {0};
+    for (size_t i = history_piece_of(thread, call.first), last = history_piece_of(thread, call.end - 1);
+         i <= last; i++)
+        search_piece(thread, i, call, &search);
+    pass_edge(&search, (struct trace_edge){call.end, history_at(thread, call.end - 1).time}, false);
+    if (clock_can_time(thread->history->news.tick, search.longest.by_time.time))
+        return search.longest.by_time.first;
+    return search.longest.by_instructions.instructions ? search.longest.by_instructions.first : call.end;
+}
+
+size_t history_callers(const struct thread_history *thread, uint64_t number, uint64_t *addresses, size_t most)
+{
+    const struct replayed_piece *replayed = replay_at(thread, history_piece_of(thread, number));
+    const struct trace_piece *piece = replayed->piece;
+    const struct level_change *change = level_at(replayed, number - piece->first);
+    int32_t level = change->level;
+    size_t count = 0;
+    for (; change > replayed->levels.items && count < most; change--) {
+        if (change[-1].level < level) {
+            addresses[count++] =
+                step_last_address(replayed->steps.items[replayed_step_at(replayed, change->offset - 1)]);
+            level = change[-1].level;
+        }
+    }
+    /* The callers from before the piece are its frames, with the jumpers of each depth before the next. */
+    struct kept_frames frames = piece->frames, jumpers = piece->jumpers;
+    for (; jumpers.count && jumpers.innermost->frame.note > frames.count; jumpers.count--)
+        jumpers.innermost = jumpers.innermost->outer;
+    int32_t own = piece->state.base + (int32_t)(frames.count + jumpers.count);
+    if (piece->state.jump && replayed->levels.items[0].level > own && level > own && count < most)
+        addresses[count++] = step_last_address(piece->state.jump);
+    while (count < most && frames.count + jumpers.count) {
+        struct kept_frames *list =
+            jumpers.count && jumpers.innermost->frame.note == frames.count ? &jumpers : &frames;
+        if (--own < level)
+            addresses[count++] = frame_caller_address(&list->innermost->frame);
+        *list = (struct kept_frames){list->innermost->outer, list->count - 1};
+    }
+    return count;
+}

@@ -1,0 +1,49 @@
+/*
+ * The level of each instruction in its thread's call tree, so that a call is all that follows at its level or
+ * deeper. A level is the depth of the true stack, with one more for each jump to another function, and one
+ * less for each return to a caller that the trace has not shown.
+ */
+#pragma once
+
+#include "flow/thread_stacks.h"
+
+/* The blocks that have run, as a bit for each ID. */
+typedef VEC(uint64_t) block_bits;
+
+/* What a thread has besides its stack. A zeroed one is at the start. */
+struct level_state {
+    /* In each, the address follows the jump, `note` is the stack's depth and `saver` the target's low half.
+     */
+    VEC(struct call_frame) jumpers;
+    int32_t base;
+    uint32_t depth; /* of the stack at the latest step */
+    step_t jump;    /* that step, if it may have left its function by a jump; or 0 */
+};
+
+struct level_change {
+    uint32_t offset; /* in instructions */
+    int32_t level;   /* from there on; it may be as before */
+};
+
+struct run_levels {
+    uint16_t offsets[RUN_MOST_STEPS + 1]; /* the instructions before each step, and those of all */
+    size_t count;
+    struct level_change changes[2 * RUN_MOST_STEPS + 1]; /* the first is at the start */
+};
+
+/* Set up the stacks, and zero the rest. */
+struct level_follower {
+    struct thread_stacks stacks;
+    VEC(uint8_t) facts;  /* by block */
+    flow_steps *novices; /* if it is set, gets the first step of each block */
+};
+
+void level_follower_free(struct level_follower *follower);
+
+/* Takes in RUN, which STACK has entered, and adds its blocks to RAN. */
+void levels_follow(struct level_follower *follower, struct level_state *state, struct call_stack *stack,
+                   const struct run *run, block_bits *ran, struct run_levels *levels);
+
+/* Takes in an item other than a run. STACK is its thread's. */
+void levels_event(struct level_follower *follower, struct level_state *state, const struct call_stack *stack,
+                  const struct flow_item *item);
