@@ -37,6 +37,7 @@ struct error *history_close(struct history *history)
     }
     vec_free(&history->threads);
     vec_free(&history->blocks);
+    vec_free(&history->entries);
     vec_free(&history->news.pieces);
     vec_free(&history->news.blocks);
     return error;
@@ -77,9 +78,11 @@ static void add_piece(struct history *history, const struct trace_piece *piece)
 void history_update(struct history *history)
 {
     index_take_news(history->index, &history->news);
-    vec_for_each (step, &history->news.blocks) {
-        vec_reach(&history->blocks, step_block_id(*step));
-        history->blocks.items[step_block_id(*step)] = *step;
+    vec_for_each (block, &history->news.blocks) {
+        vec_reach(&history->blocks, step_block_id(block->step));
+        history->blocks.items[step_block_id(block->step)] = block->step;
+        if (block->starts_function)
+            vec_push(&history->entries, block->step);
     }
     vec_for_each (piece, &history->news.pieces)
         add_piece(history, *piece);

@@ -32,6 +32,7 @@ struct history {
     VEC(struct thread_history *) threads; /* NULL for one of which nothing can be shown yet */
     size_t thread_count;                  /* of the others */
     flow_steps blocks;                    /* by ID */
+    flow_steps entries;                   /* the first blocks of functions */
     struct time_range time;
 };
 

@@ -50,7 +50,7 @@ struct trace_index {
     struct hashmap threads;
     struct stream_place *places; /* the last is for the records */
     struct arena arena;
-    flow_steps novices;
+    seen_blocks novices;
     struct number_tally clock_steps;
     bool has_tick;
     uint64_t losses; /* gaps that may cost any thread its stack */
@@ -108,8 +108,8 @@ static void publish(struct trace_index *index, const struct trace_piece *piece)
         index->news.tick = clock_usual_step(&index->clock_steps);
     if (piece)
         vec_push(&index->news.pieces, piece);
-    vec_for_each (step, &index->novices)
-        vec_push(&index->news.blocks, *step);
+    vec_for_each (block, &index->novices)
+        vec_push(&index->news.blocks, *block);
     index->news.is_done = !piece;
     pthread_mutex_unlock(&index->lock);
     index->novices.count = 0;

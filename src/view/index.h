@@ -18,8 +18,8 @@ MUST_USE struct error *index_finish(struct trace_index *index);
 
 struct index_news {
     VEC(const struct trace_piece *) pieces;
-    flow_steps blocks; /* the first step of each */
-    uint64_t tick;     /* as in answers/clock_step.h, or 0 if that is not known yet */
+    seen_blocks blocks;
+    uint64_t tick; /* as in answers/clock_step.h, or 0 if that is not known yet */
     double progress;
     bool is_done;
 };

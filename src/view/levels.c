@@ -34,10 +34,10 @@ static NOINLINE uint8_t learn_block(struct level_follower *follower, step_t step
     uint32_t id = step_block_id(step);
     vec_reach(&follower->facts, id);
     vec_reach(ran, id / 64);
-    if (follower->novices)
-        vec_push(follower->novices, step);
     struct place place = function_place(step_mapping(step), step_address(step));
     bool enters = !place.offset && entry_of(place.symbol) != ENTRY_OF_NOTHING;
+    if (follower->novices)
+        vec_push(follower->novices, (struct seen_block){step, enters && !symbol_is_stub(place.symbol)});
     return follower->facts.items[id] =
                (uint8_t)(step_block(step)->count | enters * FACT_ENTERS | may_leave(step) * FACT_LEAVES);
 }

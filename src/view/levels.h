@@ -31,11 +31,18 @@ struct run_levels {
     struct level_change changes[2 * RUN_MOST_STEPS + 1]; /* the first is at the start */
 };
 
+struct seen_block {
+    step_t step;
+    bool starts_function; /* which is no stub */
+};
+
+typedef VEC(struct seen_block) seen_blocks;
+
 /* Set up the stacks, and zero the rest. */
 struct level_follower {
     struct thread_stacks stacks;
-    VEC(uint8_t) facts;  /* by block */
-    flow_steps *novices; /* if it is set, gets the first step of each block */
+    VEC(uint8_t) facts;   /* by block */
+    seen_blocks *novices; /* if it is set, gets each block when it first runs */
 };
 
 void level_follower_free(struct level_follower *follower);

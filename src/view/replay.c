@@ -86,8 +86,8 @@ static uint32_t take_run(struct replay_job *job, const struct run *run)
 /* Drops the first steps of ITEM that have up to *COUNT instructions, and takes those off COUNT. */
 static void drop_steps(const struct flow_batch *batch, struct flow_item *item, uint64_t *count)
 {
-    for (; *count && item->run.count; item->run.count--)
-        *count -= MIN(*count, step_block(batch->steps.items[item->run.first++])->count);
+    for (; *count && item->run.count; item->run.count--, item->run.first++)
+        *count -= MIN(*count, step_block(batch->steps.items[item->run.first])->count);
 }
 
 /* Takes as much of ITEM, a run, as the turn has LEFT. Runs need not be cut as they were for the index. */

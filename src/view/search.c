@@ -27,11 +27,6 @@ static bool matches(const struct search_target *target, const struct mapping *ma
         if (wanted->symbol && position - wanted->symbol->start >= wanted->symbol->size)
             return false;
     }
-    if (target->kind == SEARCH_NAME) {
-        struct place place = function_place(mapping, address);
-        return place.symbol && !place.offset && !symbol_is_stub(place.symbol) &&
-               strstr(symbol_name(place.symbol), target->text);
-    }
     struct source_line source;
     return place_source(&(struct place){address, mapping}, &source) && source.line == target->line &&
            is_in_file(source.path, target->text);
@@ -43,8 +38,9 @@ static uint64_t matches_in(const struct search_target *target, step_t step)
     const struct block *block = step_block(step);
     const struct mapping *mapping = step_mapping(step);
     uint64_t found = 0, address = step_address(step);
-    for (unsigned i = 0; i < (target->kind == SEARCH_NAME ? 1 : block->count);
-         address += block_lengths(block)[i++])
+    if (target->kind == SEARCH_NAME)
+        return 1; /* only its functions' first blocks are asked about */
+    for (unsigned i = 0; i < block->count; address += block_lengths(block)[i++])
         found |= (uint64_t)matches(target, mapping, address) << i;
     return found;
 }
@@ -55,11 +51,39 @@ static uint64_t matching_blocks(struct history_search *search, struct block_word
     vec_reach(&search->judged, word.index);
     vec_reach(&search->matching, word.index);
     const step_t *steps = search->thread->history->blocks.items + (size_t)word.index * 64;
-    for (uint64_t left = word.bits & ~search->judged.items[word.index]; left; left &= left - 1)
+    uint64_t left = search->target->kind == SEARCH_NAME ? 0 : word.bits & ~search->judged.items[word.index];
+    for (; left; left &= left - 1)
         if (matches_in(search->target, steps[__builtin_ctzll(left)]))
             search->matching.items[word.index] |= left & -left;
     search->judged.items[word.index] |= word.bits;
     return word.bits & search->matching.items[word.index];
+}
+
+/* Marks the functions that NAMES has, or without it those that have the text in their names. */
+static void choose_functions(struct history_search *search, struct name_filter *names)
+{
+    vec_for_each (step, &search->thread->history->entries) {
+        const struct place place = function_place(step_mapping(*step), step_address(*step));
+        if (names ? function_has_name(place.mapping->image, place.symbol, names)
+                  : strstr(symbol_name(place.symbol), search->target->text) != NULL) {
+            const uint32_t id = step_block_id(*step);
+            vec_reach(&search->matching, id / 64);
+            search->matching.items[id / 64] |= UINT64_C(1) << id % 64;
+        }
+    }
+}
+
+static void choose_named_functions(struct history_search *search)
+{
+    struct name_filter *names = NULL;
+    error_free(name_filter_create("/", search->target->text, NAMES_OF_FUNCTIONS, &names));
+    if (names) {
+        name_filter_add_whole(names, search->target->text);
+        choose_functions(search, names);
+    }
+    name_filter_destroy(names);
+    if (!search->matching.count)
+        choose_functions(search, NULL);
 }
 
 bool begins_line(const struct thread_history *thread, uint64_t number)
@@ -131,6 +155,8 @@ bool search_history(const struct thread_history *thread, const struct search_tar
                                     .high = backwards ? *number : thread->end};
     if (search.low >= search.high)
         return false;
+    if (target->kind == SEARCH_NAME)
+        choose_named_functions(&search);
     const size_t low = history_piece_of(thread, search.low), high = history_piece_of(thread, search.high - 1);
     bool found = false, is_likely = false;
     uint64_t match = 0;

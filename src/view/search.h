@@ -6,7 +6,7 @@
 enum search_kind {
     SEARCH_INSTRUCTION,
     SEARCH_LINE, /* where the flow comes to it from another line, or goes back within it */
-    SEARCH_NAME, /* the starts of the functions that have it in their names */
+    SEARCH_NAME, /* the starts of the functions with that name, or if none has run, with it in their names */
 };
 
 struct search_target {

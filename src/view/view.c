@@ -59,7 +59,7 @@ static int await_key(struct viewer *viewer, int milliseconds)
 static bool has_failed(struct viewer *viewer)
 {
     const struct recording *recording = viewer->history.session->setup.recording;
-    if (!viewer->error && recording_has_changed(recording))
+    if (!viewer->error)
         viewer->error = recording_change_error(recording);
     if (!viewer->error && viewer->history.replayer.has_failed)
         viewer->error = error_advise(error_new(ERROR_UNSUPPORTED,
