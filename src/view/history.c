@@ -62,7 +62,7 @@ static void add_piece(struct history *history, const struct trace_piece *piece)
         vec_push(&thread->sections, (struct trace_section){MAX(piece->first, thread->first), INT32_MAX});
     struct trace_section *section = vec_last(&thread->sections);
     struct time_range time = piece->time;
-    int32_t lowest = piece->lowest;
+    int32_t lowest = piece->contour.lowest;
     if (piece->first < thread->first || end > thread->end) {
         struct moment first = history_at(thread, MAX(piece->first, thread->first));
         time = (struct time_range){first.time, history_at(thread, thread->end - 1).time};
@@ -127,23 +127,33 @@ static const struct replayed_run *run_at(const struct replayed_piece *replayed, 
     return &runs[partition_point(i, replayed->runs.count, runs[i].offset <= offset) - 1];
 }
 
+static struct landmark find_step(const struct thread_history *thread, uint64_t number)
+{
+    const size_t piece = history_piece_of(thread, number);
+    const struct landmark *known = contour_landmark(&thread->pieces.items[piece]->contour, number);
+    if (known)
+        return *known;
+    const struct replayed_piece *replayed = replay_at(thread, piece);
+    const size_t index = replayed_step_at(replayed, number - replayed->piece->first);
+    const uint32_t offset = replayed->offsets.items[index];
+    const struct replayed_run *run = run_at(replayed, offset);
+    return (struct landmark){replayed->piece->first + offset,
+                             replayed->steps.items[index],
+                             run->time,
+                             run->task,
+                             replayed->piece->gaps + run->gaps,
+                             run->offset == offset ? run->gap : NULL,
+                             level_at(replayed, offset)->level};
+}
+
 struct moment history_at(const struct thread_history *thread, uint64_t number)
 {
-    const struct replayed_piece *replayed = replay_at(thread, history_piece_of(thread, number));
-    uint64_t offset = number - replayed->piece->first;
-    size_t index = replayed_step_at(replayed, offset);
-    const struct replayed_run *run = run_at(replayed, offset);
-    step_t step = replayed->steps.items[index];
-    struct moment moment = {step,
-                            (unsigned)(offset - replayed->offsets.items[index]),
-                            step_address(step),
-                            level_at(replayed, offset)->level,
-                            run->time,
-                            run->task,
-                            replayed->piece->gaps + run->gaps,
-                            run->offset == offset ? run->gap : NULL};
-    for (unsigned i = 0; i < moment.index; i++)
-        moment.address += block_lengths(step_block(step))[i];
+    const struct landmark found = find_step(thread, number);
+    const unsigned index = (unsigned)(number - found.number);
+    struct moment moment = {found.step, index,      step_address(found.step), found.level, found.time,
+                            found.task, found.gaps, index ? NULL : found.gap};
+    for (unsigned i = 0; i < index; i++)
+        moment.address += block_lengths(step_block(found.step))[i];
     return moment;
 }
 
@@ -154,40 +164,78 @@ struct bytes moment_code(struct moment moment)
                           block_lengths(block)[moment.index]};
 }
 
+struct level_range {
+    int32_t low, high;
+};
+
+static bool is_outside(struct level_range range, int32_t level)
+{
+    return level < range.low || level > range.high;
+}
+
+/* Sets EDGE as stretch_edge() does, if the contour of PIECE tells. */
+static bool contour_tells(const struct trace_piece *piece, uint64_t number, struct level_range range,
+                          bool backwards, uint64_t *edge)
+{
+    const struct contour *contour = &piece->contour;
+    const uint64_t none = backwards ? piece->first : piece->first + piece->count;
+    *edge = none;
+    if (!is_outside(range, contour->lowest) && !is_outside(range, contour->highest))
+        return true;
+    *edge = number + backwards;
+    const struct landmark *known = contour_landmark(contour, number);
+    if (known && is_outside(range, known->level))
+        return true;
+    bool wants_low = range.low <= contour->lowest && range.high == contour->lowest;
+    if (!contour->crossings ||
+        !(wants_low || (range.low == contour->lowest + 1 && range.high >= contour->highest)))
+        return false;
+    const size_t passed = partition_point(i, contour->crossing_count, contour->crossings[i] <= number);
+    if (passed % 2 == wants_low)
+        *edge = passed == (backwards ? 0 : contour->crossing_count) ? none
+                                                                    : contour->crossings[passed - backwards];
+    return true;
+}
+
+/* Where the instructions from NUMBER on, in that direction, leave RANGE or the piece at INDEX. */
+static uint64_t stretch_edge(const struct thread_history *thread, size_t index, uint64_t number,
+                             struct level_range range, bool backwards)
+{
+    const struct trace_piece *piece = thread->pieces.items[index];
+    uint64_t edge;
+    if (contour_tells(piece, number, range, backwards, &edge))
+        return edge;
+    const struct replayed_piece *replayed = replay_at(thread, index);
+    const struct level_change *change = level_at(replayed, number - piece->first);
+    if (is_outside(range, change->level))
+        return number + backwards;
+    while (backwards && change > replayed->levels.items && !is_outside(range, change[-1].level))
+        change--;
+    while (!backwards && change <= vec_last(&replayed->levels) && !is_outside(range, change->level))
+        change++;
+    return piece->first + (change > vec_last(&replayed->levels) ? piece->count : change->offset);
+}
+
 uint64_t history_stretch_end(const struct thread_history *thread, uint64_t number, int32_t low, int32_t high)
 {
     const uint64_t limit = section_end(thread, number);
-    for (size_t index = history_piece_of(thread, number); number < limit; index++) {
+    for (size_t index = history_piece_of(thread, number);; index++) {
         const struct trace_piece *piece = thread->pieces.items[index];
-        if (piece->lowest < low || piece->highest > high) {
-            const struct replayed_piece *replayed = replay_at(thread, index);
-            for (const struct level_change *change = level_at(replayed, number - piece->first);
-                 change <= vec_last(&replayed->levels); change++)
-                if (change->level < low || change->level > high)
-                    return MIN(MAX(piece->first + change->offset, number), limit);
-        }
-        number = piece->first + piece->count;
+        number = stretch_edge(thread, index, number, (struct level_range){low, high}, false);
+        if (number >= limit || number < piece->first + piece->count)
+            return MIN(number, limit);
     }
-    return limit;
 }
 
 uint64_t history_stretch_start(const struct thread_history *thread, uint64_t number, int32_t low,
                                int32_t high)
 {
     const uint64_t limit = history_section(thread, number)->first;
-    uint64_t start = number + 1;
-    for (size_t index = history_piece_of(thread, number); start > limit; index--) {
-        const struct trace_piece *piece = thread->pieces.items[index];
-        if (piece->lowest < low || piece->highest > high) {
-            const struct replayed_piece *replayed = replay_at(thread, index);
-            for (const struct level_change *next = level_at(replayed, start - 1 - piece->first) + 1;
-                 next > replayed->levels.items; start = piece->first + (--next)->offset)
-                if (next[-1].level < low || next[-1].level > high)
-                    return MAX(start, limit);
-        }
-        start = piece->first;
+    for (size_t index = history_piece_of(thread, number);; index--, number--) {
+        number = stretch_edge(thread, index, number, (struct level_range){low, high}, true);
+        if (number <= limit || number > thread->pieces.items[index]->first)
+            return MAX(number, limit);
     }
-    return limit;
 }
 
 uint64_t history_at_time(const struct thread_history *thread, uint64_t time)
@@ -273,13 +321,15 @@ static void search_piece(const struct thread_history *thread, size_t index, stru
     const struct trace_edge start = {piece->first,
                                      index ? thread->pieces.items[index - 1]->time.end : piece->time.start};
     if (piece->first >= call.first && piece->first + piece->count <= call.end) {
-        pass_edge(search, start, piece->lowest > call.level || piece->low_start.number > piece->first);
-        if (piece->lowest > call.level)
+        pass_edge(search, start,
+                  piece->contour.lowest > call.level || piece->contour.low_start.number > piece->first);
+        if (piece->contour.lowest > call.level)
             return;
-        pass_edge(search, piece->low_start, false);
-        longest_offer(&search->longest, piece->longest.by_time);
-        longest_offer(&search->longest, piece->longest.by_instructions);
-        pass_edge(search, piece->low_end, piece->low_end.number < piece->first + piece->count);
+        pass_edge(search, piece->contour.low_start, false);
+        longest_offer(&search->longest, piece->contour.longest.by_time);
+        longest_offer(&search->longest, piece->contour.longest.by_instructions);
+        pass_edge(search, piece->contour.low_end,
+                  piece->contour.low_end.number < piece->first + piece->count);
         return;
     }
     const struct replayed_piece *replayed = replay_at(thread, index);

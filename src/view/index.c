@@ -33,9 +33,9 @@ struct indexed_thread {
 
     struct trace_piece *piece; /* or NULL */
     bool is_stale;             /* that was there at the last sweep */
-    bool is_low;               /* the latest instruction had its lowest level */
     struct piece_turn turns[MOST_TURNS];
     struct time_range spells[MOST_SPELLS];
+    struct contour_maker *contour; /* of that */
 };
 
 /* How far a stream has been read. */
@@ -122,8 +122,8 @@ static void close_piece(struct trace_index *index, struct indexed_thread *thread
     if (!piece)
         return;
     piece->count = thread->instructions - piece->first;
-    if (thread->is_low)
-        piece->low_end = (struct trace_edge){thread->instructions, piece->time.end};
+    piece->contour = contour_end(thread->contour, &index->arena);
+    free(thread->contour);
     thread->spells[piece->spell_count - 1].end = piece->time.end;
     piece->spells = arena_copy(&index->arena, thread->spells, piece->spell_count * sizeof(*piece->spells));
     piece->turns = arena_copy(&index->arena, thread->turns, piece->turn_count * sizeof(*piece->turns));
@@ -157,14 +157,11 @@ static void open_piece(struct trace_index *index, struct indexed_thread *thread,
         item->task,
         item->cpu,
         .first = thread->instructions,
-        .first_step = run->steps[0],
         .time = {item->time, item->time},
         .spell_count = 1,
         .starts_section = starts_section,
         .gap = thread->gap,
         .gaps = thread->gaps,
-        .lowest = INT32_MAX,
-        .highest = INT32_MIN,
         .stack = *stack,
         .state = thread->state,
         .frames = keep_frames(&index->arena, &thread->frames, stack->frames.items, stack->frames.count),
@@ -177,7 +174,9 @@ static void open_piece(struct trace_index *index, struct indexed_thread *thread,
     piece->stack.expected = step_address(run->steps[0]);
     piece->stack.latest[0] = stack->before_run;
     thread->spells[0].start = item->time;
-    thread->is_stale = thread->is_low = false;
+    thread->is_stale = false;
+    contour_begin(thread->contour = xmalloc(sizeof(*thread->contour)),
+                  starts_section ? item->time : thread->time);
     add_turn(index, thread);
 }
 
@@ -203,42 +202,6 @@ static void count_elements(struct trace_index *index, struct indexed_thread *thr
     index->places[stream_slot(index)].elements += count;
     if (thread && thread->piece)
         thread->turns[thread->piece->turn_count - 1].count += count;
-}
-
-/* The flow comes to or leaves the lowest level of the piece at EDGE. */
-static void pass_low_edge(struct indexed_thread *thread, struct trace_edge edge, int32_t level)
-{
-    struct trace_piece *piece = thread->piece;
-    if (level < piece->lowest) {
-        piece->lowest = level;
-        piece->low_start = edge;
-        piece->longest = (struct longest_calls){0};
-    } else if (level > piece->lowest) {
-        piece->low_end = edge;
-    } else if (!thread->is_low) {
-        longest_offer(&piece->longest, span_between(piece->low_end, edge));
-    }
-    thread->is_low = level == piece->lowest;
-}
-
-/* BEFORE is the time of the thread's last instruction before the run. */
-static void take_levels(struct indexed_thread *thread, const struct run_levels *levels, uint64_t before,
-                        uint64_t time)
-{
-    struct trace_piece *piece = thread->piece;
-    int32_t highest = piece->highest, watched = thread->is_low ? INT32_MAX : piece->lowest;
-    for (const struct level_change *change = levels->changes, *end = change + levels->count; change < end;
-         change++) {
-        highest = MAX(highest, change->level);
-        if (UNLIKELY(change->level <= watched)) {
-            pass_low_edge(
-                thread,
-                (struct trace_edge){thread->instructions + change->offset, change->offset ? time : before},
-                change->level);
-            watched = thread->is_low ? INT32_MAX : piece->lowest;
-        }
-    }
-    piece->highest = highest;
 }
 
 /* With too many pauses in a piece, the shortest is forgotten. */
@@ -302,12 +265,14 @@ static void take_run(struct trace_index *index, const struct run *run)
         piece->has_gap = true;
         piece->first_gap = (struct trace_edge){thread->instructions, item->time};
     }
-    thread->gap = NULL;
-    thread->losses = index->losses;
 
     struct run_levels levels;
     levels_follow(&index->follower, &thread->state, stack, run, &thread->ran, &levels);
-    take_levels(thread, &levels, starts_section ? item->time : thread->time, item->time);
+    contour_add(
+        thread->contour, run, &levels,
+        &(struct landmark){thread->instructions, 0, item->time, item->task, thread->gaps, thread->gap});
+    thread->gap = NULL;
+    thread->losses = index->losses;
     thread->time = item->time;
     thread->instructions += levels.offsets[run->count];
     index->instructions += levels.offsets[run->count];

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "session/query.h"
-#include "view/levels.h"
+#include "view/contour.h"
 
 enum {
     MOST_TURNS = 8,
@@ -30,33 +30,6 @@ struct kept_frames {
     size_t count;
 };
 
-/* The place before an instruction, with the time of the one before that. */
-struct trace_edge {
-    uint64_t number, time;
-};
-
-struct call_span {
-    uint64_t first, instructions, time;
-};
-
-/* Of several calls; the first wins a tie. A zeroed one has seen none. */
-struct longest_calls {
-    struct call_span by_time, by_instructions;
-};
-
-static inline void longest_offer(struct longest_calls *longest, struct call_span call)
-{
-    if (call.time > longest->by_time.time)
-        longest->by_time = call;
-    if (call.instructions > longest->by_instructions.instructions)
-        longest->by_instructions = call;
-}
-
-static inline struct call_span span_between(struct trace_edge start, struct trace_edge end)
-{
-    return (struct call_span){start.number, end.number - start.number, end.time - MIN(start.time, end.time)};
-}
-
 /* Some of a block_bits. */
 struct block_word {
     uint64_t bits;
@@ -68,7 +41,6 @@ struct trace_piece {
     const struct task *task;
     int32_t cpu;
     uint64_t first, count;
-    step_t first_step;
     struct time_range time;
     const struct time_range *spells; /* the parts of that time in which it ran */
     const struct piece_turn *turns;
@@ -80,10 +52,7 @@ struct trace_piece {
     bool has_gap;                 /* before it or in it */
     struct trace_edge first_gap;  /* with the time after it */
 
-    int32_t lowest, highest; /* levels */
-    /* Where the first stretch at the lowest level begins, where the last ends, and the calls between. */
-    struct trace_edge low_start, low_end;
-    struct longest_calls longest;
+    struct contour contour;
 
     /* If there are any: the blocks that have run since the last piece that has some. */
     const struct block_word *words;

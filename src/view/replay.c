@@ -140,11 +140,12 @@ static void make_up(struct replayed_piece *out)
 {
     const struct trace_piece *piece = out->piece;
     out->steps.count = out->offsets.count = out->levels.count = out->runs.count = 0;
-    for (uint32_t offset = 0; offset < piece->count; offset += step_block(piece->first_step)->count) {
-        vec_push(&out->steps, piece->first_step);
+    for (uint32_t offset = 0; offset < piece->count;
+         offset += step_block(piece->contour.landmarks[0].step)->count) {
+        vec_push(&out->steps, piece->contour.landmarks[0].step);
         vec_push(&out->offsets, offset);
     }
-    vec_push(&out->levels, (struct level_change){0, piece->lowest});
+    vec_push(&out->levels, (struct level_change){0, piece->contour.lowest});
     vec_push(&out->runs, (struct replayed_run){.task = piece->task});
 }
 
@@ -172,7 +173,8 @@ static void decode_piece(struct replayer *replayer, struct replayed_piece *out)
         lowest = MIN(lowest, change->level);
         highest = MAX(highest, change->level);
     }
-    if (job.instructions != piece->count || lowest != piece->lowest || highest != piece->highest) {
+    if (job.instructions != piece->count || lowest != piece->contour.lowest ||
+        highest != piece->contour.highest) {
         replayer->has_failed = true;
         make_up(out);
     }

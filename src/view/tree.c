@@ -116,7 +116,7 @@ bool outline_previous(const struct call_outline *outline, struct tree_row *row)
             return true;
         }
         if (found > level) {
-            struct history_call call = history_call(thread, number - 1, ++level);
+            const struct history_call call = history_call(thread, number - 1, ++level);
             if (!outline_fold(outline, call)) {
                 *row = (struct tree_row){call.first, level, true};
                 return true;

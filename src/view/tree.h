@@ -51,7 +51,10 @@ bool outline_previous(const struct call_outline *outline, struct tree_row *row);
 /* The call that ROW stands for, or of which it is an instruction. */
 static inline struct history_call row_call(const struct call_outline *outline, struct tree_row row)
 {
-    return history_call(outline->thread, row.number, row.level);
+    if (!row.is_call)
+        return history_call(outline->thread, row.number, row.level);
+    return (struct history_call){
+        row.number, history_stretch_end(outline->thread, row.number, row.level, INT32_MAX), row.level};
 }
 
 /* The row of the whole section that holds NUMBER. */

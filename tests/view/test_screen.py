@@ -36,10 +36,10 @@ def test_a_call_unfolds_to_callees_and_then_instructions(view, store, places):
     view.terminal.resize(80, 24)
     view.go("/handle", "Enter", to=numbers(places, "handle+0x0")[0])
     screen = view.press("Enter", until=r"▾ handle .*\n +▸ spin .*\n +▸ store .*\n +▸ handle ")
-    assert re.search(r"^>  14 __attribute__\(\(noipa\)\) void handle", screen, re.M)
-    screen = view.press("Enter", until=r"▾ handle .*\n +\+0 +push %rbp +prog.c:14$")
-    assert view.stack(screen)[:2] == ["handle", "main"] and "│ main prog.c:22" in screen
-    view.press("Down", "Down", "Down", "Down", "Down", "Down", until=r"call <spin> +prog.c:14\n +▸ spin")
+    assert re.search(r"^>  15 __attribute__\(\(noipa\)\) void handle", screen, re.M)
+    screen = view.press("Enter", until=r"▾ handle .*\n +\+0 +push %rbp +prog.c:15$")
+    assert view.stack(screen)[:2] == ["handle", "main"] and "│ main prog.c:23" in screen
+    view.press("Down", "Down", "Down", "Down", "Down", "Down", until=r"call <spin> +prog.c:15\n +▸ spin")
     view.press("Left", "Enter", until=r"▸ handle .*\n +▸ handle ")
 
 
@@ -88,7 +88,15 @@ def test_what_leads_nowhere(view, store, keys, message):
 def test_annotating_a_call(view, store, places):
     view.start(store)
     fourth = numbers(places, "repeat+0x0")[3]
-    view.go("/repeat", "Enter", ".", ".", ".", "c", to=min(at for at in numbers(places, "spin+0x0") if at > fourth))
+    view.go(
+        "/repeat",
+        "Enter",
+        ".",
+        ".",
+        ".",
+        "c",
+        to=min(at for at in numbers(places, "spin+0x0") if at > fourth),
+    )
     view.press("a", until=r"^ spin  prog(.|\n)* 901 +900 +1 .*jne")
     view.press("q", until=r"▸ spin(.|\n)*\? keys")
     view.press("q", until="status 0")

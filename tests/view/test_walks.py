@@ -105,7 +105,9 @@ def test_signals_longjmp_and_exceptions(retread, view, tmp_path, flags):
 def test_coresight(retread, view, tmp_path):
     needs("qemu-aarch64", "aarch64-linux-gnu-gcc")
     program, data = tmp_path / "words", tmp_path / "perf.data"
-    run_tool("aarch64-linux-gnu-gcc", "-O2", "-static", ROOT / "tests/coresight/programs/words.c", "-o", program)
+    run_tool(
+        "aarch64-linux-gnu-gcc", "-O2", "-static", ROOT / "tests/coresight/programs/words.c", "-o", program
+    )
     true_path = etm_capture.capture(data, program, ["8"])
     (path,) = threads_of(retread, data, timed=False).values()
     assert [one.address for one in path] == list(true_path) and len(path) > 200_000
