@@ -10,9 +10,11 @@ void contour_begin(struct contour_maker *maker, uint64_t before)
     maker->latest = (struct landmark){.time = before};
 }
 
-static void forget_crossings(struct contour_maker *maker)
+/* Keeps the landmarks at the start, and those of the first COUNT crossings. */
+static void forget_crossings(struct contour_maker *maker, uint32_t count)
 {
-    maker->contour.landmark_count = MIN(maker->contour.landmark_count, STEPS_AFTER_CROSSING);
+    uint32_t kept = STEPS_AFTER_CROSSING + count * (STEPS_AFTER_CROSSING + 1);
+    maker->contour.landmark_count = MIN(maker->contour.landmark_count, kept);
 }
 
 /* LEVEL is the lowest so far or lower, or the one before it was. Returns whether a crossing was kept. */
@@ -24,7 +26,7 @@ static bool pass_edge(struct contour_maker *maker, struct trace_edge edge, int32
         contour->low_start = edge;
         contour->longest = (struct longest_calls){0};
         contour->crossing_count = 0;
-        forget_crossings(maker);
+        forget_crossings(maker, 0);
     } else if (level > contour->lowest) {
         contour->low_end = edge;
     } else if (maker->is_low) {
@@ -108,7 +110,7 @@ struct contour contour_end(struct contour_maker *maker, struct arena *arena)
         contour->low_end = (struct trace_edge){maker->latest.number + step_block(maker->latest.step)->count,
                                                maker->latest.time};
     if (contour->crossing_count > MOST_CROSSINGS)
-        forget_crossings(maker);
+        forget_crossings(maker, 1);
     else
         contour->crossings = arena_copy(arena, maker->crossings, contour->crossing_count * sizeof(uint64_t));
     keep(maker, &maker->latest);

@@ -125,15 +125,27 @@ static void draw_call(struct viewer *viewer, struct pen *pen, struct tree_row ro
     pen_flush(pen, STYLE_PLAIN, text);
 }
 
-/* Makes "call <f>" of "call 4011a0 <f>". */
-static void drop_target_address(struct text *text)
+static void add_offset(struct text *out, struct place place)
 {
-    char *name = strstr(text_string(text), " <");
-    char *address = name ? memrchr(text->data, ' ', (size_t)(name - text->data)) : NULL;
-    if (address && address + 1 + strspn(address + 1, "0123456789abcdefx") == name) {
-        memmove(address, name, strlen(name));
-        text->size -= (size_t)(name - address);
-    }
+    add_function(out, place);
+    if (place.symbol && place.offset)
+        text_printf(out, "+0x%" PRIx64, place.offset);
+}
+
+/* Makes "call f" of "call 4011a0 <f>", and "jne +1c" of a jump within the function at PLACE. */
+static void shorten_target(struct text *text, struct place place)
+{
+    char *name = strstr(text_string(text), " <"), *end = NULL;
+    char *start = name ? memrchr(text->data, ' ', (size_t)(name - text->data)) : NULL;
+    uint64_t address = start ? strtoull(start, &end, 16) : 0;
+    if (!start || end != name || address < place.mapping->start || address >= place.mapping->end)
+        return;
+    text->size = (size_t)(start + 1 - text->data);
+    struct place target = place_in(place.mapping, address);
+    if (target.symbol == place.symbol && target.offset)
+        text_printf(text, "+%" PRIx64, target.offset);
+    else
+        add_offset(text, target);
 }
 
 static void draw_instruction(struct viewer *viewer, struct pen *pen, struct tree_row row)
@@ -148,7 +160,7 @@ static void draw_instruction(struct viewer *viewer, struct pen *pen, struct tree
     pen_flush(pen, STYLE_ADDRESS, text);
     add_disassembly(text, viewer->disassembler, moment.task, place.mapping, step_block(moment.step)->isa,
                     moment_code(moment), place.address);
-    drop_target_address(text);
+    shorten_target(text, place);
     pen_flush(pen, STYLE_PLAIN, text);
     write_gap(pen, text, moment.gap);
     struct source_line source;
@@ -287,7 +299,7 @@ void viewer_draw_status(struct viewer *viewer)
     }
     text_printf(text, "  %" PRIx64 " ", moment.address);
     if (moment_place(moment).symbol)
-        say_offset(text, moment_place(moment));
+        add_offset(text, moment_place(moment));
     pen_flush(&pen, STYLE_BAR, text);
 
     static const struct key_help hints[] = {{"s", "into"},    {"n", "over"}, {"o", "out"},  {"S N O", "back"},

@@ -187,13 +187,16 @@ static bool contour_tells(const struct trace_piece *piece, uint64_t number, stru
     if (known && is_outside(range, known->level))
         return true;
     bool wants_low = range.low <= contour->lowest && range.high == contour->lowest;
-    if (!contour->crossings ||
-        !(wants_low || (range.low == contour->lowest + 1 && range.high >= contour->highest)))
+    if (!wants_low && (range.low != contour->lowest + 1 || range.high < contour->highest))
         return false;
-    const size_t passed = partition_point(i, contour->crossing_count, contour->crossings[i] <= number);
+    const uint64_t ends[] = {contour->low_start.number, contour->low_end.number};
+    if (!contour->crossings && number >= ends[0] && number < ends[1])
+        return false;
+    const uint64_t *crossings = contour->crossings ? contour->crossings : ends;
+    const size_t count = contour->crossings ? contour->crossing_count : ARRAY_SIZE(ends);
+    const size_t passed = partition_point(i, count, crossings[i] <= number);
     if (passed % 2 == wants_low)
-        *edge = passed == (backwards ? 0 : contour->crossing_count) ? none
-                                                                    : contour->crossings[passed - backwards];
+        *edge = passed == (backwards ? 0 : count) ? none : crossings[passed - backwards];
     return true;
 }
 
@@ -384,6 +387,15 @@ size_t history_callers(const struct thread_history *thread, uint64_t number, uin
         if (--own < level)
             addresses[count++] = frame_caller_address(&list->innermost->frame);
         *list = (struct kept_frames){list->innermost->outer, list->count - 1};
+    }
+    /* Those from before the section show when they are returned to. */
+    for (level = MIN(level, own); count < most && level > history_section(thread, number)->lowest;) {
+        const uint64_t back = history_stretch_end(thread, number, level, INT32_MAX);
+        if (back == section_end(thread, number))
+            break;
+        const struct moment caller = history_at(thread, back);
+        addresses[count++] = caller.address - 1;
+        level = caller.level;
     }
     return count;
 }

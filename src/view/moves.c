@@ -48,6 +48,8 @@ static bool step_across(struct viewer *viewer, uint64_t edge, bool backwards)
     bool is_end = edge == (backwards ? thread->first : thread->end);
     if (is_end)
         say_end(viewer, backwards);
+    else if (history_section(thread, edge)->first == edge && (backwards || edge > viewer->at.row.number))
+        say(viewer, "A gap or exec has ended all calls here");
     select_row(viewer, instruction_row(viewer, edge - (backwards != is_end)), viewer->line);
     return !is_end;
 }

@@ -39,7 +39,7 @@ def test_a_call_unfolds_to_callees_and_then_instructions(view, store, places):
     assert re.search(r"^>  15 __attribute__\(\(noipa\)\) void handle", screen, re.M)
     screen = view.press("Enter", until=r"▾ handle .*\n +\+0 +push %rbp +prog.c:15$")
     assert view.stack(screen)[:2] == ["handle", "main"] and "│ main prog.c:23" in screen
-    view.press("Down", "Down", "Down", "Down", "Down", "Down", until=r"call <spin> +prog.c:15\n +▸ spin")
+    view.press("Down", "Down", "Down", "Down", "Down", "Down", until=r"call spin +prog.c:15\n +▸ spin")
     view.press("Left", "Enter", until=r"▸ handle .*\n +▸ handle ")
 
 
@@ -62,7 +62,7 @@ def test_an_address(view, store, places):
     view.start(store)
     starts = numbers(places, "compact+0x0")
     screen = view.go("/compact", "Enter", to=starts[0])
-    address = re.search(r"  ([0-9a-f]+) compact\+0x0", screen)[1]
+    address = re.search(r"  ([0-9a-f]+) compact *$", screen, re.M)[1]
     view.go("G", to=len(places) - 1)
     view.press(f"/0x{address}", "Enter", until="did not run that later")
     view.go(",", to=starts[-1])
@@ -129,7 +129,7 @@ def test_lost_trace_ends_all_calls(view, tmp_path):
     assert re.search(r"▾ main \(cut\).*\n +▸ work \(cut\).*\n ▸ main \(cut\)  after a gap: ", screen)
     assert re.search(r"^ +\d+ █.*!$", screen, re.M) and "1 warning" in screen
     # The trace goes on in a call whose start was lost, and o leads to its caller.
-    view.go(":3", "Enter", to=2, address=program.awake)
+    assert view.stack(view.go(":3", "Enter", to=2, address=program.awake)) == ["work", "main"]
     view.go("o", to=3, address=program.back)
 
 
