@@ -99,3 +99,15 @@ int close_input(struct opened_input *input, struct error *error)
     warnings_destroy(input->warnings);
     return error_report(error);
 }
+
+int close_inputs(struct opened_input *inputs, size_t count, struct error *error)
+{
+    for (struct opened_input *input = inputs + 1; input < inputs + count; input++) {
+        opened_input_close(input);
+        const struct warning *warning;
+        for (size_t i = 0; input->warnings && (warning = warnings_at(input->warnings, i)); i++)
+            warnings_put(inputs->warnings, warning);
+        warnings_destroy(input->warnings);
+    }
+    return close_input(inputs, error);
+}

@@ -60,3 +60,6 @@ void input_hand_over(const struct opened_input *input, const struct error *refus
  * may be NULL and is freed. Returns the exit status.
  */
 int close_input(struct opened_input *input, struct error *error);
+
+/* The same for COUNT inputs, at least one. A warning that several have is printed once. */
+int close_inputs(struct opened_input *inputs, size_t count, struct error *error);

@@ -13,6 +13,9 @@ struct script_request {
     bool xed;
     const char *format; /* NULL for text */
 
+    VEC(const char *) paths;      /* each that -i gave; only a profile reads more than the last */
+    const char *rival_of_profile; /* the name of an option that no profile format can honour, or NULL */
+
     uint64_t last;             /* or 0 */
     const char *rival_of_last; /* the name of an option that cannot go with that, or NULL */
 
@@ -27,3 +30,7 @@ struct script_request {
 
 /* Returns the exit status. For Python it only looks whether the recording can be read. */
 int script_request_run(struct script_request *request);
+
+/* The same for a request whose format is that of a profile. */
+struct profile_format;
+int script_write_profile(const struct script_request *request, const struct profile_format *format);

@@ -4,6 +4,7 @@
 #include "cli/python.h"
 #include "cli/script.h"
 #include "export/format.h"
+#include "export/profile_format.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -123,7 +124,8 @@ static const struct option_spec options[] = {
     {FLAG(settings.dump), 'D', "dump-raw-trace", NULL, "dump every record, and the packets of a trace"},
     {DO(UNSORTED_DUMP), 0, "dump-unsorted-raw-trace", NULL, "the same in the order of the file"},
 
-    {STRING(format), 0, "format", "jsonl|folded|perfetto", "write data for programs, not text"},
+    {STRING(format), 0, "format", "jsonl|folded|perfetto|lcov|bolt|llvm|drcov",
+     "write data for programs, not text"},
     {FLAG(settings.per_event_files), 0, "per-event-dump", NULL, "write each event to FILE.EVENT.dump"},
     JOBS_OPTION,
     QUIET_OPTION,
@@ -231,16 +233,29 @@ static struct error *take_special(struct script_request *request, enum special s
     return NULL;
 }
 
+static bool is_among(const struct option_spec *spec, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(spec->name, names[i]))
+            return true;
+    return false;
+}
+
 /* --last has a layout of its own, so it takes the filters and little else. */
 static bool suits_last(const struct option_spec *spec)
 {
     static const char *const names[] = {
         "last",  "insn-trace", "xed",     "disassembler-style", "time", "cpu",    "pid", "tid",
         "comms", "dsos",       "symbols", "max-stack",          "ns",   "header", "jobs"};
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-        if (!strcmp(spec->name, names[i]))
-            return true;
-    return false;
+    return is_among(spec, names, ARRAY_SIZE(names));
+}
+
+/* A profile counts all that ran in the threads, times and files that are chosen. */
+static bool suits_profile(const struct option_use *use)
+{
+    static const char *const names[] = {"format", "time", "cpu",  "pid", "tid",
+                                        "comms",  "dsos", "call", "jobs"};
+    return is_among(use->spec, names, ARRAY_SIZE(names)) || (use->spec->id == DO(ITRACE) && use->negated);
 }
 
 static struct error *take_option(void *context, const struct option_use *use)
@@ -250,8 +265,12 @@ static struct error *take_option(void *context, const struct option_use *use)
         vec_push(&request->script_arguments, (char *)use->value);
         return NULL;
     }
+    if (use->spec->id == INPUT_OPTION_PATH)
+        vec_push(&request->paths, use->value);
     if (take_input_option(&request->input, use))
         return NULL;
+    if (!suits_profile(use))
+        request->rival_of_profile = use->spec->name;
     if (!suits_last(use->spec))
         request->rival_of_last = use->spec->name;
     if (use->spec->id == INPUT_OPTION_JOBS)
@@ -329,6 +348,11 @@ static struct error *complete(struct script_request *request)
     if (request->last && request->rival_of_last)
         return error_advise(error_new(ERROR_USAGE, "--last cannot be used with --%s", request->rival_of_last),
                             "it has a layout of its own; --insn-trace with --time takes all options");
+    if (profile_format_find(request->format) && request->rival_of_profile)
+        return error_advise(
+            error_new(ERROR_USAGE, "--format %s cannot be used with --%s", request->format,
+                      request->rival_of_profile),
+            "a profile is narrowed by --dsos, --comms, --pid, --tid, --cpu, --time and --call");
     bool ranges = request->ranges || request->script_name;
     if (request->format && (ranges || request->header_only))
         return error_new(ERROR_USAGE, "--format cannot be used with --ranges, --script or --header-only");
@@ -350,10 +374,13 @@ static int run(int argc, char **argv)
     struct error *error = options_parse(&script_command, argc, argv, take_option, &request);
     if (!error)
         error = complete(&request);
+    const struct profile_format *profile = profile_format_find(request.format);
     int status = !accept_command_line(error) ? 1
+                 : profile                   ? script_write_profile(&request, profile)
                  : request.runs_python       ? run_python(&request)
                                              : script_request_run(&request);
     text_free(&request.itrace_letters);
+    vec_free(&request.paths);
     vec_free(&request.script_arguments);
     vec_free(&request.settings.dlfilter_arguments);
     return status;
@@ -367,6 +394,8 @@ const struct command script_command = {
                 "  retread script --call-trace --graph-function main\n"
                 "  retread script --last 20 -i crash.data\n"
                 "  retread script -F +brstackdisasm -i lbr.data\n"
+                "  retread script --format lcov -i test1.data -i test2.data > coverage.info\n"
+                "  retread script --format bolt --dsos program > program.preagg\n"
                 "  retread script -s stackcollapse.py -- --include-tid\n"
                 "  perf record -g -o - ./program | retread script -i - -F comm,time,ip,sym\n"
                 "\n"

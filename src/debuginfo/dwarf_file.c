@@ -167,7 +167,11 @@ static enum attribute attribute_named(uint64_t name)
     case DW_AT_ranges: return AT_RANGES;
     case DW_AT_call_file: return AT_CALL_FILE;
     case DW_AT_call_line: return AT_CALL_LINE;
+    case DW_AT_decl_file: return AT_DECL_FILE;
+    case DW_AT_decl_line: return AT_DECL_LINE;
+    case DW_AT_entry_pc: return AT_ENTRY_PC;
     case DW_AT_language: return AT_LANGUAGE;
+    case DW_AT_producer: return AT_PRODUCER;
     case DW_AT_stmt_list: return AT_STMT_LIST;
     case DW_AT_comp_dir: return AT_COMP_DIR;
     case DW_AT_str_offsets_base: return AT_STR_OFFSETS_BASE;

@@ -34,8 +34,12 @@ enum attribute {
     AT_RANGES,
     AT_CALL_FILE,
     AT_CALL_LINE,
+    AT_DECL_FILE,
+    AT_DECL_LINE,
+    AT_ENTRY_PC,
     /* Only in the first entry of a unit. */
     AT_LANGUAGE,
+    AT_PRODUCER,
     AT_STMT_LIST,
     AT_COMP_DIR,
     AT_STR_OFFSETS_BASE,

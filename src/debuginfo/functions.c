@@ -11,6 +11,15 @@ static bool has_plain_names(uint64_t language)
            language == DW_LANG_C11 || language == LANGUAGE_C17 || language == DW_LANG_Mips_Assembler;
 }
 
+/* GCC lists its options after its name. PRODUCER may be NULL. */
+static bool names_optimisation(const char *producer)
+{
+    bool optimises = false;
+    for (; producer && (producer = strstr(producer, " -O")); producer++)
+        optimises = producer[strlen(" -O")] != '0';
+    return optimises;
+}
+
 /* Returns the function that the children of DIE are in. */
 static uint32_t add_function(struct function_table *table, const struct die *die, uint64_t entry,
                              uint32_t outer)
@@ -46,8 +55,12 @@ void function_table_read(struct function_table *table, struct dwarf_cu *cu)
             cu->file->damaged = true;
             break;
         }
-        if (entry == cu->entries)
+        if (entry == cu->entries) {
             table->names_are_symbols = has_plain_names(die.values[AT_LANGUAGE].number);
+            table->is_optimised = names_optimisation(value_string(cu, die.values[AT_PRODUCER]));
+        }
+        /* Clang does not give its options, but like GCC it describes calls only when it optimises. */
+        table->is_optimised |= die.tag == DW_TAG_call_site || die.tag == DW_TAG_GNU_call_site;
         uint32_t inner = add_function(table, &die, entry, outer);
         if (die.has_children) {
             vec_push(&enclosing, outer);
@@ -66,6 +79,42 @@ void function_table_free(struct function_table *table)
     address_ranges_free(&table->ranges);
 }
 
+static bool read_entry(struct dwarf_cu *cu, uint64_t entry, struct die *die)
+{
+    struct reader reader = cu_entries(cu, entry);
+    return die_read(cu, &reader, die);
+}
+
+static bool is_constant(struct value value)
+{
+    return value.form == DW_FORM_data1 || value.form == DW_FORM_data2 || value.form == DW_FORM_data4 ||
+           value.form == DW_FORM_data8 || value.form == DW_FORM_udata;
+}
+
+/* A definition repeats only what differs from its declaration, so the file and the line may be far apart. */
+struct function_origin function_origin(const struct function_table *table,
+                                       const struct dwarf_function *function)
+{
+    struct function_origin origin = {.entry_address = function->address};
+    struct dwarf_cu *cu = table->cu;
+    uint64_t entry = function->entry;
+    struct die die;
+    for (unsigned i = 0; cu && i < MAX_ORIGINS && !(origin.cu && origin.line) && read_entry(cu, entry, &die);
+         i++) {
+        struct value start = die.values[AT_ENTRY_PC];
+        if (!i && start.form)
+            origin.entry_address =
+                is_constant(start) ? function->address + start.number : value_address(cu, start);
+        if (!origin.cu && die.values[AT_DECL_FILE].form) {
+            origin.cu = cu;
+            origin.file = die.values[AT_DECL_FILE].number;
+        }
+        origin.line = origin.line ? origin.line : (uint32_t)die.values[AT_DECL_LINE].number;
+        cu = value_reference(cu, die.values[AT_ORIGIN], &entry);
+    }
+    return origin;
+}
+
 const char *function_name(const struct function_table *table, const struct dwarf_function *function,
                           bool *is_symbol)
 {
@@ -73,9 +122,8 @@ const char *function_name(const struct function_table *table, const struct dwarf
     uint64_t entry = function->entry;
     const char *name = NULL;
     for (unsigned i = 0; cu && i < MAX_ORIGINS; i++) {
-        struct reader reader = cu_entries(cu, entry);
         struct die die;
-        if (!die_read(cu, &reader, &die))
+        if (!read_entry(cu, entry, &die))
             break;
         const char *linkage_name = value_string(cu, die.values[AT_LINKAGE_NAME]);
         if (linkage_name) {

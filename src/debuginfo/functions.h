@@ -16,6 +16,7 @@ struct dwarf_function {
 struct function_table {
     struct dwarf_cu *cu;
     bool names_are_symbols; /* the language does not mangle names */
+    bool is_optimised;      /* as far as can be told */
     VEC(struct dwarf_function) functions;
     struct address_ranges ranges;
 };
@@ -23,6 +24,17 @@ struct function_table {
 /* Fills the zeroed TABLE from CU. */
 void function_table_read(struct function_table *table, struct dwarf_cu *cu);
 void function_table_free(struct function_table *table);
+
+/* Where a function is defined, and where it is entered. */
+struct function_origin {
+    struct dwarf_cu *cu; /* whose line table numbers the file; NULL if none is given */
+    uint64_t file;
+    uint32_t line; /* or 0 */
+    uint64_t entry_address;
+};
+
+struct function_origin function_origin(const struct function_table *table,
+                                       const struct dwarf_function *function);
 
 /* The name of FUNCTION, or NULL. IS_SYMBOL tells whether it is the one that a linker knows. */
 const char *function_name(const struct function_table *table, const struct dwarf_function *function,

@@ -1,35 +1,7 @@
 #include "debuginfo/lines.h"
 
-#include "debuginfo/companions.h"
-#include "debuginfo/functions.h"
-#include "debuginfo/line_table.h"
-#include "debuginfo/nearest_symbol.h"
-#include "debuginfo/source_files.h"
+#include "debuginfo/tables.h"
 #include "image/demangle.h"
-
-#include <pthread.h>
-
-/* Each table is built under the lock and never changes once its flag is set. */
-struct cu_tables {
-    struct dwarf_cu *cu;
-    atomic_bool has_lines, has_functions;
-    struct line_table lines;
-    struct function_table functions;
-};
-
-struct debuginfo {
-    struct image *image;
-    struct source_files *sources;
-    struct dwarf_file *file; /* NULL if the image has no debug data */
-    struct cu_tables *cus;
-    struct address_ranges cu_ranges;
-    pthread_mutex_t lock;
-    struct companions companions;
-    struct arena strings;
-    atomic_bool has_symbols;
-    struct nearest_symbols symbols;
-    struct hashmap symbol_names; /* demangled, by index */
-};
 
 /* Takes the lock and returns true if what DONE stands for is still to be made; finish() must follow. */
 static bool start_once(struct debuginfo *info, const atomic_bool *done)
@@ -59,7 +31,7 @@ static void finish(struct debuginfo *info, atomic_bool *done)
     pthread_mutex_unlock(&info->lock);
 }
 
-static const struct line_table *cu_lines(struct debuginfo *info, struct cu_tables *tables)
+const struct line_table *cu_lines(struct debuginfo *info, struct cu_tables *tables)
 {
     if (start_once(info, &tables->has_lines)) {
         struct die root;
@@ -70,7 +42,7 @@ static const struct line_table *cu_lines(struct debuginfo *info, struct cu_table
     return &tables->lines;
 }
 
-static struct function_table *cu_functions(struct debuginfo *info, struct cu_tables *tables)
+struct function_table *cu_functions(struct debuginfo *info, struct cu_tables *tables)
 {
     if (start_once(info, &tables->has_functions)) {
         struct dwarf_cu *cu = companions_full_cu(&info->companions, tables->cu);
@@ -149,7 +121,7 @@ static void debuginfo_destroy(void *data)
     free(info);
 }
 
-static struct debuginfo *debuginfo_of(struct image *image)
+struct debuginfo *debuginfo_of(struct image *image)
 {
     return image_slot(image, IMAGE_SLOT_DEBUGINFO, debuginfo_create, debuginfo_destroy);
 }
@@ -217,8 +189,8 @@ static const char *make_name(struct debuginfo *info, const struct function_table
     return symbol && symbol->address == function->address ? symbol->name : name ? name : "??";
 }
 
-static const char *frame_name(struct debuginfo *info, const struct function_table *table,
-                              struct dwarf_function *function, bool demangled)
+const char *frame_name(struct debuginfo *info, const struct function_table *table,
+                       struct dwarf_function *function, bool demangled)
 {
     const char *name = atomic_load_explicit(&function->names[demangled], memory_order_acquire);
     if (LIKELY(name))

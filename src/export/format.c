@@ -1,5 +1,6 @@
 #include "export/format.h"
 
+#include "export/profile_format.h"
 #include "export/writers.h"
 
 #include <unistd.h>
@@ -46,15 +47,16 @@ static const char *text_option(const struct script_settings *settings)
 struct error *format_check(const char *name, const struct script_settings *settings)
 {
     const struct format *format = find_format(name);
-    if (!format)
+    const struct profile_format *profile = profile_format_find(name);
+    if (!format && !profile)
         return error_advise(error_new(ERROR_USAGE, "there is no format '%s'", name),
-                            "choose jsonl, folded or perfetto");
+                            "choose jsonl, folded, perfetto, lcov, bolt, llvm or drcov");
     const char *option = text_option(settings);
     if (option)
         return error_new(ERROR_USAGE, "--format %s cannot be used with %s", name, option);
-    if (format->is_binary && isatty(STDOUT_FILENO))
+    if ((format ? format->is_binary : profile->is_binary) && isatty(STDOUT_FILENO))
         return error_advise(error_new(ERROR_USAGE, "--format %s is binary", name),
-                            "redirect it to a file, as in '> trace.pftrace'");
+                            "redirect it to a file, as in '> trace.%s'", format ? "pftrace" : name);
     return NULL;
 }
 

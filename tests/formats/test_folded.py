@@ -84,7 +84,10 @@ def test_a_name_cannot_add_frames_or_lines(retread, samples):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--format", "xml"], "there is no format 'xml'; choose jsonl, folded or perfetto"),
+        (
+            ["--format", "xml"],
+            "there is no format 'xml'; choose jsonl, folded, perfetto, lcov, bolt, llvm or drcov",
+        ),
         (["--format", "folded", "-D"], "--format folded cannot be used with -D"),
         (["--format", "perfetto"], "for samples use --format folded"),
     ],

@@ -3,17 +3,38 @@
 A new source is a subclass of Source, listed in SOURCES.
 """
 
+import struct
 from collections import Counter
 from itertools import pairwise
 
+from formats.profiles import read_x86
 from support import arm_programs as arm
 from support import bts, etm, pt, spe
 from support import perfdata as pd
 from support.machine import needs_llvm
-from support.pt_programs import PID, assemble, recording_of
+from support.pt_programs import PID, USER_TEXT, assemble, recording_of
 from support.pt_script import ROUND, SOURCE, outcomes_of, path_of
+from support.toolchain import run_tool
 
 UNMAPPED = 0x7000000
+
+
+def line_sections(starts, end):
+    """DWARF 4 that puts the instruction at each of STARTS on a line of its own, from 1 on."""
+
+    def unit(body):
+        return struct.pack("<IH", len(body) + 2, 4) + body
+
+    def move_to(address):
+        return struct.pack("<BBBQ", 0, 9, 2, address)
+
+    header = bytes([1, 1, 1, 0, 2, 1]) + b"\0prog.s\0\0\0\0\0"  # all opcodes are special
+    rows = b"".join(move_to(at) + bytes([1 + (at != starts[0])]) for at in starts)
+    return {
+        ".debug_abbrev": bytes([1, 0x11, 0, 0x10, 0x17, 0x11, 1, 0x12, 1, 0, 0, 0]),
+        ".debug_info": unit(struct.pack("<IBBIQQ", 0, 8, 1, 0, starts[0], end)),
+        ".debug_line": unit(struct.pack("<I", len(header)) + header + rows + move_to(end) + b"\0\1\1"),
+    }
 
 
 class Source:
@@ -30,6 +51,10 @@ class Source:
     path: list  # the address of each instruction that ran
     branches: list  # (from, to) of each that was taken
     first_mnemonic: str
+    code_page: int  # where the executable segment begins
+    starts: list  # the address of each instruction in the program
+    last_size: int  # of the last of them
+    objcopy: str
     # An indirect jump that goes to UNMAPPED, and the address at which that code comes back.
     jump: int
     comeback: int
@@ -45,6 +70,18 @@ class Source:
     def with_detour(self):
         """A recording of `jump` and `comeback`."""
         raise NotImplementedError
+
+    @property
+    def lines(self):
+        """The line that add_lines() gives to each instruction."""
+        return {at: line for line, at in enumerate(self.starts, 1)}
+
+    def add_lines(self):
+        options = []
+        for name, data in line_sections(self.starts, self.starts[-1] + self.last_size).items():
+            self.program.with_name(name).write_bytes(data)
+            options += ["--add-section", f"{name}={self.program.with_name(name)}"]
+        run_tool(self.objcopy, *options, self.program)
 
     def needs_disassembler(self):
         """Skips the test if this machine has none for the program."""
@@ -75,11 +112,12 @@ class Source:
 
 
 class X86(Source):
-    first_mnemonic = "push"
+    first_mnemonic, code_page, last_size, objcopy = "push", USER_TEXT, 2, "objcopy"
 
     def __init__(self, directory):
         self.prog = prog = assemble(directory / "prog", SOURCE)
         self.program = prog.path
+        self.starts = sorted(read_x86(prog.path))
         self.functions = {prog.labels[name]: name for name in ("main", "work", "leaf")}
         self.path = self.addresses(path_of(2))
         self.branches = (bts.one_round(prog) * 2)[:-1]
@@ -176,7 +214,8 @@ class BranchStacks(X86Samples):
 
 
 class Arm(Source):
-    first_mnemonic = "mov"
+    first_mnemonic, code_page, last_size, objcopy = "mov", arm.BASE, 4, "aarch64-linux-gnu-objcopy"
+    starts = range(arm.MAIN, arm.MAIN + len(arm.A64), 4)
     functions = {start: name for name, (start, _) in arm.A64_SYMBOLS.items()}
     path = [arm.MAIN + offset for offset in arm.LOOP_PATH]
     branches = [(source, target) for source, target in pairwise(path) if target != source + 4]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import pytest
 from annotate.listings import parse
+from formats.profiles import OUTSIDE, read_bolt, read_drcov, read_lcov, read_llvm
 from matrix.sources import SOURCES, UNMAPPED
 from support.perfetto import outline, timeline
 from support.program import ROOT
@@ -54,6 +55,17 @@ REFUSALS |= {
     (source, name): Refusal(f"holds no trace, which {asker} needs", "Samples.* are refused")
     for source in ("branch-stacks", "arm-spe")
     for name, asker in (("calls", "calls"), ("last", "--last"), ("diff", "diff"))
+}
+REFUSALS |= {
+    (source, name): Refusal("holds no trace", manual)
+    for source, names, manual in (
+        ("branch-stacks", ("lcov", "drcov"), r"^\| `lcov` .*\| A trace \|$"),
+        ("arm-spe", ("lcov", "drcov", "bolt", "llvm"), "Arm SPE.* are refused for all four"),
+    )
+    for name in names
+}
+REFUSALS |= {
+    (source, "profile_with_loss"): REFUSALS[source, "drcov"] for source in ("branch-stacks", "arm-spe")
 }
 
 
@@ -246,6 +258,50 @@ def perfetto(cell, source):
     (((_, _, thread), slices),) = timeline(cell.run, cell.input).items()
     calls = [line for line in outline(slices) if "[not traced]" not in line]
     assert (thread, calls) == ("prog", ["main", *(" " * depth + name for depth, name in source.calls)])
+
+
+def expect_edges(edges, source):
+    """A branch stack's last instruction is the sample, which a profile leaves out, as it does the first."""
+    within = Counter({ends: count for ends, count in edges.branches.items() if OUTSIDE not in ends})
+    assert within == Counter(source.branches)
+    ran = Counter()
+    for (first, last), count in edges.ranges.items():
+        ran.update({at: count for at in set(source.path) if first <= at <= last})
+    assert ran == Counter(source.path if source.title else source.path[1:-1])
+
+
+@command
+def bolt(cell, source):
+    expect_edges(read_bolt(cell("script", "--format", "bolt")), source)
+
+
+@command
+def llvm(cell, source):
+    expect_edges(read_llvm(cell("script", "--format", "llvm"), source.code_page), source)
+
+
+@command
+def drcov(cell, source):
+    with open(cell.directory / "drcov", "wb") as file:
+        cell.run("script", "-i", cell.input, "--format", "drcov", stdout=file)
+    blocks = read_drcov((cell.directory / "drcov").read_bytes())[str(source.program)]
+    covered = [at for start, size in blocks for at in range(start, start + size) if at in source.lines]
+    assert covered == sorted(set(source.path))
+
+
+@command
+def lcov(cell, source):
+    source.add_lines()
+    cell.use(source.whole())
+    found = {line: count for (_, line), count in read_lcov(cell("script", "--format", "lcov")).lines.items()}
+    assert found == {line: source.counts[at] for at, line in source.lines.items()}
+
+
+@command
+def profile_with_loss(cell, source):
+    cell.use(source.with_loss())
+    done = cell.run("script", "-i", cell.input, "--format", "drcov")
+    assert done.stdout and f"{cell.input}: the counts are a lower bound" in done.stderr
 
 
 def annotated(source):
