@@ -80,13 +80,19 @@ static void close_figures(struct call_figures *figures, const struct traced_call
 static void enter_call(void *context, struct traced_call *call)
 {
     struct call_census *census = context;
+    const uint32_t id = step_block_id(call->step);
+    if (id < census->is_passed_over.count && census->is_passed_over.items[id])
+        return;
     struct called_function *function = census_function(census, call->step);
     if (function->is_chosen) {
         open_figures(&census->chosen, call);
         call->note = (void *)(uintptr_t)(census->calls.count + 1);
         vec_push(&census->calls, (struct chosen_call){call->id, census->calls.count + 1, call->start,
                                                       .task = call->task, call->step});
-    } else if (!census->names && !function->is_stub) {
+    } else if (census->names) {
+        vec_reach(&census->is_passed_over, id);
+        census->is_passed_over.items[id] = true;
+    } else if (!function->is_stub) {
         open_figures(&function->figures, call);
     }
 }
@@ -117,6 +123,8 @@ static void take_chosen(struct call_census *census, const struct traced_call *ca
 static void take_call(void *context, const struct traced_call *call)
 {
     struct call_census *census = context;
+    if (census->names && !call->note)
+        return;
     struct called_function *function = call->step ? census_function(census, call->step) : NULL;
     if (!function || function->is_stub)
         return;
@@ -225,6 +233,7 @@ void census_free(struct call_census *census)
     vec_free(&census->functions);
     vec_free(&census->calls);
     vec_free(&census->by_block);
+    vec_free(&census->is_passed_over);
     hashmap_free(&census->by_symbol);
     hashmap_free(&census->absences);
 }

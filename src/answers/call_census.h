@@ -60,7 +60,8 @@ struct call_census {
     const struct machine *machine;
     struct hashmap by_symbol;
     VEC(struct called_function *) by_block;
-    struct hashmap absences; /* by thread */
+    VEC(bool) is_passed_over; /* by block: it is known to be of no chosen function */
+    struct hashmap absences;  /* by thread */
     struct number_tally steps;
 };
 

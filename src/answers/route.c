@@ -47,9 +47,48 @@ static NOINLINE void learn_block(const struct route *route, struct route_block *
     struct place place = function_place(step_mapping(step), step_address(step));
     struct image *image = place.mapping->image;
     block->step = step;
+    block->count = step_block(step)->count;
+    block->branches = step_block(step)->exit != EXIT_FALL;
     block->key = hash_u64(image_identity(image) + mapping_position(place.mapping, place.address));
     block->is_left_out = place.mapping->kernel && !(traced && traced->attr.exclude_user);
+    block->is_plain = !block->is_left_out;
     block->starts = route->from && place.symbol && function_has_name(image, place.symbol, route->from);
+}
+
+static uint64_t add_landing(uint64_t hash, uint64_t key)
+{
+    return (hash << 23 | hash >> 41) * UINT64_C(0x9e3779b97f4a7c15) + key;
+}
+
+/*
+ * Surveys the steps after FIRST for as long as that takes nothing but counting, and returns the last of them.
+ * NOW has taken in FIRST.
+ */
+static ALWAYS_INLINE size_t survey_plain_steps(const struct route *route, struct thread_progress *now,
+                                               const struct run *run, size_t first)
+{
+    struct route_block *blocks = route->blocks.items;
+    const size_t known = route->blocks.count, room = WINDOW_LANDINGS - 1 - now->landings % WINDOW_LANDINGS;
+    const step_t *step = run->steps + first, *last = run->steps + MIN(run->count - 1, first + room);
+    uint64_t hash = now->hash, landings = 0, instructions = 0;
+    bool has_branched = now->has_branched;
+    for (; step < last; step++) {
+        const uint32_t id = step_block_id(step[1]);
+        if (UNLIKELY(id >= known || !blocks[id].is_plain))
+            break;
+        struct route_block *block = &blocks[id];
+        hash = has_branched ? add_landing(hash, block->key) : hash;
+        landings += has_branched;
+        has_branched = block->branches;
+        instructions += block->count;
+        block->runs++;
+    }
+    now->hash = hash;
+    now->landings += landings;
+    now->instructions += instructions;
+    now->has_branched = has_branched;
+    now->latest = *step;
+    return (size_t)(step - run->steps);
 }
 
 static ALWAYS_INLINE void land(struct route_pass *pass, enum route_job job, struct thread_route *thread,
@@ -60,7 +99,7 @@ static ALWAYS_INLINE void land(struct route_pass *pass, enum route_job job, stru
                  (struct landing){key, step, now->latest, now->instructions, now->has_gap || now->has_lost});
         pass->wanted -= thread->landings.count == WINDOW_LANDINGS;
     }
-    now->hash = (now->hash << 23 | now->hash >> 41) * UINT64_C(0x9e3779b97f4a7c15) + key;
+    now->hash = add_landing(now->hash, key);
     now->has_gap = false;
     if (++now->landings % WINDOW_LANDINGS == 0 && job == JOB_SURVEY)
         vec_push(&thread->hashes, now->hash);
@@ -94,11 +133,13 @@ static ALWAYS_INLINE void take_run(struct route_pass *pass, enum route_job job, 
         if (!block->is_left_out && (now.has_started |= block->starts)) {
             if (now.has_branched || step_address(step) != step_end(now.latest))
                 land(pass, job, thread, &now, block->key, step);
-            now.has_branched = step_block(step)->exit != EXIT_FALL;
-            now.instructions += step_block(step)->count;
+            now.has_branched = block->branches;
+            now.instructions += block->count;
             now.latest = step;
-            now.next_address = i + 1 == run->count ? run->item->run.next_address : 0;
             block->runs += job == JOB_SURVEY;
+            if (job == JOB_SURVEY && !now.has_gap)
+                i = survey_plain_steps(route, &now, run, i);
+            now.next_address = i + 1 == run->count ? run->item->run.next_address : 0;
             if (stack && thread->wanted_branch && !thread->branch_task)
                 look_for_branch(pass, thread, stack, run, &now);
         }

@@ -54,7 +54,9 @@ struct thread_route {
 struct route_block {
     step_t step; /* 0 if it has not run */
     uint64_t key, runs;
-    bool is_left_out, starts;
+    uint8_t count; /* of instructions */
+    bool is_left_out, starts, branches;
+    bool is_plain; /* it has run, and is not left out */
 };
 
 struct route {

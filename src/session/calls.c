@@ -3,6 +3,10 @@
 #include "base/search.h"
 #include "flow/stack_transfer.h"
 
+enum {
+    FIRST_ENTRY = 64, /* above any count of a block */
+};
+
 /* Stands beside a frame, whose note is its ID. */
 struct open_call {
     struct traced_call call; /* `instructions` are the thread's before it */
@@ -35,7 +39,7 @@ struct call_tracker {
     void *context;
     VEC(struct thread_calls *) threads;
     struct hashmap earlier; /* the instructions of the threads that have had an ID before */
-    VEC(uint8_t) entries;   /* enum entry_knowledge, by block */
+    VEC(uint8_t) facts; /* by block: its count of instructions, and its entry_knowledge times FIRST_ENTRY */
     uint64_t last_id;
     struct call_watcher watcher;
     bool nests_jumps;
@@ -52,7 +56,8 @@ static ALWAYS_INLINE void end_call(struct call_tracker *tracker, const struct th
         tracker->take(tracker->context, call);
 }
 
-static void end_calls(struct call_tracker *tracker, struct thread_calls *thread, size_t depth, bool complete)
+static ALWAYS_INLINE void end_calls(struct call_tracker *tracker, struct thread_calls *thread, size_t depth,
+                                    bool complete)
 {
     while (thread->open.count > depth) {
         end_call(tracker, thread, &thread->open.items[--thread->open.count], complete);
@@ -162,7 +167,7 @@ void call_tracker_destroy(struct call_tracker *tracker)
         drop_thread(tracker, *vec_last(&tracker->threads));
     thread_stacks_free(&tracker->stacks);
     vec_free(&tracker->threads);
-    vec_free(&tracker->entries);
+    vec_free(&tracker->facts);
     hashmap_free(&tracker->earlier);
     free(tracker);
 }
@@ -204,20 +209,26 @@ enum entry_knowledge entry_of(const struct symbol *function)
                : ENTRY_OF_FUNCTION;
 }
 
-static NOINLINE enum entry_knowledge learn_entry(struct call_tracker *tracker, step_t step)
+static NOINLINE unsigned learn_block(struct call_tracker *tracker, step_t step)
 {
     uint64_t offset;
     const struct symbol *function = mapping_function(step_mapping(step), step_address(step), &offset);
-    vec_reach(&tracker->entries, step_block_id(step));
-    return tracker->entries.items[step_block_id(step)] =
-               (uint8_t)entry_of(function && !offset ? function : NULL);
+    vec_reach(&tracker->facts, step_block_id(step));
+    return tracker->facts.items[step_block_id(step)] =
+               (uint8_t)(entry_of(function && !offset ? function : NULL) * FIRST_ENTRY +
+                         step_block(step)->count);
+}
+
+static ALWAYS_INLINE unsigned facts_of(struct call_tracker *tracker, step_t step)
+{
+    uint32_t id = step_block_id(step);
+    return LIKELY(id < tracker->facts.count && tracker->facts.items[id]) ? tracker->facts.items[id]
+                                                                         : learn_block(tracker, step);
 }
 
 static ALWAYS_INLINE enum entry_knowledge entry_at(struct call_tracker *tracker, step_t step)
 {
-    uint32_t id = step_block_id(step);
-    return LIKELY(id < tracker->entries.count && tracker->entries.items[id]) ? tracker->entries.items[id]
-                                                                             : learn_entry(tracker, step);
+    return facts_of(tracker, step) / FIRST_ENTRY;
 }
 
 /* The calls that give way end, and a new one for the function at ADDRESS becomes THREAD's innermost. */
@@ -245,8 +256,8 @@ static void nest_jump(struct call_tracker *tracker, struct thread_calls *thread,
     open->is_own = true;
 }
 
-static void enter_step(struct call_tracker *tracker, struct thread_calls *thread, struct call_stack *stack,
-                       step_t step)
+static ALWAYS_INLINE void enter_step(struct call_tracker *tracker, struct thread_calls *thread,
+                                     struct call_stack *stack, step_t step)
 {
     struct open_call *open = vec_last(&thread->open);
     if (open->call.address && (open->is_entered || open->call.address != step_address(step))) {
@@ -290,20 +301,62 @@ static ALWAYS_INLINE void follow_branch(struct call_tracker *tracker, struct thr
     follow_stack(tracker, thread, stack, run_target(run, index), true);
 }
 
+/* Takes in the start of STEP. False if the innermost call has still not been entered. */
+static ALWAYS_INLINE bool begin_step(struct call_tracker *tracker, struct thread_calls *thread,
+                                     struct call_stack *stack, step_t step)
+{
+    if (!thread->open.count ||
+        (vec_last(&thread->open)->is_entered && entry_at(tracker, step) == ENTRY_OF_NOTHING))
+        return true;
+    enter_step(tracker, thread, stack, step);
+    return vec_last(&thread->open)->is_entered;
+}
+
+/*
+ * Visits only the steps that move the stack or lead to a function, as finding them first costs no
+ * mispredictions. Returns how many steps it has taken in.
+ */
+static size_t skim_run(struct call_tracker *tracker, struct thread_calls *thread, struct call_stack *stack,
+                       const struct run *run)
+{
+    const step_t moves = STEP_TAKEN | STEP_MOVES_STACK, *steps = run->steps;
+    struct {
+        uint16_t done, instructions;
+    } stops[RUN_MOST_STEPS + 1];
+    size_t count = 0, offset = 0;
+    for (size_t i = 0, end = run->count, follows_move = true; i < end; i++) {
+        const unsigned facts = facts_of(tracker, steps[i]);
+        stops[count].done = (uint16_t)i;
+        stops[count].instructions = (uint16_t)offset;
+        count += follows_move | (facts >= FIRST_ENTRY);
+        offset += facts % FIRST_ENTRY;
+        follows_move = (steps[i] & (moves | STEP_QUIET)) == moves;
+    }
+    stops[count].done = (uint16_t)run->count;
+    stops[count].instructions = (uint16_t)offset;
+    const uint64_t before = thread->instructions;
+    for (size_t i = 0;; i++) {
+        const size_t done = stops[i].done;
+        thread->instructions = before + stops[i].instructions;
+        if (done && (steps[done - 1] & (moves | STEP_QUIET)) == moves)
+            follow_branch(tracker, thread, stack, run, done - 1);
+        if (i == count || !begin_step(tracker, thread, stack, steps[done]))
+            return done;
+    }
+}
+
 static void follow_run(struct call_tracker *tracker, const struct run *run)
 {
     struct call_stack *stack = thread_stacks_enter(&tracker->stacks, run);
     struct thread_calls *thread = enter_thread(tracker, stack, run->item);
     follow_stack(tracker, thread, stack, 0, true);
     const step_t moves = run->item->flags ? STEP_TAKEN : STEP_TAKEN | STEP_MOVES_STACK;
-    for (size_t i = 0; i < run->count; i++) {
+    size_t i = tracker->watcher.step || run->item->flags ? 0 : skim_run(tracker, thread, stack, run);
+    for (; i < run->count; i++) {
         step_t step = run->steps[i];
-        if (thread->open.count) {
-            if (!vec_last(&thread->open)->is_entered || entry_at(tracker, step) != ENTRY_OF_NOTHING)
-                enter_step(tracker, thread, stack, step);
-            if (tracker->watcher.step)
-                tracker->watcher.step(tracker->context, &vec_last(&thread->open)->call, run, i);
-        }
+        begin_step(tracker, thread, stack, step);
+        if (tracker->watcher.step && thread->open.count)
+            tracker->watcher.step(tracker->context, &vec_last(&thread->open)->call, run, i);
         thread->instructions += step_block(step)->count;
         if ((step & (moves | STEP_QUIET)) == moves)
             follow_branch(tracker, thread, stack, run, i);
@@ -314,8 +367,9 @@ void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *ba
                        const struct flow_item *item)
 {
     if (item->kind == FLOW_RUN) {
-        if (item->run.count)
-            follow_run(tracker, &(struct run){item, batch->steps.items + item->run.first, item->run.count});
+        struct flow_item slice;
+        for (struct run run = {0}; run_next_slice(&run, batch, item, &slice);)
+            follow_run(tracker, &run);
         return;
     }
     thread_stacks_event(&tracker->stacks, item);

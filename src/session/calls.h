@@ -25,7 +25,6 @@ struct traced_call {
 };
 
 enum entry_knowledge {
-    ENTRY_NOT_LOOKED_AT,
     ENTRY_OF_NOTHING,
     ENTRY_OF_FUNCTION,
     ENTRY_OF_STUB, /* or of the resolver that binds one */

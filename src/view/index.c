@@ -8,7 +8,7 @@
 enum {
     SHORTEST_PIECE = 64 << 10, /* that ends at a cut */
     LONGEST_PIECE = 512 << 10,
-    SHORTEST_SET = 1 << 20, /* for one set of blocks; longer ones keep a long trace's index small */
+    SHORTEST_SET = 2 << 20, /* for one set of blocks; longer ones keep a long trace's index small */
     SETS_PER_DOUBLING = 512,
     LONGEST_SWEEP = 16 << 20,
 };
@@ -27,7 +27,7 @@ struct indexed_thread {
     uint32_t restarts;
     bool has_stack; /* the one that it had at its latest instruction */
     struct level_state state;
-    block_bits ran;
+    struct block_set ran;
     uint64_t set_start;
     kept_list frames, jumpers; /* of the latest piece */
 
@@ -87,14 +87,15 @@ static struct kept_frames keep_frames(struct arena *arena, kept_list *kept, cons
 static void keep_blocks(struct trace_index *index, struct indexed_thread *thread)
 {
     struct trace_piece *piece = thread->piece;
-    vec_for_each (bits, &thread->ran)
+    vec_for_each (bits, &thread->ran.bits)
         piece->word_count += *bits != 0;
     struct block_word *word = arena_alloc(&index->arena, piece->word_count * sizeof(*word));
     piece->words = word;
-    vec_for_each (bits, &thread->ran)
+    vec_for_each (bits, &thread->ran.bits)
         if (*bits)
-            *word++ = (struct block_word){*bits, (uint32_t)(bits - thread->ran.items)};
-    vec_free(&thread->ran);
+            *word++ = (struct block_word){*bits, (uint32_t)(bits - thread->ran.bits.items)};
+    vec_free(&thread->ran.bits);
+    thread->ran.stamp = 0;
     thread->set_start = thread->instructions;
 }
 
@@ -371,7 +372,7 @@ static void destroy(struct trace_index *index)
     map_for_each (slot, &index->threads) {
         struct indexed_thread *thread = slot->value;
         vec_free(&thread->state.jumpers);
-        vec_free(&thread->ran);
+        vec_free(&thread->ran.bits);
         vec_free(&thread->frames);
         vec_free(&thread->jumpers);
         free(thread);

@@ -8,6 +8,7 @@ enum {
     FACT_COUNT = 63,
     FACT_ENTERS = 64,  /* it starts a function */
     FACT_LEAVES = 128, /* it ends in a jump that may lead out of its function, which is no stub */
+    FIRST_STAMP = 256, /* the bits from here up name the set that has taken it in last */
     LOWEST_BASE = INT32_MIN / 2,
 };
 
@@ -29,39 +30,54 @@ static bool may_leave(step_t step)
                             (block->indirect || step_target(step) != from.address - from.offset));
 }
 
-static NOINLINE uint8_t learn_block(struct level_follower *follower, step_t step, block_bits *ran)
+static uint32_t learn_block(struct level_follower *follower, step_t step)
 {
-    uint32_t id = step_block_id(step);
-    vec_reach(&follower->facts, id);
-    vec_reach(ran, id / 64);
     struct place place = function_place(step_mapping(step), step_address(step));
     bool enters = !place.offset && entry_of(place.symbol) != ENTRY_OF_NOTHING;
     if (follower->novices)
         vec_push(follower->novices, (struct seen_block){step, enters && !symbol_is_stub(place.symbol)});
-    return follower->facts.items[id] =
-               (uint8_t)(step_block(step)->count | enters * FACT_ENTERS | may_leave(step) * FACT_LEAVES);
+    return step_block(step)->count | (enters ? FACT_ENTERS : 0U) | (may_leave(step) ? FACT_LEAVES : 0U);
+}
+
+/* Returns its facts. */
+static NOINLINE uint32_t add_block(struct level_follower *follower, step_t step, struct block_set *ran)
+{
+    const uint32_t id = step_block_id(step);
+    vec_reach(&follower->facts, id);
+    uint32_t *facts = &follower->facts.items[id];
+    block_bits_add(&ran->bits, id);
+    return *facts = (*facts ? *facts % FIRST_STAMP : learn_block(follower, step)) | ran->stamp;
+}
+
+static NOINLINE void stamp_set(struct level_follower *follower, struct block_set *ran)
+{
+    /* Stamps are used again only after 16 million sets, and no set is filled for that long. */
+    ran->stamp = follower->last_stamp += FIRST_STAMP;
+    if (ran->stamp)
+        return;
+    vec_for_each (facts, &follower->facts)
+        *facts %= FIRST_STAMP;
+    ran->stamp = follower->last_stamp = FIRST_STAMP;
 }
 
 /* Lists the steps that a jump from another function has led to, and returns their number. */
 static ALWAYS_INLINE size_t survey_steps(struct level_follower *follower, struct level_state *state,
-                                         const struct run *run, block_bits *ran, uint16_t *offsets,
+                                         const struct run *run, struct block_set *ran, uint16_t *offsets,
                                          uint8_t *entries)
 {
-    vec_reach(ran, follower->facts.count / 64);
+    if (UNLIKELY(!ran->stamp))
+        stamp_set(follower, ran);
     const step_t *steps = run->steps;
-    const uint8_t *known = follower->facts.items;
-    uint64_t *bits = ran->items;
+    const uint32_t *known = follower->facts.items, stamp = ran->stamp;
     size_t known_count = follower->facts.count, count = 0;
-    unsigned offset = 0, facts = state->jump ? FACT_LEAVES : 0;
+    uint32_t offset = 0, facts = state->jump ? FACT_LEAVES : 0;
     for (size_t i = 0, end = run->count; i < end; i++) {
         const uint32_t id = step_block_id(steps[i]), before = facts;
-        if (UNLIKELY(id >= known_count || !(facts = known[id]))) {
-            facts = learn_block(follower, steps[i], ran);
+        if (UNLIKELY(id >= known_count || ((facts = known[id]) ^ stamp) >= FIRST_STAMP)) {
+            facts = add_block(follower, steps[i], ran);
             known = follower->facts.items;
             known_count = follower->facts.count;
-            bits = ran->items;
         }
-        bits[id / 64] |= UINT64_C(1) << id % 64;
         offsets[i] = (uint16_t)offset;
         offset += facts & FACT_COUNT;
         if (UNLIKELY(before / 2 & facts & FACT_ENTERS))
@@ -122,7 +138,7 @@ static void follow_calls(struct level_follower *follower, struct call_stack *sta
 }
 
 void levels_follow(struct level_follower *follower, struct level_state *state, struct call_stack *stack,
-                   const struct run *given, block_bits *ran, struct run_levels *levels)
+                   const struct run *given, struct block_set *ran, struct run_levels *levels)
 {
     uint32_t depth = (uint32_t)stack->frames.count, depths[RUN_MOST_STEPS];
     const step_t jump = state->jump = state->depth == depth ? state->jump : 0;

@@ -10,6 +10,18 @@
 /* The blocks that have run, as a bit for each ID. */
 typedef VEC(uint64_t) block_bits;
 
+static inline void block_bits_add(block_bits *bits, uint32_t id)
+{
+    vec_reach(bits, id / 64);
+    bits->items[id / 64] |= UINT64_C(1) << id % 64;
+}
+
+/* One that a follower fills. A zeroed one is empty. */
+struct block_set {
+    block_bits bits;
+    uint32_t stamp;
+};
+
 /* What a thread has besides its stack. A zeroed one is at the start. */
 struct level_state {
     /* In each, the address follows the jump, `note` is the stack's depth and `saver` the target's low half.
@@ -41,7 +53,8 @@ typedef VEC(struct seen_block) seen_blocks;
 /* Set up the stacks, and zero the rest. */
 struct level_follower {
     struct thread_stacks stacks;
-    VEC(uint8_t) facts;   /* by block */
+    uint32_t last_stamp;
+    VEC(uint32_t) facts;  /* by block */
     seen_blocks *novices; /* if it is set, gets each block when it first runs */
 };
 
@@ -49,7 +62,7 @@ void level_follower_free(struct level_follower *follower);
 
 /* Takes in RUN, which STACK has entered, and adds its blocks to RAN. */
 void levels_follow(struct level_follower *follower, struct level_state *state, struct call_stack *stack,
-                   const struct run *run, block_bits *ran, struct run_levels *levels);
+                   const struct run *run, struct block_set *ran, struct run_levels *levels);
 
 /* Takes in an item other than a run. STACK is its thread's. */
 void levels_event(struct level_follower *follower, struct level_state *state, const struct call_stack *stack,

@@ -209,7 +209,7 @@ static void search(struct viewer *viewer, bool backwards)
     }
     uint64_t number = viewer_instruction(viewer), value;
     char *text = xstrdup(text_string(&viewer->pattern)), *colon = strrchr(text, ':');
-    struct search_target target = {SEARCH_NAME, .text = text};
+    struct search_target target = {SEARCH_FUNCTIONS, .functions = &viewer->functions};
     if (!strncmp(text, "0x", 2) && read_number(text, 16, &value)) {
         const struct task *task = history_at(viewer_thread(viewer), number).task;
         target = (struct search_target){
@@ -218,12 +218,22 @@ static void search(struct viewer *viewer, bool backwards)
     } else if (colon && read_number(colon + 1, 10, &value) && value && value <= UINT32_MAX) {
         *colon = 0;
         target = (struct search_target){SEARCH_LINE, .text = text, .line = (uint32_t)value};
+    } else if (viewer->functions_tried != viewer->history.entries.count) {
+        viewer->functions_tried = viewer->history.entries.count;
+        search_find_functions(&viewer->history, text, &viewer->functions);
     }
     if (target.kind == SEARCH_INSTRUCTION && !target.place.mapping)
         say(viewer, "Nothing is mapped at that address");
     else
-        find(viewer, &target, number, backwards, target.kind == SEARCH_NAME);
+        find(viewer, &target, number, backwards, target.kind == SEARCH_FUNCTIONS);
     free(text);
+}
+
+static void start_search(struct viewer *viewer)
+{
+    viewer->functions_tried = SIZE_MAX;
+    if (viewer_ask(viewer, "/", &viewer->pattern))
+        search(viewer, false);
 }
 
 /* Returns what is wrong with TEXT, or NULL. */
@@ -342,7 +352,9 @@ void viewer_move(struct viewer *viewer, int key)
         take_letter(viewer, 'g', key == PRESS_END);
     else if (key == ']' || key == '[')
         step_line(viewer, key == '[');
-    else if (key == '.' || key == ',' || (key == '/' && viewer_ask(viewer, "/", &viewer->pattern)))
+    else if (key == '/')
+        start_search(viewer);
+    else if (key == '.' || key == ',')
         search(viewer, key == ',');
     else if (key == ':')
         go_to_place(viewer);
@@ -350,6 +362,6 @@ void viewer_move(struct viewer *viewer, int key)
         go_to_longest_callee(viewer);
     else if (key == 'u')
         go_back(viewer);
-    else if (key != '/' && key < 128)
+    else if (key < 128)
         take_letter(viewer, tolower(key), isupper(key));
 }

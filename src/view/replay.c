@@ -43,7 +43,7 @@ void replayer_close(struct replayer *replayer)
     vec_for_each (replayed, &replayer->kept)
         free_replayed(*replayed);
     vec_free(&replayer->kept);
-    vec_free(&replayer->ran);
+    vec_free(&replayer->ran.bits);
     level_follower_free(&replayer->follower);
     replayer->reader.has_ended = false; /* the index has told of all that */
     error_free(trace_reader_close(&replayer->reader));

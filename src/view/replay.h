@@ -25,7 +25,7 @@ struct replayed_piece {
 struct replayer {
     struct trace_reader reader;
     struct level_follower follower;
-    block_bits ran; /* not used */
+    struct block_set ran; /* not used */
     VEC(struct replayed_piece *) kept;
     size_t kept_size;
     uint64_t uses;

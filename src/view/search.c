@@ -38,7 +38,7 @@ static uint64_t matches_in(const struct search_target *target, step_t step)
     const struct block *block = step_block(step);
     const struct mapping *mapping = step_mapping(step);
     uint64_t found = 0, address = step_address(step);
-    if (target->kind == SEARCH_NAME)
+    if (target->kind == SEARCH_FUNCTIONS)
         return 1; /* only its functions' first blocks are asked about */
     for (unsigned i = 0; i < block->count; address += block_lengths(block)[i++])
         found |= (uint64_t)matches(target, mapping, address) << i;
@@ -48,42 +48,43 @@ static uint64_t matches_in(const struct search_target *target, step_t step)
 /* Those of the blocks in WORD that hold a match. Each is judged once. */
 static uint64_t matching_blocks(struct history_search *search, struct block_word word)
 {
+    const block_bits *functions = search->target->functions;
+    if (functions)
+        return word.index < functions->count ? word.bits & functions->items[word.index] : 0;
     vec_reach(&search->judged, word.index);
     vec_reach(&search->matching, word.index);
     const step_t *steps = search->thread->history->blocks.items + (size_t)word.index * 64;
-    uint64_t left = search->target->kind == SEARCH_NAME ? 0 : word.bits & ~search->judged.items[word.index];
-    for (; left; left &= left - 1)
+    for (uint64_t left = word.bits & ~search->judged.items[word.index]; left; left &= left - 1)
         if (matches_in(search->target, steps[__builtin_ctzll(left)]))
             search->matching.items[word.index] |= left & -left;
     search->judged.items[word.index] |= word.bits;
     return word.bits & search->matching.items[word.index];
 }
 
-/* Marks the functions that NAMES has, or without it those that have the text in their names. */
-static void choose_functions(struct history_search *search, struct name_filter *names)
+/* Adds the functions that NAMES has, or without it those that have TEXT in their names. */
+static void choose_functions(const struct history *history, const char *text, struct name_filter *names,
+                             block_bits *chosen)
 {
-    vec_for_each (step, &search->thread->history->entries) {
+    vec_for_each (step, &history->entries) {
         const struct place place = function_place(step_mapping(*step), step_address(*step));
         if (names ? function_has_name(place.mapping->image, place.symbol, names)
-                  : strstr(symbol_name(place.symbol), search->target->text) != NULL) {
-            const uint32_t id = step_block_id(*step);
-            vec_reach(&search->matching, id / 64);
-            search->matching.items[id / 64] |= UINT64_C(1) << id % 64;
-        }
+                  : strstr(symbol_name(place.symbol), text) != NULL)
+            block_bits_add(chosen, step_block_id(*step));
     }
 }
 
-static void choose_named_functions(struct history_search *search)
+void search_find_functions(const struct history *history, const char *text, block_bits *chosen)
 {
     struct name_filter *names = NULL;
-    error_free(name_filter_create("/", search->target->text, NAMES_OF_FUNCTIONS, &names));
+    chosen->count = 0;
+    error_free(name_filter_create("/", text, NAMES_OF_FUNCTIONS, &names));
     if (names) {
-        name_filter_add_whole(names, search->target->text);
-        choose_functions(search, names);
+        name_filter_add_whole(names, text);
+        choose_functions(history, text, names, chosen);
     }
     name_filter_destroy(names);
-    if (!search->matching.count)
-        choose_functions(search, NULL);
+    if (!chosen->count)
+        choose_functions(history, text, NULL, chosen);
 }
 
 bool begins_line(const struct thread_history *thread, uint64_t number)
@@ -155,8 +156,6 @@ bool search_history(const struct thread_history *thread, const struct search_tar
                                     .high = backwards ? *number : thread->end};
     if (search.low >= search.high)
         return false;
-    if (target->kind == SEARCH_NAME)
-        choose_named_functions(&search);
     const size_t low = history_piece_of(thread, search.low), high = history_piece_of(thread, search.high - 1);
     bool found = false, is_likely = false;
     uint64_t match = 0;

@@ -5,16 +5,21 @@
 
 enum search_kind {
     SEARCH_INSTRUCTION,
-    SEARCH_LINE, /* where the flow comes to it from another line, or goes back within it */
-    SEARCH_NAME, /* the starts of the functions with that name, or if none has run, with it in their names */
+    SEARCH_LINE,      /* where the flow comes to it from another line, or goes back within it */
+    SEARCH_FUNCTIONS, /* their starts */
 };
 
 struct search_target {
     enum search_kind kind;
     struct place place; /* the instruction; or if it has a symbol, the function to which a line is limited */
-    const char *text;   /* the name, or the end of the line's path */
+    const char *text;   /* the end of the line's path */
     uint32_t line;
+    const block_bits *functions;
 };
+
+/* Sets CHOSEN to the functions that have run with the name TEXT, or if there are none, with it in their
+ * names. */
+void search_find_functions(const struct history *history, const char *text, block_bits *chosen);
 
 /* Long work asks this now and then, and gives up if it says so. */
 struct patience {

@@ -193,6 +193,7 @@ struct error *view_trace(const struct viewer_setup *setup, bool *has_shown)
     vec_free(&viewer.outlines);
     vec_free(&viewer.rows);
     vec_free(&viewer.trail);
+    vec_free(&viewer.functions);
     text_free(&viewer.pattern);
     text_free(&viewer.message);
     text_free(&viewer.scratch);

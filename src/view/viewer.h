@@ -24,6 +24,8 @@ struct viewer {
     VEC(struct tree_row) rows;      /* on the screen */
     VEC(struct viewer_place) trail; /* from which the user has jumped */
     struct text pattern;
+    block_bits functions;   /* that it names */
+    size_t functions_tried; /* for those */
     struct text message, scratch;
 
     const char *activity; /* of long work */

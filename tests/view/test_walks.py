@@ -1,10 +1,13 @@
 """Seeded random walks in view, against script and the single-stepped path."""
 
 import json
+import random
 import re
+from collections import defaultdict
 
 import pytest
 from matrix.sources import SOURCES
+from pt.test_machine import record
 from support import etm_capture
 from support.program import ROOT
 from support.stepped import step_tangled
@@ -130,3 +133,22 @@ def test_each_source(retread, view, tmp_path, kind):
     for number, (address, stack) in enumerate(zip(source.path, source.stacks, strict=True)):
         view.go("s", to=number, address=address)
         view.terminal.wait(lambda screen, stack=stack: view.stack(screen) == list(reversed(stack)))
+
+
+@pytest.mark.parametrize(
+    "shape", ["workload", "all CPUs, cycles", "all CPUs, overflows", "user space, overflows"]
+)
+def test_a_whole_machine(retread, view, tmp_path, shape):
+    """Its threads change CPUs, enter the kernel and lose trace."""
+    machine, data = record(tmp_path, 5, shape, 60000)
+    kernel, paths, choose = ["-k", machine.kernel.path], defaultdict(list), random.Random(5)
+    for line in retread("script", "-q", "-i", data, *kernel, "--itrace=i1i", "-F", "tid,ip").splitlines():
+        paths[int(line.split()[0])].append(int(line.split()[1], 16))
+    count = int(re.search(r"\(1 of (\d+)\)", view.start(data, *kernel))[1])
+    for number in [*range(2, count + 1), 1]:
+        tid = int(re.search(r"thread (-?\d+)", view.press("t", until=rf"\({number} of {count}\)"))[1])
+        path = paths.pop(tid) if tid > 0 else []
+        for at in choose.sample(range(len(path)), min(len(path), 12)):
+            screen = view.go("o", "PageUp", "c", f":{at + 1}", "Enter", to=at, address=path[at])
+            assert f" of {len(path):,} " in screen
+    assert count > 2 and max(paths, default=0) == 0
