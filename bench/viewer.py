@@ -85,7 +85,7 @@ class Viewer:
 
 
 def walk(viewer: Viewer) -> dict[str, list[float]]:
-    """Each round jumps to a place that has not been decoded since the index was made, and tries keys there."""
+    """Each round jumps to a place that is not among those kept, and tries keys there."""
     choose, times = random.Random(1), defaultdict(list)
     times["jumps"].append(viewer.press("G"))
     times["searches"].append(viewer.press("/xmalloc\r"))
@@ -119,9 +119,8 @@ def view(bench: Bench, report: Report) -> None:
         )
         report.under(f"{name}, index against decoding", statistics.median(ratios), 2, "x")
         for kind, taken in times.items():
-            print(
-                f"  {len(taken)} {kind}: median {statistics.median(taken):.1f} ms, longest {max(taken):.1f} ms"
-            )
+            median = statistics.median(taken)
+            print(f"  {len(taken)} {kind}: median {median:.1f} ms, longest {max(taken):.1f} ms")
         report.under(f"{name}, slowest key", max(map(max, times.values())), 50, " ms")
         report.under(f"{name}, memory", megabytes, 300, " MB")
 

@@ -15,7 +15,8 @@ custom_target('library-page',
   capture: true,
   install: true,
   install_dir: get_option('mandir') / 'man3')
-install_data('../examples/hot_functions.c', install_dir: manual_directory / 'examples')
+install_data('../examples/greet.c', '../examples/hot_functions.c', '../examples/store.c',
+  install_dir: manual_directory / 'examples')
 
 # The rest is made from the program's help, so a cross build that cannot run it goes without.
 if meson.is_cross_build()

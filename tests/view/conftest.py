@@ -6,8 +6,8 @@ from support.terminal import terminal  # noqa: F401
 
 
 class View:
-    def __init__(self, terminal):
-        self.terminal = terminal
+    def __init__(self, tmux):
+        self.terminal = tmux
 
     def start(self, data, *options, **variables):
         self.terminal.start("-i", data, *options, command="view", **variables)
