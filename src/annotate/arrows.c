@@ -10,7 +10,7 @@ static int compare_spans(const void *left, const void *right)
     uint32_t span_a = arrow_bottom(a) - arrow_top(a), span_b = arrow_bottom(b) - arrow_top(b);
     if (span_a != span_b)
         return span_a < span_b ? -1 : 1;
-    return (a->from > b->from) - (a->from < b->from);
+    return COMPARE(a->from, b->from);
 }
 
 /* USERS has, for each instruction, one more than the target of the arrows that pass it in the lane. */

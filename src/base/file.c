@@ -52,7 +52,7 @@ int compare_times(struct timespec a, struct timespec b)
 {
     if (a.tv_sec != b.tv_sec)
         return a.tv_sec > b.tv_sec ? 1 : -1;
-    return (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
+    return COMPARE(a.tv_nsec, b.tv_nsec);
 }
 
 int read_all_at(int fd, uint64_t offset, void *buffer, size_t size)

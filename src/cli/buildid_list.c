@@ -119,7 +119,7 @@ static int compare_files(const void *left, const void *right)
 {
     const struct listed_file *a = left, *b = right;
     int order = a->guest != b->guest ? a->guest - b->guest : strcmp(a->path, b->path);
-    return order ? order : (a->position > b->position) - (a->position < b->position);
+    return order ? order : COMPARE(a->position, b->position);
 }
 
 static void add_listing(struct text *out, struct file_list *listing)

@@ -75,7 +75,7 @@ static int compare_listed(const void *left, const void *right)
     const struct listed_warning *a = left, *b = right;
     int order = a->shared_remedy && b->shared_remedy ? strcmp(a->shared_remedy, b->shared_remedy)
                                                      : !a->shared_remedy - !b->shared_remedy;
-    return order ? order : (a->place > b->place) - (a->place < b->place);
+    return order ? order : COMPARE(a->place, b->place);
 }
 
 static void add_warning(struct text *out, const char *start, const struct warning *warning)

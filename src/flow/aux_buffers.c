@@ -60,7 +60,7 @@ void aux_queues_add_sample(struct aux_queues *queues, const struct record *recor
 static int compare_queues(const void *first, const void *second)
 {
     const struct aux_queue *const *a = first, *const *b = second;
-    return ((*a)->index > (*b)->index) - ((*a)->index < (*b)->index);
+    return COMPARE((*a)->index, (*b)->index);
 }
 
 static void lay_out(struct aux_queue *queue, overlap_trimmer *trim, const void *context)

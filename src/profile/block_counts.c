@@ -21,7 +21,7 @@ static int compare_places(const void *left, const void *right)
     const struct first_run *a = left, *b = right;
     if (a->image != b->image)
         return a->image < b->image ? -1 : 1;
-    return (a->position > b->position) - (a->position < b->position);
+    return COMPARE(a->position, b->position);
 }
 
 /* Gives each instruction of a block the block's count, as samples of EVENT too. */

@@ -57,7 +57,7 @@ static void add_callees(const struct call_graph *graph, graph_members *members, 
 static int compare_members(const void *left, const void *right)
 {
     const struct graph_member *a = left, *b = right;
-    return (a->kin > b->kin) - (a->kin < b->kin);
+    return COMPARE(a->kin, b->kin);
 }
 
 static int compare_branches(const void *left, const void *right)

@@ -164,7 +164,7 @@ static int compare_entries(const void *left, const void *right, void *context)
         if (a->self[i].period != b->self[i].period)
             return a->self[i].period < b->self[i].period ? -1 : 1;
     int order = strcmp(a->text, b->text);
-    return order ? order : (a->first > b->first) - (a->first < b->first);
+    return order ? order : COMPARE(a->first, b->first);
 }
 
 void ranking_build(struct ranking *ranking, const struct paths *paths, const struct table *table,

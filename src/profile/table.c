@@ -85,7 +85,7 @@ static int compare_heat(const void *left, const void *right, void *context)
     int order = strcmp(image_short_name(function_image(a)), image_short_name(function_image(b)));
     if (!order)
         order = strcmp(function_name(a), function_name(b));
-    return order ? order : (a->index > b->index) - (a->index < b->index);
+    return order ? order : COMPARE(a->index, b->index);
 }
 
 static bool belongs_in(const struct table *table, const struct function *function,

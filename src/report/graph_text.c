@@ -122,7 +122,7 @@ static int compare_chains(const void *left, const void *right)
     const struct chain *a = left, *b = right;
     if (a->cost.period != b->cost.period)
         return a->cost.period > b->cost.period ? -1 : 1;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 static void write_chain(struct graph_printer *printer, struct graph_branch *const *branches, size_t count,

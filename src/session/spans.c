@@ -140,7 +140,7 @@ static void follow_trace(struct span_finder *finder)
 static int compare_ends(const void *a, const void *b)
 {
     const struct call_end *left = a, *right = b;
-    return (left->id > right->id) - (left->id < right->id);
+    return COMPARE(left->id, right->id);
 }
 
 void spans_find(const struct session *session, struct cursor *cursor, size_t most,

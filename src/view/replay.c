@@ -49,7 +49,8 @@ void replayer_close(struct replayer *replayer)
     error_free(trace_reader_close(&replayer->reader));
 }
 
-void kept_frames_copy(struct kept_frames kept, struct call_frame *frames)
+/* Puts them in FRAMES, outermost first. */
+static void kept_frames_copy(struct kept_frames kept, struct call_frame *frames)
 {
     for (const struct kept_frame *frame = kept.innermost; frame; frame = frame->outer)
         frames[--kept.count] = frame->frame;

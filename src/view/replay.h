@@ -39,6 +39,3 @@ void replayer_close(struct replayer *replayer);
 
 /* The result lasts until the next call. */
 const struct replayed_piece *replay(struct replayer *replayer, const struct trace_piece *piece);
-
-/* Puts the frames of KEPT, outermost first, in FRAMES. */
-void kept_frames_copy(struct kept_frames kept, struct call_frame *frames);

@@ -197,7 +197,7 @@ static int compare_lines(const void *left, const void *right)
     const struct used_line *a = left, *b = right;
     if (a->file != b->file)
         return a->file < b->file ? -1 : 1;
-    return (a->line > b->line) - (a->line < b->line);
+    return COMPARE(a->line, b->line);
 }
 
 /* Adds the lines of one file that are near those from USED on, and returns where the next file's start. */

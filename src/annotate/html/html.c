@@ -206,7 +206,7 @@ static int compare_totals(const void *left, const void *right, void *context)
     if (share_a != share_b)
         return share_a > share_b ? -1 : 1;
     int order = strcmp(function_name(a), function_name(b));
-    return order ? order : (a->index > b->index) - (a->index < b->index);
+    return order ? order : COMPARE(a->index, b->index);
 }
 
 static struct page_list make_list(const struct page *page, const struct table *table,

@@ -48,7 +48,7 @@ static int compare_containers(const void *left, const void *right)
         return a->owner < b->owner ? -1 : 1;
     if (a->place.offset != b->place.offset)
         return a->place.offset < b->place.offset ? -1 : 1;
-    return (a->file_offset > b->file_offset) - (a->file_offset < b->file_offset);
+    return COMPARE(a->file_offset, b->file_offset);
 }
 
 static int compare_queues(const void *left, const void *right)
@@ -57,7 +57,7 @@ static int compare_queues(const void *left, const void *right)
     if (a->index != b->index)
         return a->index < b->index ? -1 : 1;
     int64_t first = owner_key(a->cpu, a->tid), second = owner_key(b->cpu, b->tid);
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 /* The last container of OWNER that starts before END, or NULL. */
