@@ -7,6 +7,8 @@ struct ending_finder {
     uint64_t count, sequence;
     struct thread_stacks stacks;
     struct hashmap by_thread;
+    struct hashmap signals; /* of struct fatal_signal, by the thread that took it */
+    struct arena arena;     /* holds those */
     thread_endings endings;
 };
 
@@ -77,11 +79,22 @@ static void follow_steps(struct ending_finder *finder, struct call_stack *stack,
     thread_stacks_follow(&finder->stacks, stack, &part, depths);
 }
 
+/* A capture puts the instruction that faulted in the trace, but here it is shown as one that did not run. */
+static bool is_at_fault(const struct ending_finder *finder, const struct flow_item *item)
+{
+    const struct thread_ending *ending = finder->signals.count ? ending_of(finder, item) : NULL;
+    const struct fatal_signal *signal =
+        ending ? hashmap_get(&finder->signals, (uint32_t)ending->task->tid) : NULL;
+    return signal && signal->is_traced && ending->is_interrupted && ending->next_address == signal->ip;
+}
+
 static void take_run(struct ending_finder *finder, const struct run *run)
 {
     const struct flow_item *item = run->item;
     struct call_stack *stack = thread_stacks_enter(&finder->stacks, run);
     struct thread_ending *ending = ending_of(finder, item);
+    if (is_at_fault(finder, item) && run->count == 1 && step_block(run->steps[0])->count == 1)
+        return;
     size_t count = filter_passes_item(finder->filter, item) ? run->count : 0;
     while (count && !shows(finder, run->steps[count - 1]))
         count--;
@@ -134,6 +147,11 @@ static void take_event(struct ending_finder *finder, const struct flow_item *ite
 static void take_record(struct ending_finder *finder, const struct record *record)
 {
     thread_stacks_record(&finder->stacks, record);
+    struct capture_note note;
+    struct fatal_signal signal;
+    if (record_capture_note(record, &note) && note_fatal_signal(note, &signal))
+        hashmap_put(&finder->signals, (uint32_t)note.tid,
+                    arena_copy(&finder->arena, &signal, sizeof(signal)));
     if (record->type != PERF_RECORD_EXIT && record->type != PERF_RECORD_FORK)
         return;
     uint32_t tid = (uint32_t)record_task(record).tid;
@@ -166,6 +184,13 @@ thread_endings endings_find(struct trace_reader *reader, const struct filter *fi
                 take_run(&finder, &run);
     }
     thread_stacks_free(&finder.stacks);
+    map_for_each (slot, &finder.signals) {
+        struct thread_ending *ending = hashmap_get(&finder.by_thread, slot->key);
+        if (ending)
+            ending->killed_by = *(const struct fatal_signal *)slot->value;
+    }
+    hashmap_free(&finder.signals);
+    arena_free(&finder.arena);
     hashmap_free(&finder.by_thread);
     vec_sort(&finder.endings, compare_endings);
     return finder.endings;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flow/call_stack.h"
+#include "perfdata/capture_note.h"
 #include "session/trace_reader.h"
 
 /* A step, or else a gap. */
@@ -26,6 +27,7 @@ struct thread_ending {
     bool is_interrupted;          /* at the next address */
     bool runs_on;                 /* in what the filter hides */
     bool has_exited;
+    struct fatal_signal killed_by; /* if a capture has noted one; else its number is 0 */
 };
 
 typedef VEC(struct thread_ending *) thread_endings;

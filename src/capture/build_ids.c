@@ -1,6 +1,7 @@
 #include "capture/build_ids.h"
 
 #include "base/file.h"
+#include "capture/proc.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
@@ -77,20 +78,20 @@ static void add_vdso(struct writer *writer, const struct writer_mapping *mapping
     free(copy);
 }
 
-static void add_file(struct writer *writer, const char *path)
+static void add_file(struct writer *writer, int32_t tid, const struct writer_mapping *mapping)
 {
-    int fd = open_regular_file(path);
+    int fd = proc_open_mapped_file(tid, mapping);
     if (fd < 0)
         return;
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
     struct bytes id = read_build_id(elf);
     if (id.size)
-        writer_add_build_id(writer, path, id);
+        writer_add_build_id(writer, mapping->path, id);
     elf_end(elf);
     close(fd);
 }
 
-void build_id_list_add(struct build_id_list *list, const struct writer_mapping *mapping)
+void build_id_list_add(struct build_id_list *list, int32_t tid, const struct writer_mapping *mapping)
 {
     if (strmap_get(&list->seen, mapping->path))
         return;
@@ -99,8 +100,8 @@ void build_id_list_add(struct build_id_list *list, const struct writer_mapping *
     elf_version(EV_CURRENT);
     if (strcmp(path, "[vdso]") == 0)
         add_vdso(list->writer, mapping);
-    else if (mapping->inode)
-        add_file(list->writer, path);
+    else
+        add_file(list->writer, tid, mapping);
 }
 
 void build_id_list_free(struct build_id_list *list)

@@ -13,8 +13,8 @@ struct build_id_list {
 };
 
 /*
- * Lists MAPPING's file unless it is listed already. The vdso has no file, so it is saved in perf's build-id
- * cache, ~/.debug. If that fails it is not listed, and readers take their own.
+ * Lists the file of TID's MAPPING unless it is listed already. The vdso has no file, so it is saved in perf's
+ * build-id cache, ~/.debug. If that fails it is not listed, and readers take their own.
  */
-void build_id_list_add(struct build_id_list *list, const struct writer_mapping *mapping);
+void build_id_list_add(struct build_id_list *list, int32_t tid, const struct writer_mapping *mapping);
 void build_id_list_free(struct build_id_list *list);

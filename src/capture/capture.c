@@ -2,11 +2,13 @@
 
 #ifdef __x86_64__
 #include "capture/launch.h"
+#include "capture/leave.h"
+#include "capture/reports.h"
 #include "capture/tracer.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 #include <time.h>
 
 enum {
@@ -29,7 +31,7 @@ static void set_ticking(bool on)
  */
 static sigset_t hold_stop_signals(void)
 {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
@@ -49,49 +51,106 @@ static int64_t current_tick(void)
 }
 
 /* Returns the signal that cut the trace short, or 0. */
-static int trace(const struct capture_options *options, struct tracer *tracer, struct recorder *recorder)
+static int trace(struct tracee_family *family, const sigset_t *stop_signals)
 {
-    sigset_t stop_signals = hold_stop_signals();
-    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is reported like a full disk */
+    const struct capture_options *options = family->tools.options;
+    struct tracer tracer = {family};
     set_ticking(true);
     int stop_signal = 0;
     int64_t shown = current_tick();
     for (bool more = true; more && stop_signal <= 0;) {
-        more = tracer_advance(tracer);
-        stop_signal = sigtimedwait(&stop_signals, NULL, &(struct timespec){0});
+        more = tracer_advance(&tracer);
+        stop_signal = sigtimedwait(stop_signals, NULL, &(struct timespec){0});
         if (options->progress && current_tick() != shown) {
             shown = current_tick();
-            options->progress(options->progress_context, recorder_instruction_count(recorder));
+            options->progress(options->context, recorder_instruction_count(family->tools.recorder));
         }
     }
     set_ticking(false);
     return MAX(stop_signal, 0);
 }
 
-struct error *capture_run(const struct capture_options *options, struct capture_result *result)
+static void attach(struct tracee_family *family, int32_t pid)
 {
-    *result = (struct capture_result){0};
-    int32_t pid;
-    struct error *error = launch_program(options, &pid, &result->status);
+    thread_ids threads = {0};
+    struct error *error = seize_process(pid, &threads);
+    if (threads.count)
+        family_adopt_process(family, pid, &threads);
+    vec_free(&threads);
+    family->error = error_first(error, family->error);
+    struct error *absence =
+        !family->error && family->trigger->points ? start_points_absence(family->trigger->points) : NULL;
+    if (absence)
+        family_notice(family, "%s (%s); waiting for a library that has it, until Ctrl-C", absence->cause,
+                      absence->remedy);
+    error_free(absence);
+}
+
+/* PID is the program, which has been started, or the running process. */
+static struct error *follow(struct trigger *trigger, struct recorder *recorder, int32_t pid,
+                            struct capture_result *result)
+{
+    const struct capture_options *options = trigger->options;
+    sigset_t stop_signals = hold_stop_signals();
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is reported like a full disk */
+    signal(SIGPIPE, SIG_IGN); /* which would leave breakpoints behind */
+    struct tracee_family family = {{options, recorder}, trigger};
+    emulator_init(&family.tools.emulator);
+    if (!options->single_step && !host_cpu_open())
+        family_notice(
+            &family,
+            "this system forbids memory that is writable and executable, so the capture is much slower");
+    if (options->pid)
+        attach(&family, pid);
+    else
+        family_adopt_program(&family, pid);
+    int stop_signal = trace(&family, &stop_signals);
+    result->status = stop_signal ? 128 + stop_signal : family.status;
+    result->interrupted = stop_signal != 0;
+    result->calls = trigger_call_count(trigger);
+    if (options->pid)
+        family_release(&family);
+    else
+        family_kill(&family);
+    host_cpu_close();
+    emulator_free(&family.tools.emulator);
+    vec_free(&family.tracees);
+    hashmap_free(&family.by_tid);
+    return family.error ? family.error : trigger_failure(trigger);
+}
+
+static struct error *record(struct trigger *trigger, struct capture_result *result)
+{
+    const struct capture_options *options = trigger->options;
+    /* Any thread's ID stands for its process. */
+    int32_t pid = options->pid ? (int32_t)proc_status_number(options->pid, "Tgid:", 10) : 0;
+    if (options->pid && !pid)
+        return error_errno(ESRCH, "cannot attach to process %d", (int)options->pid);
+    struct error *error = options->pid ? NULL : launch_program(options, &pid, &result->status);
     if (error)
         return error;
     struct recorder *recorder;
     error = recorder_create(options, pid, &recorder);
     if (error) {
-        kill(pid, SIGKILL);
-        waitpid(pid, NULL, 0);
+        if (!options->pid)
+            launch_cancel(pid);
         return error;
     }
+    error = follow(trigger, recorder, pid, result);
+    bool kept = !error || recorder_instruction_count(recorder);
+    return error_first(error, recorder_finish(recorder, kept, result));
+}
 
-    struct tracer *tracer = tracer_create(options, recorder, pid);
-    int stop_signal = trace(options, tracer, recorder);
-    error = tracer_finish(tracer, result);
-    result->instructions = recorder_instruction_count(recorder);
-    result->reached_limit = options->limit && result->instructions == options->limit;
-    result->interrupted = stop_signal != 0;
-    if (stop_signal)
-        result->status = 128 + stop_signal;
-    return error_first(error, recorder_finish(recorder));
+struct error *capture_run(const struct capture_options *options, struct capture_result *result)
+{
+    *result = (struct capture_result){0};
+    struct trigger trigger;
+    struct error *error = trigger_init(&trigger, options);
+    if (error)
+        return error;
+    error = record(&trigger, result);
+    trigger_free(&trigger);
+    return error;
 }
 #else
 struct error *capture_run(const struct capture_options *options UNUSED, struct capture_result *result)

@@ -9,12 +9,17 @@ enum {
 
 struct capture_options {
     char **command;        /* the program and its arguments, ending in NULL */
+    int32_t pid;           /* or a running process, if this is not 0 */
     const char *output;    /* the recording */
     const char *path_file; /* where to list the instructions that ran, or NULL */
     uint64_t skip;         /* instructions to leave out at the start */
     uint64_t limit;        /* end the program after this many instructions; 0 for no limit */
-    bool single_step;      /* step every instruction, rather than put breakpoints on branches */
+    uint64_t last;         /* keep only so many instructions, from the end; 0 for all */
+    bool single_step;      /* step every instruction, rather than do most on the program's behalf */
     bool no_aslr;
+
+    const char *start_at;  /* a function or FILE:LINE, whose calls are all that is traced; or NULL */
+    uint64_t after, count; /* calls to pass over, and then to trace */
 
     /* If not 0, sample branch stacks once in so many instructions. Otherwise write Intel PT: */
     uint64_t branch_stack_period;
@@ -27,16 +32,22 @@ struct capture_options {
 
     /* Called a few times a second, if set. */
     void (*progress)(void *context, uint64_t instructions);
-    void *progress_context;
+    /* Is given each thing that the user should know, when it happens. */
+    void (*notice)(void *context, const char *message);
+    void *context;
 };
 
 struct capture_result {
-    uint64_t instructions;
-    uint64_t gaps; /* times that the program left the expected path and some instructions were missed */
-    int status;    /* as a shell would report it; 0 at the limit */
+    uint64_t instructions; /* in the recording */
+    uint64_t left_out;     /* that ran before those */
+    uint64_t calls;        /* of start_at that were traced */
+    int status;            /* as a shell would report it; 0 at the limit */
     bool reached_limit;
-    bool interrupted; /* by SIGINT, SIGTERM or SIGHUP */
+    bool interrupted; /* by SIGINT, SIGTERM, SIGHUP or SIGQUIT */
 };
 
-/* Runs the program and all its children to their end. The recording is whole even if they are cut short. */
+/*
+ * Runs the program and all its children to their end, or leaves a running process to go on. The recording is
+ * whole even if they are cut short.
+ */
 MUST_USE struct error *capture_run(const struct capture_options *options, struct capture_result *result);

@@ -1,6 +1,7 @@
 #include "capture/launch.h"
 
 #include "base/file.h"
+#include "capture/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,8 +18,9 @@ enum {
     STATUS_NOT_FOUND = 127,
     /* A preloaded library or a sanitizer may start a thread after fork; if traced, it would hold up exec. */
     OPTIONS_BEFORE_EXEC = PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC,
-    OPTIONS_AFTER_EXEC = OPTIONS_BEFORE_EXEC | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK |
-                         PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE,
+    OPTIONS_TO_FOLLOW = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK |
+                        PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXIT,
+    OPTIONS_AFTER_EXEC = OPTIONS_BEFORE_EXEC | OPTIONS_TO_FOLLOW,
 };
 
 /* Tracer and program take turns, and waking another CPU for each would cost more than the turn. */
@@ -61,13 +63,19 @@ static struct error *await_exec(const char *program, pid_t pid, int channel, int
     return error_errno(errnum, "cannot run %s", program);
 }
 
+void launch_cancel(int32_t pid)
+{
+    kill(pid, SIGKILL);
+    for (int status; waitpid(pid, &status, 0) == pid && WIFSTOPPED(status);)
+        ptrace(PTRACE_CONT, pid, NULL, NULL);
+}
+
 static struct error *attach(const char *program, pid_t pid, int channel, int *status)
 {
     if (ptrace(PTRACE_SEIZE, pid, NULL, (long)OPTIONS_BEFORE_EXEC) == 0 && write_all(channel, "", 1) == 0)
         return await_exec(program, pid, channel, status);
     int errnum = errno;
-    kill(pid, SIGKILL);
-    waitpid(pid, NULL, 0);
+    launch_cancel(pid);
     return error_errno(
         errnum, "cannot trace %s (is kernel.yama.ptrace_scope above 1, or is retread itself being traced?)",
         program);
@@ -83,7 +91,8 @@ struct error *launch_program(const struct capture_options *options, int32_t *pid
     int channel[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0)
         return error_errno(errno, "cannot start %s", program);
-    stay_on_this_cpu();
+    if (!options->start_at)
+        stay_on_this_cpu();
     *pid = fork();
     if (*pid == 0) {
         close(channel[0]);
@@ -95,4 +104,49 @@ struct error *launch_program(const struct capture_options *options, int32_t *pid
         error = attach(program, *pid, channel[0], status);
     close(channel[0]);
     return error;
+}
+
+static struct error *explain_refusal(int32_t pid, int32_t tid, int errnum)
+{
+    uint64_t other = proc_status_number(tid, "TracerPid:", 10);
+    if (other)
+        return error_advise(error_new(ERROR_SYSTEM, "cannot attach to process %d: process %d is tracing it",
+                                      (int)pid, (int)other),
+                            "detach that first");
+    struct error *error = error_errno(errnum, "cannot attach to process %d", (int)pid);
+    return errnum == EPERM
+               ? error_advise(error, "run as root, or as its user with kernel.yama.ptrace_scope=0")
+               : error;
+}
+
+static bool is_listed(const thread_ids *threads, int32_t tid)
+{
+    vec_for_each (each, threads)
+        if (*each == tid)
+            return true;
+    return false;
+}
+
+struct error *seize_process(int32_t pid, thread_ids *threads)
+{
+    struct error *error = NULL;
+    /* Those that a seized thread starts are reported, but any other may start more meanwhile. */
+    for (size_t known = SIZE_MAX; !error && known != threads->count;) {
+        known = threads->count;
+        thread_ids present = running_threads(pid);
+        for (size_t i = 0; i < present.count && !error; i++) {
+            int32_t tid = present.items[i];
+            if (is_listed(threads, tid))
+                continue;
+            int errnum = ptrace(PTRACE_SEIZE, tid, NULL, (long)OPTIONS_TO_FOLLOW) == 0 ? 0 : errno;
+            /* A thread that has ended has no memory. */
+            if (!errnum)
+                vec_push(threads, tid);
+            else if (proc_status_number(tid, "VmSize:", 10) &&
+                     proc_status_number(tid, "TracerPid:", 10) != (uint64_t)getpid())
+                error = explain_refusal(pid, tid, errnum);
+        }
+        vec_free(&present);
+    }
+    return error || threads->count ? error : error_errno(ESRCH, "cannot attach to process %d", (int)pid);
 }

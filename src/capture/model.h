@@ -18,6 +18,7 @@ enum {
 struct executed_insn {
     uint64_t address;
     uint64_t next; /* where it led, or 0 for the kernel */
+    uint64_t sp;   /* after it */
     struct insn insn;
 };
 

@@ -3,12 +3,14 @@
 
 #include "capture/capture.h"
 #include "capture/model.h"
+#include "capture/shadow_stack.h"
 #include "perfdata/writer.h"
 
 /* A traced thread, as the recording knows it. */
 struct traced_thread {
     int32_t pid, tid;
     int32_t parent_pid, parent_tid;
+    struct shadow_stack stack;
     void *pmu_state; /* the PMU model's own; NULL at first */
 };
 

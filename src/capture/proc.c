@@ -1,12 +1,16 @@
 #include "capture/proc.h"
 
+#include "base/file.h"
 #include "base/procfs.h"
 #include "base/search.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 static FILE *open_proc_file(int32_t tid, const char *name)
 {
@@ -14,10 +18,69 @@ static FILE *open_proc_file(int32_t tid, const char *name)
     return fopen(path.text, "re");
 }
 
-int proc_open_memory(int32_t tid)
+thread_ids running_threads(int32_t pid)
 {
-    struct proc_path path = proc_path(tid, "mem");
-    return open(path.text, O_RDWR | O_CLOEXEC);
+    thread_ids found = {0};
+    struct proc_path tasks = proc_path(pid, "task");
+    DIR *directory = opendir(pid ? tasks.text : "/proc");
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        long number = strtol(entry->d_name, NULL, 10);
+        if (number > 0)
+            vec_push(&found, (int32_t)number);
+    }
+    if (directory)
+        closedir(directory);
+    return found;
+}
+
+int proc_open(int32_t tid, const char *name, int flags)
+{
+    struct proc_path path = proc_path(tid, name);
+    return open(path.text, flags | O_CLOEXEC);
+}
+
+size_t proc_read(int32_t tid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size}, there = {(void *)(uintptr_t)address, size};
+    ssize_t count = process_vm_readv(tid, &here, 1, &there, 1, 0);
+    return count < 0 ? 0 : (size_t)count;
+}
+
+bool proc_write(int32_t tid, uint64_t address, const void *bytes, size_t size)
+{
+    struct iovec here = {(void *)bytes, size}, there = {(void *)(uintptr_t)address, size};
+    return process_vm_writev(tid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+static bool has_inode(const char *path, uint64_t inode)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_ino == inode;
+}
+
+int proc_open_mapped_file(int32_t tid, const struct writer_mapping *mapping)
+{
+    if (!mapping->inode)
+        return -1;
+    struct proc_path root = proc_path(tid, "root");
+    char *inside = xasprintf("%s%s", root.text, mapping->path);
+    /* Some file systems give a file other numbers in the maps than elsewhere. */
+    bool is_inside = !has_inode(mapping->path, mapping->inode) && access(inside, F_OK) == 0;
+    int fd = open_regular_file(is_inside ? inside : mapping->path);
+    free(inside);
+    return fd;
+}
+
+/* The kernel writes a newline as these four characters, and those as themselves. */
+static void restore_newlines(char *path, uint64_t inode)
+{
+    static const char escape[] = "\\012";
+    if (!strstr(path, escape) || has_inode(path, inode))
+        return;
+    for (char *at = path; (at = strstr(at, escape));) {
+        *at++ = '\n';
+        memmove(at, at + strlen(escape) - 1, strlen(at + strlen(escape) - 1) + 1);
+    }
 }
 
 static bool parse_code_mapping(char *line, struct writer_mapping *mapping)
@@ -26,6 +89,7 @@ static bool parse_code_mapping(char *line, struct writer_mapping *mapping)
     if (!proc_parse_code_mapping(line, &parsed))
         return false;
     const char *mode = parsed.mode;
+    restore_newlines(parsed.path, parsed.inode);
     *mapping = (struct writer_mapping){
         .start = parsed.start,
         .size = parsed.end - parsed.start,
@@ -40,21 +104,72 @@ static bool parse_code_mapping(char *line, struct writer_mapping *mapping)
     return true;
 }
 
+static void add_line(struct process_maps *maps, char *line)
+{
+    char *rest;
+    struct address_span span = {.start = strtoull(line, &rest, 16)};
+    span.end = *rest ? strtoull(rest + 1, &rest, 16) : 0;
+    if (strlen(rest) < strlen(" rwxs"))
+        return;
+    vec_push(&maps->all.spans, span);
+    if (rest[4] == 's')
+        vec_push(&maps->shared.spans, span);
+    struct writer_mapping mapping;
+    if (rest[3] == 'x' && parse_code_mapping(line, &mapping))
+        vec_push(&maps->code.list, mapping);
+}
+
+void process_maps_read(struct process_maps *maps, int fd)
+{
+    code_maps_free(&maps->code);
+    maps->all.spans.count = maps->shared.spans.count = 0;
+    CLEANUP(text_free) struct text lines = {0};
+    char part[4096];
+    lseek(fd, 0, SEEK_SET);
+    for (ssize_t size; (size = read(fd, part, sizeof(part))) > 0;)
+        text_add(&lines, part, (size_t)size);
+    text_add_char(&lines, 0);
+    for (char *rest = lines.data, *line; (line = strsep(&rest, "\n"));)
+        add_line(maps, line);
+}
+
+void process_maps_free(struct process_maps *maps)
+{
+    code_maps_free(&maps->code);
+    vec_free(&maps->all.spans);
+    vec_free(&maps->shared.spans);
+    vec_free(&maps->keyed.spans);
+}
+
+const struct address_span *address_set_find(const struct address_set *set, uint64_t address)
+{
+    vec_for_each (span, &set->spans)
+        if (span->start <= address && address < span->end)
+            return span;
+    return NULL;
+}
+
 struct code_maps proc_code_maps(int32_t tid)
 {
-    struct code_maps maps = {0};
-    FILE *file = open_proc_file(tid, "maps");
-    if (!file)
-        return maps;
-    char *line = NULL;
-    size_t capacity = 0;
-    struct writer_mapping mapping;
-    while (getline(&line, &capacity, file) > 0)
-        if (parse_code_mapping(line, &mapping))
-            vec_push(&maps.list, mapping);
-    free(line);
-    fclose(file);
-    return maps;
+    struct process_maps maps = {0};
+    int fd = proc_open(tid, "maps", O_RDONLY);
+    if (fd >= 0) {
+        process_maps_read(&maps, fd);
+        close(fd);
+    }
+    struct code_maps code = code_maps_copy(&maps.code);
+    process_maps_free(&maps);
+    return code;
+}
+
+struct code_maps code_maps_copy(const struct code_maps *maps)
+{
+    struct code_maps copy = {0};
+    vec_for_each (mapping, &maps->list) {
+        vec_push(&copy.list, *mapping);
+        vec_last(&copy.list)->path = xstrdup(mapping->path);
+    }
+    return copy;
 }
 
 void code_maps_free(struct code_maps *maps)
@@ -92,16 +207,20 @@ void proc_thread_name(int32_t tid, char name[PROC_NAME_SIZE])
         fclose(file);
 }
 
-bool proc_has_pending_signal(int32_t tid, int signal)
+uint64_t proc_status_number(int32_t tid, const char *key, int base)
 {
-    static const char key[] = "SigPnd:";
     FILE *file = open_proc_file(tid, "status");
     if (!file)
-        return false;
-    uint64_t set = 0;
+        return 0;
+    uint64_t number = 0;
     for (char line[256]; fgets(line, sizeof(line), file);)
         if (strncmp(line, key, strlen(key)) == 0)
-            set = strtoull(line + strlen(key), NULL, 16);
+            number = strtoull(line + strlen(key), NULL, base);
     fclose(file);
-    return set >> (signal - 1) & 1;
+    return number;
+}
+
+bool proc_has_pending_signal(int32_t tid, int signal)
+{
+    return proc_status_number(tid, "SigPnd:", 16) >> (signal - 1) & 1;
 }

@@ -8,13 +8,40 @@ enum {
     PROC_NAME_SIZE = 16
 };
 
+typedef VEC(int32_t) thread_ids;
+
+/* The threads of a process; none if it is not there. With a PID of 0, all processes. */
+thread_ids running_threads(int32_t pid);
+
 /* Executable mappings in address order, which own their paths. */
 struct code_maps {
     VEC(struct writer_mapping) list;
 };
 
+struct address_span {
+    uint64_t start, end;
+};
+
+struct address_set {
+    VEC(struct address_span) spans;
+};
+
+/* The span that holds ADDRESS, or NULL. */
+const struct address_span *address_set_find(const struct address_set *set, uint64_t address);
+
+struct process_maps {
+    struct code_maps code;
+    struct address_set all, shared;
+    struct address_set keyed; /* pages with a protection key, which only system calls show */
+};
+
+/* Replaces all but `keyed` with what FD, a /proc/PID/maps, says now. */
+void process_maps_read(struct process_maps *maps, int fd);
+void process_maps_free(struct process_maps *maps);
+
 /* The result is empty if the thread is gone. */
 struct code_maps proc_code_maps(int32_t tid);
+struct code_maps code_maps_copy(const struct code_maps *maps);
 void code_maps_free(struct code_maps *maps);
 
 /* The first mapping that overlaps the SIZE bytes at START, or NULL. */
@@ -25,8 +52,18 @@ bool code_maps_cover(const struct code_maps *maps, const struct writer_mapping *
 
 void proc_thread_name(int32_t tid, char name[PROC_NAME_SIZE]);
 
+/* The number that /proc/TID/status has after KEY, such as "Tgid:"; or 0. */
+uint64_t proc_status_number(int32_t tid, const char *key, int base);
+
 /* True if SIGNAL waits for this very thread. */
 bool proc_has_pending_signal(int32_t tid, int signal);
 
-/* Opens the process's memory to read and write. Returns -1 and sets errno if it cannot. */
-int proc_open_memory(int32_t tid);
+/* Opens a file of the thread, such as "mem". Returns -1 and sets errno if it cannot. */
+int proc_open(int32_t tid, const char *name, int flags);
+
+/* Opens the file of MAPPING, which may be in the thread's container. Negative if it has none any more. */
+int proc_open_mapped_file(int32_t tid, const struct writer_mapping *mapping);
+
+/* Read and write memory with the program's own rights. The first returns how much it got. */
+size_t proc_read(int32_t tid, uint64_t address, void *bytes, size_t size);
+bool proc_write(int32_t tid, uint64_t address, const void *bytes, size_t size);

@@ -1,30 +1,32 @@
 #include "capture/recorder.h"
 
 #include "base/output.h"
+#include "base/whole_file.h"
+#include "capture/backlog.h"
 #include "capture/build_ids.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 enum {
     PATH_FLUSH_SIZE = 1 << 16
 };
 
 struct recorder {
-    int fd;
+    const struct capture_options *options;
+    struct whole_file recording, path_file;
     struct writer *writer;
     struct pmu_model *pmu;
     struct model model;
     struct build_id_list build_ids;
-    uint64_t skip; /* instructions still to leave out */
-    uint64_t instructions, limit;
-    struct output path_file; /* its fd is -1 if there is none */
-    struct text path;        /* lines not yet written to it */
+    struct backlog *backlog; /* or NULL */
+    uint64_t skip;           /* instructions still to leave out */
+    uint64_t instructions, limit, written;
+    struct output path_output;
+    struct text path; /* lines not yet written to it */
 };
 
 static struct error *keep_old_file(const char *path)
@@ -38,17 +40,26 @@ static struct error *keep_old_file(const char *path)
     return error;
 }
 
-static struct error *create_recording(const char *path, int *fd)
+static struct error *create_file(struct whole_file *file, const char *path, mode_t mode)
 {
+    int result = whole_file_create(file, path, mode);
+    if (result)
+        whole_file_close(file);
+    return result ? error_errno(-result, "cannot create %s", path) : NULL;
+}
+
+static struct error *create_files(struct recorder *recorder)
+{
+    const struct capture_options *options = recorder->options;
     struct stat status;
-    if (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
+    if (strcmp(options->output, "-") == 0 ||
+        (stat(options->output, &status) == 0 && S_ISFIFO(status.st_mode)))
         return error_advise(error_new(ERROR_USAGE, "cannot write a capture to a pipe"),
                             "name a file with -o");
-    struct error *error = keep_old_file(path);
-    if (error)
-        return error;
-    *fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return *fd < 0 ? error_errno(errno, "cannot create %s", path) : NULL;
+    struct error *error = create_file(&recorder->recording, options->output, 0600);
+    if (!error && options->path_file && (error = create_file(&recorder->path_file, options->path_file, 0666)))
+        whole_file_close(&recorder->recording);
+    return error;
 }
 
 static void describe_machine(const struct capture_options *options, struct writer *writer)
@@ -64,40 +75,62 @@ static void describe_machine(const struct capture_options *options, struct write
     put_u32(writer_feature(writer, FEATURE_NRCPUS), options->cpus); /* available */
     put_u32(writer_feature(writer, FEATURE_NRCPUS), options->cpus); /* online */
 
+    char pid[16];
+    snprintf(pid, sizeof(pid), "%d", (int)options->pid);
+    char *const *words = options->pid ? (char *[]){pid, NULL} : options->command;
     uint32_t count = 0;
-    while (options->command[count])
+    while (words[count])
         count++;
     struct text *command = writer_feature(writer, FEATURE_CMDLINE);
     put_u32(command, 3 + count);
     put_feature_string(command, "retread");
     put_feature_string(command, "capture");
-    put_feature_string(command, "--");
+    put_feature_string(command, options->pid ? "-p" : "--");
     for (uint32_t i = 0; i < count; i++)
-        put_feature_string(command, options->command[i]);
+        put_feature_string(command, words[i]);
+}
+
+static void write_step(void *context, struct traced_thread *thread, const struct executed_insn *step)
+{
+    struct recorder *recorder = context;
+    if (UNLIKELY(thread->stack.is_owed))
+        write_owed_callers(thread, recorder->pmu, recorder->writer);
+    recorder->written++;
+    recorder->pmu->step(recorder->pmu, thread, step);
+    if (!recorder->options->path_file)
+        return;
+    text_add_signed(&recorder->path, thread->tid, 0);
+    text_add_char(&recorder->path, ' ');
+    text_add_hex(&recorder->path, step->address, 0);
+    text_add_char(&recorder->path, '\n');
+    if (recorder->path.size >= PATH_FLUSH_SIZE)
+        output_flush(&recorder->path_output, &recorder->path);
+}
+
+static void write_event(void *context, struct side_event *event)
+{
+    struct recorder *recorder = context;
+    side_event_write(event, recorder->pmu, recorder->writer);
 }
 
 struct error *recorder_create(const struct capture_options *options, int32_t pid, struct recorder **result)
 {
-    int path_fd = -1, fd = -1;
-    if (options->path_file) {
-        path_fd = open(options->path_file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-        if (path_fd < 0)
-            return error_errno(errno, "cannot create %s", options->path_file);
-    }
-    struct error *error = create_recording(options->output, &fd);
+    struct recorder *recorder = xcalloc(1, sizeof(*recorder));
+    recorder->options = options;
+    struct error *error = create_files(recorder);
     if (error) {
-        if (path_fd >= 0)
-            close(path_fd);
+        free(recorder);
         return error;
     }
-
-    struct recorder *recorder = *result = xcalloc(1, sizeof(*recorder));
-    recorder->fd = fd;
-    recorder->path_file = (struct output){.fd = path_fd, .name = options->path_file};
+    *result = recorder;
+    recorder->path_output = (struct output){.fd = recorder->path_file.fd, .name = options->path_file};
     recorder->skip = options->skip;
     recorder->limit = options->limit ? options->limit : UINT64_MAX;
+    if (options->last)
+        recorder->backlog =
+            backlog_create(options->last, (struct backlog_sink){write_step, write_event, recorder});
     struct writer *writer = recorder->writer = recorder->build_ids.writer =
-        writer_create(fd, options->output);
+        writer_create(recorder->recording.fd, options->output);
     model_init(&recorder->model);
     describe_machine(options, writer);
     recorder->pmu = options->branch_stack_period ? lbr_pmu_create(options, writer, &recorder->model)
@@ -106,16 +139,32 @@ struct error *recorder_create(const struct capture_options *options, int32_t pid
     return NULL;
 }
 
-struct error *recorder_finish(struct recorder *recorder)
+static struct error *put_in_place(struct whole_file *file, const char *path)
 {
+    int result = whole_file_finish(file);
+    return result ? error_errno(-result, "cannot write %s", path) : NULL;
+}
+
+struct error *recorder_finish(struct recorder *recorder, bool kept, struct capture_result *result)
+{
+    const struct capture_options *options = recorder->options;
+    if (recorder->backlog)
+        backlog_finish(recorder->backlog);
+    result->instructions = recorder->written;
+    result->left_out = options->skip - recorder->skip + recorder->instructions - recorder->written;
+    result->reached_limit = recorder->instructions == recorder->limit;
     recorder->pmu->finish(recorder->pmu);
     struct error *error = writer_finish(recorder->writer);
-    close(recorder->fd);
-    if (recorder->path_file.fd >= 0) {
-        output_flush(&recorder->path_file, &recorder->path);
-        error = error_first(error, output_error(&recorder->path_file));
-        close(recorder->path_file.fd);
+    if (options->path_file) {
+        output_flush(&recorder->path_output, &recorder->path);
+        error = error_first(error, output_error(&recorder->path_output));
+        if (kept && !error)
+            error = put_in_place(&recorder->path_file, options->path_file);
+        whole_file_close(&recorder->path_file);
     }
+    if (kept && !error && !(error = keep_old_file(options->output)))
+        error = put_in_place(&recorder->recording, options->output);
+    whole_file_close(&recorder->recording);
     text_free(&recorder->path);
     build_id_list_free(&recorder->build_ids);
     free(recorder);
@@ -125,7 +174,13 @@ struct error *recorder_finish(struct recorder *recorder)
 bool recorder_is_full(const struct recorder *recorder)
 {
     return recorder->instructions == recorder->limit || writer_has_failed(recorder->writer) ||
-           recorder->path_file.failure;
+           recorder->path_output.failure;
+}
+
+uint64_t recorder_room(const struct recorder *recorder)
+{
+    uint64_t room = recorder->limit - recorder->instructions;
+    return room + MIN(recorder->skip, UINT64_MAX - room);
 }
 
 uint64_t recorder_instruction_count(const struct recorder *recorder)
@@ -139,45 +194,25 @@ void recorder_step(struct recorder *recorder, struct traced_thread *thread, cons
         return;
     if (recorder->skip) {
         recorder->skip--;
+        if (thread->stack.is_owed)
+            shadow_stack_step(&thread->stack, step);
         return;
     }
     recorder->instructions++;
-    recorder->pmu->step(recorder->pmu, thread, step);
-    if (recorder->path_file.fd < 0)
-        return;
-    text_add_signed(&recorder->path, thread->tid, 0);
-    text_add_char(&recorder->path, ' ');
-    text_add_hex(&recorder->path, step->address, 0);
-    text_add_char(&recorder->path, '\n');
-    if (recorder->path.size >= PATH_FLUSH_SIZE)
-        output_flush(&recorder->path_file, &recorder->path);
+    if (recorder->backlog)
+        backlog_add_step(recorder->backlog, thread, step);
+    else
+        write_step(recorder, thread, step);
 }
 
-void recorder_comm(struct recorder *recorder, struct traced_thread *thread, const char *name, bool exec)
+void recorder_event(struct recorder *recorder, struct side_event event)
 {
-    struct writer_identity who = recorder->pmu->enter_kernel(recorder->pmu, thread);
-    writer_comm(recorder->writer, &who, name, exec);
-}
-
-void recorder_mmap(struct recorder *recorder, struct traced_thread *thread,
-                   const struct writer_mapping *mapping)
-{
-    struct writer_identity who = recorder->pmu->enter_kernel(recorder->pmu, thread);
-    writer_mmap(recorder->writer, &who, mapping);
-    build_id_list_add(&recorder->build_ids, mapping);
-}
-
-void recorder_fork(struct recorder *recorder, struct traced_thread *parent, const struct traced_thread *child)
-{
-    struct writer_identity who = recorder->pmu->enter_kernel(recorder->pmu, parent);
-    who.pid = child->pid;
-    who.tid = child->tid;
-    writer_task(recorder->writer, &who, PERF_RECORD_FORK, parent->pid, parent->tid);
-}
-
-void recorder_exit(struct recorder *recorder, struct traced_thread *thread)
-{
-    struct writer_identity who = recorder->pmu->enter_kernel(recorder->pmu, thread);
-    writer_task(recorder->writer, &who, PERF_RECORD_EXIT, thread->parent_pid, thread->parent_tid);
-    recorder->pmu->end_thread(recorder->pmu, thread);
+    if (event.kind == SIDE_MAPPING) {
+        event.mapping.path = text_string(&event.data);
+        build_id_list_add(&recorder->build_ids, event.thread->tid, &event.mapping);
+    }
+    if (recorder->backlog && !recorder->skip)
+        backlog_add_event(recorder->backlog, &event);
+    else
+        write_event(recorder, &event);
 }

@@ -1,15 +1,16 @@
-/* Follows a program's threads and children, one at a time in user space. Only for x86-64 hosts. */
+/* Gives the traced threads their turns, one at a time, and lets the others run. Only for x86-64 hosts. */
 #pragma once
 
-#include "capture/recorder.h"
+#include "capture/family.h"
 
-struct tracer;
-
-/* Takes over PID, which is stopped at its exec event. */
-struct tracer *tracer_create(const struct capture_options *options, struct recorder *recorder, int32_t pid);
+/* Zero all but `family` to begin. */
+struct tracer {
+    struct tracee_family *family;
+    size_t turn;                      /* the index of the tracee whose turn it is */
+    uint64_t turn_left;               /* instructions */
+    const struct tracee_memory *held; /* none of its threads may run freely */
+    uint64_t free_until;              /* the time until which it is the turn of those that do */
+};
 
 /* Traces for a moment, or until a signal handler has run. Returns false when there is no more to do. */
 bool tracer_advance(struct tracer *tracer);
-
-/* Kills the tracees that are left, fills RESULT's status and gaps, and frees TRACER. */
-MUST_USE struct error *tracer_finish(struct tracer *tracer, struct capture_result *result);

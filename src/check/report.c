@@ -9,6 +9,7 @@ enum {
     GAPS_WIDTH = 8,
     SAMPLES_WIDTH = 10,
     SHARE_WIDTH = 8,
+    DEATHS_LISTED = 10,
 };
 
 static void add_label(struct text *out, const char *label)
@@ -102,6 +103,24 @@ static void add_trace(struct text *out, const struct survey *survey)
     text_add_char(out, '\n');
 }
 
+/* The latest ones, as they are the likeliest to have ended the run. */
+static void add_deaths(struct text *out, const struct survey *survey)
+{
+    size_t first = survey->deaths.count - MIN(survey->deaths.count, (size_t)DEATHS_LISTED);
+    for (size_t i = first; i < survey->deaths.count; i++) {
+        const struct death *death = &survey->deaths.items[i];
+        add_label(out, i == first ? "Killed" : "");
+        text_add_name(out, death->comm, 0);
+        text_printf(out, " (process %" PRId32 ") by ", death->pid);
+        text_add_fatal_signal(out, &death->signal, death->function, death->offset);
+        text_add_char(out, '\n');
+    }
+    if (first) {
+        add_label(out, "");
+        text_printf(out, "and %zu more before those\n", first);
+    }
+}
+
 static void add_summary(struct text *out, const struct survey *survey, const struct recording *recording)
 {
     add_label(out, "Recording");
@@ -132,6 +151,7 @@ static void add_summary(struct text *out, const struct survey *survey, const str
         text_add_string(out, ")\n");
     }
     add_trace(out, survey);
+    add_deaths(out, survey);
 }
 
 static int compare_uses(const void *a, const void *b)
@@ -178,6 +198,8 @@ static void add_files(struct text *out, const struct survey *survey)
         if (use->image && image_kind(use->image) == IMAGE_JIT) {
             jit.image = use->image;
             jit.instructions += use->instructions;
+            jit.unnamed_instructions += use->unnamed_instructions;
+            jit.unnamed_samples += use->unnamed_samples;
             jit.gaps += use->gaps;
             jit.samples += use->samples;
         } else if (use->image && (image_kind(use->image) != IMAGE_ANONYMOUS || use->samples || use->gaps)) {

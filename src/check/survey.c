@@ -198,13 +198,37 @@ static bool admit(void *context, const struct record *record)
         survey->trace_type = record_auxtrace_info(record).type;
     else if (record->type == PERF_RECORD_AUXTRACE)
         survey->trace_size += record->payload.size;
-    return record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_TEXT_POKE;
+    return record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_TEXT_POKE ||
+           record->type == PERF_RECORD_READ;
 }
 
-static void see_text_poke(void *worker, const struct record *record, const struct sample *identity UNUSED,
-                          const struct task *task, struct text *out UNUSED)
+static void see_note(struct surveyor *surveyor, struct capture_note note, const struct task *task)
 {
-    touch_address(worker, task, PERF_RECORD_MISC_KERNEL, record_text_poke(record).address);
+    struct survey *survey = surveyor->survey;
+    struct death death = {note.pid};
+    if (note_fatal_signal(note, &death.signal)) {
+        const struct mapping *mapping = task_mapping(task, PERF_RECORD_MISC_USER, death.signal.ip);
+        touch(surveyor, mapping, death.signal.ip);
+        const struct symbol *function =
+            mapping ? mapping_function(mapping, death.signal.ip, &death.offset) : NULL;
+        death.function = function ? arena_strdup(&survey->arena, symbol_name(function)) : NULL;
+        death.comm = arena_strdup(&survey->arena, task->comm);
+        vec_push(&survey->deaths, death);
+    }
+    while ((note.kind == NOTE_CALLERS || note.kind == NOTE_MORE_CALLERS) && reader_left(&note.words))
+        touch_address(surveyor, task, PERF_RECORD_MISC_USER,
+                      (read_u64(&note.words) & ~CALLER_WAS_INTERRUPTED) - 1);
+}
+
+static void see_record(void *worker, const struct record *record, const struct sample *identity UNUSED,
+                       const struct task *task, struct text *out UNUSED)
+{
+    struct capture_note note;
+    if (record_capture_note(record, &note))
+        see_note(worker, note, task);
+    else if (record->type == PERF_RECORD_TEXT_POKE &&
+             (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
+        touch_address(worker, task, PERF_RECORD_MISC_KERNEL, record_text_poke(record).address);
 }
 
 static struct error *open_pipeline(const struct survey_options *given, struct survey *survey,
@@ -246,7 +270,7 @@ struct error *survey_run(const struct survey_options *options, struct survey *su
         .context = &surveyor,
         .ordered = true,
         .admit = admit,
-        .record = see_text_poke,
+        .record = see_record,
         .sample = see_sample,
         .run = see_run,
         .error = see_gap,
@@ -265,6 +289,7 @@ void survey_free(struct survey *survey)
         hashmap_free(&use->positions);
     vec_for_each (cause, &survey->gap_causes)
         vec_free(&cause->listed);
+    vec_free(&survey->deaths);
     vec_free(&survey->images);
     vec_free(&survey->gap_causes);
     vec_free(&survey->event_samples);

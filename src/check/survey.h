@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hashmap.h"
+#include "perfdata/capture_note.h"
 #include "pipeline/pipeline.h"
 
 /* How much of the recording falls in one image. */
@@ -25,6 +26,15 @@ struct gap_cause {
     VEC(struct gap) listed; /* the first few */
 };
 
+/* A process that a capture saw die of a signal. */
+struct death {
+    int32_t pid;
+    const char *comm;
+    struct fatal_signal signal;
+    const char *function; /* at its ip, or NULL */
+    uint64_t offset;
+};
+
 struct survey {
     uint64_t record_count;
     uint64_t first_time, last_time; /* 0 if nothing has a time */
@@ -42,6 +52,7 @@ struct survey {
     VEC(struct gap_cause) gap_causes;
     struct error *trace_error; /* why the trace cannot be decoded at all */
 
+    VEC(struct death) deaths;
     VEC(struct image_use) images; /* by the index of the image */
     struct arena arena;
 };

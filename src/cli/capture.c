@@ -9,7 +9,16 @@
 #include <unistd.h>
 
 enum {
+    MOST_LAST = 100000000 /* they are held in memory */
+};
+
+enum {
     OPT_OUTPUT,
+    OPT_PID,
+    OPT_START_AT,
+    OPT_COUNT,
+    OPT_AFTER,
+    OPT_LAST,
     OPT_LIMIT,
     OPT_SKIP,
     OPT_QUIET,
@@ -28,12 +37,18 @@ enum {
 
 static const struct option_spec option_specs[] = {
     {OPT_OUTPUT, 'o', "output", "FILE", "write the recording here (default perf.data)"},
-    {OPT_LIMIT, 'n', "limit", "N", "kill the program after N instructions"},
+    {OPT_PID, 'p', "pid", "PID", "trace a running process, and leave it running"},
+    {OPT_START_AT, 0, "start-at", "FUNCTION",
+     "trace only a call of FUNCTION, or from FILE:LINE to the return"},
+    {OPT_COUNT, 0, "count", "N", "with --start-at, trace N calls (default 1)"},
+    {OPT_AFTER, 0, "after", "N", "with --start-at, pass over the first N calls"},
+    {OPT_LAST, 0, "last", "N", "keep only the last N instructions"},
+    {OPT_LIMIT, 'n', "limit", "N", "end after N instructions, such as 500000, 20M or 1e6"},
     {OPT_SKIP, 0, "skip", "N", "leave out the first N instructions; the limit counts from there"},
     {OPT_QUIET, 'q', "quiet", NULL, "show no progress and no summary"},
     {OPT_BRANCH_STACK, 'b', "branch-stack", "PERIOD",
      "sample branch stacks every PERIOD instructions instead"},
-    {OPT_SINGLE_STEP, 0, "single-step", NULL, "step each instruction and leave the code untouched; slower"},
+    {OPT_SINGLE_STEP, 0, "single-step", NULL, "let the program run each instruction itself; much slower"},
     {OPT_NO_ASLR, 0, "no-aslr", NULL, "load the program at the same addresses every time"},
     {OPT_PATH, 0, "path", "FILE", "also list the thread and address of each instruction"},
     {OPT_CPUS, 0, "cpus", "N", "spread the threads over N virtual CPUs (default 4)"},
@@ -47,7 +62,8 @@ static const struct option_spec option_specs[] = {
 struct capture_settings {
     struct capture_options options;
     VEC(char *) command;
-    const char *pt_option; /* the name of one that was given */
+    const char *pt_option;   /* the name of one that was given */
+    const char *call_option; /* likewise, of those that need --start-at */
     bool quiet;
     bool progress_shown;
 };
@@ -93,6 +109,23 @@ static struct error *handle_option(void *context, const struct option_use *use)
         return NULL;
     }
     switch (use->spec->id) {
+    case OPT_PID: {
+        uint32_t pid;
+        struct error *error = option_u32(use, 1, INT32_MAX, &pid);
+        options->pid = (int32_t)pid;
+        return error;
+    }
+    case OPT_START_AT:
+        options->start_at = use->value;
+        break;
+    case OPT_COUNT:
+        settings->call_option = use->spec->name;
+        return option_number(use, 1, UINT64_MAX, &options->count);
+    case OPT_AFTER:
+        settings->call_option = use->spec->name;
+        return option_number(use, 0, UINT64_MAX, &options->after);
+    case OPT_LAST:
+        return option_number(use, 1, MOST_LAST, &options->last);
     case OPT_LIMIT:
         return option_number(use, 1, UINT64_MAX, &options->limit);
     case OPT_SKIP:
@@ -126,8 +159,21 @@ static struct error *parse(int argc, char **argv, struct capture_settings *setti
     struct error *error = options_parse(&capture_command, argc, argv, handle_option, settings);
     if (error)
         return error;
-    if (!settings->command.count)
-        return error_new(ERROR_USAGE, "name a program to trace, as in 'retread capture -- ls -l'");
+    const struct capture_options *options = &settings->options;
+    if (!settings->command.count && !options->pid)
+        return error_new(ERROR_USAGE,
+                         "name a program to trace, as in 'retread capture -- ls -l', or give -p PID");
+    if (options->pid && (settings->command.count || options->no_aslr))
+        return error_new(ERROR_USAGE, "-p traces a process that is already running, so it cannot go with %s",
+                         options->no_aslr ? "--no-aslr" : "a program to start");
+    if (settings->call_option && !options->start_at)
+        return error_new(ERROR_USAGE, "--%s counts calls, so it needs --start-at FUNCTION",
+                         settings->call_option);
+    if (options->start_at && !*options->start_at)
+        return error_new(ERROR_USAGE, "--start-at needs a function or FILE:LINE");
+    if (options->no_time && options->count > 1)
+        return error_new(ERROR_USAGE,
+                         "--count cannot go with --no-time, as times tell which callers each call had");
     if (settings->options.branch_stack_period && settings->pt_option)
         return error_new(ERROR_USAGE, "--%s is about Intel PT and cannot go with --branch-stack",
                          settings->pt_option);
@@ -145,35 +191,57 @@ static void show_progress(void *context, uint64_t instructions)
             instructions);
 }
 
+static void show_notice(void *context, const char *message)
+{
+    if (((const struct capture_settings *)context)->progress_shown)
+        fputs("\033[K", stderr);
+    report_message(message);
+}
+
 static void summarise(const struct capture_settings *settings, const struct capture_result *result)
 {
+    const struct capture_options *options = &settings->options;
     CLEANUP(text_free) struct text message = {0};
-    if (result->gaps) {
+    if (!result->instructions) {
+        text_printf(&message, "nothing was traced, so %s holds no instructions: ", options->output);
+        if (result->left_out)
+            text_printf(&message, "only %" PRIu64 " ran, and --skip left them out", result->left_out);
+        else
+            text_add_string(&message, "no thread ran while it was followed");
+        report_message(text_string(&message));
+        return;
+    }
+    if (options->branch_stack_period > result->instructions) {
         text_printf(&message,
-                    "the program left its expected path %" PRIu64 " times, and the trace has a gap at each; "
-                    "--single-step avoids that",
-                    result->gaps);
+                    "%s holds no samples, as fewer instructions ran than the period of --branch-stack",
+                    options->output);
         report_message(text_string(&message));
     }
     if (settings->quiet)
         return;
     message.size = 0;
-    text_printf(&message, "captured %" PRIu64 " instructions in %s%s", result->instructions,
-                settings->options.output,
-                result->interrupted     ? " (interrupted)"
-                : result->reached_limit ? " (reached the limit)"
-                                        : "");
+    text_printf(&message, "captured %s%" PRIu64 " instructions",
+                options->last && result->left_out > options->skip ? "the last " : "", result->instructions);
+    if (options->start_at)
+        text_printf(&message, " of %" PRIu64 " call%s", result->calls, result->calls == 1 ? "" : "s");
+    text_printf(&message, " in %s%s", options->output,
+                result->interrupted                                   ? " (interrupted)"
+                : result->reached_limit                               ? " (reached the limit)"
+                : options->start_at && result->calls < options->count ? " (there were no more)"
+                                                                      : "");
     report_message(text_string(&message));
 }
 
 static int run(int argc, char **argv)
 {
-    struct capture_settings settings = {.options = {.output = "perf.data", .cpus = 4, .psb_period = 16384}};
+    struct capture_settings settings = {
+        .options = {.output = "perf.data", .count = 1, .cpus = 4, .psb_period = 16384}};
     struct capture_result result = {0};
     struct error *error = parse(argc, argv, &settings);
     if (!error) {
         settings.options.progress = !settings.quiet && isatty(STDERR_FILENO) ? show_progress : NULL;
-        settings.options.progress_context = &settings;
+        settings.options.notice = show_notice;
+        settings.options.context = &settings;
         error = capture_run(&settings.options, &result);
     }
     if (settings.progress_shown)
@@ -188,9 +256,12 @@ static int run(int argc, char **argv)
 const struct command capture_command = {
     .name = "capture",
     .summary = "Trace an x86-64 program in software and write an Intel PT recording",
-    .synopsis = "[OPTIONS] -- PROGRAM [ARGUMENTS]",
+    .synopsis = "[OPTIONS] {-- PROGRAM [ARGUMENTS] | -p PID}",
     .examples = "  retread capture -- ls -l\n"
-                "  retread capture -o python.data --limit 5000000 -- python3 -c pass\n"
+                "  retread capture -o python.data --limit 5M -- python3 -c pass\n"
+                "  retread capture --start-at sqlite3_step --after 2 --count 3 -- sqlite3 orders.db .dump\n"
+                "  retread capture -p 4242 --start-at server.c:120\n"
+                "  retread capture --last 1M -- ./crashes\n"
                 "  retread capture --branch-stack 1000 -- gzip -k notes.txt\n",
     .options = option_specs,
     .option_count = ARRAY_SIZE(option_specs),

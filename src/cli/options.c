@@ -3,7 +3,6 @@
 #include "base/spelling.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -148,12 +147,41 @@ struct error *option_percent(const struct option_use *use, double *percent)
     return NULL;
 }
 
+/* The power of ten that TEXT, such as "M" or "e6", stands for; or -1. */
+static int read_exponent(const char *text)
+{
+    static const char suffixes[] = "KMGT";
+    const char *suffix =
+        *text && !text[1] && *text != 'm' ? strchr(suffixes, toupper((unsigned char)*text)) : NULL;
+    if (!*text || suffix)
+        return suffix ? 3 * (int)(suffix - suffixes + 1) : 0;
+    if (tolower((unsigned char)*text++) != 'e')
+        return -1;
+    text += *text == '+';
+    size_t digits = strspn(text, "0123456789");
+    return digits && digits <= 2 && !text[digits] ? (int)strtol(text, NULL, 10) : -1;
+}
+
+/* Works without floating point, so that every count is exact. */
+static bool read_count(const char *text, uint64_t *number)
+{
+    size_t whole = strspn(text, "0123456789");
+    size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, "0123456789") : 0;
+    int exponent = read_exponent(text + whole + (fraction ? 1 + fraction : 0));
+    if (!whole || exponent < 0 || fraction > (size_t)exponent)
+        return false;
+    *number = 0;
+    for (size_t i = 0; i < whole + (size_t)exponent; i++) {
+        int digit = i < whole ? text[i] - '0' : i < whole + fraction ? text[i + 1] - '0' : 0;
+        if (__builtin_mul_overflow(*number, 10, number) || __builtin_add_overflow(*number, digit, number))
+            return false;
+    }
+    return true;
+}
+
 struct error *option_number(const struct option_use *use, uint64_t least, uint64_t most, uint64_t *number)
 {
-    char *end;
-    errno = 0;
-    *number = strtoull(use->value, &end, 10);
-    if (!isdigit((unsigned char)use->value[0]) || *end || errno || *number < least || *number > most)
+    if (!read_count(use->value, number) || *number < least || *number > most)
         return error_new(ERROR_USAGE, "option --%s needs a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                          use->spec->name, least, most, use->value);
     return NULL;

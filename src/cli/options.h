@@ -56,7 +56,7 @@ typedef struct error *option_handler(void *context, const struct option_use *use
 MUST_USE struct error *options_parse(const struct command *command, int argc, char **argv,
                                      option_handler *handler, void *context);
 
-/* Reads USE's value as a decimal number from LEAST to MOST. */
+/* Reads USE's value as a whole number from LEAST to MOST, such as 2500, 2.5k, 1M or 1e6. */
 MUST_USE struct error *option_number(const struct option_use *use, uint64_t least, uint64_t most,
                                      uint64_t *number);
 

@@ -3,7 +3,7 @@
 #include "flow/call_pairs.h"
 #include "flow/stack_repair.h"
 #include "flow/thread_stack.h"
-#include "perfdata/records.h"
+#include "perfdata/capture_note.h"
 
 /* Whether the trace shows what a CPU is running. A CPU without an entry has shown nothing yet. */
 enum cpu_sight {
@@ -357,8 +357,27 @@ static void take_exec(struct thread_stacks *stacks, int32_t tid)
         call_stack_restart(&thread->stack);
 }
 
+/* A capture that starts in the middle of a run says which calls are open. */
+static void take_note(struct thread_stacks *stacks, struct capture_note note)
+{
+    if ((note.kind != NOTE_CALLERS && note.kind != NOTE_MORE_CALLERS) || note.tid <= 0)
+        return;
+    struct thread_stack *thread = thread_of(stacks, note.tid, -1);
+    if (note.kind == NOTE_CALLERS) {
+        call_stack_restart(&thread->stack);
+        forget_fork(thread);
+        thread->next_child = thread->children.count;
+    }
+    while (reader_left(&note.words)) {
+        uint64_t caller = read_u64(&note.words);
+        call_stack_push(&thread->stack, caller & ~CALLER_WAS_INTERRUPTED,
+                        caller & CALLER_WAS_INTERRUPTED ? FRAME_SIGNAL : FRAME_CALL);
+    }
+}
+
 void thread_stacks_record(struct thread_stacks *stacks, const struct record *record)
 {
+    struct capture_note note;
     /* perf sets this flag on the records that it makes for threads that were already running. */
     if (record->type == PERF_RECORD_FORK && !(record->misc & PERF_RECORD_MISC_FORK_EXEC))
         take_fork(stacks, record_task(record));
@@ -370,4 +389,6 @@ void thread_stacks_record(struct thread_stacks *stacks, const struct record *rec
         take_switch(stacks, record);
     else if (record->type == PERF_RECORD_COMM && record_comm(record).exec)
         take_exec(stacks, record_comm(record).tid);
+    else if (record_capture_note(record, &note))
+        take_note(stacks, note);
 }

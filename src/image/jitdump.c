@@ -243,6 +243,8 @@ struct jit_function {
     uint8_t address_size;
     bool swapped;
     VEC(struct jit_line) lines;
+    struct image *origin; /* of saved code, whose load is empty; or NULL */
+    uint64_t origin_position;
 };
 
 struct image *jitdump_image(struct image *file, const struct jitdump *dump, const struct jit_load *load)
@@ -261,9 +263,42 @@ struct image *jitdump_image(struct image *file, const struct jitdump *dump, cons
     return image;
 }
 
+struct image *saved_code_image(struct image_store *store, uint64_t address, uint64_t size, struct bytes code,
+                               struct image *origin, uint64_t position)
+{
+    struct jit_function details = {.origin = origin, .origin_position = position};
+    const struct jit_function *earlier = origin && image_kind(origin) == IMAGE_JIT ? origin->details : NULL;
+    if (earlier && !earlier->load.name) {
+        details.origin = earlier->origin;
+        details.origin_position = earlier->origin_position + position - origin->start;
+    }
+    struct image *image =
+        image_new(store, &jit_class, NULL, details.origin ? details.origin->path : "//anon");
+    image->start = address;
+    image->size = size;
+    image->code = (struct bytes){arena_copy(&store->arena, code.data, code.size), code.size};
+    image->details = arena_copy(&store->arena, &details, sizeof(details));
+    return image;
+}
+
+static void borrow_symbols(struct image *image, const struct jit_function *function)
+{
+    for (uint64_t offset = 0; function->origin && offset < image->size;) {
+        const struct symbol *symbol = image_symbol_at(function->origin, function->origin_position + offset);
+        if (symbol)
+            symbol_table_add(&image->symbols, symbol->start - function->origin_position + image->start,
+                             symbol->size, symbol->raw_name, symbol->binding, symbol->flags);
+        offset = MAX(offset + 1, symbol ? symbol->start + symbol->size - function->origin_position : 0);
+    }
+}
+
 static void load_symbols(struct image *image)
 {
     const struct jit_function *function = image->details;
+    if (!function->load.name) {
+        borrow_symbols(image, function);
+        return;
+    }
     unsigned flags = SYMBOL_FUNCTION | (image->store->options.no_demangle ? 0 : SYMBOL_DEMANGLE);
     symbol_table_add(&image->symbols, image->start, image->size, function->load.name, STB_GLOBAL, flags);
 }
@@ -291,6 +326,9 @@ bool image_jit_line(struct image *image, uint64_t position, const char **file, u
         return false;
     image_need(image, STAGE_DEBUG);
     const struct jit_function *function = image->details;
+    if (function->origin)
+        return image_jit_line(function->origin, position - image->start + function->origin_position, file,
+                              line);
     const struct jit_line *best = NULL;
     vec_for_each (entry, &function->lines)
         if (entry->offset <= position - image->start && (!best || entry->offset >= best->offset))

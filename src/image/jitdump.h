@@ -42,6 +42,13 @@ struct jitdump jitdump_read(struct image *file);
 struct image *jitdump_image(struct image *file, const struct jitdump *dump, const struct jit_load *load);
 
 /*
+ * Makes the image for SIZE bytes at ADDRESS that a capture has saved, and copies their CODE, which may go on.
+ * Its names and lines are those that ORIGIN, which may be NULL, has from POSITION on. Not thread-safe.
+ */
+struct image *saved_code_image(struct image_store *store, uint64_t address, uint64_t size, struct bytes code,
+                               struct image *origin, uint64_t position);
+
+/*
  * The unwinding table of IMAGE, an IMAGE_JIT, which may be empty. Sets *ADDRESS to where the table has the
  * code at position 0.
  */

@@ -3,10 +3,9 @@
 
 #include "base/hashmap.h"
 #include "base/warnings.h"
+#include "capture/proc.h"
 #include "live/events.h"
 #include "perfdata/writer.h"
-
-typedef VEC(int32_t) thread_ids;
 
 struct ring_options {
     live_events events; /* they are changed to what can be had */

@@ -3,23 +3,6 @@
 #include "base/procfs.h"
 #include "capture/proc.h"
 
-#include <dirent.h>
-
-thread_ids running_threads(int32_t pid)
-{
-    thread_ids found = {0};
-    struct proc_path tasks = proc_path(pid, "task");
-    DIR *directory = opendir(pid ? tasks.text : "/proc");
-    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-        long number = strtol(entry->d_name, NULL, 10);
-        if (number > 0)
-            vec_push(&found, (int32_t)number);
-    }
-    if (directory)
-        closedir(directory);
-    return found;
-}
-
 static void write_kernel_map(struct writer *writer, uint64_t start, uint64_t size, uint64_t offset,
                              const char *name)
 {

@@ -3,9 +3,6 @@
 
 #include "live/rings.h"
 
-/* The threads of a process; none if it is not there. With a PID of 0, all processes. */
-thread_ids running_threads(int32_t pid);
-
 void write_running_kernel(struct writer *writer);
 
 /* The names and maps of the process PID, or with 0 of all. */

@@ -1,7 +1,11 @@
-/* Maps the code in jitdump files at the times when it was loaded. */
+/* Maps the code in jitdump files, and that which a capture has saved, at the times when it was loaded. */
 #include "machine/state.h"
 
 #include <time.h>
+
+enum {
+    SAVED_PAGE_SIZE = 4096
+};
 
 static const char *clock_remedy(const struct machine *machine, const struct jitdump *dump, bool timed)
 {
@@ -77,4 +81,27 @@ void jit_advance(struct machine *machine, uint64_t time)
         }
     }
     machine->jit_queues.count = kept;
+}
+
+void jit_apply_saved_code(struct machine *machine, const struct record *record,
+                          const struct text_poke_record *poke)
+{
+    struct sample who;
+    /* What follows the page is there only for an instruction that starts in it. */
+    uint64_t start = poke->address, end = start + MIN(poke->new_code.size, (size_t)SAVED_PAGE_SIZE);
+    if (!sample_parse_identity(record, &who) || who.tid == -1 || end <= start)
+        return;
+    struct process *process = thread_now(machine, who.pid, who.tid)->process;
+    const struct space *before = process_space(process);
+    /* Each part keeps the names of what was mapped there. */
+    for (uint64_t from = start, to; from < end; from = to) {
+        const struct mapping *next = space_next(before, from),
+                             *under = next && next->start <= from ? next : NULL;
+        to = MIN(end, under ? under->end : next ? next->start : end);
+        struct image *image = saved_code_image(
+            machine->images, from, to - from, bytes_from(poke->new_code, from - start, SIZE_MAX),
+            under ? under->image : NULL, under ? mapping_position(under, from) : 0);
+        process_map(machine, process, image, from, to - from, from);
+    }
+    process->has_jit_code = true;
 }

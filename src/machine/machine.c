@@ -131,6 +131,8 @@ static void apply_change(struct machine *machine, const struct record *record)
         struct text_poke_record poke = record_text_poke(record);
         if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
             kernel_apply_text_poke(machine, &poke);
+        else if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
+            jit_apply_saved_code(machine, record, &poke);
         break;
     }
     case PERF_RECORD_HEADER_BUILD_ID:

@@ -131,6 +131,10 @@ void jit_open(struct machine *machine, struct process *process, struct image *fi
 /* Maps the code that was loaded by TIME. */
 void jit_advance(struct machine *machine, uint64_t time);
 
+/* Maps the code that a capture has saved in RECORD. */
+void jit_apply_saved_code(struct machine *machine, const struct record *record,
+                          const struct text_poke_record *poke);
+
 /* moved_text.c */
 
 /*

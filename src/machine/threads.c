@@ -165,12 +165,12 @@ static ALWAYS_INLINE size_t versions_by(const void *versions, size_t count, size
     versions_by((owner)->versions.items, (owner)->versions.count, sizeof(*(owner)->versions.items), ordinal)
 
 /* A record, and how far time has gone on since for JIT code. */
-struct moment {
+struct machine_moment {
     uint64_t ordinal, time;
     uint64_t *until; /* NULL to stay at the record */
 };
 
-static const struct space *space_at(const struct process *process, struct moment moment)
+static const struct space *space_at(const struct process *process, struct machine_moment moment)
 {
     const struct space_version *versions = process->versions.items;
     size_t count = VERSIONS_BY(process, moment.ordinal);
@@ -230,14 +230,14 @@ static NOINLINE const struct task *intern_task(struct machine *machine, const st
 }
 
 static ALWAYS_INLINE const struct task *task_at(struct machine *machine, int32_t pid, int32_t tid,
-                                                struct moment moment)
+                                                struct machine_moment moment)
 {
     struct thread_version *thread = thread_at(machine, pid, tid, moment.ordinal), *owner = thread;
     struct task wanted = {
         .pid = thread && thread->pid != -1 ? thread->pid : pid,
         .tid = tid,
         .comm = thread ? thread->comm : NULL,
-        .kernel = space_at(&machine->kernel, (struct moment){moment.ordinal}),
+        .kernel = space_at(&machine->kernel, (struct machine_moment){moment.ordinal}),
     };
     if (UNLIKELY(!thread || thread->pid == -1) && pid != -1)
         owner = thread_at(machine, pid, pid, moment.ordinal);
@@ -254,11 +254,11 @@ static ALWAYS_INLINE const struct task *task_at(struct machine *machine, int32_t
 
 const struct task *machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t ordinal)
 {
-    return task_at(machine, pid, tid, (struct moment){ordinal});
+    return task_at(machine, pid, tid, (struct machine_moment){ordinal});
 }
 
 const struct task *machine_task_at(struct machine *machine, int32_t pid, int32_t tid, uint64_t ordinal,
                                    uint64_t time, uint64_t *until)
 {
-    return task_at(machine, pid, tid, (struct moment){ordinal, MIN(time, UINT64_MAX - 1), until});
+    return task_at(machine, pid, tid, (struct machine_moment){ordinal, MIN(time, UINT64_MAX - 1), until});
 }

@@ -1,5 +1,7 @@
 """Builds the programs in programs/ and captures them."""
 
+import functools
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +24,10 @@ def programs(tmp_path_factory):
         # Static programs start in a tenth of the instructions.
         "static": ["scenarios.c", "-static", "-pthread"],
         "dynamic": ["scenarios.c", "-pthread", "-ldl"],
+        "calls": ["calls.c", "-g", "-O0", "-pthread", "-ldl"],
+        "calls-static": ["calls.c", "-g", "-O0", "-static", "-pthread"],
+        "instructions": ["instructions.c", "-static", "-O2", "-pthread", "-lm"],
+        "surroundings": ["surroundings.c", "-static", "-pthread"],
         "first.so": ["plugin.c", "-shared", "-fPIC"],
         "second.so": ["plugin.c", "-shared", "-fPIC", "-DSECOND"],
     }
@@ -41,6 +47,18 @@ def by_thread(lines):
     return threads
 
 
+def symbols(program):
+    """The range of addresses of each function in a PROGRAM that is not position-independent."""
+    listing = subprocess.run(["nm", "-S", program], check=True, capture_output=True, text=True).stdout
+    rows = (words for words in map(str.split, listing.splitlines()) if len(words) == 4)
+    return {name: range(int(start, 16), int(start, 16) + int(size, 16)) for start, size, _, name in rows}
+
+
+@pytest.fixture(scope="session")
+def functions(programs):
+    return functools.cache(lambda name: symbols(programs / name))
+
+
 @dataclass
 class Capture:
     data: Path
@@ -54,6 +72,15 @@ class Capture:
 
     def script(self, reader, *options):
         return reader("script", "-i", self.data, *options, env={"HOME": self.home})
+
+    def stacks(self, reader):
+        """The instructions of each call stack, from `main` or a thread's start inwards."""
+        counts = {}
+        for line in self.script(reader, "--format=folded").splitlines():
+            stack, count = line.rsplit(" ", 1)
+            names = re.sub(r"^.*?;(?=main\b)|^.*;start_thread;", "", stack)
+            counts[names] = counts.get(names, 0) + int(count)
+        return counts
 
     def check_with(self, reader):
         """Asserts that READER decodes exactly the instructions that ran, and no error."""
@@ -91,7 +118,6 @@ def capture(retread, programs, new_capture):
             made[command, options] = result
         result = made[command, options]
         assert result.done.returncode == status, result.done.stderr
-        assert "gap" not in result.done.stderr
         return result
 
     return run

@@ -30,6 +30,16 @@ def test_the_limit_is_exact(capture, reader, limit):
     result.check_with(reader)
 
 
+@pytest.mark.parametrize(("text", "limit"), [("2k", 2000), ("0.03M", 30000), ("1e4", 10000), ("2.5E3", 2500)])
+def test_counts_have_suffixes_and_exponents(capture, text, limit):
+    assert count(capture("static spin", f"--limit={text}")) == limit
+
+
+def test_says_when_nothing_was_traced(capture):
+    assert "nothing was traced" in capture("known", "--quiet", "--skip=1M").done.stderr
+    assert "holds no samples" in capture("known", "--quiet", "--branch-stack=1M").done.stderr
+
+
 def test_skip_leaves_out_the_start(capture):
     (whole,) = capture("known").path.values()
     (part,) = capture("known", "--skip=3", "--limit=10").path.values()
@@ -41,7 +51,7 @@ def test_skip_leaves_out_the_start(capture):
 def test_an_interrupted_capture_is_whole(retread, programs, new_capture, name, send, number):
     result, arguments = new_capture()
     with subprocess.Popen(
-        [retread.path, *arguments, programs / "static", name],
+        [retread.path, *arguments, "--single-step", programs / "static", name],
         env=retread.env,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -109,6 +119,14 @@ def test_keeps_the_previous_recording(retread, programs, tmp_path):
         ("-o missing/file ./known", 1, "cannot create missing/file: No such file or directory"),
         ("-o - ./known", 1, "cannot write a capture to a pipe"),
         ("--limit 0 ./known", 1, "--limit"),
+        ("--limit 1.5 ./known", 1, "--limit needs a number"),
+        ("--limit 1m ./known", 1, "--limit needs a number"),
+        ("--limit 2e19 ./known", 1, "--limit needs a number"),
+        ("--limit 1.2345k ./known", 1, "--limit needs a number"),
+        ("--count 2 ./known", 1, "--count counts calls, so it needs --start-at"),
+        ("--start-at f --count 2 --no-time ./known", 1, "--count cannot go with --no-time"),
+        ("-p 1 ./known", 1, "cannot go with a program to start"),
+        ("-p 2147483647", 1, "cannot attach to process 2147483647: No such process"),
         ("--branch-stack 10 --cycles ./known", 1, "--cycles is about Intel PT"),
     ],
 )
@@ -125,6 +143,7 @@ def test_a_failed_write_is_an_error(retread, programs, tmp_path):
     done = retread.run("capture", programs / "known", cwd=tmp_path, preexec_fn=limit_file_size)
     assert done.returncode == 1
     assert "cannot write perf.data: File too large" in done.stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_refuses_a_32_bit_program(retread, programs, tmp_path):

@@ -38,7 +38,7 @@ def test_the_path_of_a_known_program(capture, programs, options):
 
 
 @pytest.mark.parametrize("command", ["branches", "static signals", "static trap-flag", "static jit"])
-def test_breakpoints_give_the_single_stepped_path(capture, command):
+def test_emulation_gives_the_single_stepped_path(capture, command):
     (stepped,) = capture(command, "--no-aslr", "--single-step").path.values()
     (fast,) = capture(command, "--no-aslr").path.values()
     assert len(stepped) > 5000

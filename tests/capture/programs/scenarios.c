@@ -159,16 +159,16 @@ static void trap_flag(void)
     check(counter == 3);
 }
 
-static void start_timer(void (*handler)(int), int flags)
+static void start_timer(void (*handler)(int), int flags, int microseconds)
 {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {.tv_usec = 20000}}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {.tv_usec = microseconds}}, NULL);
 }
 
 static void timer(void)
 {
     for (int i = 0; i < 5; i++)
-        for (start_timer(count_signal, 0); counter == i;)
+        for (start_timer(count_signal, 0, 1000); counter == i;)
             work();
 }
 
@@ -181,9 +181,9 @@ static void restart(void)
 {
     char byte;
     check(pipe(channel) == 0);
-    start_timer(feed_channel, SA_RESTART);
+    start_timer(feed_channel, SA_RESTART, 20000);
     check(read(channel[0], &byte, 1) == 1 && byte == SIGALRM);
-    start_timer(SIG_IGN, 0);
+    start_timer(SIG_IGN, 0, 20000);
     check(nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL) == 0);
 }
 
