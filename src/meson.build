@@ -99,7 +99,7 @@ sources = files(
   'script/script.c',
   'script/trace/branch_lines.c', 'script/trace/run_format.c',
   'tui/pages.c', 'tui/terminal.c',
-  'view/annotate_call.c', 'view/contour.c', 'view/draw.c', 'view/history.c', 'view/index.c', 'view/levels.c', 'view/moves.c',
+  'view/annotate_call.c', 'view/contour.c', 'view/draw.c', 'view/history.c', 'view/index.c', 'view/level_tree.c', 'view/levels.c', 'view/moves.c',
   'view/replay.c', 'view/search.c', 'view/timeline.c', 'view/tree.c', 'view/view.c',
 )
 subdir('capture')

@@ -325,7 +325,6 @@ void viewer_draw(struct viewer *viewer)
         timeline_draw(viewer, top + pane_rows(viewer));
     }
     viewer_draw_status(viewer);
-    if (!viewer->message.size)
-        draw_warning_count(viewer->terminal, terminal_height(viewer->terminal) - 1,
-                           viewer->history.session->setup.warnings);
+    draw_warning_count(viewer->terminal, terminal_height(viewer->terminal) - FOOTING_ROWS,
+                       viewer->history.session->setup.warnings);
 }

@@ -115,12 +115,6 @@ size_t replayed_step_at(const struct replayed_piece *replayed, uint64_t offset)
     return partition_point(i, replayed->offsets.count, replayed->offsets.items[i] <= offset) - 1;
 }
 
-static const struct level_change *level_at(const struct replayed_piece *replayed, uint64_t offset)
-{
-    const struct level_change *levels = replayed->levels.items;
-    return &levels[partition_point(i, replayed->levels.count, levels[i].offset <= offset) - 1];
-}
-
 static const struct replayed_run *run_at(const struct replayed_piece *replayed, uint64_t offset)
 {
     const struct replayed_run *runs = replayed->runs.items;
@@ -143,7 +137,7 @@ static struct landmark find_step(const struct thread_history *thread, uint64_t n
                              run->task,
                              replayed->piece->gaps + run->gaps,
                              run->offset == offset ? run->gap : NULL,
-                             level_at(replayed, offset)->level};
+                             level_tree_at(&replayed->levels, offset)->level};
 }
 
 struct moment history_at(const struct thread_history *thread, uint64_t number)
@@ -164,15 +158,6 @@ struct bytes moment_code(struct moment moment)
                           block_lengths(block)[moment.index]};
 }
 
-struct level_range {
-    int32_t low, high;
-};
-
-static bool is_outside(struct level_range range, int32_t level)
-{
-    return level < range.low || level > range.high;
-}
-
 /* Sets EDGE as stretch_edge() does, if the contour of PIECE tells. */
 static bool contour_tells(const struct trace_piece *piece, uint64_t number, struct level_range range,
                           bool backwards, uint64_t *edge)
@@ -180,11 +165,11 @@ static bool contour_tells(const struct trace_piece *piece, uint64_t number, stru
     const struct contour *contour = &piece->contour;
     const uint64_t none = backwards ? piece->first : piece->first + piece->count;
     *edge = none;
-    if (!is_outside(range, contour->lowest) && !is_outside(range, contour->highest))
+    if (!level_is_outside(range, contour->lowest) && !level_is_outside(range, contour->highest))
         return true;
     *edge = number + backwards;
     const struct landmark *known = contour_landmark(contour, number);
-    if (known && is_outside(range, known->level))
+    if (known && level_is_outside(range, known->level))
         return true;
     bool wants_low = range.low <= contour->lowest && range.high == contour->lowest;
     if (!wants_low && (range.low != contour->lowest + 1 || range.high < contour->highest))
@@ -209,14 +194,11 @@ static uint64_t stretch_edge(const struct thread_history *thread, size_t index, 
     if (contour_tells(piece, number, range, backwards, &edge))
         return edge;
     const struct replayed_piece *replayed = replay_at(thread, index);
-    const struct level_change *change = level_at(replayed, number - piece->first);
-    if (is_outside(range, change->level))
+    const struct level_change *change = level_tree_at(&replayed->levels, number - piece->first);
+    const struct level_change *found = level_tree_find(&replayed->levels, change, range, backwards);
+    if (found == change)
         return number + backwards;
-    while (backwards && change > replayed->levels.items && !is_outside(range, change[-1].level))
-        change--;
-    while (!backwards && change <= vec_last(&replayed->levels) && !is_outside(range, change->level))
-        change++;
-    return piece->first + (change > vec_last(&replayed->levels) ? piece->count : change->offset);
+    return piece->first + (found ? found[backwards].offset : backwards ? 0 : piece->count);
 }
 
 uint64_t history_stretch_end(const struct thread_history *thread, uint64_t number, int32_t low, int32_t high)
@@ -337,8 +319,9 @@ static void search_piece(const struct thread_history *thread, size_t index, stru
     }
     const struct replayed_piece *replayed = replay_at(thread, index);
     const uint64_t from = MAX(call.first, piece->first) - piece->first;
-    for (const struct level_change *change = level_at(replayed, from);
-         change <= vec_last(&replayed->levels) && piece->first + change->offset < call.end; change++) {
+    for (const struct level_change *change = level_tree_at(&replayed->levels, from);
+         change <= vec_last(&replayed->levels.changes) && piece->first + change->offset < call.end;
+         change++) {
         uint64_t offset = MAX(change->offset, from);
         if (search->is_in_callee != (change->level > call.level))
             pass_edge(search,
@@ -364,10 +347,10 @@ size_t history_callers(const struct thread_history *thread, uint64_t number, uin
 {
     const struct replayed_piece *replayed = replay_at(thread, history_piece_of(thread, number));
     const struct trace_piece *piece = replayed->piece;
-    const struct level_change *change = level_at(replayed, number - piece->first);
+    const struct level_change *change = level_tree_at(&replayed->levels, number - piece->first);
     int32_t level = change->level;
     size_t count = 0;
-    for (; change > replayed->levels.items && count < most; change--) {
+    for (; change > replayed->levels.changes.items && count < most; change--) {
         if (change[-1].level < level) {
             addresses[count++] =
                 step_last_address(replayed->steps.items[replayed_step_at(replayed, change->offset - 1)]);
@@ -376,14 +359,14 @@ size_t history_callers(const struct thread_history *thread, uint64_t number, uin
     }
     /* The callers from before the piece are its frames, with the jumpers of each depth before the next. */
     struct kept_frames frames = piece->frames, jumpers = piece->jumpers;
-    for (; jumpers.count && jumpers.innermost->frame.note > frames.count; jumpers.count--)
+    for (; jumpers.count && jumpers.innermost->frame.saver > frames.count; jumpers.count--)
         jumpers.innermost = jumpers.innermost->outer;
     int32_t own = piece->state.base + (int32_t)(frames.count + jumpers.count);
-    if (piece->state.jump && replayed->levels.items[0].level > own && level > own && count < most)
+    if (piece->state.jump && replayed->levels.changes.items[0].level > own && level > own && count < most)
         addresses[count++] = step_last_address(piece->state.jump);
     while (count < most && frames.count + jumpers.count) {
         struct kept_frames *list =
-            jumpers.count && jumpers.innermost->frame.note == frames.count ? &jumpers : &frames;
+            jumpers.count && jumpers.innermost->frame.saver == frames.count ? &jumpers : &frames;
         if (--own < level)
             addresses[count++] = frame_caller_address(&list->innermost->frame);
         *list = (struct kept_frames){list->innermost->outer, list->count - 1};

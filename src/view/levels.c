@@ -18,6 +18,7 @@ void level_follower_free(struct level_follower *follower)
 {
     thread_stacks_free(&follower->stacks);
     vec_free(&follower->facts);
+    vec_free(&follower->origins);
 }
 
 static bool may_leave(step_t step)
@@ -34,6 +35,8 @@ static uint32_t learn_block(struct level_follower *follower, step_t step)
 {
     struct place place = function_place(step_mapping(step), step_address(step));
     bool enters = !place.offset && entry_of(place.symbol) != ENTRY_OF_NOTHING;
+    vec_reach(&follower->origins, step_block_id(step));
+    follower->origins.items[step_block_id(step)] = (uint32_t)place.offset;
     if (follower->novices)
         vec_push(follower->novices, (struct seen_block){step, enters && !symbol_is_stub(place.symbol)});
     return step_block(step)->count | (enters ? FACT_ENTERS : 0U) | (may_leave(step) ? FACT_LEAVES : 0U);
@@ -89,24 +92,29 @@ static ALWAYS_INLINE size_t survey_steps(struct level_follower *follower, struct
 }
 
 /* Ends the calls that jumps have begun in frames beyond DEPTH. Returns the depth of the innermost other. */
-static uint32_t drop_jumpers(struct level_state *state, int64_t depth)
+static uint32_t drop_jumpers(struct level_state *state, uint32_t depth)
 {
-    while (state->jumpers.count && (int64_t)vec_last(&state->jumpers)->note > depth)
+    while (state->jumpers.count && vec_last(&state->jumpers)->saver > depth)
         state->jumpers.count--;
-    return state->jumpers.count ? (uint32_t)vec_last(&state->jumpers)->note : 0;
+    return state->jumpers.count ? vec_last(&state->jumpers)->saver : 0;
 }
 
 /* Where functions jump to each other in a circle, the flow is back in the call that it was in before. */
-static void take_jump(struct level_state *state, uint32_t depth, step_t from, step_t to)
+static void take_jump(const struct level_follower *follower, struct level_state *state, uint32_t depth,
+                      step_t from, step_t to)
 {
-    const struct call_frame jumper = {step_end(from), depth, (uint32_t)step_address(to)};
-    for (size_t i = state->jumpers.count; i > 0 && state->jumpers.items[i - 1].note == depth; i--) {
-        if (state->jumpers.items[i - 1].saver == jumper.saver) {
-            state->jumpers.count = i;
+    const uint32_t origin = (uint32_t)step_address(from) - follower->origins.items[step_block_id(from)],
+                   target = (uint32_t)step_address(to);
+    if (origin == target)
+        return;
+    for (size_t i = state->jumpers.count; i > 0 && state->jumpers.items[i - 1].saver == depth; i--) {
+        const uint64_t ends = state->jumpers.items[i - 1].note;
+        if ((uint32_t)ends == target || ends >> 32 == target) {
+            state->jumpers.count = i - ((uint32_t)ends != target);
             return;
         }
     }
-    vec_push(&state->jumpers, jumper);
+    vec_push(&state->jumpers, (struct call_frame){step_end(from), (uint64_t)origin << 32 | target, depth});
 }
 
 static void take_unmatched_return(struct level_state *state)
@@ -142,6 +150,9 @@ void levels_follow(struct level_follower *follower, struct level_state *state, s
 {
     uint32_t depth = (uint32_t)stack->frames.count, depths[RUN_MOST_STEPS];
     const step_t jump = state->jump = state->depth == depth ? state->jump : 0;
+    /* A replay may begin with a jump whose block it has not met. */
+    if (jump && (step_block_id(jump) >= follower->facts.count || !follower->facts.items[step_block_id(jump)]))
+        add_block(follower, jump, ran);
     uint8_t calls[RUN_MOST_STEPS], entries[RUN_MOST_STEPS];
     struct run run = *given;
     const size_t entry_count = survey_steps(follower, state, &run, ran, levels->offsets, entries);
@@ -168,7 +179,7 @@ void levels_follow(struct level_follower *follower, struct level_state *state, s
         }
         if (entry == entry_count)
             break;
-        take_jump(state, guarded = depth, end ? run.steps[end - 1] : jump, run.steps[end]);
+        take_jump(follower, state, guarded = depth, end ? run.steps[end - 1] : jump, run.steps[end]);
         last += last->offset != levels->offsets[end];
         *last = (struct level_change){levels->offsets[end], level_at(state, depth)};
     }

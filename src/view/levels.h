@@ -24,7 +24,9 @@ struct block_set {
 
 /* What a thread has besides its stack. A zeroed one is at the start. */
 struct level_state {
-    /* In each, the address follows the jump, `note` is the stack's depth and `saver` the target's low half.
+    /*
+     * In each, the address follows the jump and `saver` is the stack's depth. `note` has the low halves of
+     * the addresses of the function that jumped and, below that, of the target.
      */
     VEC(struct call_frame) jumpers;
     int32_t base;
@@ -54,8 +56,9 @@ typedef VEC(struct seen_block) seen_blocks;
 struct level_follower {
     struct thread_stacks stacks;
     uint32_t last_stamp;
-    VEC(uint32_t) facts;  /* by block */
-    seen_blocks *novices; /* if it is set, gets each block when it first runs */
+    VEC(uint32_t) facts;   /* by block */
+    VEC(uint32_t) origins; /* by block: how far into its function it lies */
+    seen_blocks *novices;  /* if it is set, gets each block when it first runs */
 };
 
 void level_follower_free(struct level_follower *follower);

@@ -73,10 +73,12 @@ static bool step_over(struct viewer *viewer, bool backwards)
     return step(viewer, viewer->at.row.level + !viewer->at.row.is_call, backwards);
 }
 
+/* As in a debugger, it also stops in the caller. */
 static void step_line(struct viewer *viewer, bool backwards)
 {
-    while (step_over(viewer, backwards) && !begins_line(viewer_thread(viewer), viewer->at.row.number) &&
-           !viewer->history.replayer.has_failed)
+    const int32_t level = viewer->at.row.level;
+    while (step_over(viewer, backwards) && viewer->at.row.level == level &&
+           !begins_line(viewer_thread(viewer), viewer->at.row.number) && !viewer->history.replayer.has_failed)
         continue;
 }
 
@@ -150,12 +152,11 @@ uint64_t viewer_instruction(const struct viewer *viewer)
 }
 
 /* Searches beyond NUMBER. */
-static void find(struct viewer *viewer, const struct search_target *target, uint64_t number, bool backwards,
-                 bool wants_call)
+static void find(struct viewer *viewer, const struct search_target *target, uint64_t number, bool backwards)
 {
     if (search_history(viewer_thread(viewer), target, backwards, viewer_patience(viewer, "Searching"),
                        &number))
-        jump(viewer, wants_call ? entry_row(viewer, number) : instruction_row(viewer, number));
+        jump(viewer, target->wants_entry ? entry_row(viewer, number) : instruction_row(viewer, number));
     else
         say(viewer, backwards ? "This thread did not run that before"
                     : viewer->history.news.is_done
@@ -185,11 +186,12 @@ static void find_execution(struct viewer *viewer, int letter, bool backwards)
                 1;
     }
     if (letter == 'f') {
+        target.wants_entry = true;
         target.place.address -= target.place.offset;
         if (backwards)
             number = row_call(viewer_outline(viewer), viewer->at.row).first;
     }
-    find(viewer, &target, number, backwards, letter == 'f');
+    find(viewer, &target, number, backwards);
 }
 
 /* False unless all of TEXT is a number in that BASE. */
@@ -209,7 +211,7 @@ static void search(struct viewer *viewer, bool backwards)
     }
     uint64_t number = viewer_instruction(viewer), value;
     char *text = xstrdup(text_string(&viewer->pattern)), *colon = strrchr(text, ':');
-    struct search_target target = {SEARCH_FUNCTIONS, .functions = &viewer->functions};
+    struct search_target target = {SEARCH_FUNCTIONS, .functions = &viewer->functions, .wants_entry = true};
     if (!strncmp(text, "0x", 2) && read_number(text, 16, &value)) {
         const struct task *task = history_at(viewer_thread(viewer), number).task;
         target = (struct search_target){
@@ -224,16 +226,22 @@ static void search(struct viewer *viewer, bool backwards)
     }
     if (target.kind == SEARCH_INSTRUCTION && !target.place.mapping)
         say(viewer, "Nothing is mapped at that address");
+    else if (target.functions && !target.functions->count)
+        say(viewer, "No function with such a name has been seen");
     else
-        find(viewer, &target, number, backwards, target.kind == SEARCH_FUNCTIONS);
+        find(viewer, &target, number, backwards);
     free(text);
 }
 
 static void start_search(struct viewer *viewer)
 {
+    CLEANUP(text_free) struct text answer = {0};
+    if (!viewer_ask(viewer, "/", &answer))
+        return;
+    viewer->pattern.size = 0;
+    text_add(&viewer->pattern, answer.data, answer.size);
     viewer->functions_tried = SIZE_MAX;
-    if (viewer_ask(viewer, "/", &viewer->pattern))
-        search(viewer, false);
+    search(viewer, false);
 }
 
 /* Returns what is wrong with TEXT, or NULL. */

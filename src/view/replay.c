@@ -25,7 +25,7 @@ struct error *replayer_open(struct replayer *replayer, const struct session *ses
 static size_t size_of(const struct replayed_piece *replayed)
 {
     return replayed->steps.count * (sizeof(step_t) + sizeof(uint32_t)) +
-           replayed->levels.count * sizeof(struct level_change) +
+           replayed->levels.changes.count * sizeof(struct level_change) +
            replayed->runs.count * sizeof(struct replayed_run);
 }
 
@@ -33,7 +33,7 @@ static void free_replayed(struct replayed_piece *replayed)
 {
     vec_free(&replayed->steps);
     vec_free(&replayed->offsets);
-    vec_free(&replayed->levels);
+    level_tree_free(&replayed->levels);
     vec_free(&replayed->runs);
     free(replayed);
 }
@@ -78,8 +78,9 @@ static uint32_t take_run(struct replay_job *job, const struct run *run)
         out->offsets.items[out->offsets.count++] = job->instructions + levels.offsets[i];
     }
     for (const struct level_change *change = levels.changes; change < levels.changes + levels.count; change++)
-        if (!out->levels.count || vec_last(&out->levels)->level != change->level)
-            vec_push(&out->levels, (struct level_change){job->instructions + change->offset, change->level});
+        if (!out->levels.changes.count || vec_last(&out->levels.changes)->level != change->level)
+            vec_push(&out->levels.changes,
+                     (struct level_change){job->instructions + change->offset, change->level});
     job->instructions += levels.offsets[run->count];
     return levels.offsets[run->count];
 }
@@ -140,13 +141,14 @@ static void take_turn(struct replay_job *job, struct piece_turn turn)
 static void make_up(struct replayed_piece *out)
 {
     const struct trace_piece *piece = out->piece;
-    out->steps.count = out->offsets.count = out->levels.count = out->runs.count = 0;
+    out->steps.count = out->offsets.count = out->levels.changes.count = out->runs.count = 0;
     for (uint32_t offset = 0; offset < piece->count;
          offset += step_block(piece->contour.landmarks[0].step)->count) {
         vec_push(&out->steps, piece->contour.landmarks[0].step);
         vec_push(&out->offsets, offset);
     }
-    vec_push(&out->levels, (struct level_change){0, piece->contour.lowest});
+    vec_push(&out->levels.changes, (struct level_change){0, piece->contour.lowest});
+    level_tree_build(&out->levels);
     vec_push(&out->runs, (struct replayed_run){.task = piece->task});
 }
 
@@ -169,13 +171,10 @@ static void decode_piece(struct replayer *replayer, struct replayed_piece *out)
         take_turn(&job, piece->turns[i]);
     vec_free(&job.state.jumpers);
 
-    int32_t lowest = INT32_MAX, highest = INT32_MIN;
-    vec_for_each (change, &out->levels) {
-        lowest = MIN(lowest, change->level);
-        highest = MAX(highest, change->level);
-    }
-    if (job.instructions != piece->count || lowest != piece->contour.lowest ||
-        highest != piece->contour.highest) {
+    level_tree_build(&out->levels);
+    const struct level_range range = level_tree_range(&out->levels);
+    if (job.instructions != piece->count || range.low != piece->contour.lowest ||
+        range.high != piece->contour.highest) {
         replayer->has_failed = true;
         make_up(out);
     }

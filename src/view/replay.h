@@ -2,6 +2,7 @@
 #pragma once
 
 #include "session/trace_reader.h"
+#include "view/level_tree.h"
 #include "view/piece.h"
 
 /* Offsets count the instructions of the piece. */
@@ -16,8 +17,8 @@ struct replayed_run {
 struct replayed_piece {
     const struct trace_piece *piece;
     flow_steps steps;
-    VEC(uint32_t) offsets;           /* of those */
-    VEC(struct level_change) levels; /* each differs from the one before */
+    VEC(uint32_t) offsets; /* of those */
+    struct level_tree levels;
     VEC(struct replayed_run) runs;
     uint64_t last_use;
 };

@@ -103,6 +103,15 @@ bool begins_line(const struct thread_history *thread, uint64_t number)
            lines[0].line != lines[1].line || strcmp(lines[0].path, lines[1].path) != 0;
 }
 
+/* False where a loop goes back to a function's first instruction. */
+static bool enters_function(const struct thread_history *thread, uint64_t number)
+{
+    if (number == history_section(thread, number)->first)
+        return true;
+    const struct moment now = history_at(thread, number), before = history_at(thread, number - 1);
+    return before.level != now.level || moment_place(before).symbol != moment_place(now).symbol;
+}
+
 /* Looks at the instructions of STEP, of which the first has the number FIRST. */
 static bool search_step(const struct history_search *search, step_t step, uint64_t first, uint64_t *number)
 {
@@ -111,7 +120,8 @@ static bool search_step(const struct history_search *search, step_t step, uint64
         left ^= UINT64_C(1) << index;
         *number = first + (uint64_t)index;
         if (*number >= search->low && *number < search->high &&
-            (search->target->kind != SEARCH_LINE || begins_line(search->thread, *number)))
+            (search->target->kind != SEARCH_LINE || begins_line(search->thread, *number)) &&
+            (!search->target->wants_entry || enters_function(search->thread, *number)))
             return true;
     }
     return false;

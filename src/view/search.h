@@ -15,6 +15,7 @@ struct search_target {
     const char *text;   /* the end of the line's path */
     uint32_t line;
     const block_bits *functions;
+    bool wants_entry; /* the instruction starts a function, and counts only when that is entered */
 };
 
 /* Sets CHOSEN to the functions that have run with the name TEXT, or if there are none, with it in their

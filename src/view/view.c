@@ -36,6 +36,20 @@ static const struct key_help all_keys[] = {
     {0},
 };
 
+/* A return to a caller that had not been seen gives a section a new top row. */
+static void follow_top_row(struct viewer *viewer)
+{
+    struct call_outline *outline = viewer_outline(viewer);
+    if (!viewer->is_in_use) {
+        outline->folds.count = 0;
+        viewer->at.row = section_row(outline->thread, outline->thread->first);
+        viewer_move(viewer, PRESS_RIGHT);
+    }
+    const struct tree_row top = section_row(outline->thread, viewer->at.row.number);
+    if (!rows_are_equal(top, viewer->at.row) && !outline_fold(outline, row_call(outline, top)))
+        outline_reveal(outline, viewer->at.row);
+}
+
 static void take_news(struct viewer *viewer)
 {
     struct history *history = &viewer->history;
@@ -48,6 +62,8 @@ static void take_news(struct viewer *viewer)
         viewer->outlines.items[index].thread = *thread;
         outline_update(&viewer->outlines.items[index]);
     }
+    if (viewer->outlines.count && viewer_thread(viewer))
+        follow_top_row(viewer);
 }
 
 static int await_key(struct viewer *viewer, int milliseconds)
@@ -150,9 +166,6 @@ static bool await_start(struct viewer *viewer)
 
 static void take_keys(struct viewer *viewer)
 {
-    const struct thread_history *thread = viewer_thread(viewer);
-    viewer->at.row = section_row(thread, thread->first);
-    viewer_move(viewer, PRESS_RIGHT);
     while (!viewer->error) {
         viewer_draw(viewer);
         int key = read_key(viewer);
@@ -160,6 +173,7 @@ static void take_keys(struct viewer *viewer)
             break;
         if (key == PRESS_REDRAW)
             continue;
+        viewer->is_in_use = true;
         viewer->message.size = 0;
         const struct page_host host = {viewer->terminal, read_key, viewer};
         if (key == '?' || key == 'h' || key == PRESS_HELP)

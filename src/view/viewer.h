@@ -19,6 +19,7 @@ struct viewer {
     struct disassembler *disassembler;
     VEC(struct call_outline) outlines; /* by thread */
 
+    bool is_in_use; /* a key has been pressed */
     struct viewer_place at;
     size_t line;                    /* of the screen's part of the tree, on which that is */
     VEC(struct tree_row) rows;      /* on the screen */

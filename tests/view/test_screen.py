@@ -53,6 +53,7 @@ def test_lines(view, store, places):
     view.go("]", to=rare[0])
     view.go("]", to=min(at for at in arrivals(places, "prog.c:10") if at > rare[0]))
     second = min(at for at in rare if at > usual[199])
+    view.go("/main", "Escape", to=min(at for at in arrivals(places, "prog.c:10") if at > rare[0]))
     view.go(".", to=second)
     view.go(",", to=rare[0])
     view.press(",", until="This thread did not run that before")
@@ -77,7 +78,7 @@ def test_an_address(view, store, places):
         (":101%", "Give an instruction's number"),
         (":1.2.3", "Give an instruction's number"),
         ("/0x10", "Nothing is mapped"),
-        ("/nothing_like_it", "did not run that later"),
+        ("/nothing_like_it", "No function with such a name"),
     ],
 )
 def test_what_leads_nowhere(view, store, keys, message):
@@ -111,6 +112,40 @@ def test_one_call(view, store, places):
     view.go("G", to=end - 1)
     view.press("s", until="This is the end")
     assert view.stack(view.go("O", to=first))[:2] == ["handle", "main"]
+
+
+SHAPES = """volatile int n;
+__attribute__((noipa)) void drain(volatile int *left) { while (--*left > 0); }
+__attribute__((noipa)) int odd(int left);
+__attribute__((noipa)) int even(int left) { return left ? odd(left - 1) : 1; }
+__attribute__((noipa)) int odd(int left) { return left ? even(left - 1) : 0; }
+__attribute__((noipa)) int down(int depth) { return depth ? down(depth - 1) + n : 0; }
+int main(void) { for (int i = 0; i < 3; i++) n = 5, drain(&n); n = even(9); return down(20000); }
+"""
+
+
+def test_a_loop_at_a_function_s_start_is_no_call(view, trace):
+    view.start(trace(SHAPES))
+    first = int(
+        re.search(r"^ ([\d,]+) of .* drain *$", view.press("/drain", "Enter", until=" drain *$"), re.M)[
+            1
+        ].replace(",", "")
+    )
+    screen = view.press("f", "f", "f", until="did not run that later")
+    assert len(re.findall("▸ drain", screen)) == 3
+    view.go("F", "F", to=first - 1)
+
+
+def test_one_call_in_a_circle_of_jumps(view, trace):
+    rows = view.tree(view.start(trace(SHAPES), "--call=even:2"))
+    assert [row.split()[1] for row in rows] == ["even", "odd"]
+
+
+def test_a_trace_that_begins_in_a_recursion(view, trace):
+    """Its top row is known only when all has been read."""
+    rows = view.tree(view.start(trace(SHAPES, options=["--skip=100000"])))
+    assert re.match(r"▾ __libc_start_call_main \(cut\)", rows[0])
+    assert [row.split()[:2] for row in rows[1:]] == [["▸", "down"], ["▸", "exit"]]
 
 
 def test_threads(view, trace):

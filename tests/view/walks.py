@@ -42,15 +42,15 @@ def depths_of(path, call=X86_CALL, back=X86_RETURN):
 
 def set_levels(path, depths):
     """A jump to the start of another function is a call within the jumper's."""
-    frames, before, last_depth = [[]], None, 0  # for each depth, the functions that jumps have entered
+    frames, before, last_depth = [[]], None, 0  # for each depth, the functions that have jumped on
     chains = [()]
     for one, depth in zip(path, depths, strict=True):
         del frames[depth + 1 :]
         frames += [[] for _ in range(depth + 1 - len(frames))]
         jumps = before and depth == last_depth and one.is_first and one.function != before.function
         if jumps and "@plt" not in before.function and ".cold" not in one.function:
-            entered = frames[-1]
-            entered[entered.index(one.address) if one.address in entered else len(entered) :] = [one.address]
+            chain = [*frames[-1], before.function]
+            frames[-1] = chain[: chain.index(one.function)] if one.function in chain else chain
         one.level = depth + sum(map(len, frames))
         del chains[one.level + 1 :]
         while len(chains) <= one.level:
