@@ -115,6 +115,16 @@ def test_a_fault_kills_although_its_signal_is_blocked(capture):
     )
 
 
+def test_restartable_sequences_are_aborted(capture, reader):
+    capture("surroundings sequences").check_with(reader)
+
+
+def test_protection_keys_hold(capture, programs, retread):
+    if not succeeds(programs / "surroundings", "protection-key"):
+        machine_lacks("protection keys")
+    capture("surroundings protection-key").check_with(retread)
+
+
 def test_code_that_changes_its_protection_decodes(capture, retread):
     capture("static jit").check_with(retread)
 

@@ -2,6 +2,8 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -12,6 +14,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#if __has_include(<sys/rseq.h>)
+#include <sys/rseq.h>
+#endif
 
 enum {
     PAGE = 4096
@@ -193,16 +198,77 @@ static void read_only_code(void)
         check(function() == 2);
 }
 
+enum {
+    ROUNDS = 1500
+};
+
+static long total;
+
+/* Adds to the total without a lock, which is sound on one CPU only if interrupted sequences are aborted. */
+static void *add_in_sequences(void *unused)
+{
+    for (int i = 0; i < ROUNDS; i++) {
+#ifdef RSEQ_SIG
+        if (__rseq_size) {
+            __asm__ volatile(".pushsection .data; .balign 32; 3: .quad 0, 1f, 2f - 1f, 4f; .popsection\n"
+                             "jmp 4f; .long %c2; 4: lea 3b(%%rip), %%rax; mov %%rax, %%fs:8(%1)\n"
+                             "1: mov %0, %%rax; .fill 17, 1, 0x90; inc %%rax; mov %%rax, %0; 2:"
+                             : "+m"(total)
+                             : "r"(__rseq_offset), "i"(RSEQ_SIG)
+                             : "rax", "memory", "cc");
+            continue;
+        }
+#endif
+        __atomic_fetch_add(&total, 1, __ATOMIC_SEQ_CST);
+    }
+    return unused;
+}
+
+static void sequences(void)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    pthread_t thread;
+    check(sched_setaffinity(0, sizeof(one), &one) == 0 &&
+          pthread_create(&thread, NULL, add_in_sequences, NULL) == 0);
+    add_in_sequences(NULL);
+    check(pthread_join(thread, NULL) == 0 && total == 2 * ROUNDS);
+}
+
+static void leave_well(int signal)
+{
+    _exit(signal != SIGSEGV);
+}
+
+static void protection_key(void)
+{
+    volatile char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int key = pkey_alloc(0, PKEY_DISABLE_WRITE);
+    if (key < 0)
+        _exit(77);
+    check(pkey_mprotect((void *)page, PAGE, PROT_READ | PROT_WRITE, key) == 0);
+    signal(SIGSEGV, leave_well);
+    *page = 1;
+    check(0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"ignored-signals", ignored_signals}, {"caught-signals", caught_signals},
-        {"blocked-trap", blocked_trap},       {"blocked-fault", blocked_fault},
-        {"read-only-code", read_only_code},   {"many-children", many_children},
-        {"undumpable", undumpable},           {"generated-code", generated_code},
+        {"ignored-signals", ignored_signals},
+        {"caught-signals", caught_signals},
+        {"blocked-trap", blocked_trap},
+        {"blocked-fault", blocked_fault},
+        {"sequences", sequences},
+        {"protection-key", protection_key},
+        {"read-only-code", read_only_code},
+        {"many-children", many_children},
+        {"undumpable", undumpable},
+        {"generated-code", generated_code},
     };
     for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(scenarios[0]); i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {
