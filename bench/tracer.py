@@ -61,7 +61,7 @@ def speed(bench: Bench, report: Report) -> None:
 def one_call(bench: Bench, report: Report) -> None:
     """what capture --start-at adds to a native run"""
     alone = replace(bench, baseline=None)
-    for name, function in (("python3", "PyEval_EvalCode"), ("sqlite3", "sqlite3_prepare_v2")):
+    for name, function in (("python3", "PyEval_EvalCode"), ("sqlite3", "sqlite3_open_v2")):
         traced = capture(bench, "--start-at", function, *program(bench, name))
         bench.run(traced)
         calls = bench.output([bench.retread, "calls", function, "-i", bench.cache / "tracer.data"])
