@@ -1,4 +1,5 @@
 /* retread script with a format that adds recordings up into one profile. */
+#include "base/pool.h"
 #include "cli/script.h"
 #include "export/profile_format.h"
 #include "profile/edge_count.h"
@@ -11,6 +12,7 @@ struct profile_run {
     struct filter filter;
     struct edge_profile profile;
     VEC(struct opened_input) inputs;
+    unsigned threads;
     struct error *damage; /* why the first recording that ended early did */
 };
 
@@ -56,6 +58,7 @@ static struct error *count_input(struct profile_run *run, const struct opened_in
     edge_count_configure(&options.query);
     CLEANUP(pipeline_free) struct pipeline pipeline = {0};
     error = pipeline_init(&pipeline, &options);
+    run->threads = !error && cursor_pool(pipeline.cursor) ? pool_size(cursor_pool(pipeline.cursor)) : 1;
     error = error ? error : check_source(run, &pipeline);
     if (!error)
         run->damage =
@@ -85,7 +88,7 @@ static struct error *write_profile(struct profile_run *run)
     edge_profile_settle(&run->profile);
     filter_report(&run->filter, run->inputs.items[0].warnings);
     CLEANUP(text_free) struct text text = {0};
-    struct error *error = run->format->write(&run->profile, &text);
+    struct error *error = run->format->write(&(struct profile_job){&run->profile, run->threads}, &text);
     if (error)
         return error;
     signal(SIGPIPE, SIG_IGN);

@@ -79,23 +79,27 @@ static void outline_unit(struct outliner *outliner, uint32_t index)
         add_function(outliner, lines, functions, function);
 }
 
-void debuginfo_outline(struct image *image, void (*visit)(void *context, const struct unit_outline *unit),
-                       void *context)
+void debuginfo_outline(struct image *image, atomic_size_t *taken,
+                       void (*visit)(void *context, const struct unit_outline *unit), void *context)
 {
     struct outliner outliner = {debuginfo_of(image)};
     struct debuginfo *info = outliner.info;
     if (!info->file)
         return;
-    bool *is_done = xcalloc(info->file->cus.count, sizeof(*is_done));
+    bool *is_seen = xcalloc(info->file->cus.count, sizeof(*is_seen));
+    size_t seen = 0, next = (*taken)++;
     vec_for_each (range, &info->cu_ranges.list) {
-        if (is_done[range->owner])
+        if (is_seen[range->owner])
             continue;
-        is_done[range->owner] = true;
+        is_seen[range->owner] = true;
+        if (seen++ != next)
+            continue;
         outline_unit(&outliner, range->owner);
         if (outliner.unit.spans.count)
             visit(context, &outliner.unit);
+        next = (*taken)++;
     }
-    free(is_done);
+    free(is_seen);
     map_for_each (lines, &outliner.other_lines) {
         line_table_free(lines->value);
         free(lines->value);

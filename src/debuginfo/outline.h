@@ -26,6 +26,9 @@ struct unit_outline {
     bool is_optimised;
 };
 
-/* Calls VISIT for each unit that has code. Strings live as long as the image store. Thread-safe. */
-void debuginfo_outline(struct image *image, void (*visit)(void *context, const struct unit_outline *unit),
-                       void *context);
+/*
+ * Calls VISIT for each unit that has code. Threads share the units out if they all call it with the same
+ * TAKEN, which starts at zero. Strings live as long as the image store.
+ */
+void debuginfo_outline(struct image *image, atomic_size_t *taken,
+                       void (*visit)(void *context, const struct unit_outline *unit), void *context);

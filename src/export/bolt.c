@@ -23,8 +23,9 @@ static char type_of(const struct edge_range *range)
     return range->entry == ENTERED_BY_BRANCH ? 'F' : 'f';
 }
 
-static struct error *write_bolt(const struct edge_profile *profile, struct text *out)
+static struct error *write_bolt(const struct profile_job *job, struct text *out)
 {
+    const struct edge_profile *profile = job->profile;
     const struct edge_file *file;
     struct error *error = profile_only_file(profile, "bolt", &file);
     if (error)

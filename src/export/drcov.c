@@ -67,8 +67,9 @@ static void add_module(struct drcov_tables *tables, const struct edge_file *file
     text_add_char(&tables->modules, '\n');
 }
 
-static struct error *write_drcov(const struct edge_profile *profile, struct text *out)
+static struct error *write_drcov(const struct profile_job *job, struct text *out)
 {
+    const struct edge_profile *profile = job->profile;
     struct drcov_tables tables = {0};
     vec_for_each (file, &profile->files)
         if ((*file)->ranges.count)

@@ -77,8 +77,10 @@ static void write_source(const struct covered_source *source, struct text *out)
 
 #define LINES_REMEDY "build it with -g, or install its debug file"
 
-static struct error *write_lcov(const struct edge_profile *profile, struct text *out)
+static struct error *write_lcov(const struct profile_job *job, struct text *out)
 {
+    const struct edge_profile *profile = job->profile;
+    struct pool *pool = pool_create(job->threads);
     struct coverage coverage = {0};
     struct image *lineless = NULL;
     VEC(struct image *) left_out = {0};
@@ -86,9 +88,10 @@ static struct error *write_lcov(const struct edge_profile *profile, struct text 
         struct image *image = (*file)->image;
         if (image_code_problem(image))
             warnings_put(image_warnings(image), image_code_problem(image));
-        else if (!coverage_add_file(&coverage, *file))
+        else if (!coverage_add_file(&coverage, *file, pool))
             vec_push(&left_out, lineless = image);
     }
+    pool_destroy(pool);
     coverage_settle(&coverage);
     vec_for_each (source, &coverage.sources)
         write_source(*source, out);

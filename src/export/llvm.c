@@ -32,8 +32,9 @@ static void write_list(struct counter_list *list, struct text *out)
     text_free(&list->lines);
 }
 
-static struct error *write_llvm(const struct edge_profile *profile, struct text *out)
+static struct error *write_llvm(const struct profile_job *job, struct text *out)
 {
+    const struct edge_profile *profile = job->profile;
     const struct edge_file *file;
     struct error *error = profile_only_file(profile, "llvm", &file);
     if (error)

@@ -4,9 +4,14 @@
 #include "base/text.h"
 #include "profile/edges.h"
 
+struct profile_job {
+    const struct edge_profile *profile; /* settled */
+    unsigned threads;
+};
+
 struct profile_format {
     const char *name;
-    struct error *(*write)(const struct edge_profile *profile, struct text *out);
+    struct error *(*write)(const struct profile_job *job, struct text *out);
     bool (*by_default)(struct image *image); /* as in struct edge_profile */
     bool takes_branch_stacks;
     bool is_binary;

@@ -22,6 +22,18 @@ static void add_plain_path(struct text *out, const char *path)
     }
 }
 
+static struct covered_source *source_at(struct coverage *coverage, const char *plain_path)
+{
+    struct covered_source *source = strmap_get(&coverage->by_path, plain_path);
+    if (!source) {
+        source = arena_zalloc(&coverage->arena, sizeof(*source));
+        source->path = arena_strdup(&coverage->arena, plain_path);
+        strmap_put(&coverage->by_path, source->path, source);
+        vec_push(&coverage->sources, source);
+    }
+    return source;
+}
+
 struct covered_source *coverage_source(struct coverage *coverage, const char *path)
 {
     struct covered_source *source = hashmap_get(&coverage->by_spelling, (uintptr_t)path);
@@ -30,15 +42,23 @@ struct covered_source *coverage_source(struct coverage *coverage, const char *pa
         return source;
     CLEANUP(text_free) struct text plain = {0};
     add_plain_path(&plain, path);
-    source = strmap_get(&coverage->by_path, text_string(&plain));
-    if (!source) {
-        source = arena_zalloc(&coverage->arena, sizeof(*source));
-        source->path = arena_strdup(&coverage->arena, text_string(&plain));
-        strmap_put(&coverage->by_path, source->path, source);
-        vec_push(&coverage->sources, source);
-    }
+    source = source_at(coverage, text_string(&plain));
     hashmap_put(&coverage->by_spelling, (uintptr_t)path, source);
     return source;
+}
+
+void coverage_absorb(struct coverage *coverage, struct coverage *other)
+{
+    vec_for_each (from, &other->sources) {
+        struct covered_source *to = source_at(coverage, (*from)->path);
+        vec_for_each (line, &(*from)->lines)
+            vec_push(&to->lines, *line);
+        vec_for_each (function, &(*from)->functions)
+            vec_push(&to->functions, *function);
+        vec_for_each (branch, &(*from)->branches)
+            vec_push(&to->branches, *branch);
+    }
+    coverage_free(other);
 }
 
 static int compare_lines(const void *left, const void *right)

@@ -1,6 +1,7 @@
 /* How often each source line, function and branch ran, with zero for those that did not. */
 #pragma once
 
+#include "base/pool.h"
 #include "profile/edges.h"
 
 struct covered_line {
@@ -39,7 +40,10 @@ struct coverage {
 
 /* Adds all that the debug data of FILE, which was counted from traces, describes. False if that is nothing.
  */
-bool coverage_add_file(struct coverage *coverage, const struct edge_file *file);
+bool coverage_add_file(struct coverage *coverage, const struct edge_file *file, struct pool *pool);
+
+/* Adds all of OTHER, and frees that. */
+void coverage_absorb(struct coverage *coverage, struct coverage *other);
 
 void coverage_settle(struct coverage *coverage);
 void coverage_free(struct coverage *coverage);

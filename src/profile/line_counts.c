@@ -27,22 +27,24 @@ struct function_copy {
     uint64_t loops;                       /* jumps from within it to its entry */
 };
 
+/* One for each thread. */
 struct line_counter {
-    struct coverage *coverage;
+    struct job job;
+    atomic_size_t *units_taken;
     struct unit_graph graph;
+    struct coverage coverage;
     const struct unit_outline *unit;
     VEC(struct line_copy) copies;
     struct hashmap copy_numbers; /* by function and line: one more than the index */
     VEC(struct line_use) uses;
     VEC(uint32_t) blocks;
     VEC(struct function_copy) functions; /* and one more, for code that is in none */
-    bool has_lines;
 };
 
 /* NULL if PLACE is no line. The pointer lasts until the next call. */
 static struct line_copy *find_copy(struct line_counter *counter, uint32_t function, struct source_line place)
 {
-    struct covered_source *source = place.line ? coverage_source(counter->coverage, place.path) : NULL;
+    struct covered_source *source = place.line ? coverage_source(&counter->coverage, place.path) : NULL;
     if (!source)
         return NULL;
     uint64_t key = (uint64_t)function << 32 | place.line;
@@ -184,20 +186,40 @@ static void count_unit(void *context, const struct unit_outline *unit)
     }
     vec_for_each (copy, &counter->copies)
         vec_push(&copy->source->lines, (struct covered_line){copy->line, times_run(counter, copy)});
-    counter->has_lines |= counter->copies.count > 0;
     for (uint32_t i = 0; i < unit->functions.count; i++)
         count_function(counter, i);
     hashmap_free(&counter->copy_numbers);
 }
 
-bool coverage_add_file(struct coverage *coverage, const struct edge_file *file)
+static void count_units(struct job *job, UNUSED unsigned thread)
 {
-    struct line_counter counter = {coverage, {file}};
-    debuginfo_outline(file->image, count_unit, &counter);
-    unit_graph_free(&counter.graph);
-    vec_free(&counter.copies);
-    vec_free(&counter.uses);
-    vec_free(&counter.blocks);
-    vec_free(&counter.functions);
-    return counter.has_lines;
+    struct line_counter *counter = CONTAINER_OF(job, struct line_counter, job);
+    debuginfo_outline(counter->graph.file->image, counter->units_taken, count_unit, counter);
+    unit_graph_free(&counter->graph);
+    vec_free(&counter->copies);
+    vec_free(&counter->uses);
+    vec_free(&counter->blocks);
+    vec_free(&counter->functions);
+}
+
+bool coverage_add_file(struct coverage *coverage, const struct edge_file *file, struct pool *pool)
+{
+    count_levels levels = {0};
+    edge_file_levels(file, &levels);
+    atomic_size_t units_taken = 0;
+    size_t threads = pool_size(pool);
+    struct line_counter *counters = xcalloc(threads, sizeof(*counters));
+    for (size_t i = 0; i < threads; i++) {
+        counters[i] = (struct line_counter){{count_units}, &units_taken, {file, &levels}};
+        pool_submit(pool, &counters[i].job);
+    }
+    bool has_lines = false;
+    for (size_t i = 0; i < threads; i++) {
+        pool_wait(pool, &counters[i].job);
+        has_lines |= counters[i].coverage.sources.count > 0;
+        coverage_absorb(coverage, &counters[i].coverage);
+    }
+    free(counters);
+    vec_free(&levels);
+    return has_lines;
 }

@@ -103,7 +103,7 @@ static ALWAYS_INLINE size_t home_of(step_t origin, step_t first, step_t last, un
 
 static ALWAYS_INLINE bool holds(const struct stepped_range *slot, step_t origin, step_t first, step_t last)
 {
-    return !((slot->origin ^ origin) | (slot->first ^ first) | (slot->last ^ last));
+    return LIKELY(slot->origin == origin) && LIKELY(slot->first == first) && LIKELY(slot->last == last);
 }
 
 /* RANGE changes places with whatever is in its home, as it is likely to run again soon. */
@@ -169,35 +169,40 @@ static void close_range(struct range_counter *counter, struct open_range *open)
 static void count_steps(struct range_counter *counter, struct open_range *open, const step_t *steps,
                         size_t count)
 {
-    /* Range N runs from firsts[N] to lasts[N + 1], and lasts[N] is its origin. */
-    step_t firsts[RUN_MOST_STEPS + 1], lasts[RUN_MOST_STEPS + 1];
-    firsts[0] = open->first ? open->first : steps[0];
-    lasts[0] = open->origin;
-    size_t ended = 0;
-#pragma GCC unroll 4
+    /* Each taken step and the one after it. Three words from any of the former are then a range's key. */
+    step_t turns[2 * RUN_MOST_STEPS + 2], *end = turns;
+    turns[0] = open->origin;
+    turns[1] = open->first ? open->first : steps[0];
+#pragma GCC unroll 8
     for (size_t i = 0; i + 1 < count; i++) {
-        lasts[ended + 1] = steps[i];
-        firsts[ended + 1] = steps[i + 1];
-        ended += steps[i] & STEP_TAKEN;
+        memcpy(end + 2, steps + i, 2 * sizeof(step_t));
+        end += 2 * (steps[i] & STEP_TAKEN);
     }
-    open->last = lasts[ended + 1] = steps[count - 1];
-    firsts[ended + 1] = 0;
-    ended += open->last & STEP_TAKEN;
-    open->origin = lasts[ended];
-    open->first = firsts[ended];
+    open->last = end[2] = steps[count - 1];
+    end[3] = 0;
+    end += 2 * (open->last & STEP_TAKEN);
+    open->origin = end[0];
+    open->first = end[1];
 
     make_room(counter);
     struct stepped_range *slots = counter->slots, *homes[RUN_MOST_STEPS];
     unsigned shift = counter->shift;
-    for (size_t i = 0; i < ended; i++) {
-        homes[i] = &slots[home_of(lasts[i], firsts[i], lasts[i + 1], shift)];
+    size_t ranges = (size_t)(end - turns) / 2;
+#pragma GCC unroll 2
+    for (size_t i = 0; i < ranges; i++) {
+        const step_t *key = &turns[2 * i];
+        homes[i] = &slots[home_of(key[0], key[1], key[2], shift)];
         __builtin_prefetch(homes[i], 1);
     }
-    for (size_t i = 0; i < ended; i++) {
-        if (LIKELY(holds(homes[i], lasts[i], firsts[i], lasts[i + 1])))
+#pragma GCC unroll 2
+    for (size_t i = 0; i < ranges; i++) {
+        const step_t *key = &turns[2 * i];
+        /* The steps of the next call, which another core may have written, are read only once. */
+        __builtin_prefetch(steps + count + 2 * i, 0, 0);
+        if (LIKELY(holds(homes[i], key[0], key[1], key[2])))
             homes[i]->count++;
         else
-            count_rare_range(counter, lasts[i], firsts[i], lasts[i + 1]);
+            count_rare_range(counter, key[0], key[1], key[2]);
     }
 }
 

@@ -73,18 +73,18 @@ static void decode_span(struct unit_graph *graph, const struct outline_span *spa
     uint64_t size = span->end - span->start;
     struct bytes code = image_code(image, position, size);
     enum isa isa = image_isa(image, position);
-    const struct count_level *levels = graph->levels.items;
-    size_t passed = count_up_to(levels, graph->levels.count, sizeof(*levels), span->start);
+    const struct count_level *levels = graph->levels->items;
+    size_t passed = count_up_to(levels, graph->levels->count, sizeof(*levels), span->start);
     for (uint64_t done = 0; done < code.size;) {
         uint64_t address = span->start + done;
-        while (passed < graph->levels.count && levels[passed].address <= address)
+        while (passed < graph->levels->count && levels[passed].address <= address)
             passed++;
         const struct count_level *level = passed ? &levels[passed - 1] : NULL;
         bool has_run = level && level->count;
         /* A line's code may hold literal pools, padding and tables. Where code ran, the trace knows better.
          */
         uint64_t size_of_data = has_run || isa_is_x86(isa) ? 0 : image_data_size(image, position + done);
-        uint64_t room = !has_run && passed < graph->levels.count ? levels[passed].address - address : size;
+        uint64_t room = !has_run && passed < graph->levels->count ? levels[passed].address - address : size;
         struct insn insn;
         if (size_of_data) {
             done += MIN(size_of_data, room);
@@ -153,8 +153,6 @@ static void add_edges(struct unit_graph *graph, const struct graph_instruction *
 
 void unit_graph_build(struct unit_graph *graph, const struct unit_outline *unit)
 {
-    if (!graph->levels.count)
-        edge_file_levels(graph->file, &graph->levels);
     graph->instructions.count = graph->blocks.count = graph->edges.count = 0;
     for (uint32_t i = 0; i < unit->spans.count; i++)
         decode_span(graph, &unit->spans.items[i], i);
@@ -177,7 +175,6 @@ void unit_graph_build(struct unit_graph *graph, const struct unit_outline *unit)
 
 void unit_graph_free(struct unit_graph *graph)
 {
-    vec_free(&graph->levels);
     vec_free(&graph->instructions);
     vec_free(&graph->blocks);
     vec_free(&graph->edges);

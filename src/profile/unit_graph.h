@@ -33,10 +33,10 @@ struct graph_edge {
     uint32_t to;
 };
 
-/* Set the first member of a zeroed one. It can be used for one unit of that file after another. */
+/* Set the first two members of a zeroed one. It can be used for one unit of that file after another. */
 struct unit_graph {
     const struct edge_file *file;
-    count_levels levels;
+    const count_levels *levels;                 /* of that file */
     VEC(struct graph_instruction) instructions; /* in order */
     VEC(struct graph_block) blocks;
     VEC(struct graph_edge) edges;

@@ -74,8 +74,10 @@ def test_awkward_shapes_agree_with_gcov(retread, tmp_path):
         assert sorted(count or 0 for count in ours.branches[place]) == sorted(branches[place])
 
 
-def test_real_c_agrees_with_gcov(retread, tmp_path):
+def test_real_c_agrees_with_gcov_on_any_number_of_threads(retread, tmp_path):
     ours, lines, _, differing = against_gcov(retread, tmp_path, *OWN_CODE)
+    run = Run(retread, tmp_path / "perf.data")
+    assert run("lcov", "-j1") == run("lcov", "-j2") == run("lcov", "-j7")
     shared = lines.keys() & ours.lines.keys()
     assert len(shared) > 0.94 * len(lines) > 900 and len(differing) < 0.01 * len(shared), differing
 
