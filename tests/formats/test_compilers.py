@@ -127,7 +127,7 @@ def test_branch_stacks_give_what_llvm_profgen_makes_of_them(sampled, link, tmp_p
     options = ["--binary", program, "--perfdata", run.data, "--skip-symbolization", "-o", tmp_path / "theirs"]
     tool("llvm-profgen-19", *options, env=with_perf(link), cwd=tmp_path)
     theirs = read_llvm((tmp_path / "theirs").read_text(), llvm_base(program))
-    ours = read_llvm(run("llvm", "--pid", min(run.paths(program))), llvm_base(program))
+    ours = read_llvm(run("llvm", "--pid", next(iter(run.paths(program)))), llvm_base(program))
     # It follows no child, and leaves out most of the PLT.
     stubs = plt_of(program)
     for pair in ((ours.ranges, theirs.ranges), (ours.branches, theirs.branches)):

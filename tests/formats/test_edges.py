@@ -100,7 +100,7 @@ def test_threads_that_move_between_cpus_on_any_number_of_threads(retread, progra
 
 
 def test_one_thread(run, program):
-    worker = sorted(run.paths(program))[1]
+    worker = list(run.paths(program))[1]
     expect_edges(run, program, run.edges(program, worker), "--tid", worker)
 
 
