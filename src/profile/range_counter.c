@@ -169,7 +169,7 @@ static void close_range(struct range_counter *counter, struct open_range *open)
 static void count_steps(struct range_counter *counter, struct open_range *open, const step_t *steps,
                         size_t count)
 {
-    /* Each taken step and the one after it. Three words from any of the former are then a range's key. */
+    /* Each taken step and the one after it. Three words from a taken step on are then a range's key. */
     step_t turns[2 * RUN_MOST_STEPS + 2], *end = turns;
     turns[0] = open->origin;
     turns[1] = open->first ? open->first : steps[0];
@@ -191,6 +191,7 @@ static void count_steps(struct range_counter *counter, struct open_range *open, 
 #pragma GCC unroll 2
     for (size_t i = 0; i < ranges; i++) {
         const step_t *key = &turns[2 * i];
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): all up to `end` has been written */
         homes[i] = &slots[home_of(key[0], key[1], key[2], shift)];
         __builtin_prefetch(homes[i], 1);
     }
