@@ -131,7 +131,7 @@ static void take_event(struct ending_finder *finder, const struct flow_item *ite
     if (!ending || flow_is_only_for_stacks(item->kind))
         return;
     const struct flow_event *event = item->event;
-    if (item->kind == FLOW_GAP && event->reason->kind != GAP_BROKEN_PTWRITE && !ending->gap) {
+    if (item_loses_flow(item) && !ending->gap) {
         ending->gap = event->reason;
         if (!ending->next_address && event->reason->kind == GAP_NO_CODE)
             ending->next_address = event->from;

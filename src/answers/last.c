@@ -126,6 +126,12 @@ static void write_end(struct last_writer *writer, const struct thread_ending *en
         write_interruption(writer, ending, step, next);
     if (ending->gap && (next.mapping || ending->gap->kind != GAP_NO_CODE))
         text_printf(out, "Then the trace has a gap: %s.\n", ending->gap->cause);
+    if (ending->killed_by.number && !writer->is_damaged) {
+        text_add_string(out, "The thread was killed by ");
+        text_add_fatal_signal(out, &ending->killed_by, NULL, 0);
+        text_add_string(out, ".\n");
+        return;
+    }
     bool can_end = step_block(step)->kind == INSN_SYSCALL || ending->is_interrupted ||
                    (branch_word(step) && !next.mapping);
     text_add_string(out, writer->is_damaged

@@ -151,11 +151,6 @@ void elf_file_move(struct elf_file *elf, uint64_t base)
     elf->base = base;
 }
 
-struct bytes elf_file_read(const struct elf_file *elf, uint64_t offset, uint64_t limit)
-{
-    return file_view_get(elf->view, offset - elf->base, limit);
-}
-
 const struct elf_section *elf_file_section(const struct elf_file *elf, const char *name)
 {
     vec_for_each (section, &elf->sections)

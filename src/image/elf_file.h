@@ -34,10 +34,6 @@ void elf_file_close(struct elf_file *elf);
 /* Makes all offsets those in an archive that has ELF at BASE. */
 void elf_file_move(struct elf_file *elf, uint64_t base);
 
-/* Up to LIMIT bytes from OFFSET on. Like all bytes here they are read on first use, so ask for no more than
- * is needed. */
-struct bytes elf_file_read(const struct elf_file *elf, uint64_t offset, uint64_t limit);
-
 /* The first section called NAME, unless it has no contents in this file; or NULL. */
 const struct elf_section *elf_file_section(const struct elf_file *elf, const char *name);
 

@@ -61,7 +61,7 @@ static void add_functions(code_ranges *ranges, const struct symbol_table *table)
 static int compare_ranges(const void *a, const void *b)
 {
     const struct code_range *left = a, *right = b;
-    return (left->start > right->start) - (left->start < right->start);
+    return COMPARE(left->start, right->start);
 }
 
 static code_ranges find_code(const struct image *image)

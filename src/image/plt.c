@@ -25,7 +25,7 @@ struct plt {
 static int compare_slots(const void *a, const void *b)
 {
     uint64_t left = ((const struct got_slot *)a)->address, right = ((const struct got_slot *)b)->address;
-    return (left > right) - (left < right);
+    return COMPARE(left, right);
 }
 
 /* With NAMED_ONLY, leaves out the relative relocations, of which a large program has a great many. */

@@ -12,7 +12,7 @@ void kernel_note_change(struct machine *machine, uint64_t start, uint64_t end)
 static int compare_changes(const void *a, const void *b)
 {
     const struct kernel_change *first = a, *second = b;
-    return (first->start > second->start) - (first->start < second->start);
+    return COMPARE(first->start, second->start);
 }
 
 void kernel_finish(struct machine *machine)

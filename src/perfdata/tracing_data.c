@@ -38,7 +38,7 @@ static void read_formats(struct reader *reader, const char *system, struct traci
 static int compare_formats(const void *left, const void *right)
 {
     const struct tracepoint_format *a = left, *b = right;
-    return (a->id > b->id) - (a->id < b->id);
+    return COMPARE(a->id, b->id);
 }
 
 bool tracing_data_parse(struct bytes section, struct tracing_data *data)

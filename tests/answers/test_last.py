@@ -55,6 +55,7 @@ def test_a_smashed_stack(retread, trace):
 def test_a_fault_in_a_recursion(retread, trace):
     text = last(retread, trace, "r")
     assert re.search(r"stopped it at this instruction:\nprog.c:5 .*\n.* mov \(%rax\),%eax\n", text)
+    assert re.search(r"The thread was killed by SIGSEGV at 0x\w+, accessing address 0x", text)
     assert "and 499 more times" in text and "  #502 choose at prog.c:12" in text
 
 
@@ -96,4 +97,4 @@ def test_a_recording_that_is_cut_short(retread, trace, tmp_path):
     whole = trace(CRASH, "s", flags="-O0").read_bytes()
     (tmp_path / "cut.data").write_bytes(whole[: len(whole) * 2 // 3])
     done = retread.run("script", "-i", tmp_path / "cut.data", "--last=1")
-    assert done.returncode == 1 and "may have run on" in done.stdout and "thread ended" not in done.stdout
+    assert done.returncode == 1 and "may have run on" in done.stdout and "was killed" not in done.stdout

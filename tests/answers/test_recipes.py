@@ -15,7 +15,8 @@ RECIPES = dict(
 )
 # What differs between runs, compilers and C libraries. Source lines and the numbers of calls do not.
 VARYING = re.compile(
-    r"[\d.]+ [nu]s\b|[\d,]+ instructions|\d+\.\d{9}|thread \d+|\d+ in [AB]|\+0x\w+|\b[0-9a-f]{12}\b|^ +[\d.]+% +\d+"
+    r"[\d.]+ [nu]s\b|[\d,]+ instructions|\d+\.\d{9}|thread \d+|\d+ in [AB]|\+0x\w+|\b[0-9a-f]{12}\b"
+    r"|^ +[\d.]+% +\d+"
 )
 
 
