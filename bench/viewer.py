@@ -121,7 +121,7 @@ def view(bench: Bench, report: Report) -> None:
         for kind, taken in times.items():
             median = statistics.median(taken)
             print(f"  {len(taken)} {kind}: median {median:.1f} ms, longest {max(taken):.1f} ms")
-        report.under(f"{name}, slowest key", max(map(max, times.values())), 50, " ms")
+        report.under(f"{name}, slowest key", max(max(taken) for taken in times.values()), 50, " ms")
         report.under(f"{name}, memory", megabytes, 300, " MB")
 
 

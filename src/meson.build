@@ -10,6 +10,7 @@ core_sources = files(
   'debuginfo/dwarf_values.c', 'debuginfo/exidx.c', 'debuginfo/expression.c', 'debuginfo/functions.c',
   'debuginfo/line_table.c', 'debuginfo/lines.c', 'debuginfo/lsda.c', 'debuginfo/nearest_symbol.c',
   'debuginfo/sections.c', 'debuginfo/source.c', 'debuginfo/unwind.c', 'debuginfo/unwind_tables.c',
+  'debuginfo/outline.c',
   'decode/branch_stack/branch_stack.c',
   'decode/bts/decoder.c', 'decode/bts/samples.c', 'decode/bts/source.c',
   'decode/coresight/builder.c', 'decode/coresight/clock.c', 'decode/coresight/config.c',
@@ -86,6 +87,8 @@ sources = files(
   'profile/figures.c', 'profile/path_counter.c',
   'profile/path_follower.c', 'profile/paths.c', 'profile/profile.c', 'profile/ranking.c', 'profile/sort_keys.c',
   'profile/table.c',
+  'profile/coverage.c', 'profile/edge_count.c', 'profile/edges.c', 'profile/line_counts.c',
+  'profile/range_counter.c', 'profile/stack_counter.c', 'profile/unit_graph.c',
   'report/graph_text.c', 'report/print.c',
   'script/dlfilter.c', 'script/event_files.c',
   'script/fields/address.c', 'script/fields/branch.c', 'script/fields/branch_code.c',
@@ -109,6 +112,7 @@ cli_sources = files(
   'cli/calls.c', 'cli/commands.c', 'cli/diff.c', 'cli/view.c',
   'cli/input.c', 'cli/janitor.c', 'cli/main.c', 'cli/messages.c', 'cli/options.c', 'cli/pager.c',
   'cli/perf_config.c', 'cli/perf_link.c', 'cli/progress.c', 'cli/python.c',
+  'cli/script_profile.c',
   'cli/report.c', 'cli/top.c', 'cli/report_options.c', 'cli/script.c', 'cli/script_options.c',
 )
 

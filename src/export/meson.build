@@ -11,13 +11,4 @@ sources += files(
   'perfetto_packets.c',
   'profile_format.c',
   'trace_paths.c',
-  '../cli/script_profile.c',
-  '../debuginfo/outline.c',
-  '../profile/coverage.c',
-  '../profile/edge_count.c',
-  '../profile/edges.c',
-  '../profile/line_counts.c',
-  '../profile/range_counter.c',
-  '../profile/stack_counter.c',
-  '../profile/unit_graph.c',
 )
