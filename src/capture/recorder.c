@@ -21,6 +21,7 @@ struct recorder {
     struct writer *writer;
     struct pmu_model *pmu;
     struct model model;
+    uint64_t start_time;
     struct build_id_list build_ids;
     struct backlog *backlog; /* or NULL */
     uint64_t skip;           /* instructions still to leave out */
@@ -132,6 +133,7 @@ struct error *recorder_create(const struct capture_options *options, int32_t pid
     struct writer *writer = recorder->writer = recorder->build_ids.writer =
         writer_create(recorder->recording.fd, options->output);
     model_init(&recorder->model);
+    recorder->start_time = model_nanoseconds(&recorder->model);
     describe_machine(options, writer);
     recorder->pmu = options->branch_stack_period ? lbr_pmu_create(options, writer, &recorder->model)
                                                  : pt_pmu_create(options, writer, &recorder->model, pid);
@@ -154,6 +156,11 @@ struct error *recorder_finish(struct recorder *recorder, bool kept, struct captu
     result->left_out = options->skip - recorder->skip + recorder->instructions - recorder->written;
     result->reached_limit = recorder->instructions == recorder->limit;
     recorder->pmu->finish(recorder->pmu);
+    if (!options->no_time) {
+        struct text *times = writer_feature(recorder->writer, FEATURE_SAMPLE_TIME);
+        put_u64(times, recorder->start_time);
+        put_u64(times, model_nanoseconds(&recorder->model));
+    }
     struct error *error = writer_finish(recorder->writer);
     if (options->path_file) {
         output_flush(&recorder->path_output, &recorder->path);

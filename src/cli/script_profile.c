@@ -72,11 +72,9 @@ static struct error *add_recording(struct profile_run *run, const char *path)
     struct input_options options = run->request->input;
     options.recording.path = path;
     struct opened_input *input = &run->inputs.items[run->inputs.count++];
-    size_t known = run->profile.files.count;
     struct error *error = open_input(&options, input);
     error = error ? error : count_input(run, input);
-    /* The profile needs the files of only the first recording that has them. */
-    if (run->profile.files.count == known) {
+    if (!error && !run->profile.needs_recording) {
         opened_input_close(input);
         *input = (struct opened_input){.warnings = input->warnings};
     }

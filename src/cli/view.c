@@ -53,7 +53,7 @@ static struct error *take_option(void *context, const struct option_use *use)
     }
 }
 
-static struct error *view(struct view_run *run, struct opened_input *input)
+static struct error *view(const struct view_run *run, struct opened_input *input)
 {
     CLEANUP(filter_free) struct filter filter = {0};
     struct error *error = filter_init(&filter, &run->filter, input->recording);
@@ -62,11 +62,12 @@ static struct error *view(struct view_run *run, struct opened_input *input)
     struct pipeline_options options = input_pipeline(input, &(struct progress){0});
     options.query.filter = &filter;
     struct session *session = session_create(&options.session);
-    run->setup.session = session;
-    run->setup.query = &options.query;
-    run->setup.listing.demangle = !run->input.images.no_demangle;
+    struct viewer_setup setup = run->setup;
+    setup.session = session;
+    setup.query = &options.query;
+    setup.listing.demangle = !run->input.images.no_demangle;
     bool has_shown = false;
-    error = view_trace(&run->setup, &has_shown);
+    error = view_trace(&setup, &has_shown);
     input->quiet = has_shown && !error;
     session_destroy(session);
     return error;

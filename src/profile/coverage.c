@@ -22,6 +22,20 @@ static void add_plain_path(struct text *out, const char *path)
     }
 }
 
+/* PATH made plain; or its true path, where ".." follows a symbolic link and so leads elsewhere. */
+static void add_source_path(struct text *out, const char *path)
+{
+    add_plain_path(out, path);
+    char *real = strstr(path, "/../") ? realpath(path, NULL) : NULL;
+    char *other = real ? realpath(text_string(out), NULL) : NULL;
+    if (real && (!other || strcmp(real, other) != 0)) {
+        out->size = 0;
+        text_add_string(out, real);
+    }
+    free(real);
+    free(other);
+}
+
 static struct covered_source *source_at(struct coverage *coverage, const char *plain_path)
 {
     struct covered_source *source = strmap_get(&coverage->by_path, plain_path);
@@ -41,7 +55,7 @@ struct covered_source *coverage_source(struct coverage *coverage, const char *pa
     if (source || !*path || path[strlen(path) - 1] == '>')
         return source;
     CLEANUP(text_free) struct text plain = {0};
-    add_plain_path(&plain, path);
+    add_source_path(&plain, path);
     source = source_at(coverage, text_string(&plain));
     hashmap_put(&coverage->by_spelling, (uintptr_t)path, source);
     return source;

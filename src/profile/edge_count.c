@@ -1,5 +1,6 @@
 #include "profile/edge_count.h"
 
+#include "perfdata/capture_note.h"
 #include "profile/range_counter.h"
 #include "profile/stack_counter.h"
 #include "session/gap_counts.h"
@@ -27,7 +28,7 @@ bool event_has_whole_branch_stack(const struct event *event)
            (!kinds || (kinds & PERF_SAMPLE_BRANCH_ANY));
 }
 
-static void warn_of_lower_bound(const struct session *session, const gap_counts *gaps, uint64_t losses)
+static void warn_of_lower_bound(const struct session *session, const gap_counts *gaps, const char *loss)
 {
     const struct trace_setup *setup = &session->setup;
     const char *name = recording_name(setup->recording), *advice = "code with a count of zero may have run";
@@ -39,27 +40,37 @@ static void warn_of_lower_bound(const struct session *session, const gap_counts 
         warnings_add(setup->warnings, WARNING_LOST_DATA, advice,
                      "%s: the counts are a lower bound, as the trace has %" PRIu64 " gap%s", name, count,
                      count == 1 ? "" : "s");
-    else if (losses || session->source->windowed)
+    else if (loss)
         warnings_add(setup->warnings, WARNING_LOST_DATA, advice, "%s: the counts are a lower bound, as %s",
-                     name, losses ? "the kernel lost records" : "it holds only snapshots of the trace");
+                     name, loss);
+}
+
+/* What RECORD shows to be missing from the trace, or NULL. */
+static const char *loss_in(const struct record *record)
+{
+    struct capture_note note;
+    if (record_capture_note(record, &note) && note.kind == NOTE_CALLERS && reader_left(&note.words))
+        return "the capture begins in the middle of a run";
+    return record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES
+               ? "the kernel lost records"
+               : NULL;
 }
 
 static void count_trace(struct edge_profile *profile, const struct session *session, struct cursor *cursor)
 {
     struct range_counter *counter = range_counter_create(profile, &session->setup);
     gap_counts gaps = {0};
-    uint64_t losses = 0;
+    const char *loss = session->source->windowed ? "it holds only snapshots of the trace" : NULL;
     for (struct cursor_entry entry; cursor_next(cursor, &entry);) {
         if (entry.record) {
-            losses +=
-                entry.record->type == PERF_RECORD_LOST || entry.record->type == PERF_RECORD_LOST_SAMPLES;
+            loss = loss ? loss : loss_in(entry.record);
         } else {
             count_gaps(&gaps, &entry);
             range_counter_add(counter, &entry.batch->flow, entry.first, entry.end);
         }
     }
     range_counter_finish(counter);
-    warn_of_lower_bound(session, &gaps, losses);
+    warn_of_lower_bound(session, &gaps, loss);
     vec_free(&gaps);
 }
 

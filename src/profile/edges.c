@@ -13,6 +13,7 @@ static struct edge_file left_out;
 void edge_profile_next_recording(struct edge_profile *profile)
 {
     profile->by_image.count = 0;
+    profile->needs_recording = false;
 }
 
 static bool is_counted(const struct edge_profile *profile, struct image *image)
@@ -22,19 +23,40 @@ static bool is_counted(const struct edge_profile *profile, struct image *image)
     return filter_passes_address(profile->filter, &(struct mapping){.image = image}, 0);
 }
 
+static struct bytes contents_of(const struct image_file *file)
+{
+    return file_view_get(file->view, 0, file_view_size(file->view));
+}
+
 static bool is_same_build(struct image *a, struct image *b)
 {
     struct bytes id = image_build_id(a);
-    return bytes_equal(id, image_build_id(b)) && (id.size || !strcmp(image_name(a), image_name(b)));
+    if (id.size || image_build_id(b).size)
+        return bytes_equal(id, image_build_id(b));
+    return !strcmp(image_name(a), image_name(b)) &&
+           (!image_code_file(a) || !image_code_file(b) ||
+            bytes_equal(contents_of(image_code_file(a)), contents_of(image_code_file(b))));
+}
+
+/* A bundle may have the code or the debug data that this machine has lost. */
+static bool is_better_copy(struct image *image, struct image *than)
+{
+    return image_code_file(image) &&
+           (!image_code_file(than) || (!image_debug_file(than) && image_debug_file(image)));
 }
 
 static struct edge_file *find_file(struct edge_profile *profile, struct image *image)
 {
-    vec_for_each (file, &profile->files)
-        if (is_same_build((*file)->image, image))
-            return *file;
-    struct edge_file *file = arena_copy(&profile->arena, &(struct edge_file){image}, sizeof(*file));
-    vec_push(&profile->files, file);
+    size_t index = 0;
+    while (index < profile->files.count && !is_same_build(profile->files.items[index]->image, image))
+        index++;
+    if (index == profile->files.count)
+        vec_push(&profile->files, arena_zalloc(&profile->arena, sizeof(struct edge_file)));
+    struct edge_file *file = profile->files.items[index];
+    if (!file->image || is_better_copy(image, file->image)) {
+        file->image = image;
+        profile->needs_recording = true;
+    }
     return file;
 }
 

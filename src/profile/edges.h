@@ -47,7 +47,7 @@ struct edge_branch {
 
 /* Once the profile is settled, both lists are in order of their addresses and have no entry twice. */
 struct edge_file {
-    struct image *image; /* of the first recording that has the file */
+    struct image *image; /* of the first recording that has the best copy of the file */
     VEC(struct edge_range) ranges;
     VEC(struct edge_branch) branches;
     size_t merged; /* how many entries both had when equal ones were last merged */
@@ -60,6 +60,7 @@ struct edge_profile {
 
     VEC(struct edge_file *) files;    /* once it is settled, in order of their names */
     VEC(struct edge_file *) by_image; /* in the recording that is being counted */
+    bool needs_recording;             /* that one, as some file has its image */
     struct arena arena;
 };
 

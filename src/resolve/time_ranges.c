@@ -110,7 +110,8 @@ struct error *time_ranges_parse(const char *text, struct time_range whole, bool 
     if ((percent || relative) && !whole.start && !whole.end)
         return error_advise(
             error_new(ERROR_USAGE, "--time %s: no first/last sample time found in the recording", text),
-            "give times in seconds without --reltime, or record with --timestamp-boundary");
+            "give times in seconds%s, or record with 'perf record --timestamp-boundary'",
+            relative ? " without --reltime" : "");
     if (percent ? parse_percentages(text, whole, ranges)
                 : parse_seconds(text, relative ? whole.start : 0, ranges))
         return NULL;

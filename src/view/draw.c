@@ -170,21 +170,23 @@ static void draw_instruction(struct viewer *viewer, struct pen *pen, struct tree
     }
 }
 
+static int64_t depth_of(const struct viewer *viewer, struct tree_row row)
+{
+    return (int64_t)row.level + !row.is_call - history_section(viewer_thread(viewer), row.number)->lowest;
+}
+
 static void draw_tree(struct viewer *viewer)
 {
-    const struct thread_history *thread = viewer_thread(viewer);
-    int64_t depths[viewer->rows.count], least = INT64_MAX, most = 0;
-    for (size_t i = 0; i < viewer->rows.count; i++) {
-        const struct tree_row row = viewer->rows.items[i];
-        depths[i] = (int64_t)row.level + !row.is_call - history_section(thread, row.number)->lowest;
-        least = MIN(least, depths[i]);
-        most = MAX(most, depths[i]);
+    int64_t least = INT64_MAX, most = 0;
+    vec_for_each (row, &viewer->rows) {
+        least = MIN(least, depth_of(viewer, *row));
+        most = MAX(most, depth_of(viewer, *row));
     }
     const int room = terminal_width(viewer->terminal) / 3, indent = 2 * (most - least) > room ? 1 : 2;
     for (size_t i = 0; i < viewer->rows.count; i++) {
         struct pen pen = pen_start(viewer->terminal, TITLE_ROWS + (int)i,
                                    i == viewer->line ? STYLE_SELECTED : STYLE_PLAIN);
-        pen.column = 1 + (int)MIN(indent * (depths[i] - least), room);
+        pen.column = 1 + (int)MIN(indent * (depth_of(viewer, viewer->rows.items[i]) - least), room);
         (viewer->rows.items[i].is_call ? draw_call : draw_instruction)(viewer, &pen, viewer->rows.items[i]);
     }
 }

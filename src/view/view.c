@@ -85,6 +85,13 @@ static bool has_failed(struct viewer *viewer)
     return viewer->error;
 }
 
+static int take_early_key(struct viewer *viewer)
+{
+    int *keys = viewer->early_keys.items, key = keys[0];
+    memmove(keys, keys + 1, --viewer->early_keys.count * sizeof(*keys));
+    return key;
+}
+
 /* Shows what was drawn. While the index grows, it gives PRESS_REDRAW now and then. */
 static int read_key(void *context)
 {
@@ -94,7 +101,8 @@ static int read_key(void *context)
     while (!has_failed(viewer)) {
         if (key != PRESS_REDRAW || (waited && (news->is_done || waited >= BETWEEN_FRAMES)))
             return key;
-        key = await_key(viewer, news->is_done ? -1 : WAIT_FOR_NEWS);
+        key = viewer->early_keys.count ? take_early_key(viewer)
+                                       : await_key(viewer, news->is_done ? -1 : WAIT_FOR_NEWS);
         waited += WAIT_FOR_NEWS;
         take_news(viewer);
     }
@@ -121,10 +129,15 @@ static bool report_progress(void *context, double fraction)
     if (now < viewer->next_report)
         return false;
     viewer->next_report = now + (uint64_t)BETWEEN_FRAMES * NSEC_PER_MSEC;
-    text_printf(&viewer->message, "%s: %.0f%%; any key stops it", viewer->activity, 100 * fraction);
+    text_printf(&viewer->message, "%s: %.0f%%; Escape stops it", viewer->activity, 100 * fraction);
     viewer_draw_status(viewer);
     viewer->message.size = 0;
-    bool stops = has_failed(viewer) || await_key(viewer, 0) != PRESS_REDRAW;
+    bool stops = has_failed(viewer);
+    for (int key; !stops && (key = await_key(viewer, 0)) != PRESS_REDRAW;) {
+        stops = key == PRESS_ESCAPE || key == PRESS_QUIT || key == 'q';
+        if (key != PRESS_ESCAPE)
+            vec_push(&viewer->early_keys, key);
+    }
     if (stops)
         text_add_string(&viewer->message, "Stopped");
     return stops;
@@ -207,6 +220,7 @@ struct error *view_trace(const struct viewer_setup *setup, bool *has_shown)
     vec_free(&viewer.outlines);
     vec_free(&viewer.rows);
     vec_free(&viewer.trail);
+    vec_free(&viewer.early_keys);
     vec_free(&viewer.functions);
     text_free(&viewer.pattern);
     text_free(&viewer.message);

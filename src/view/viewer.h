@@ -31,6 +31,7 @@ struct viewer {
 
     const char *activity; /* of long work */
     uint64_t next_report; /* on that */
+    VEC(int) early_keys;  /* that were pressed meanwhile */
     struct error *error;  /* ends the viewer */
 };
 
@@ -47,7 +48,7 @@ static inline const struct thread_history *viewer_thread(const struct viewer *vi
 /* Like terminal_ask(). */
 bool viewer_ask(struct viewer *viewer, const char *question, struct text *answer);
 
-/* For work that shows its ACTIVITY once it takes long, and that any key ends. */
+/* For work that shows its ACTIVITY once it takes long, and that Escape ends. */
 struct patience viewer_patience(struct viewer *viewer, const char *activity);
 
 /* How many rows of the tree fit the screen. */

@@ -44,7 +44,7 @@ def through_bolt(run, binary, *options):
     # BOLT makes no graph of the PLT, and counts each pass through it as a mismatch.
     stubs, ranges = plt_of(binary), read_bolt(run("bolt", *options)).ranges
     in_stubs = sum(count for (first, _), count in ranges.items() if first in stubs)
-    assert f"mismatching disassembled function contents: {in_stubs}" in said
+    assert re.search(rf"mismatching disassembled function contents: {in_stubs}\b", said)
     layout = ["-reorder-blocks=ext-tsp", "-reorder-functions=hfsort", "-split-functions"]
     said = tool("llvm-bolt-19", binary, "-data", fdata, "-o", better, *layout)
     assert re.search(r"BOLT-INFO: [1-9]\d* out of \d+ functions .* have non-empty execution profile", said)

@@ -28,7 +28,7 @@ from support import perfdata as pd
 from support.pt_machine import Machine
 from support.pt_programs import KERNEL_TEXT, PID, assemble, recording_of
 from support.pt_script import SOURCE, outcomes_of
-from support.toolchain import needs
+from support.toolchain import needs, run_tool
 
 LAYOUTS = {
     "pie": ["-pie", "-fPIE"],
@@ -120,7 +120,55 @@ def test_a_recording_that_is_cut_short_gives_what_it_has_and_fails(retread, run,
     done = retread.run("script", "--format=bolt", "-i", tmp_path / "cut", "-i", run.data)
     whole, found = read_bolt(run("bolt")).branches, read_bolt(done.stdout).branches
     assert done.returncode == 1 and str(tmp_path / "cut") in done.stderr
-    assert whole <= found <= whole + whole
+    assert whole < found <= whole + whole
+
+
+def test_the_best_copy_of_a_program_is_used_in_any_order(retread, tmp_path):
+    program = build(tmp_path / "machine", "-O0", *MACHINE)
+    run = Run(retread, tmp_path / "perf.data", [program])
+    retread("bundle", "-i", run.data, "-o", tmp_path / "b.tar.zst")
+    twice = run("lcov", "-i", run.data)
+    run_tool("strip", program)
+    assert run("lcov", "-i", tmp_path / "b.tar.zst") == twice
+
+
+def test_builds_without_an_id_are_told_apart(retread, tmp_path):
+    for level in "12":
+        program = build(tmp_path / "machine", f"-O{level}", "-Wl,--build-id=none", *MACHINE)
+        retread(
+            "bundle",
+            "-i",
+            Run(retread, tmp_path / level, [program]).data,
+            "-o",
+            tmp_path / f"{level}.tar.zst",
+        )
+    assert retread("script", "--format=bolt", "-i", tmp_path / "2.tar.zst", "-i", tmp_path / "2")
+    done = retread.run("script", "--format=bolt", "-i", tmp_path / "1.tar.zst", "-i", tmp_path / "2")
+    assert done.returncode == 1 and "different builds" in done.stderr
+
+
+def test_a_source_beyond_a_symbolic_link(retread, tmp_path):
+    (tmp_path / "real/build").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("real/build")
+    (tmp_path / "real/m.c").write_text("int main(void) { return 0; }")
+    run_tool("gcc", "-g", "-o", tmp_path / "m", f"{tmp_path}/link/../m.c")
+    assert f"SF:{(tmp_path / 'real/m.c').resolve()}\n" in Run(
+        retread, tmp_path / "perf.data", [tmp_path / "m"]
+    )("lcov")
+
+
+def test_the_end_of_a_run_is_a_lower_bound(retread, program, tmp_path):
+    run = Run(retread, tmp_path / "perf.data", [program], "--last=1000")
+    assert "begins in the middle of a run" in retread.run("script", "-i", run.data, "--format=lcov").stderr
+
+
+def test_percentages_of_a_capture_s_time(retread, program, tmp_path):
+    data = Run(retread, tmp_path / "perf.data", [program]).data
+    whole, *halves = (
+        retread("script", "-i", data, "--itrace=i1i", "-F", "ip", *time).split()
+        for time in ([], ["--time=50%/1"], ["--time=50%/2"])
+    )
+    assert all(halves) and halves[0] + halves[1] == whole
 
 
 def test_other_output_reads_only_the_last_recording(retread, run):
