@@ -17,7 +17,7 @@ struct backlog {
     VEC(struct held_step) ring;
     size_t oldest;
     struct held_event *first_event, **end_of_events;
-    VEC(struct side_event) code; /* from before the ring: only the latest at each address of a process */
+    VEC(struct side_event) code; /* from before the ring: only what later code has not replaced */
 };
 
 struct backlog *backlog_create(uint64_t capacity, struct backlog_sink sink)
@@ -32,8 +32,9 @@ static bool outdates(const struct side_event *event, const struct side_event *co
     if (event->thread->pid != code->thread->pid)
         return false;
     uint64_t offset = code->mapping.start - event->mapping.start;
-    return event->kind == SIDE_EXEC || (event->kind == SIDE_CODE && !offset) ||
-           (event->kind == SIDE_MAPPING && offset < event->mapping.size);
+    return event->kind == SIDE_EXEC ||
+           ((event->kind == SIDE_CODE || event->kind == SIDE_MAPPING) && offset < event->mapping.size &&
+            code->mapping.size <= event->mapping.size - offset);
 }
 
 /* Takes an event from before the last instructions. */
@@ -43,8 +44,8 @@ static void pass_early(struct backlog *backlog, struct side_event *event)
     vec_for_each (code, &backlog->code) {
         if (outdates(event, code))
             text_free(&code->data);
-        else if (side_event_is_last(event) && event->thread == code->thread)
-            backlog->sink.event(backlog->sink.context, code); /* other threads may still run it */
+        else if (side_event_is_last(event) && event->thread->pid == code->thread->pid)
+            backlog->sink.event(backlog->sink.context, code); /* for the other threads, in its order */
         else
             backlog->code.items[kept++] = *code;
     }

@@ -18,3 +18,9 @@ struct build_id_list {
  */
 void build_id_list_add(struct build_id_list *list, int32_t tid, const struct writer_mapping *mapping);
 void build_id_list_free(struct build_id_list *list);
+
+/*
+ * Opens the file that a reader will take for the thread TID's MAPPING; negative if there is none. One that
+ * has been deleted is first saved in the build-id cache.
+ */
+int open_recorded_file(int32_t tid, const struct writer_mapping *mapping);

@@ -21,7 +21,8 @@ struct unwinding {
 static struct image *locate(const void *context, uint64_t address, uint64_t *position)
 {
     const struct unwinding *unwinding = context;
-    return process_images_locate(unwinding->images, &unwinding->tracee->memory->maps.code, address, position);
+    return process_images_locate(unwinding->images, unwinding->tracee->tid,
+                                 &unwinding->tracee->memory->maps.code, address, position);
 }
 
 /* As unwind_stack(), with only so many WORDS of the stack. */

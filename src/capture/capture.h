@@ -41,9 +41,11 @@ struct capture_result {
     uint64_t instructions; /* in the recording */
     uint64_t left_out;     /* that ran before those */
     uint64_t calls;        /* of start_at that were traced */
+    uint64_t lost_rounds;  /* of those in the recording: jumps to themselves, which do not decode */
+    uint64_t lost_address; /* of the last of those */
     int status;            /* as a shell would report it; 0 at the limit */
     bool reached_limit;
-    bool interrupted; /* by SIGINT, SIGTERM, SIGHUP or SIGQUIT */
+    bool interrupted; /* by SIGINT, SIGTERM, SIGHUP, SIGQUIT or SIGXCPU */
 };
 
 /*

@@ -53,6 +53,8 @@ void tracee_leave_memory(struct tracee *tracee)
     tracee_abandon(tracee);
     tracee_set_mode(tracee, MODE_FREE);
     emulator_forget(&tracee->tools->emulator);
+    tracee->memory->unseen -= tracee->is_unseen;
+    tracee->is_unseen = false;
     tracee_memory_release(tracee->memory);
     tracee->memory = NULL;
 }
@@ -72,6 +74,11 @@ void family_remove(struct tracee_family *family, struct tracee *tracee, bool has
 
 void family_detach(struct tracee_family *family, struct tracee *tracee)
 {
+    if (remainder_cancel(&tracee->remainder, &tracee->registers))
+        family_notice(family,
+                      "thread %d was waiting to transfer more bytes, and its call returns a short count, as "
+                      "after Ctrl-Z",
+                      (int)tracee->tid);
     tracee_store(tracee);
     ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->signal);
     family_remove(family, tracee, false);

@@ -13,7 +13,8 @@ struct tracee_family {
     int32_t program;        /* the child that was started, until it has ended; else 0 */
     int status;             /* the program's, once it has ended */
     bool has_told_of_death; /* the program's */
-    bool is_leaving;        /* the capture is over */
+    bool has_told_of_timeout;
+    bool is_leaving; /* the capture is over */
     struct error *error;
 };
 

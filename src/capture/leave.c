@@ -35,8 +35,8 @@ void family_kill(struct tracee_family *family)
 static bool has_trap_to_take(const struct tracee *tracee)
 {
     return tracee->trap_pending ||
-           (tracee->memory->breakpoints.count && proc_has_pending_signal(tracee->tid, SIGTRAP) &&
-            !(proc_status_number(tracee->tid, "SigBlk:", 16) >> (SIGTRAP - 1) & 1));
+           (tracee->memory->breakpoints.count && proc_lists_signal(tracee->tid, "SigPnd:", SIGTRAP) &&
+            !proc_lists_signal(tracee->tid, "SigBlk:", SIGTRAP));
 }
 
 /* Detaches the tracees that are ready for it. False once no other will stop any more. */

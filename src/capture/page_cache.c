@@ -2,7 +2,9 @@
 
 #include "base/hashmap.h"
 
+#include <fcntl.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 enum {
     PAGE_SLOTS = 1024,
@@ -31,6 +33,8 @@ struct page_cache {
     uint64_t epoch;
     int32_t tid;
     const struct process_maps *maps;
+    int probe_fd; /* the thread's memory, or -1 until it is needed */
+    bool has_met_absence;
     void *allocation;
 };
 
@@ -39,17 +43,27 @@ struct page_cache *page_cache_create(void)
     uint8_t *allocation = xcalloc(1, sizeof(struct page_cache) + PAGE_BYTES);
     struct page_cache *cache = (void *)(allocation + -(uintptr_t)allocation % PAGE_BYTES);
     cache->allocation = allocation;
+    cache->probe_fd = -1;
     return cache;
+}
+
+static void close_probe(struct page_cache *cache)
+{
+    if (cache->probe_fd >= 0)
+        close(cache->probe_fd);
+    cache->probe_fd = -1;
 }
 
 void page_cache_destroy(struct page_cache *cache)
 {
+    close_probe(cache);
     vec_free(&cache->dirty);
     free(cache->allocation);
 }
 
 void page_cache_reset(struct page_cache *cache, int32_t tid, const struct process_maps *maps)
 {
+    close_probe(cache);
     cache->epoch++;
     cache->tid = tid;
     cache->maps = maps;
@@ -94,12 +108,35 @@ void page_cache_forget(struct page_cache *cache, uint64_t address, size_t size)
     slot_of(cache, address)->epoch = slot_of(cache, address + size - 1)->epoch = 0;
 }
 
+/*
+ * Reads the byte at ADDRESS, or writes back the one that is KEPT there. Where other ways would wait for the
+ * handler of a userfaultfd, which may be stopped, this one fails.
+ */
+static bool is_present(struct page_cache *cache, uint64_t address, const uint8_t *kept)
+{
+    if (!cache->maps->may_have_userfaults)
+        return true;
+    if (cache->probe_fd < 0)
+        cache->probe_fd = proc_open(cache->tid, "mem", O_RDWR);
+    bool present = (kept ? pwrite(cache->probe_fd, kept, 1, (off_t)address)
+                         : pread(cache->probe_fd, &(uint8_t){0}, 1, (off_t)address)) == 1;
+    cache->has_met_absence |= !present;
+    return present;
+}
+
+bool page_cache_take_absence(struct page_cache *cache)
+{
+    bool met = cache->has_met_absence;
+    cache->has_met_absence = false;
+    return met;
+}
+
 static void load(struct page_cache *cache, struct cached_page *page, uint64_t address)
 {
     if (page->is_dirty)
         page_cache_flush(cache);
     *page = (struct cached_page){address, cache->epoch, PAGE_REFUSED};
-    if (address_set_find(&cache->maps->keyed, address))
+    if (address_set_find(&cache->maps->keyed, address) || !is_present(cache, address, NULL))
         return;
     if (address_set_find(&cache->maps->shared, address))
         page->access = PAGE_SHARED;
@@ -127,7 +164,8 @@ uint8_t *page_cache_at(struct page_cache *cache, uint64_t address, size_t size, 
         return bytes;
     if (UNLIKELY(!page->is_dirty)) {
         /* Writing what is there shows whether the program may write. */
-        if (page->access != PAGE_WRITABLE && !proc_write(cache->tid, address, bytes, 1))
+        if (page->access != PAGE_WRITABLE &&
+            !(is_present(cache, address, bytes) && proc_write(cache->tid, address, bytes, 1)))
             return NULL;
         page->access = PAGE_WRITABLE;
         page->is_dirty = true;
@@ -142,6 +180,8 @@ static bool transfer_shared(struct page_cache *cache, uint64_t address, uint8_t 
 {
     if (!writing)
         return proc_read(cache->tid, address, bytes, size) == size;
+    if (cache->maps->may_have_userfaults)
+        return false; /* to try a byte could undo another process's store */
     page_cache_flush(cache);
     page_cache_forget(cache, address, size);
     return proc_write(cache->tid, address, bytes, size);

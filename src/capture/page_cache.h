@@ -30,6 +30,9 @@ void page_cache_forget(struct page_cache *cache, uint64_t address, size_t size);
  */
 uint8_t *page_cache_at(struct page_cache *cache, uint64_t address, size_t size, bool for_writing);
 
+/* True if, since the last call, a page was refused for which the thread itself may have to wait. */
+bool page_cache_take_absence(struct page_cache *cache);
+
 /* These take any range. A write that fails may have done a part. */
 bool page_cache_read(struct page_cache *cache, uint64_t address, void *bytes, size_t size);
 bool page_cache_write(struct page_cache *cache, uint64_t address, const void *bytes, size_t size);

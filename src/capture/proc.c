@@ -3,12 +3,16 @@
 #include "base/file.h"
 #include "base/procfs.h"
 #include "base/search.h"
+#include "image/living.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/kcmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -69,6 +73,19 @@ int proc_open_mapped_file(int32_t tid, const struct writer_mapping *mapping)
     int fd = open_regular_file(is_inside ? inside : mapping->path);
     free(inside);
     return fd;
+}
+
+int proc_open_lost_file(int32_t tid, const struct writer_mapping *mapping)
+{
+    if (!mapping->inode || mapping->flags != MAP_PRIVATE || !mapping->path[undeleted_length(mapping->path)] ||
+        has_inode(mapping->path, mapping->inode))
+        return -1;
+    char name[64];
+    snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+             mapping->start + mapping->size);
+    struct proc_path mapped = proc_path(tid, name), program = proc_path(tid, "exe");
+    int fd = open_regular_file(mapped.text); /* which takes privileges */
+    return fd < 0 && has_inode(program.text, mapping->inode) ? open_regular_file(program.text) : fd;
 }
 
 /* The kernel writes a newline as these four characters, and those as themselves. */
@@ -207,20 +224,85 @@ void proc_thread_name(int32_t tid, char name[PROC_NAME_SIZE])
         fclose(file);
 }
 
-uint64_t proc_status_number(int32_t tid, const char *key, int base)
+enum {
+    LINE_SIZE = 256
+};
+
+/* Reads on to the next line that starts with KEY, and returns what follows that; or NULL. FILE may be NULL.
+ */
+static const char *next_value(FILE *file, const char *key, char line[static LINE_SIZE])
 {
-    FILE *file = open_proc_file(tid, "status");
-    if (!file)
-        return 0;
-    uint64_t number = 0;
-    for (char line[256]; fgets(line, sizeof(line), file);)
+    while (file && fgets(line, LINE_SIZE, file))
         if (strncmp(line, key, strlen(key)) == 0)
-            number = strtoull(line + strlen(key), NULL, base);
-    fclose(file);
-    return number;
+            return line + strlen(key);
+    return NULL;
 }
 
-bool proc_has_pending_signal(int32_t tid, int signal)
+static const char *status_value(int32_t tid, const char *key, char line[static LINE_SIZE])
 {
-    return proc_status_number(tid, "SigPnd:", 16) >> (signal - 1) & 1;
+    FILE *file = open_proc_file(tid, "status");
+    const char *value = next_value(file, key, line);
+    if (file)
+        fclose(file);
+    return value ? value : "";
+}
+
+uint64_t proc_status_number(int32_t tid, const char *key, int base)
+{
+    char line[LINE_SIZE];
+    return strtoull(status_value(tid, key, line), NULL, base);
+}
+
+bool proc_lists_signal(int32_t tid, const char *key, int signal)
+{
+    return proc_status_number(tid, key, 16) >> (signal - 1) & 1;
+}
+
+bool proc_ignores_signal(int32_t tid, int signal)
+{
+    if (signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT)
+        return !proc_lists_signal(tid, "SigCgt:", signal);
+    return proc_lists_signal(tid, "SigIgn:", signal);
+}
+
+bool proc_is_asleep(int32_t tid)
+{
+    char line[LINE_SIZE];
+    const char *state = status_value(tid, "State:\t", line);
+    return *state == 'S' || *state == 'D';
+}
+
+bool proc_has_cpu_timer(int32_t tid)
+{
+    char line[LINE_SIZE];
+    FILE *file = open_proc_file(tid, "timers");
+    bool found = false;
+    /* The kernel gives all such clocks by negative numbers. */
+    for (const char *clock; !found && (clock = next_value(file, "ClockID: ", line));)
+        found = *clock == '-';
+    if (file)
+        fclose(file);
+    return found;
+}
+
+int32_t proc_untraced_sharer(int32_t tid)
+{
+    int32_t found = 0, own = (int32_t)proc_status_number(tid, "Tgid:", 10);
+    thread_ids all = running_threads(0);
+    vec_for_each (pid, &all)
+        if (*pid != own && syscall(SYS_kcmp, tid, *pid, KCMP_VM, 0L, 0L) == 0 &&
+            proc_status_number(*pid, "TracerPid:", 10) != (uint64_t)getpid())
+            found = *pid;
+    vec_free(&all);
+    return found;
+}
+
+int proc_borrow_file(int32_t tid, int fd)
+{
+    int process = (int)syscall(SYS_pidfd_open, (pid_t)proc_status_number(tid, "Tgid:", 10), 0);
+    if (process < 0)
+        return -1;
+    int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    close(process);
+    return copy;
 }

@@ -32,10 +32,11 @@ const struct address_span *address_set_find(const struct address_set *set, uint6
 struct process_maps {
     struct code_maps code;
     struct address_set all, shared;
+    bool may_have_userfaults; /* reading a page could wait for a thread that is stopped */
     struct address_set keyed; /* pages with a protection key, which only system calls show */
 };
 
-/* Replaces all but `keyed` with what FD, a /proc/PID/maps, says now. */
+/* Replaces `code`, `all` and `shared` with what FD, a /proc/PID/maps, says now. */
 void process_maps_read(struct process_maps *maps, int fd);
 void process_maps_free(struct process_maps *maps);
 
@@ -55,14 +56,32 @@ void proc_thread_name(int32_t tid, char name[PROC_NAME_SIZE]);
 /* The number that /proc/TID/status has after KEY, such as "Tgid:"; or 0. */
 uint64_t proc_status_number(int32_t tid, const char *key, int base);
 
-/* True if SIGNAL waits for this very thread. */
-bool proc_has_pending_signal(int32_t tid, int signal);
+/* True if SIGNAL is in the set after KEY, such as "SigPnd:" for those that wait for this very thread. */
+bool proc_lists_signal(int32_t tid, const char *key, int signal);
+
+/* True if SIGNAL would do nothing to the thread. */
+bool proc_ignores_signal(int32_t tid, int signal);
+
+/* True if the thread waits in the kernel. */
+bool proc_is_asleep(int32_t tid);
+
+/* True if timer_create() has given the process a timer on a clock of CPU time. */
+bool proc_has_cpu_timer(int32_t tid);
+
+/* A process that has the very address space of TID and that this one does not trace, or 0. */
+int32_t proc_untraced_sharer(int32_t tid);
+
+/* A duplicate of the thread's descriptor FD, or -1. */
+int proc_borrow_file(int32_t tid, int fd);
 
 /* Opens a file of the thread, such as "mem". Returns -1 and sets errno if it cannot. */
 int proc_open(int32_t tid, const char *name, int flags);
 
 /* Opens the file of MAPPING, which may be in the thread's container. Negative if it has none any more. */
 int proc_open_mapped_file(int32_t tid, const struct writer_mapping *mapping);
+
+/* Opens the file of a private MAPPING that has been deleted or replaced. Negative for any other. */
+int proc_open_lost_file(int32_t tid, const struct writer_mapping *mapping);
 
 /* Read and write memory with the program's own rights. The first returns how much it got. */
 size_t proc_read(int32_t tid, uint64_t address, void *bytes, size_t size);

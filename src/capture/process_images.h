@@ -10,9 +10,10 @@ struct process_images;
 struct process_images *process_images_create(int32_t pid);
 void process_images_destroy(struct process_images *images);
 
-/* The image of MAPPING, or NULL if it has no file. */
-struct image *process_images_get(struct process_images *images, const struct writer_mapping *mapping);
+/* The image of the thread TID's MAPPING, or NULL if it has no file. */
+struct image *process_images_get(struct process_images *images, int32_t tid,
+                                 const struct writer_mapping *mapping);
 
 /* The image that MAPS has at ADDRESS and the position in it, or NULL. */
-struct image *process_images_locate(struct process_images *images, const struct code_maps *maps,
+struct image *process_images_locate(struct process_images *images, int32_t tid, const struct code_maps *maps,
                                     uint64_t address, uint64_t *position);

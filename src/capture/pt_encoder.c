@@ -130,6 +130,12 @@ static void advance(struct pt_encoder *encoder, uint64_t now)
     encoder->now = now;
 }
 
+static void go_on_at(struct pt_encoder *encoder, uint64_t ip)
+{
+    encoder->ip = encoder->untold[0].start = ip;
+    encoder->last_untold = 0;
+}
+
 void pt_encoder_enter(struct pt_encoder *encoder, uint64_t now, uint64_t ip)
 {
     bool resuming = !encoder->running;
@@ -148,7 +154,7 @@ void pt_encoder_enter(struct pt_encoder *encoder, uint64_t now, uint64_t ip)
     if (sync || resuming)
         put_mode(encoder);
     put_ip(encoder, HEADER_TIP_PGE, ip);
-    encoder->ip = ip;
+    go_on_at(encoder, ip);
 }
 
 static void push_return(struct pt_encoder *encoder, uint64_t address)
@@ -170,17 +176,42 @@ static bool pop_return(struct pt_encoder *encoder, uint64_t target)
     return false;
 }
 
+/*
+ * Takes a STEP that needs no packet. A reader puts an interrupt where the flow first comes to its address, so
+ * the rounds of a loop of such steps would be lost. Hence an interrupt comes before any address is repeated.
+ */
+static void pass_untold(struct pt_encoder *encoder, uint64_t now, const struct executed_insn *step)
+{
+    unsigned last = encoder->last_untold;
+    encoder->untold[last].end = step_end(step);
+    bool interrupts = last == PT_ENCODER_STRETCHES - 1;
+    for (unsigned i = 0; i <= last; i++)
+        interrupts |= encoder->untold[i].start <= step->next && step->next < encoder->untold[i].end;
+    if (UNLIKELY(interrupts) && (last || encoder->untold[0].start != step->address)) {
+        pt_encoder_interrupt(encoder, now);
+        pt_encoder_enter(encoder, now, step->address);
+        encoder->untold[0].end = step_end(step);
+    }
+    if (step->next != step_end(step) && step->next != step->address)
+        encoder->untold[++encoder->last_untold].start = step->next;
+    encoder->ip = step->next;
+}
+
 void pt_encoder_step(struct pt_encoder *encoder, uint64_t now, const struct executed_insn *step)
 {
     const struct insn *insn = &step->insn;
-    encoder->ip = step->next;
+    bool is_untold = step->next && !insn->conditional && !insn->indirect;
+    if (is_untold)
+        pass_untold(encoder, now, step);
+    else
+        go_on_at(encoder, step->next);
     if (insn->far)
         encoder->return_count = 0;
     /* A call to the next instruction only fetches its address, and the hardware does not stack it. */
     else if (insn->kind == INSN_CALL && !encoder->options->no_return_compression &&
              (insn->indirect || step->next != step_end(step)))
         push_return(encoder, step_end(step));
-    if (step->next && !insn->conditional && !insn->indirect)
+    if (is_untold)
         return;
 
     advance(encoder, now);

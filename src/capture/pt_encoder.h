@@ -9,6 +9,7 @@
 enum {
     PT_ENCODER_MTC_SHIFT = 3, /* an MTC packet every 2^3 ticks of the crystal clock */
     PT_ENCODER_RETURN_DEPTH = 64,
+    PT_ENCODER_STRETCHES = 64,
 };
 
 /* Zero all but `options` to begin. */
@@ -28,6 +29,12 @@ struct pt_encoder {
 
     uint64_t returns[PT_ENCODER_RETURN_DEPTH]; /* a ring */
     unsigned return_top, return_count;
+
+    /* The code that has run since a packet last told where the thread was. The last stretch goes up to ip. */
+    struct {
+        uint64_t start, end;
+    } untold[PT_ENCODER_STRETCHES];
+    unsigned last_untold;
 };
 
 /* In what follows NOW is the model's cycle, which never goes back. */

@@ -26,6 +26,7 @@ struct recorder {
     struct backlog *backlog; /* or NULL */
     uint64_t skip;           /* instructions still to leave out */
     uint64_t instructions, limit, written;
+    uint64_t lost_rounds, lost_address; /* of jumps to themselves, which no packet can count */
     struct output path_output;
     struct text path; /* lines not yet written to it */
 };
@@ -97,6 +98,13 @@ static void write_step(void *context, struct traced_thread *thread, const struct
     if (UNLIKELY(thread->stack.is_owed))
         write_owed_callers(thread, recorder->pmu, recorder->writer);
     recorder->written++;
+    if (UNLIKELY(step->next == step->address) && !step->insn.conditional && !step->insn.indirect &&
+        !recorder->options->branch_stack_period) {
+        if (recorder->lost_address != step->address)
+            write_lost_rounds(thread, recorder->pmu, recorder->writer, step->address);
+        recorder->lost_rounds++;
+        recorder->lost_address = step->address;
+    }
     recorder->pmu->step(recorder->pmu, thread, step);
     if (!recorder->options->path_file)
         return;
@@ -153,6 +161,8 @@ struct error *recorder_finish(struct recorder *recorder, bool kept, struct captu
     if (recorder->backlog)
         backlog_finish(recorder->backlog);
     result->instructions = recorder->written;
+    result->lost_rounds = recorder->lost_rounds;
+    result->lost_address = recorder->lost_address;
     result->left_out = options->skip - recorder->skip + recorder->instructions - recorder->written;
     result->reached_limit = recorder->instructions == recorder->limit;
     recorder->pmu->finish(recorder->pmu);

@@ -11,8 +11,9 @@
 #include <unistd.h>
 
 enum {
-    SYSCALL_STOP = SIGTRAP | 0x80,
     CODE_SEGMENT_64_BIT = 0x33,
+    SHARER_TRIES = 50,
+    SHARER_PAUSE_MICROSECONDS = 10000,
 };
 
 static void give_up(struct tracee_family *family, struct tracee *tracee)
@@ -105,17 +106,23 @@ static void on_exec(struct tracee_family *family, struct tracee *tracee)
     struct tracee *caller = family_find(family, (int32_t)event_message(tracee));
     if (caller && caller != tracee)
         family_remove(family, caller, true);
+    /* Interval timers outlast an exec. */
+    bool has_timer = tracee->memory && tracee->memory->cpu_time.has_timer;
+    bool has_unseen_calls = tracee->memory && tracee->memory->has_unseen_calls;
     tracee_leave_memory(tracee);
     tracee->signal = 0;
     tracee->trap_pending = tracee->needs_pause = false;
     tracee->rseq = UINT64_MAX;
     tracee->frame = (struct traced_frame){0};
     tracee->restart = (struct call_restart){0};
+    tracee->remainder = (struct call_remainder){0};
     tracee_load(tracee);
     if (!(tracee->memory = tracee_memory_create(tracee->tid))) {
         give_up(family, tracee);
         return;
     }
+    tracee->memory->cpu_time.has_timer = has_timer;
+    tracee->memory->has_unseen_calls = has_unseen_calls;
     if (!is_64_bit(family, tracee))
         return;
     if (family->trigger->points) {
@@ -127,6 +134,16 @@ static void on_exec(struct tracee_family *family, struct tracee *tracee)
     tracee_continue_in_kernel(tracee);
 }
 
+static void tell_of_timeout(struct tracee_family *family, struct tracee *tracee)
+{
+    if (tracee->restart.is_late && !family->has_told_of_timeout)
+        family_notice(family,
+                      "thread %d was woken from a wait whose start was not seen, so its timeout starts anew",
+                      (int)tracee->tid);
+    family->has_told_of_timeout |= tracee->restart.is_late;
+    tracee->restart.is_late = false;
+}
+
 static void on_syscall_stop(struct tracee_family *family, struct tracee *tracee)
 {
     if (tracee->state == TRACEE_IN_KERNEL) {
@@ -135,6 +152,7 @@ static void on_syscall_stop(struct tracee_family *family, struct tracee *tracee)
         return;
     }
     tracee_entered_kernel(tracee);
+    tell_of_timeout(family, tracee);
     /* At the limit the call is not part of the trace, so it must not happen. */
     if (tracee->state != TRACEE_READY || family->is_leaving || recorder_is_full(family->tools.recorder))
         return;
@@ -149,6 +167,7 @@ static void on_job_control(struct tracee_family *family, struct tracee *tracee, 
     if (signal == SIGTRAP || tracee->state != TRACEE_READY)
         return;
     restart_cancel(&tracee->restart, &tracee->registers);
+    remainder_cancel(&tracee->remainder, &tracee->registers);
     tracee_store(tracee);
     if (!family->is_leaving && ptrace(PTRACE_LISTEN, tracee->tid, NULL, NULL) == 0)
         tracee->state = TRACEE_SUSPENDED;
@@ -168,8 +187,8 @@ static void tell_of_death(struct tracee_family *family, struct tracee *tracee,
         return;
     uint64_t position;
     tracee_memory_read_maps(tracee->memory, tracee->tid);
-    struct image *image =
-        process_images_locate(family->trigger->images, &tracee->memory->maps.code, signal->ip, &position);
+    struct image *image = process_images_locate(family->trigger->images, tracee->tid,
+                                                &tracee->memory->maps.code, signal->ip, &position);
     const struct symbol *function = image ? image_function_at(image, position) : NULL;
     CLEANUP(text_free) struct text words = {0};
     text_add_fatal_signal(&words, signal, function ? symbol_name(function) : NULL,
@@ -220,11 +239,47 @@ void family_take_end(struct tracee_family *family, int32_t tid, int status)
         family_remove(family, tracee, true);
 }
 
+static int32_t lasting_sharer(int32_t tid)
+{
+    /* The child of a vfork lets its parent go on just before it gives up the memory. */
+    int32_t sharer = proc_untraced_sharer(tid);
+    for (int i = 0; sharer && i < SHARER_TRIES; i++) {
+        usleep(SHARER_PAUSE_MICROSECONDS);
+        sharer = proc_untraced_sharer(tid);
+    }
+    return sharer;
+}
+
+/*
+ * A fork or vfork that began before the thread was seized gives a child that is not traced, and that a
+ * breakpoint would kill. Once every thread has stopped, those have memory of their own.
+ */
+static void on_first_stop(struct tracee_family *family, struct tracee *tracee)
+{
+    tracee->is_unseen = false;
+    if (--tracee->memory->unseen || family->is_leaving)
+        return;
+    int32_t sharer = lasting_sharer(tracee->tid);
+    if (!sharer) {
+        plant(family, tracee);
+        return;
+    }
+    tracee->memory->has_new_code = false;
+    family->error = error_first(
+        family->error,
+        error_advise(error_new(ERROR_UNSUPPORTED,
+                               "cannot trace process %d: process %d shares its memory, and could be harmed",
+                               (int)tracee->pid, (int)sharer),
+                     "let capture start the program"));
+}
+
 static void on_stop(struct tracee_family *family, struct tracee *tracee, int status)
 {
-    family_end_waiting(family, tracee);
-    if (tracee->state != TRACEE_STEPPING || status >> 8 != SIGTRAP)
+    if (!tracee->is_awaited || tracee->state != TRACEE_STEPPING || status >> 8 != SIGTRAP)
         emulator_forget(&family->tools.emulator);
+    family_end_waiting(family, tracee);
+    if (tracee->is_unseen && status >> 16 != PTRACE_EVENT_EXEC)
+        on_first_stop(family, tracee);
     switch (status >> 16) {
     case PTRACE_EVENT_FORK:
     case PTRACE_EVENT_VFORK:
@@ -295,15 +350,16 @@ void family_adopt_process(struct tracee_family *family, int32_t pid, const threa
         family->error = error_errno(errno, "cannot read the memory of process %d", (int)pid);
         return;
     }
-    memory->users = (unsigned)threads->count;
+    memory->users = memory->unseen = (unsigned)threads->count;
+    tracee_memory_miss_calls(memory);
     int32_t parent = (int32_t)proc_status_number(pid, "PPid:", 10);
     vec_for_each (tid, threads) {
         struct tracee *tracee = family_add(family, *tid, TRACEE_RUNNING);
         tracee->pid = pid;
         tracee->parent_pid = tracee->parent_tid = parent;
         tracee->memory = memory;
-        if (!family->trigger->points)
-            ptrace(PTRACE_INTERRUPT, *tid, NULL, NULL);
+        tracee->is_unseen = true;
+        ptrace(PTRACE_INTERRUPT, *tid, NULL, NULL);
     }
     plant(family, family->tracees.items[0]);
 }

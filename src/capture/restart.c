@@ -8,11 +8,6 @@
 #include <sys/syscall.h>
 
 enum {
-    /* No header exports these. */
-    ERESTARTSYS = 512,
-    ERESTARTNOHAND = 514,
-    ERESTART_RESTARTBLOCK = 516,
-
     RED_ZONE = 128,
     NSEC_PER_MILLISECOND = 1000000,
 };
@@ -78,11 +73,18 @@ bool call_will_restart(const struct user_regs_struct *registers)
 
 void restart_interrupted_call(struct call_restart *restart, struct user_regs_struct *registers)
 {
-    if (!interrupted_call(registers))
+    const struct restarted_call *call = interrupted_call(registers);
+    if (!call)
         return;
+    uint64_t timeout = call->timeout ? *timeout_of(registers, call) : 0;
+    bool is_late = !restart->entered && (call->in_milliseconds ? (int32_t)timeout > 0 : timeout != 0);
     registers->rax = (uint64_t)-ERESTARTNOHAND;
-    *restart = (struct call_restart){restart->entered ? restart->entered : clock_ns(CLOCK_MONOTONIC), true,
-                                     registers->orig_rax, registers->rip, registers->rsp};
+    *restart = (struct call_restart){restart->entered ? restart->entered : clock_ns(CLOCK_MONOTONIC),
+                                     true,
+                                     registers->orig_rax,
+                                     registers->rip,
+                                     registers->rsp,
+                                     is_late};
 }
 
 void restart_cancel(struct call_restart *restart, struct user_regs_struct *registers)

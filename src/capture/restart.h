@@ -8,11 +8,19 @@
 
 #include <sys/user.h>
 
+/* No header exports these. */
+enum {
+    ERESTARTSYS = 512,
+    ERESTARTNOHAND = 514,
+    ERESTART_RESTARTBLOCK = 516,
+};
+
 /* A zeroed one is that of a thread in no call. */
 struct call_restart {
     uint64_t entered;        /* the time of the latest call's start, or 0 if that was not seen */
     bool is_due;             /* that call is to be made again */
     uint64_t number, ip, sp; /* that tell it */
+    bool is_late;            /* its timeout has started anew, and the user is yet to hear of that */
     bool is_shortened;
     uint64_t timeout; /* the argument that the program gave */
 };

@@ -1,18 +1,25 @@
 #ifdef __x86_64__
 #include "capture/side_band.h"
 
+#include "capture/build_ids.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum {
-    TOLD_BYTES = PAGE_BYTES + INSN_MAX_LENGTH - 1 /* a page's last instruction may end in the next */
+    TOLD_BYTES = SAVED_PAGE_SIZE + SAVED_OVERHANG,
+    /* What is saved with an instruction, as it is likely to run next. */
+    LONGEST_CHANGE = 1024,
+    LONGEST_UNCHANGED = 32,
 };
 
 struct told_page {
-    bool is_known;
-    bool is_saved;   /* in the recording */
+    bool is_mapped;  /* else all but `was_saved` is yet to be filled in */
+    bool was_saved;  /* at any time, even in an earlier mapping */
+    bool is_saved;   /* some of it, in the recording */
     bool is_trusted; /* it has no file to compare with, but cannot change */
     uint8_t bytes[TOLD_BYTES];
+    bool is_known[TOLD_BYTES];
 };
 
 void side_band_add(struct tracee *tracee, struct side_event event)
@@ -47,15 +54,11 @@ void side_band_name(struct tracee *tracee)
 
 static void forget_pages(struct tracee_memory *memory, const struct writer_mapping *mapping)
 {
-    VEC(uint64_t) addresses = {0};
-    map_for_each (slot, &memory->told_pages)
+    map_for_each (slot, &memory->told_pages) {
+        struct told_page *page = slot->value;
         if (slot->key - mapping->start < mapping->size)
-            vec_push(&addresses, slot->key);
-    vec_for_each (address, &addresses) {
-        free(hashmap_get(&memory->told_pages, *address));
-        hashmap_remove(&memory->told_pages, *address);
+            page->is_mapped = false;
     }
-    vec_free(&addresses);
 }
 
 void side_band_maps(struct tracee *tracee)
@@ -102,49 +105,78 @@ void side_band_fork(struct tracee *parent, struct tracee *child)
     memory->told_pid = child->pid;
     memory->told_maps = code_maps_copy(&parent->memory->told_maps);
     /* The child has the parent's saved pages too, in the place of what its files hold. */
-    map_for_each (slot, &parent->memory->told_pages)
-        if (((const struct told_page *)slot->value)->is_saved)
+    map_for_each (slot, &parent->memory->told_pages) {
+        const struct told_page *page = slot->value;
+        if (page->is_mapped && page->is_saved)
             hashmap_put(&memory->told_pages, slot->key,
-                        memcpy(xmalloc(sizeof(struct told_page)), &(struct told_page){.is_saved = true},
+                        memcpy(xmalloc(sizeof(struct told_page)),
+                               &(struct told_page){.is_mapped = true, .is_saved = true},
                                sizeof(struct told_page)));
+    }
 }
 
 static struct told_page *told_page(struct tracee *tracee, uint64_t address)
 {
     struct tracee_memory *memory = tracee->memory;
     struct told_page *page = hashmap_get(&memory->told_pages, address);
-    if (page)
+    if (page && page->is_mapped)
         return page;
-    hashmap_put(&memory->told_pages, address, page = xcalloc(1, sizeof(*page)));
+    if (!page)
+        hashmap_put(&memory->told_pages, address, page = xcalloc(1, sizeof(*page)));
+    *page = (struct told_page){.is_mapped = true, .was_saved = page->was_saved};
     const struct writer_mapping *mapping = code_maps_find(&memory->maps.code, address, 1);
     page->is_trusted = strcmp(mapping->path, "[vdso]") == 0;
     /* The file of a shared mapping changes along with it. */
-    int fd = mapping->flags == MAP_PRIVATE ? proc_open_mapped_file(tracee->tid, mapping) : -1;
+    int fd = mapping->flags == MAP_PRIVATE ? open_recorded_file(tracee->tid, mapping) : -1;
     if (fd >= 0) {
-        page->is_known =
-            pread(fd, page->bytes, TOLD_BYTES, (off_t)(mapping->offset + address - mapping->start)) > 0;
+        ssize_t size =
+            pread(fd, page->bytes, TOLD_BYTES, (off_t)(mapping->offset + address - mapping->start));
+        memset(page->is_known, true, (size_t)MAX(size, 0));
         close(fd);
     }
     return page;
 }
 
-static void save_page(struct tracee *tracee, uint64_t address, struct told_page *page)
+/* Where the changes end that go on from END, in a page that now holds PRESENT. */
+static size_t end_of_change(const struct told_page *page, const uint8_t *present, size_t size, size_t end)
 {
+    size_t limit = MIN(size, end + LONGEST_CHANGE);
+    for (size_t i = end; i < limit && i < end + LONGEST_UNCHANGED; i++)
+        if (present[i] != (page->is_known[i] ? page->bytes[i] : 0))
+            end = i + 1;
+    return end;
+}
+
+/* Saves the page at ADDRESS; or, if that has been done before, what has changed around the bytes START to
+ * END. */
+static void save_code(struct tracee *tracee, uint64_t address, struct told_page *page, size_t start,
+                      size_t end)
+{
+    uint8_t present[TOLD_BYTES] = {0};
     page_cache_flush(tracee->tools->emulator.pages);
-    page->is_saved = page->is_known = true;
-    struct side_event event = {SIDE_CODE, .mapping.start = address};
-    text_add(&event.data, page->bytes,
-             tracee_memory_read(tracee->memory, tracee->tid, address, page->bytes, TOLD_BYTES));
+    size_t size = tracee_memory_read(tracee->memory, tracee->tid, address, present, TOLD_BYTES);
+    start = page->was_saved ? start : 0;
+    end = page->was_saved ? end_of_change(page, present, size, end) : TOLD_BYTES;
+    memcpy(page->bytes + start, present + start, end - start);
+    memset(page->is_known + start, true, end - start);
+    page->is_saved = page->was_saved = true;
+
+    /* A reader takes a whole instruction from the record in which it starts. */
+    start -= MIN(start, (size_t)SAVED_OVERHANG);
+    end = MIN(end + SAVED_OVERHANG, (size_t)TOLD_BYTES);
+    struct side_event event = {SIDE_CODE,
+                               .mapping = {.start = address + start, .size = saved_code_extent(end - start)}};
+    text_add(&event.data, page->bytes + start, end - start);
     side_band_add(tracee, event);
 }
 
 bool side_band_code(struct tracee *tracee, const struct code_site *site)
 {
-    size_t offset = site->address % PAGE_BYTES;
+    size_t offset = site->address % PAGE_BYTES, length = site->insn.length;
     struct told_page *page = told_page(tracee, site->address - offset);
-    if (!page->is_trusted &&
-        (!page->is_known || memcmp(page->bytes + offset, site->operation->bytes, site->insn.length) != 0))
-        save_page(tracee, site->address - offset, page);
+    if (!page->is_trusted && (memchr(page->is_known + offset, false, length) ||
+                              memcmp(page->bytes + offset, site->operation->bytes, length) != 0))
+        save_code(tracee, site->address - offset, page, offset, offset + length);
     return page->is_saved;
 }
 

@@ -16,8 +16,8 @@ void side_band_name(struct tracee *tracee);
 void side_band_maps(struct tracee *tracee);
 void side_band_fork(struct tracee *parent, struct tracee *child);
 
-/* Saves the page of SITE, which is about to run, unless a reader would find its bytes as they are. Returns
- * true if the page is a saved one. */
+/* Saves the code around SITE, which is about to run, unless a reader would find its bytes as they are.
+ * Returns true if the page is a saved one. */
 bool side_band_code(struct tracee *tracee, const struct code_site *site);
 
 /* Tells that TRACEE's process has died of SIGNAL. */

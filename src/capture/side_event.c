@@ -33,6 +33,13 @@ void write_owed_callers(struct traced_thread *thread, struct pmu_model *pmu, str
     thread->stack.is_owed = false;
 }
 
+void write_lost_rounds(struct traced_thread *thread, struct pmu_model *pmu, struct writer *writer,
+                       uint64_t address)
+{
+    struct writer_identity who = pmu->enter_kernel(pmu, thread);
+    write_note(writer, &who, NOTE_LOST_ROUNDS, &address, sizeof(address));
+}
+
 /* As the kernel tells of new code of its own. perf passes over such a record from user space. */
 static void write_code(struct writer *writer, const struct writer_identity *who,
                        const struct side_event *event)

@@ -23,7 +23,7 @@ struct side_event {
     struct traced_thread *thread;
     struct text data; /* owned: the name, the path of the mapping, or the code */
     union {
-        struct writer_mapping mapping; /* without its path; of SIDE_CODE only the start */
+        struct writer_mapping mapping; /* without its path; of SIDE_CODE only the start and size */
         struct traced_thread *child;
         struct shadow_stack callers; /* owned */
         struct shadow_frame handler;
@@ -38,6 +38,10 @@ static inline bool side_event_is_last(const struct side_event *event)
 
 /* Writes EVENT and frees what it owns; after the last of a thread also that. */
 void side_event_write(struct side_event *event, struct pmu_model *pmu, struct writer *writer);
+
+/* Writes that THREAD is at a jump to itself at ADDRESS. */
+void write_lost_rounds(struct traced_thread *thread, struct pmu_model *pmu, struct writer *writer,
+                       uint64_t address);
 
 /* Writes the callers that THREAD owes the recording. */
 void write_owed_callers(struct traced_thread *thread, struct pmu_model *pmu, struct writer *writer);

@@ -1,6 +1,7 @@
 #include "capture/start_points.h"
 
 #include "debuginfo/companions.h"
+#include "debuginfo/functions.h"
 #include "debuginfo/line_table.h"
 #include "image/name_filter.h"
 
@@ -105,17 +106,33 @@ static bool is_wanted_file(const struct start_points *points, const char *path)
            (length == wanted || path[length - wanted - 1] == '/');
 }
 
-/* A line can have code at many places in a function, of which the first stands for it. */
-static void add_line(struct image *image, uint64_t address, start_point_list *found)
+/* The entry of the inlined copy of a function that ROW's line is in, or 0. */
+static uint64_t inlined_copy(const struct function_table *table, const struct line_row *row)
+{
+    for (uint32_t index = address_ranges_find(&table->ranges, row->address); index != NO_OWNER;) {
+        const struct dwarf_function *function = &table->functions.items[index];
+        /* What is inlined into the line is part of it. */
+        if (function->caller != NO_OWNER &&
+            (function->call_line != row->line || function->call_file != row->file))
+            return function->entry;
+        index = function->caller;
+    }
+    return 0;
+}
+
+/* A line can have code at many places in each COPY of a function, of which the first stands for it. */
+static void add_line(struct image *image, uint64_t address, uint64_t copy, start_point_list *found)
 {
     uint64_t position;
     if (!image_elf_position(image, address, &position))
         return;
     const struct symbol *function = image_function_at(image, position);
     struct start_point point = {
-        position, function && function->start == position && !is_piece(function) ? POINT_ENTRY : POINT_LINE};
+        position, function && function->start == position && !is_piece(function) ? POINT_ENTRY : POINT_LINE,
+        copy};
     vec_for_each (other, found) {
-        if (other->kind != POINT_LOADER && image_function_at(image, other->position) == function) {
+        if (other->kind != POINT_LOADER && other->copy == copy &&
+            image_function_at(image, other->position) == function) {
             *other = position < other->position ? point : *other;
             return;
         }
@@ -123,20 +140,25 @@ static void add_line(struct image *image, uint64_t address, start_point_list *fo
     vec_push(found, point);
 }
 
-static void search_table(struct start_points *points, struct image *image, const struct line_table *table,
-                         start_point_list *found)
+static void search_table(struct start_points *points, struct image *image, struct dwarf_cu *cu,
+                         const struct line_table *table, start_point_list *found)
 {
+    struct function_table functions = {0};
     for (uint32_t file = 0; file < table->paths.count; file++) {
         if (!is_wanted_file(points, line_table_path(table, file)))
             continue;
         points->has_file = true;
         vec_for_each (row, &table->rows) {
-            if (row->file == file && row->line == points->line)
-                add_line(image, row->address, found);
-            else if (row->file == file && row->line > points->line)
+            if (row->file == file && row->line > points->line)
                 points->next_line = MIN(points->next_line, row->line);
+            if (row->file != file || row->line != points->line)
+                continue;
+            if (!functions.cu)
+                function_table_read(&functions, cu);
+            add_line(image, row->address, inlined_copy(&functions, row), found);
         }
     }
+    function_table_free(&functions);
 }
 
 static void search_lines(struct start_points *points, struct image *image, start_point_list *found)
@@ -153,7 +175,7 @@ static void search_lines(struct start_points *points, struct image *image, start
         struct die root;
         if (cu_read_root(cu, &root) && root.tag != DW_TAG_partial_unit)
             line_table_read(&table, cu, &root, &paths);
-        search_table(points, image, &table, found);
+        search_table(points, image, cu, &table, found);
         line_table_free(&table);
     }
     companions_free(&companions);
@@ -175,6 +197,16 @@ const start_point_list *start_points_in(struct start_points *points, struct imag
     return &searched->points;
 }
 
+const char *start_points_advice(const struct start_points *points)
+{
+    if (points->file)
+        return "an optimiser may have given the line more code than the first, so try another line, or its "
+               "function";
+    return points->is_indirect
+               ? "it is an indirect function, so name the version that it picks, or its caller"
+               : "if it was inlined where it ran, try its caller, or FILE:LINE";
+}
+
 struct error *start_points_absence(struct start_points *points)
 {
     if (points->is_found)
@@ -189,8 +221,7 @@ struct error *start_points_absence(struct start_points *points)
             error, points->has_file ? "the file has no code from that line on"
                                     : "no line table names that file, so check its name, and build with -g");
     if (points->is_indirect)
-        return error_advise(error,
-                            "it is an indirect function, so name the version that it picks, or its caller");
+        return error_advise(error, "%s", start_points_advice(points));
     char *question = name_filter_suggest(points->names);
     error = error_advise(
         error, "%s", question ? question : "it may be inlined or stripped, so try its caller, or FILE:LINE");

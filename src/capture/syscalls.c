@@ -6,7 +6,9 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <linux/userfaultfd.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -14,10 +16,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum {
-    SYSCALL_LENGTH = 2
-};
 
 static bool has_code(const struct tracee *tracee, uint64_t start, uint64_t size)
 {
@@ -87,12 +85,16 @@ bool syscall_begin(struct tracee *tracee)
 {
     struct user_regs_struct *call = &tracee->registers;
     restart_enter(&tracee->restart, tracee->tid, call);
+    remainder_enter(&tracee->remainder, tracee->tid, call);
+    cpu_time_see_call(&tracee->memory->cpu_time, call);
     if (call->orig_rax == SYS_prctl && (uint32_t)call->rdi == PR_SET_DUMPABLE)
         tracee_memory_keep_open(tracee->memory, tracee->tid);
     else if (call->orig_rax == SYS_pkey_mprotect && (int32_t)call->r10 > 0)
         vec_push(&tracee->memory->maps.keyed.spans,
                  (struct address_span){call->rdi,
                                        (call->rdi + call->rsi + PAGE_BYTES - 1) & -(uint64_t)PAGE_BYTES});
+    else if (call->orig_rax == SYS_ioctl && (uint32_t)call->rsi == (uint32_t)UFFDIO_REGISTER)
+        tracee->memory->maps.may_have_userfaults = true;
     else if (call->orig_rax == SYS_rseq)
         tracee->rseq = UINT64_MAX;
     return must_be_alone(call->orig_rax);
@@ -138,8 +140,10 @@ void syscall_end(struct tracee *tracee)
     } else if (call->orig_rax == SYS_prctl && (uint32_t)call->rdi == PR_SET_NAME && is_traced) {
         side_band_name(tracee);
     }
-    if (tracee_load(tracee))
-        tracee->needs_pause = restart_leave(&tracee->restart, &tracee->registers);
+    if (!tracee_load(tracee))
+        return;
+    tracee->needs_pause = remainder_leave(&tracee->remainder, tracee->tid, &tracee->registers);
+    tracee->needs_pause |= restart_leave(&tracee->restart, &tracee->registers);
 }
 
 uint64_t syscall_clone_flags(const struct tracee *tracee)
@@ -163,7 +167,7 @@ static void set_dumpable(const struct tracee *child, bool dumpable)
     call.rdi = PR_SET_DUMPABLE;
     call.rsi = dumpable;
     ptrace(PTRACE_SETREGS, child->tid, NULL, &call);
-    /* The stop is only looked at, so that the tracer still hears if the child has been killed. */
+    /* A stop is looked at before it is taken, so that the tracer still hears if the child has been killed. */
     for (int stops = 0; stops < 2 && ptrace(PTRACE_SYSCALL, child->tid, NULL, NULL) == 0;) {
         siginfo_t info = {0};
         while (waitid(P_PID, (id_t)child->tid, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL) != 0 &&
@@ -171,7 +175,8 @@ static void set_dumpable(const struct tracee *child, bool dumpable)
             continue;
         if (info.si_code != CLD_TRAPPED || info.si_status >> 8 == PTRACE_EVENT_EXIT)
             return;
-        stops += info.si_status == (SIGTRAP | 0x80);
+        stops += info.si_status == SYSCALL_STOP;
+        waitid(P_PID, (id_t)child->tid, &info, WSTOPPED | WNOHANG | __WALL);
     }
 }
 

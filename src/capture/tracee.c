@@ -1,6 +1,7 @@
 #ifdef __x86_64__
 #include "capture/tracee.h"
 
+#include "base/clock.h"
 #include "capture/rseq.h"
 #include "capture/side_band.h"
 
@@ -13,7 +14,10 @@ enum {
     TRAP_FLAG = 1 << 8,
     ALIGNMENT_CHECK_FLAG = 1 << 18,
     TRAP_SIGNAL_BIT = 1 << (SIGTRAP - 1),
-    SYSCALL_LENGTH = 2,
+
+    /* A thread that runs freely has its system calls watched, unless that would slow it down much. */
+    WATCH_COST_NS = 500000, /* of the allowance, for each stop */
+    WATCH_ALLOWANCE_NS = 2000000000,
 };
 
 void tracee_set_mode(struct tracee *tracee, enum tracee_mode mode)
@@ -44,6 +48,25 @@ void tracee_store(struct tracee *tracee)
     tracee->stopped = tracee->registers;
 }
 
+/*
+ * The system calls of a thread that runs freely tell of its timers and timeouts. While another thread is
+ * followed, it also matters which ones are in the kernel, and what they do there.
+ */
+static bool keeps_watching(struct tracee *tracee)
+{
+    if (tracee->memory->followed || tracee->restart.is_due || tracee->remainder.done)
+        return true;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC), until = MAX(tracee->watched_until, now) + WATCH_COST_NS;
+    if (until - now > WATCH_ALLOWANCE_NS) {
+        tracee->restart.entered = 0;
+        tracee->remainder.is_final = false;
+        tracee_memory_miss_calls(tracee->memory);
+        return false;
+    }
+    tracee->watched_until = until;
+    return true;
+}
+
 static void let_go(struct tracee *tracee, enum tracee_state state, int signal)
 {
     tracee_store(tracee);
@@ -51,10 +74,7 @@ static void let_go(struct tracee *tracee, enum tracee_state state, int signal)
         ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
     if (state != TRACEE_STEPPING && tracee->tools->emulator.tid == tracee->tid)
         emulator_forget(&tracee->tools->emulator);
-    /* While another thread is followed, it matters which ones are in the kernel, and what they do there. */
-    bool unwatched = state == TRACEE_RUNNING && !tracee->memory->followed && !tracee->restart.is_due;
-    if (unwatched)
-        tracee->restart.entered = 0;
+    bool unwatched = state == TRACEE_RUNNING && !keeps_watching(tracee);
     tracee->state = state;
     if (ptrace(state == TRACEE_STEPPING ? PTRACE_SINGLESTEP
                : unwatched              ? PTRACE_CONT
@@ -215,11 +235,14 @@ uint64_t tracee_advance(struct tracee *tracee, uint64_t budget)
     if (settle(tracee))
         return 0;
     struct tracee_tools *tools = tracee->tools;
+    struct tracee_memory *memory = tracee->memory;
     update_maps(tracee);
     emulator_begin(&tools->emulator, tracee->tid, &tracee->memory->maps);
     enum tracee_mode mode = tracee->mode;
-    uint64_t done =
-        may_emulate(tracee) ? emulate_some(tracee, MIN(budget, recorder_room(tools->recorder))) : 0;
+    uint64_t done = may_emulate(tracee) && !cpu_time_takes_step(&memory->cpu_time)
+                        ? emulate_some(tracee, MIN(budget, recorder_room(tools->recorder)))
+                        : 0;
+    cpu_time_see_work(&memory->cpu_time, tracee->tid, done, memory->has_unseen_calls);
     if (tracee->mode != mode || recorder_is_full(tools->recorder))
         return done;
     if (mode == MODE_TRACED)
@@ -347,6 +370,7 @@ const struct breakpoint *tracee_stopped_by_signal(struct tracee *tracee, int sig
     if (!tracee_load(tracee) || (trapped && state == TRACEE_DISCARDING_TRAP))
         return NULL;
     restart_interrupted_call(&tracee->restart, &tracee->registers);
+    remainder_at_stop(&tracee->remainder, tracee->tid, &tracee->registers, signal);
     tracee->signal = signal;
     if (state == TRACEE_RUNNING && trapped)
         breakpoint = take_breakpoint(tracee);
@@ -372,7 +396,7 @@ void tracee_stopped_by_job_control(struct tracee *tracee)
     } else {
         /* This kind of stop overtakes a trap. */
         tracee->trap_pending =
-            tracee->state == TRACEE_STEPPING && proc_has_pending_signal(tracee->tid, SIGTRAP);
+            tracee->state == TRACEE_STEPPING && proc_lists_signal(tracee->tid, "SigPnd:", SIGTRAP);
         tracee_stopped_by_signal(tracee, tracee->trap_pending ? SIGTRAP : 0);
     }
 }

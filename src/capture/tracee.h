@@ -2,8 +2,14 @@
 #pragma once
 
 #include "capture/recorder.h"
+#include "capture/remainder.h"
 #include "capture/restart.h"
 #include "capture/tracee_memory.h"
+
+enum {
+    SYSCALL_LENGTH = 2,
+    SYSCALL_STOP = SIGTRAP | 0x80,
+};
 
 enum tracee_state {
     TRACEE_UNCLAIMED,       /* new and stopped, before its parent has reported it */
@@ -53,12 +59,15 @@ struct tracee {
     struct code_site first;            /* the instruction at which it was last let go */
     int signal;                        /* to deliver when it resumes */
     bool after_trap;                   /* the tracer's own trap stopped it, so no signal is due here */
-    bool trap_pending; /* that trap has been dealt with, but the kernel has yet to report it */
-    bool needs_pause;  /* before it is stepped again */
-    bool is_awaited;   /* no tracee that is followed goes on until this one stops */
-    bool blocks_trap;  /* but SIGTRAP is unblocked for a step */
-    int first_status;  /* of the stop at which it is unclaimed */
+    bool trap_pending;      /* that trap has been dealt with, but the kernel has yet to report it */
+    bool needs_pause;       /* before it is stepped again */
+    bool is_awaited;        /* no tracee that is followed goes on until this one stops */
+    bool blocks_trap;       /* but SIGTRAP is unblocked for a step */
+    int first_status;       /* of the stop at which it is unclaimed */
+    bool is_unseen;         /* it has not stopped since it was seized */
+    uint64_t watched_until; /* the time up to which it has used its allowance of stops */
     struct call_restart restart;
+    struct call_remainder remainder;
     uint64_t rseq; /* the address of its struct rseq; 0 if it has none, UINT64_MAX if that is not known */
 
     struct traced_frame frame;

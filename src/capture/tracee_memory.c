@@ -51,6 +51,12 @@ void tracee_memory_inherit(struct tracee_memory *memory, const struct tracee_mem
     vec_for_each (span, &parent->maps.keyed.spans)
         vec_push(&memory->maps.keyed.spans, *span);
     memory->has_new_code = parent->has_new_code;
+    memory->maps.may_have_userfaults = parent->maps.may_have_userfaults;
+}
+
+void tracee_memory_miss_calls(struct tracee_memory *memory)
+{
+    memory->has_unseen_calls = memory->maps.may_have_userfaults = true;
 }
 
 static void free_with_values(struct hashmap *map)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/insn.h"
+#include "capture/cpu_time.h"
 #include "capture/emulate.h"
 #include "perfdata/capture_note.h"
 
@@ -33,10 +34,13 @@ struct given_signal {
 struct tracee_memory {
     unsigned users;         /* threads */
     unsigned followed;      /* of those, the ones that do not run freely */
+    unsigned unseen;        /* the ones that have not stopped since they were seized */
     int memory_fd, maps_fd; /* kept open, or -1 */
     struct process_maps maps;
     bool maps_are_stale; /* or the recording may not have them yet */
     bool has_new_code;   /* that may lack breakpoints */
+    bool has_unseen_calls;
+    struct cpu_time_need cpu_time;
 
     struct hashmap sites;       /* by address */
     struct arena arena;         /* holds the sites */
@@ -54,6 +58,9 @@ struct tracee_memory *tracee_memory_create(int32_t tid);
 /* Says that MEMORY is a copy of PARENT, with its breakpoints. */
 void tracee_memory_inherit(struct tracee_memory *memory, const struct tracee_memory *parent);
 void tracee_memory_release(struct tracee_memory *memory);
+
+/* Says that system calls go unseen, so that they may have done anything. */
+void tracee_memory_miss_calls(struct tracee_memory *memory);
 
 /* In what follows TID is any of its threads. */
 

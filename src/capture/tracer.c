@@ -102,6 +102,7 @@ static bool give_turn(struct tracer *tracer)
     tracer->turn_left -= MIN(cost, tracer->turn_left);
     if (tracee->state != TRACEE_READY && tracee->state != TRACEE_IN_KERNEL)
         family_await(family, tracee);
+    tracer->may_sleep = page_cache_take_absence(family->tools.emulator.pages);
     return tracee->is_awaited;
 }
 
@@ -115,6 +116,34 @@ static void let_others_run(struct tracer *tracer)
             trigger_plant(tracer->family->trigger, tracee);
         tracee_let_run(tracee);
     }
+}
+
+/* A page fault, or a change of the maps, can wait for the thread that handles a userfaultfd. */
+static void pass_over_sleepers(struct tracee_family *family)
+{
+    vec_for_each (slot, &family->tracees) {
+        struct tracee *tracee = *slot;
+        if (tracee->is_awaited && (tracee->state == TRACEE_STEPPING || tracee->state == TRACEE_IN_KERNEL) &&
+            tracee->memory->maps.may_have_userfaults && proc_is_asleep(tracee->tid))
+            family_end_waiting(family, tracee);
+    }
+}
+
+/* Returns false if a signal handler has run instead. */
+static bool wait_for_report(struct tracer *tracer)
+{
+    struct tracee_family *family = tracer->family;
+    tracer->may_sleep &= family->awaited != 0;
+    bool polls = tracer->free_until || tracer->may_sleep;
+    if (family_take_report(family, polls ? WNOHANG : 0)) {
+        tracer->idle_ticks = 0;
+        return true;
+    }
+    if (polls)
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    if (polls ? tracer->may_sleep : ++tracer->idle_ticks > 1)
+        pass_over_sleepers(family);
+    return polls;
 }
 
 static bool is_done(const struct tracee_family *family)
@@ -138,12 +167,8 @@ bool tracer_advance(struct tracer *tracer)
             continue;
         if (family->trigger->points)
             let_others_run(tracer);
-        if (tracer->free_until) {
-            if (!family_take_report(family, WNOHANG))
-                nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
-        } else if (!family_take_report(family, 0)) {
+        if (!wait_for_report(tracer))
             break;
-        }
     }
     return !is_done(family);
 }

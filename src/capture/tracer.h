@@ -10,6 +10,8 @@ struct tracer {
     uint64_t turn_left;               /* instructions */
     const struct tracee_memory *held; /* none of its threads may run freely */
     uint64_t free_until;              /* the time until which it is the turn of those that do */
+    bool may_sleep;                   /* the step that is awaited may wait for another thread */
+    unsigned idle_ticks;              /* in a row, without a report */
 };
 
 /* Traces for a moment, or until a signal handler has run. Returns false when there is no more to do. */

@@ -29,10 +29,13 @@ void trigger_free(struct trigger *trigger)
 static void plant_in(struct trigger *trigger, struct tracee *tracee, const struct writer_mapping *mapping,
                      struct hashmap *present)
 {
-    struct image *image = mapping->flags == MAP_PRIVATE ? process_images_get(trigger->images, mapping) : NULL;
+    struct image *image =
+        mapping->flags == MAP_PRIVATE ? process_images_get(trigger->images, tracee->tid, mapping) : NULL;
     if (!image)
         return;
     const start_point_list *points = start_points_in(trigger->points, image);
+    if (tracee->memory->unseen)
+        return;
     vec_for_each (point, points) {
         uint64_t offset = point->position - (mapping->inode ? mapping->offset : 0),
                  address = mapping->start + offset;
@@ -50,7 +53,7 @@ static void plant_in(struct trigger *trigger, struct tracee *tracee, const struc
 void trigger_plant(struct trigger *trigger, struct tracee *tracee)
 {
     struct tracee_memory *memory = tracee->memory;
-    memory->has_new_code = false;
+    memory->has_new_code = memory->unseen != 0;
     if (trigger_is_spent(trigger))
         tracee_memory_unplant(memory, tracee->tid);
     if (!trigger->points || trigger_is_spent(trigger))
@@ -84,7 +87,8 @@ static struct traced_frame frame_at(struct trigger *trigger, const struct tracee
     /* The stacks of goroutines lie side by side in the heap. */
     const struct shadow_frame *outermost = callers->frames.items;
     uint64_t position;
-    struct image *image = process_images_locate(trigger->images, &maps->code, outermost->caller, &position);
+    struct image *image =
+        process_images_locate(trigger->images, tracee->tid, &maps->code, outermost->caller, &position);
     const struct symbol *function = image ? image_symbol_at(image, position) : NULL;
     if (function && strncmp(function->raw_name, "runtime.goexit", strlen("runtime.goexit")) == 0)
         frame.top = MIN(frame.top, outermost->top);
@@ -98,6 +102,7 @@ void trigger_start(struct trigger *trigger, struct tracee *tracee, const struct 
         tracee_memory_forget(tracee->memory); /* the code may have changed unseen */
     tracee_set_mode(tracee, MODE_TRACED);
     tracee->rseq = UINT64_MAX;
+    tracee->memory->cpu_time.is_known = false;
     side_band_introduce(tracee);
     uint64_t return_slot;
     struct shadow_stack callers = callers_find(trigger->unwinder, trigger->images, tracee, &return_slot);
@@ -133,7 +138,7 @@ struct error *trigger_failure(struct trigger *trigger)
         return error;
     if (!trigger->reached)
         return error_advise(error_new(ERROR_USAGE, "--start-at: '%s' was never reached", options->start_at),
-                            "if it was inlined where it ran, try its caller, or FILE:LINE");
+                            "%s", start_points_advice(trigger->points));
     return error_advise(error_new(ERROR_USAGE,
                                   "--start-at: '%s' was never reached after the %" PRIu64
                                   " time%s that --after passed over",

@@ -28,7 +28,8 @@ static inline bool trigger_is_spent(const struct trigger *trigger)
     return trigger->points && trigger_call_count(trigger) == trigger->options->count;
 }
 
-/* Puts breakpoints in the code that TRACEE has mapped now; or takes them out if the trigger is spent. */
+/* Puts breakpoints in the code that TRACEE has mapped now; or takes them out if the trigger is spent. While
+ * a thread of its process is unseen, it only looks for their places. */
 void trigger_plant(struct trigger *trigger, struct tracee *tracee);
 
 /* Starts to trace a free TRACEE that has met BREAKPOINT, or gets it past that. */

@@ -189,6 +189,13 @@ static void add_file_row(struct text *out, const struct survey *survey, const st
     text_add_char(out, '\n');
 }
 
+static bool has_row(const struct image_use *use)
+{
+    return use->samples || use->gaps ||
+           (image_kind(use->image) != IMAGE_ANONYMOUS &&
+            (use->instructions || !image_has_saved_code(use->image)));
+}
+
 /* The functions of jitdump files, each an image of its own, share a row. */
 static void add_files(struct text *out, const struct survey *survey)
 {
@@ -202,7 +209,7 @@ static void add_files(struct text *out, const struct survey *survey)
             jit.unnamed_samples += use->unnamed_samples;
             jit.gaps += use->gaps;
             jit.samples += use->samples;
-        } else if (use->image && (image_kind(use->image) != IMAGE_ANONYMOUS || use->samples || use->gaps)) {
+        } else if (use->image && has_row(use)) {
             vec_push(&uses, *use);
         }
     }

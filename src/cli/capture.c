@@ -217,6 +217,14 @@ static void summarise(const struct capture_settings *settings, const struct capt
                     options->output);
         report_message(text_string(&message));
     }
+    if (result->lost_rounds) {
+        message.size = 0;
+        text_printf(&message,
+                    "%s lacks %" PRIu64 " rounds of a jump to itself, as at 0x%" PRIx64
+                    ", which Intel PT cannot count",
+                    options->output, result->lost_rounds, result->lost_address);
+        report_message(text_string(&message));
+    }
     if (settings->quiet)
         return;
     message.size = 0;

@@ -22,7 +22,7 @@ static void load_stage(struct image *image, enum image_stage stage)
         symbol_table_index(&image->symbols);
         symbol_table_settle(&image->arm_modes);
         symbol_table_index(&image->arm_modes);
-        if (image->symbol_problem)
+        if (image->symbol_problem && !(image->is_generated && image->symbol_problem == image->code_problem))
             warnings_put(image_warnings(image), image->symbol_problem);
     }
     mark_loaded(image, stage);
@@ -234,8 +234,23 @@ const struct warning *image_symbol_problem(struct image *image)
     return image->symbol_problem;
 }
 
+void image_note_saved_code(struct image *image, bool is_generated)
+{
+    image->has_saved_code = true;
+    if (is_generated)
+        image->is_generated = true;
+}
+
+bool image_has_saved_code(const struct image *image)
+{
+    return image->has_saved_code;
+}
+
 void image_warn_of_missing_code(struct image *image)
 {
+    /* Decoders look at code before it runs, and so before it is saved. A real lack is told as a gap. */
+    if (image->has_saved_code)
+        return;
     if (image_code_problem(image))
         warnings_put(image_warnings(image), image->code_problem);
     else

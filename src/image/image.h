@@ -127,6 +127,9 @@ const struct warning *image_code_problem(struct image *image);
 /* The instruction set at POSITION, or ISA_UNKNOWN if there is no file to tell. */
 enum isa image_isa(struct image *image, uint64_t position);
 
+/* True if a capture has saved code that ran in IMAGE, which is then that of other images. */
+bool image_has_saved_code(const struct image *image);
+
 /* How many bytes from POSITION on are marked as data among Arm code, such as a literal pool; or 0. */
 uint64_t image_data_size(struct image *image, uint64_t position);
 

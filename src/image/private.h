@@ -80,6 +80,8 @@ struct image {
     bool is_member;  /* it is what a zip archive has at `offset` */
     bool contested;  /* see image_contest() */
 
+    _Atomic(bool) has_saved_code, is_generated; /* see image_note_saved_code() */
+
     /* For the thread that makes images. */
     struct image *namesake; /* the image before it with the same path, or NULL */
     size_t namesake_count;  /* of the inodes that those and this one have */

@@ -285,7 +285,7 @@ static struct image *intern_file(struct image_store *store, const struct image_c
     return image;
 }
 
-static struct image *intern_dump(struct image_store *store, const char *path)
+struct image *image_store_local_file(struct image_store *store, const char *path)
 {
     bool fresh;
     struct image *image =
@@ -354,7 +354,7 @@ static struct image *intern_member(const struct image *package, const struct mma
 struct image *image_store_program(struct image_store *store, const struct mmap_record *mmap)
 {
     if (store->options.raw_memory)
-        return intern_dump(store, mmap->path);
+        return image_store_local_file(store, mmap->path);
     struct image *image = intern_program(store, mmap);
     if (!(mmap->protection & PROT_EXEC))
         return image;

@@ -19,6 +19,7 @@ void image_store_note_process(struct image_store *store, int32_t pid);
 void image_store_keep_processes(struct image_store *store, const struct hashmap *pids);
 
 struct image *image_store_program(struct image_store *store, const struct mmap_record *mmap);
+struct image *image_store_local_file(struct image_store *store, const char *path); /* taken as it is */
 struct image *image_store_vdso(struct image_store *store, const struct mmap_record *mmap);
 struct image *image_store_anonymous(struct image_store *store, const char *name);
 struct image *image_store_perf_map(struct image_store *store, int32_t pid);
@@ -37,6 +38,12 @@ bool image_code_spans(struct image *image, uint64_t first, uint64_t last);
 
 /* Like image_code(), but leaves no note. Thread-safe. */
 struct bytes image_peek_code(struct image *image, uint64_t position, size_t limit);
+
+/*
+ * Says that the recording itself has the code that ran in IMAGE, so that none is missing. If it IS_GENERATED,
+ * nobody expects names from its file either. Thread-safe.
+ */
+void image_note_saved_code(struct image *image, bool is_generated);
 
 /* Leaves the note that image_code() would. Thread-safe. */
 void image_warn_of_missing_code(struct image *image);

@@ -1,11 +1,9 @@
 /* Maps the code in jitdump files, and that which a capture has saved, at the times when it was loaded. */
+#include "image/store.h"
 #include "machine/state.h"
+#include "perfdata/capture_note.h"
 
 #include <time.h>
-
-enum {
-    SAVED_PAGE_SIZE = 4096
-};
 
 static const char *clock_remedy(const struct machine *machine, const struct jitdump *dump, bool timed)
 {
@@ -87,8 +85,7 @@ void jit_apply_saved_code(struct machine *machine, const struct record *record,
                           const struct text_poke_record *poke)
 {
     struct sample who;
-    /* What follows the page is there only for an instruction that starts in it. */
-    uint64_t start = poke->address, end = start + MIN(poke->new_code.size, (size_t)SAVED_PAGE_SIZE);
+    uint64_t start = poke->address, end = start + saved_code_extent(poke->new_code.size);
     if (!sample_parse_identity(record, &who) || who.tid == -1 || end <= start)
         return;
     struct process *process = thread_now(machine, who.pid, who.tid)->process;
@@ -98,6 +95,8 @@ void jit_apply_saved_code(struct machine *machine, const struct record *record,
         const struct mapping *next = space_next(before, from),
                              *under = next && next->start <= from ? next : NULL;
         to = MIN(end, under ? under->end : next ? next->start : end);
+        if (under)
+            image_note_saved_code(under->image, space_find(process->code_areas, from) != NULL);
         struct image *image = saved_code_image(
             machine->images, from, to - from, bytes_from(poke->new_code, from - start, SIZE_MAX),
             under ? under->image : NULL, under ? mapping_position(under, from) : 0);

@@ -2,6 +2,7 @@
 #include "arch/arch.h"
 #include "image/store.h"
 #include "machine/state.h"
+#include "perfdata/capture_note.h"
 
 #include <sys/mman.h>
 
@@ -133,6 +134,15 @@ static void apply_change(struct machine *machine, const struct record *record)
             kernel_apply_text_poke(machine, &poke);
         else if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
             jit_apply_saved_code(machine, record, &poke);
+        break;
+    }
+    case PERF_RECORD_READ: {
+        struct capture_note note;
+        if (record_capture_note(record, &note) && note.kind == NOTE_LOST_ROUNDS)
+            warnings_add(machine->warnings, WARNING_UNSUPPORTED, NULL,
+                         "the instruction at 0x%" PRIx64
+                         " jumps to itself, and the trace cannot show how often it ran",
+                         read_u64(&note.words));
         break;
     }
     case PERF_RECORD_HEADER_BUILD_ID:

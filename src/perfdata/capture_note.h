@@ -19,6 +19,7 @@ enum note_kind {
     NOTE_CALLERS = 1,  /* all of the thread's, outermost first, as its trace starts or goes on elsewhere */
     NOTE_MORE_CALLERS, /* those that the previous note had no room for */
     NOTE_FATAL_SIGNAL, /* the words of a struct fatal_signal */
+    NOTE_LOST_ROUNDS,  /* the address of a jump to itself, whose rounds the trace lacks */
 };
 
 struct capture_note {
@@ -43,6 +44,21 @@ static inline bool record_capture_note(const struct record *record, struct captu
     note->words = reader_make(record->bytes.data + record->bytes.size - reader_left(&body),
                               (size_t)count * sizeof(uint64_t), false);
     return true;
+}
+
+/*
+ * Code that no file has is a TEXT_POKE record from user space: a page or a part of one, and after that the
+ * bytes in which its last instruction may end. Only those after a whole page can be missing.
+ */
+enum {
+    SAVED_PAGE_SIZE = 4096,
+    SAVED_OVERHANG = 14,
+};
+
+/* Of SIZE bytes of such code, those at which an instruction may start. */
+static inline uint64_t saved_code_extent(size_t size)
+{
+    return size >= SAVED_PAGE_SIZE ? SAVED_PAGE_SIZE : size - MIN(size, (size_t)SAVED_OVERHANG);
 }
 
 /* The signal of which a process died. */

@@ -28,6 +28,8 @@ def programs(tmp_path_factory):
         "calls-static": ["calls.c", "-g", "-O0", "-static", "-pthread"],
         "instructions": ["instructions.c", "-static", "-O2", "-pthread", "-lm"],
         "surroundings": ["surroundings.c", "-static", "-pthread"],
+        "waits": ["waits.c", "-static", "-pthread"],
+        "loops": ["loops.s", "-static", "-nostdlib"],
         "first.so": ["plugin.c", "-shared", "-fPIC"],
         "second.so": ["plugin.c", "-shared", "-fPIC", "-DSECOND"],
     }

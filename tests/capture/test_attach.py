@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -40,9 +41,10 @@ class Server:
 
 
 @pytest.fixture
-def server(programs):
+def server(programs, tmp_path):
+    shutil.copy(programs / "calls", tmp_path)
     pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
-    with subprocess.Popen([programs / "calls", "serve"], bufsize=0, **pipes) as process:
+    with subprocess.Popen([tmp_path / "calls", "serve"], bufsize=0, **pipes) as process:
         try:
             yield Server(process)
         finally:
@@ -101,6 +103,21 @@ def test_an_interruption_leaves_it_running(server, retread, new_capture, options
     assert tracer.returncode == 128 + number
     assert ("never reached" if "--start-at" in options[0] else "(interrupted)") in messages
     server.check_unharmed()
+
+
+@pytest.mark.parametrize("option", ["--start-at=target", "--limit=20k"])
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_program_whose_file_is_gone(server, attach, retread, programs, tmp_path, option, is_replaced):
+    (tmp_path / "calls").unlink()
+    if is_replaced:
+        shutil.copy(programs / "dynamic", tmp_path / "calls")
+    result = attach(option)
+    assert result.done.returncode == 0, result.done.stderr
+    server.check_unharmed()
+    result.check_with(retread)
+    assert "keep_calling;left;target;leaf" in result.stacks(retread)
+    report = retread("check", "-i", result.data)
+    assert re.search(r"100.0% +found +found .*/calls \(deleted\)", report) and "JIT" not in report
 
 
 def test_a_failure_to_write_leaves_it_running(server, attach):

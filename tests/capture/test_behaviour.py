@@ -1,6 +1,7 @@
 """A traced program does what it does alone, and the code that it generates decodes."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -102,6 +103,21 @@ def test_any_name_of_a_program(retread, programs, new_capture, tmp_path, name):
 )
 def test_generated_code_decodes_as_it_was_each_time(capture, retread, options):
     capture("surroundings generated-code", *options).check_with(retread)
+
+
+@pytest.mark.parametrize("options", [(), ("--last=2k",), ("--last=60k",)])
+def test_only_what_changes_of_generated_code_is_saved(capture, retread, options):
+    result = capture("surroundings rewritten-code", *options)
+    result.check_with(retread)
+    assert result.data.stat().st_size < 500 * 1000
+
+
+def test_saved_code_is_not_said_to_be_missing(capture, retread):
+    data = capture("surroundings generated-code").data
+    for command in "check", "script":
+        done = retread.run(command, "-i", data)
+        assert not re.search("is in no file|memfd:code was deleted", done.stdout + done.stderr)
+    assert not re.search(r"% +missing|- +missing", retread.run("check", "-i", data).stdout)
 
 
 def test_code_that_is_changed_behind_its_protection(capture, retread):

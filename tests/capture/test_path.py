@@ -90,3 +90,16 @@ def test_raw_instruction_trace_is_perfs(capture, reference, options):
     result = capture("static threads", *options)
     lines = result.script(reference, "--insn-trace=raw").splitlines()
     assert len(lines) == sum(map(len, result.path.values()))
+
+
+@pytest.mark.parametrize("options", [(), ("--no-time",), ("--cycles", "--psb-period=64"), ("--last=999",)])
+@pytest.mark.parametrize("arguments", ["", "recursion", "tangled loop"])
+def test_every_round_of_a_loop_without_packets_decodes(capture, reader, arguments, options):
+    capture(f"loops {arguments}", "--limit=5k", *options).check_with(reader)
+
+
+def test_a_jump_to_itself_is_told_of(capture, retread):
+    result = capture("loops jump to itself", "--limit=1006", "-q")
+    assert "lacks 1000 rounds of a jump to itself" in result.done.stderr
+    assert "jumps to itself" in retread.run("check", "-i", result.data).stdout
+    assert "jumps to itself" in retread.run("script", "-i", result.data).stderr

@@ -9,8 +9,9 @@ from support.toolchain import needs
 
 SOURCES = Path(__file__).parent / "programs"
 LINES = (SOURCES / "calls.c").read_text().splitlines()
-MARKED, LAST = (
-    1 + [mark in line for line in LINES].index(True) for mark in ("marked line", "the last line */")
+MARKED, LAST, INLINED = (
+    1 + [mark in line for line in LINES].index(True)
+    for mark in ("marked line", "the last line */", "inlined line")
 )
 
 
@@ -68,6 +69,18 @@ def test_a_line_is_traced_until_its_function_returns(capture, functions, retread
     assert calls_of(result, retread, "leaf") == 1
     assert result.script(retread, "--itrace=i1i", "-F", "ip,srcline").split()[1] == f"calls.c:{MARKED}"
     assert "main;four_calls;right;target;leaf" in result.stacks(retread)
+
+
+@pytest.mark.parametrize(("after", "calls"), [(0, 2), (1, 1)])
+def test_each_inlined_copy_of_a_line_counts(capture, retread, after, calls):
+    result = capture("calls copies", f"--start-at=calls.c:{INLINED}", f"--after={after}")
+    assert calls_of(result, retread, "left") == calls
+
+
+def test_an_indirect_function_with_a_plain_namesake(capture):
+    assert (
+        "it is an indirect function" in capture("calls four-calls", "--start-at=memcpy", status=1).done.stderr
+    )
 
 
 def test_the_callers_are_whole_in_an_epilogue(capture, retread):

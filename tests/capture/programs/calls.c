@@ -67,6 +67,19 @@ static void four_calls(void)
     right(4);
 }
 
+static inline __attribute__((always_inline)) void inlined(int rounds)
+{
+    left(rounds); /* the inlined line */
+}
+
+static void copies(void)
+{
+    if (is_over)
+        inlined(1);
+    inlined(2);
+    inlined(3);
+}
+
 static int descend(int depth)
 {
     return depth ? descend(depth - 1) + 1 : target(1);
@@ -281,6 +294,7 @@ int main(int argc, char **argv)
         {"in-handler", in_handler}, {"threads", threads},     {"waiting", waiting},
         {"children", children},     {"plugins", plugins},     {"undumpable", undumpable_children},
         {"crash", crash},           {"serve", serve},         {"coroutine", coroutine},
+        {"copies", copies},
     };
     arguments = argv;
     for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(scenarios[0]); i++) {

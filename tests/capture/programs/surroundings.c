@@ -182,6 +182,20 @@ static void generated_code(void)
         check(((int (*)(void))(code + PAGE - 8))() == 11);
 }
 
+/* Rewrites pieces that overlap, across the end of a page, with and without a change of protection. */
+static void rewritten_code(void)
+{
+    int all = PROT_READ | PROT_WRITE | PROT_EXEC;
+    uint8_t *code = mmap(NULL, 2 * PAGE, all, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0; i < 1000; i++) {
+        uint8_t *place = code + PAGE - 60 + i * 37 % 90;
+        if (i % 4 == 0 && i > 500)
+            check(mprotect(code, 2 * PAGE, PROT_READ) == 0 && mprotect(code, 2 * PAGE, all) == 0);
+        generate(place, place, i % 7);
+        generate(code + 100, code + 100, 3);
+    }
+}
+
 /* Changes code that it cannot write to, after that has run. */
 static void read_only_code(void)
 {
@@ -268,6 +282,7 @@ int main(int argc, char **argv)
         {"read-only-code", read_only_code},
         {"many-children", many_children},
         {"undumpable", undumpable},
+        {"rewritten-code", rewritten_code},
         {"generated-code", generated_code},
     };
     for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(scenarios[0]); i++) {
