@@ -23,6 +23,12 @@ static bool is_cpu_clock(uint64_t argument)
     return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
 }
 
+static void see_reading(struct cpu_time_need *need)
+{
+    need->readings++;
+    need->watched = MIN(need->readings * INSTRUCTIONS_PER_READING, (uint64_t)MOST_WATCHED);
+}
+
 void cpu_time_see_call(struct cpu_time_need *need, const struct user_regs_struct *call)
 {
     uint64_t number = call->orig_rax;
@@ -34,7 +40,7 @@ void cpu_time_see_call(struct cpu_time_need *need, const struct user_regs_struct
         need->is_known = false;
     else if (number == SYS_times || number == SYS_getrusage ||
              (number == SYS_clock_gettime && is_cpu_clock(call->rdi)))
-        need->watched = MIN(++need->readings * INSTRUCTIONS_PER_READING, (uint64_t)MOST_WATCHED);
+        see_reading(need);
 }
 
 static bool may_have_timer(int32_t tid, bool unseen)

@@ -21,7 +21,9 @@ def needs_alone(programs, command):
 @pytest.mark.parametrize("manner", ["virtual", "prof", "posix", "clock", "unseen"])
 def test_cpu_time_passes(retread, programs, tmp_path, manner):
     start = ["--start-at=spin"] if manner == "unseen" else []
-    command = [*start, "--last=1k", "--limit=40M", programs / "waits", "cpu-time", manner]
+    # User time is sampled, and so comes by chance.
+    limit = "--limit=1G" if manner == "virtual" else "--limit=40M"
+    command = [*start, "--last=1k", limit, programs / "waits", "cpu-time", manner]
     done = retread.run("capture", *command, cwd=tmp_path, timeout=600)
     assert done.returncode == 0
     assert "captured" in done.stderr and "limit" not in done.stderr
@@ -81,6 +83,8 @@ def attached(retread, programs, tmp_path, *arguments):
     """Gives a program that waits for a byte, and a capture that has attached to it or has ended."""
     with started(programs / "waits", *arguments) as program:
         assert program.stdout.read(1) == b"x"
+        if "vfork" not in arguments:
+            wait_until_asleep(program)
         command = [retread.path, "capture", "--start-at=marked", "-p", str(program.pid)]
         with started(*command, env=retread.env, cwd=tmp_path) as tracer:
             status = Path(f"/proc/{program.pid}/status")
@@ -105,10 +109,19 @@ def test_memory_that_another_process_shares_is_refused(retread, programs, tmp_pa
         assert program.wait(60) == 0
 
 
+def test_a_timeout_that_starts_anew_is_told_of(retread, programs, tmp_path):
+    with attached(retread, programs, tmp_path, "attached-timeout") as (program, tracer):
+        wait_until_asleep(tracer)
+        program.stdin.write(b"x")
+        assert b"its timeout starts anew" in tracer.communicate(timeout=60)[1]
+        assert program.wait(60) == 0
+
+
 def test_a_write_that_is_left_blocked_counts_its_bytes(retread, programs, tmp_path):
     needs_alone(programs, "ignored-write write")
     with attached(retread, programs, tmp_path, "attached-write", "write") as (program, tracer):
-        wait_until_asleep(tracer)
+        for process in tracer, program, tracer:
+            wait_until_asleep(process)
         program.stdin.write(b"x")
         assert b"returns a short count" in tracer.communicate(timeout=60)[1]
         program.stdin.write(b"x")

@@ -201,11 +201,16 @@ static void ignored_receive(void)
     marked();
 }
 
+static void *send_plainly(void *count)
+{
+    *(ssize_t *)count = send_all();
+    return NULL;
+}
+
 static void *send_unseen(void *count)
 {
     make_many_calls();
-    *(ssize_t *)count = send_all();
-    return NULL;
+    return send_plainly(count);
 }
 
 static void held_write(void)
@@ -226,12 +231,6 @@ static void meet(void)
     check(write(STDOUT_FILENO, "x", 1) == 1 && read(STDIN_FILENO, &byte, 1) == 1);
 }
 
-static void *send_plainly(void *count)
-{
-    *(ssize_t *)count = send_all();
-    return NULL;
-}
-
 static void attached_write(void)
 {
     open_channel();
@@ -246,10 +245,17 @@ static void attached_write(void)
     check(pthread_join(thread, NULL) == 0 && (size_t)count == size);
 }
 
+static void attached_timeout(void)
+{
+    int poller = epoll_create1(0);
+    struct epoll_event event = {.events = EPOLLIN};
+    check(epoll_ctl(poller, EPOLL_CTL_ADD, STDIN_FILENO, &event) == 0 && write(STDOUT_FILENO, "x", 1) == 1);
+    check(epoll_wait(poller, &event, 1, 1000000) == 1);
+    marked();
+}
+
 static void timeout(void)
 {
-    if (is("unseen"))
-        make_many_calls();
     pid_t parent = getpid(), child = fork();
     while (!child && kill(parent, SIGWINCH) == 0)
         usleep(20000);
@@ -291,6 +297,7 @@ int main(int argc, char **argv)
         {"timeout", timeout},
         {"attached-write", attached_write},
         {"sharing-child", sharing_child},
+        {"attached-timeout", attached_timeout},
     };
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     manner = argc > 2 ? argv[2] : "";
