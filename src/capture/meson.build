@@ -19,6 +19,7 @@ sources += files(
   'pt_header.c',
   'pt_pmu.c',
   'recorder.c',
+  'redirect.c',
   'remainder.c',
   'reports.c',
   'restart.c',

@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -59,7 +61,9 @@ static struct iovec next_part(int32_t tid, const struct user_regs_struct *call, 
 static enum call_patience patience_of(int fd, bool receives)
 {
     struct stat status;
-    if (fstat(fd, &status) != 0 || (fcntl(fd, F_GETFL) & O_NONBLOCK))
+    /* If the other end has gone, the count stands, and the next call must get the error. */
+    if (fstat(fd, &status) != 0 || (fcntl(fd, F_GETFL) & O_NONBLOCK) ||
+        poll(&(struct pollfd){fd, receives ? POLLRDHUP : 0}, 1, 0) != 0)
         return WAITS_NOT;
     if (!S_ISSOCK(status.st_mode))
         return S_ISFIFO(status.st_mode) || isatty(fd) ? WAITS_FOR_ALL : WAITS_NOT;
@@ -70,11 +74,30 @@ static enum call_patience patience_of(int fd, bool receives)
     return type != SOCK_STREAM ? WAITS_NOT : limit.tv_sec || limit.tv_usec ? WAITS_A_WHILE : WAITS_FOR_ALL;
 }
 
+/* The call that transfers the rest. On a socket that must not raise SIGPIPE, as some bytes have been written.
+ */
+static uint64_t sequel_of(int32_t tid, const struct user_regs_struct *call)
+{
+    if (call->orig_rax != SYS_write && call->orig_rax != SYS_writev)
+        return call->orig_rax == SYS_recvfrom ? SYS_recvfrom : SYS_sendto;
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof(path), "/proc/%d/fd/%d", (int)tid, (int)call->rdi);
+    return stat(path, &status) == 0 && S_ISSOCK(status.st_mode) ? SYS_sendto : SYS_write;
+}
+
+/* A seccomp filter of the program's own may kill it for a call that it never makes itself. */
+static bool may_go_on(int32_t tid, const struct user_regs_struct *call)
+{
+    return sequel_of(tid, call) == call->orig_rax || proc_status_number(tid, "Seccomp_filters:", 10) <=
+                                                         proc_status_number(getpid(), "Seccomp_filters:", 10);
+}
+
 /* How long the call that has just ended would have waited for the bytes that its count leaves out. */
 static enum call_patience patience_for_rest(int32_t tid, const struct user_regs_struct *call)
 {
     if (!call->rax || call->rax >= LARGEST_TRANSFER || (message_flags(call) & MSG_DONTWAIT) ||
-        !next_part(tid, call, call->rax).iov_len)
+        !next_part(tid, call, call->rax).iov_len || !may_go_on(tid, call))
         return WAITS_NOT;
     int fd = proc_borrow_file(tid, (int)call->rdi);
     if (fd < 0)
@@ -118,11 +141,9 @@ void remainder_enter(struct call_remainder *remainder, int32_t tid, struct user_
     struct iovec part = next_part(tid, call, remainder->done);
     registers->rsi = (uintptr_t)part.iov_base;
     registers->rdx = part.iov_len;
-    if (call->orig_rax == SYS_write || call->orig_rax == SYS_writev) {
-        registers->orig_rax = SYS_write;
+    registers->orig_rax = sequel_of(tid, call);
+    if (registers->orig_rax == SYS_write)
         return;
-    }
-    registers->orig_rax = call->orig_rax == SYS_recvfrom ? SYS_recvfrom : SYS_sendto;
     registers->r10 =
         (message_flags(call) & ~(uint64_t)MSG_FASTOPEN) | (call->orig_rax == SYS_recvfrom ? 0 : MSG_NOSIGNAL);
     registers->r8 = registers->r9 = 0;

@@ -216,6 +216,12 @@ static void on_exit_event(struct tracee_family *family, struct tracee *tracee)
 
 static void on_signal(struct tracee_family *family, struct tracee *tracee, int signal)
 {
+    struct tracee *leader = signal == SIGTRAP ? NULL : family_find(family, tracee->pid);
+    if (leader == tracee)
+        redirect_arrive(&tracee->redirected, tracee->tid, signal);
+    else if (leader && leader->state != TRACEE_EXITING && !family->is_leaving &&
+             redirect_signal(&leader->redirected, leader->tid, tracee->tid, signal))
+        signal = 0;
     const struct breakpoint *breakpoint = tracee_stopped_by_signal(tracee, signal);
     if (!breakpoint || family->is_leaving || trigger_is_spent(family->trigger))
         return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/recorder.h"
+#include "capture/redirect.h"
 #include "capture/remainder.h"
 #include "capture/restart.h"
 #include "capture/tracee_memory.h"
@@ -68,6 +69,7 @@ struct tracee {
     uint64_t watched_until; /* the time up to which it has used its allowance of stops */
     struct call_restart restart;
     struct call_remainder remainder;
+    struct redirected_signals redirected;
     uint64_t rseq; /* the address of its struct rseq; 0 if it has none, UINT64_MAX if that is not known */
 
     struct traced_frame frame;

@@ -14,7 +14,7 @@ MANNERS = ["write", "writev", "send", "sendmsg"]
 def needs_alone(programs, command):
     status = subprocess.run([programs / "waits", *command.split()], timeout=60, check=False).returncode
     if status == MISSING:
-        machine_lacks("userfaultfd or pidfd_getfd")
+        machine_lacks("userfaultfd, pidfd_getfd or seccomp")
     assert status == 0
 
 
@@ -109,9 +109,17 @@ def test_memory_that_another_process_shares_is_refused(retread, programs, tmp_pa
         assert program.wait(60) == 0
 
 
+@pytest.mark.parametrize("options", [(), ("--start-at=marked",)])
+@pytest.mark.parametrize("command", ["first-thread", "closed-peer", "filtered-write"])
+def test_signals_and_errors_come_as_they_do_alone(capture, programs, retread, command, options):
+    needs_alone(programs, command)
+    capture(f"waits {command}", *options).check_with(retread)
+
+
 def test_a_timeout_that_starts_anew_is_told_of(retread, programs, tmp_path):
     with attached(retread, programs, tmp_path, "attached-timeout") as (program, tracer):
-        wait_until_asleep(tracer)
+        for process in tracer, program, tracer:
+            wait_until_asleep(process)
         program.stdin.write(b"x")
         assert b"its timeout starts anew" in tracer.communicate(timeout=60)[1]
         assert program.wait(60) == 0

@@ -1,6 +1,8 @@
 /* Programs that wait for something that a careless tracer would keep from them, chosen by the first argument.
  */
 #define _GNU_SOURCE
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <sched.h>
@@ -282,6 +284,70 @@ static void sharing_child(void)
     marked();
 }
 
+static void *doze(void *unused)
+{
+    for (;;)
+        usleep(500);
+    return unused;
+}
+
+static void note_alarm(int signal, siginfo_t *info, void *context)
+{
+    check(gettid() == getpid() && info->si_code == SI_KERNEL && context);
+    caught = signal;
+}
+
+static void first_thread(void)
+{
+    pthread_t thread;
+    sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = note_alarm, .sa_flags = SA_SIGINFO}, NULL);
+    for (int i = 0; i < 3; i++)
+        check(pthread_create(&thread, NULL, doze, NULL) == 0);
+    for (int i = 0; i < 60; i++) {
+        caught = 0;
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 2000}, NULL);
+        while (!caught)
+            usleep(5000);
+    }
+    marked();
+}
+
+static void closed_peer(void)
+{
+    check(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    if (!fork()) {
+        check(read(ends[1], received, 1) == 1);
+        _exit(shutdown(ends[1], SHUT_RDWR));
+    }
+    close(ends[1]);
+    check(write(ends[0], sent, SIZE) > 0);
+    marked();
+}
+
+static void filtered_write(void)
+{
+    struct sock_filter no_write[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_write, 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+    };
+    check(pipe(ends) == 0);
+    if (!fork()) {
+        close(ends[1]);
+        check(read(ends[0], received, 1) == 1 && kill(getppid(), SIGWINCH) == 0);
+        usleep(50000);
+        while (read(ends[0], received, SIZE) > 0)
+            continue;
+        _exit(0);
+    }
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, no_write}) != 0)
+        _exit(MISSING);
+    check(writev(ends[1], &(struct iovec){sent, SIZE}, 1) > 0);
+    marked();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -295,6 +361,9 @@ int main(int argc, char **argv)
         {"held-write", held_write},
         {"ignored-receive", ignored_receive},
         {"timeout", timeout},
+        {"first-thread", first_thread},
+        {"closed-peer", closed_peer},
+        {"filtered-write", filtered_write},
         {"attached-write", attached_write},
         {"sharing-child", sharing_child},
         {"attached-timeout", attached_timeout},
