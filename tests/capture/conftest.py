@@ -34,7 +34,7 @@ def programs(tmp_path_factory):
         "second.so": ["plugin.c", "-shared", "-fPIC", "-DSECOND"],
     }
     for name, arguments in builds.items():
-        command = ["cc", "-O1", "-Wl,--build-id", "-o", directory / name, *arguments]
+        command = ["cc", "-O1", "-D_GNU_SOURCE", "-Wl,--build-id", "-o", directory / name, *arguments]
         subprocess.run(command, cwd=SOURCES, check=True, capture_output=True)
     return directory
 

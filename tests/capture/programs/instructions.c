@@ -1,5 +1,4 @@
 /* Prints digests of what many kinds of instruction compute, which must be the same however it is run. */
-#define _GNU_SOURCE
 #include <fenv.h>
 #include <immintrin.h>
 #include <math.h>
@@ -78,6 +77,7 @@ static void integers(void)
     show("integers");
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): asm takes only a bare string */
 #define REPEAT(code, to, from, count)                                                                        \
     do {                                                                                                     \
         uint8_t *d = (to), *s = (from);                                                                      \
@@ -85,6 +85,7 @@ static void integers(void)
         __asm__ volatile(code : "+D"(d), "+S"(s), "+c"(c) : "a"(digest) : "memory", "cc");                   \
         take((uint64_t)(d - (to)) << 32 ^ (uint64_t)(s - (from)) << 16 ^ c);                                 \
     } while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void strings(void)
 {
@@ -150,6 +151,7 @@ static void on_fault(int signal, siginfo_t *info, void *context)
     siglongjmp(recovery, 1);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): asm takes only a bare string */
 #define FAULT(code, place)                                                                                   \
     do {                                                                                                     \
         uint64_t c = 300, a = 0, d = 0;                                                                      \
@@ -159,6 +161,7 @@ static void on_fault(int signal, siginfo_t *info, void *context)
             puts("no fault: " code);                                                                         \
         }                                                                                                    \
     } while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void faults(void)
 {

@@ -1,5 +1,4 @@
 /* Programs that notice a careless tracer. Each exits with 0 only if it ran as it does untraced. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -108,7 +107,7 @@ static void blocked_fault(void)
     sigfillset(&set);
     sigprocmask(SIG_BLOCK, &set, NULL);
     static int *volatile nowhere;
-    *nowhere = 1;
+    *nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference): it is meant to crash */
 }
 
 static void many_children(void)
@@ -244,8 +243,8 @@ static void sequences(void)
     CPU_ZERO(&one);
     CPU_SET((size_t)sched_getcpu(), &one);
     pthread_t thread;
-    check(sched_setaffinity(0, sizeof(one), &one) == 0 &&
-          pthread_create(&thread, NULL, add_in_sequences, NULL) == 0);
+    check(sched_setaffinity(0, sizeof(one), &one) == 0);
+    check(pthread_create(&thread, NULL, add_in_sequences, NULL) == 0);
     add_in_sequences(NULL);
     check(pthread_join(thread, NULL) == 0 && total == 2 * ROUNDS);
 }

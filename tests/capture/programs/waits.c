@@ -1,6 +1,5 @@
 /* Programs that wait for something that a careless tracer would keep from them, chosen by the first argument.
  */
-#define _GNU_SOURCE
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>

@@ -25,7 +25,7 @@ __attribute__((noinline)) static int fibonacci(int n)
     return fibonacci(n - 1) + fibonacci(n - 2);
 }
 
-__attribute__((noinline)) int never_called(int x)
+__attribute__((noinline)) int never_called(int x) /* NOLINT(clang-diagnostic-missing-prototypes) */
 {
     if (x > 3)
         return x * 7;
