@@ -5,6 +5,10 @@
 
 #include <time.h>
 
+enum {
+    NSEC_PER_MS = 1000 * 1000,
+};
+
 static inline uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now;

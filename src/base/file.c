@@ -214,3 +214,10 @@ struct error *open_temporary_file(int *fd)
                            directory);
     return NULL;
 }
+
+bool path_ends_with(const char *path, const char *end)
+{
+    size_t length = strlen(path), wanted = strlen(end);
+    return length >= wanted && strcmp(path + length - wanted, end) == 0 &&
+           (length == wanted || path[length - wanted - 1] == '/');
+}

@@ -54,3 +54,6 @@ MUST_USE int copy_descriptor(int from, int to, off_t size);
 
 /* Opens an unnamed file in $TMPDIR or /tmp, which goes away when it is closed. */
 MUST_USE struct error *open_temporary_file(int *fd);
+
+/* True if the last whole parts of PATH are END, as "src/a.c" ends with "a.c" and not with ".c". */
+bool path_ends_with(const char *path, const char *end);

@@ -103,11 +103,8 @@ struct shadow_stack callers_find(struct unwinder *unwinder, struct process_image
             vec_push(&stack.frames, (struct shadow_frame){addresses[i] + 1, slot});
         }
     }
-    for (size_t low = 0, high = stack.frames.count; low + 1 < high; low++, high--) {
-        struct shadow_frame inner = stack.frames.items[low];
-        stack.frames.items[low] = stack.frames.items[high - 1];
-        stack.frames.items[high - 1] = inner;
-    }
+    for (size_t low = 0, high = stack.frames.count; low + 1 < high; low++, high--)
+        SWAP(stack.frames.items[low], stack.frames.items[high - 1]);
     free(addresses);
     free(unwinding.words);
     return stack;

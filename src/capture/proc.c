@@ -1,7 +1,6 @@
 #include "capture/proc.h"
 
 #include "base/file.h"
-#include "base/procfs.h"
 #include "base/search.h"
 #include "image/living.h"
 
@@ -265,6 +264,13 @@ bool proc_ignores_signal(int32_t tid, int signal)
     return proc_lists_signal(tid, "SigIgn:", signal);
 }
 
+int proc_compare_filters(int32_t tid)
+{
+    static const char filters[] = "Seccomp_filters:";
+    uint64_t its = proc_status_number(tid, filters, 10), ours = proc_status_number(getpid(), filters, 10);
+    return COMPARE(its, ours);
+}
+
 bool proc_is_asleep(int32_t tid)
 {
     char line[LINE_SIZE];
@@ -295,6 +301,13 @@ int32_t proc_untraced_sharer(int32_t tid)
             found = *pid;
     vec_free(&all);
     return found;
+}
+
+struct proc_path proc_descriptor_path(int32_t tid, int fd)
+{
+    char name[32];
+    snprintf(name, sizeof(name), "fd/%d", fd);
+    return proc_path(tid, name);
 }
 
 int proc_borrow_file(int32_t tid, int fd)

@@ -1,6 +1,7 @@
 /* What /proc says about a traced thread. */
 #pragma once
 
+#include "base/procfs.h"
 #include "base/vec.h"
 #include "perfdata/writer.h"
 
@@ -62,6 +63,9 @@ bool proc_lists_signal(int32_t tid, const char *key, int signal);
 /* True if SIGNAL would do nothing to the thread. */
 bool proc_ignores_signal(int32_t tid, int signal);
 
+/* Below, at or above 0 as the thread has fewer seccomp filters than the tracer, as many, or more. */
+int proc_compare_filters(int32_t tid);
+
 /* True if the thread waits in the kernel. */
 bool proc_is_asleep(int32_t tid);
 
@@ -70,6 +74,9 @@ bool proc_has_cpu_timer(int32_t tid);
 
 /* A process that has the very address space of TID and that this one does not trace, or 0. */
 int32_t proc_untraced_sharer(int32_t tid);
+
+/* The link that stands for the thread's descriptor FD. */
+struct proc_path proc_descriptor_path(int32_t tid, int fd);
 
 /* A duplicate of the thread's descriptor FD, or -1. */
 int proc_borrow_file(int32_t tid, int fd);

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -80,17 +79,15 @@ static uint64_t sequel_of(int32_t tid, const struct user_regs_struct *call)
 {
     if (call->orig_rax != SYS_write && call->orig_rax != SYS_writev)
         return call->orig_rax == SYS_recvfrom ? SYS_recvfrom : SYS_sendto;
-    char path[64];
+    struct proc_path link = proc_descriptor_path(tid, (int)call->rdi);
     struct stat status;
-    snprintf(path, sizeof(path), "/proc/%d/fd/%d", (int)tid, (int)call->rdi);
-    return stat(path, &status) == 0 && S_ISSOCK(status.st_mode) ? SYS_sendto : SYS_write;
+    return stat(link.text, &status) == 0 && S_ISSOCK(status.st_mode) ? SYS_sendto : SYS_write;
 }
 
 /* A seccomp filter of the program's own may kill it for a call that it never makes itself. */
 static bool may_go_on(int32_t tid, const struct user_regs_struct *call)
 {
-    return sequel_of(tid, call) == call->orig_rax || proc_status_number(tid, "Seccomp_filters:", 10) <=
-                                                         proc_status_number(getpid(), "Seccomp_filters:", 10);
+    return sequel_of(tid, call) == call->orig_rax || proc_compare_filters(tid) <= 0;
 }
 
 /* How long the call that has just ended would have waited for the bytes that its count leaves out. */

@@ -9,7 +9,6 @@
 
 enum {
     RED_ZONE = 128,
-    NSEC_PER_MILLISECOND = 1000000,
 };
 
 /* The calls that signal(7) lists as never restarted. */
@@ -127,7 +126,7 @@ void restart_enter(struct call_restart *restart, int32_t tid, struct user_regs_s
     if (!call->in_milliseconds)
         *timeout = shorten_timespec(tid, *timeout, passed, registers->rsp);
     else if ((int32_t)*timeout > 0)
-        *timeout = (uint32_t)*timeout - MIN((uint32_t)*timeout, passed / NSEC_PER_MILLISECOND);
+        *timeout = (uint32_t)*timeout - MIN((uint32_t)*timeout, passed / NSEC_PER_MS);
 }
 
 bool restart_leave(struct call_restart *restart, struct user_regs_struct *registers)

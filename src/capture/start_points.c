@@ -1,5 +1,6 @@
 #include "capture/start_points.h"
 
+#include "base/file.h"
 #include "debuginfo/companions.h"
 #include "debuginfo/functions.h"
 #include "debuginfo/line_table.h"
@@ -99,13 +100,6 @@ static void search_symbols(struct start_points *points, struct image *image, sta
     }
 }
 
-static bool is_wanted_file(const struct start_points *points, const char *path)
-{
-    size_t length = strlen(path), wanted = strlen(points->file);
-    return length >= wanted && strcmp(path + length - wanted, points->file) == 0 &&
-           (length == wanted || path[length - wanted - 1] == '/');
-}
-
 /* The entry of the inlined copy of a function that ROW's line is in, or 0. */
 static uint64_t inlined_copy(const struct function_table *table, const struct line_row *row)
 {
@@ -145,7 +139,7 @@ static void search_table(struct start_points *points, struct image *image, struc
 {
     struct function_table functions = {0};
     for (uint32_t file = 0; file < table->paths.count; file++) {
-        if (!is_wanted_file(points, line_table_path(table, file)))
+        if (!path_ends_with(line_table_path(table, file), points->file))
             continue;
         points->has_file = true;
         vec_for_each (row, &table->rows) {

@@ -1,7 +1,6 @@
 #ifdef __x86_64__
 #include "capture/syscalls.h"
 
-#include "base/procfs.h"
 #include "capture/side_band.h"
 
 #include <errno.h>
@@ -119,9 +118,8 @@ static bool writes_to_memory_file(const struct tracee *tracee)
     if (number != SYS_write && number != SYS_pwrite64 && number != SYS_writev && number != SYS_pwritev &&
         number != SYS_pwritev2)
         return false;
-    char name[32], target[64] = {0};
-    snprintf(name, sizeof(name), "fd/%d", (int)tracee->registers.rdi);
-    struct proc_path link = proc_path(tracee->tid, name);
+    char target[64] = {0};
+    struct proc_path link = proc_descriptor_path(tracee->tid, (int)tracee->registers.rdi);
     return readlink(link.text, target, sizeof(target) - 1) > 0 && fnmatch("/proc/*/mem", target, 0) == 0;
 }
 
@@ -182,12 +180,9 @@ static void set_dumpable(const struct tracee *child, bool dumpable)
 
 struct tracee_memory *syscall_open_child(struct tracee *child, bool at_any_risk)
 {
-    static const char filters[] = "Seccomp_filters:";
     struct tracee_memory *memory = tracee_memory_create(child->tid);
     /* A filter of the program's own may kill it for the call. */
-    if (memory || errno != EACCES ||
-        (!at_any_risk &&
-         proc_status_number(child->tid, filters, 10) != proc_status_number(getpid(), filters, 10)))
+    if (memory || errno != EACCES || (!at_any_risk && proc_compare_filters(child->tid) != 0))
         return memory;
     uint64_t blocked, all = UINT64_MAX;
     if (ptrace(PTRACE_GETSIGMASK, child->tid, sizeof(blocked), &blocked) != 0)

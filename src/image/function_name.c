@@ -189,3 +189,11 @@ bool function_name_write_glob(const char *pattern, struct text *out)
     }
     return has_wildcard;
 }
+
+void function_name_add_brief(struct text *out, const char *name, size_t longest)
+{
+    CLEANUP(text_free) struct text bare = {0};
+    if (strlen(name) > longest)
+        function_name_write(name, NAME_BARE, &bare);
+    text_add_name(out, bare.size ? text_string(&bare) : name, 0);
+}

@@ -25,3 +25,6 @@ size_t function_name_length(const char *list);
  * "operator[]", escaped. Returns whether any wildcard is left.
  */
 bool function_name_write_glob(const char *pattern, struct text *out);
+
+/* Adds NAME, escaped; in its bare form if it has more than LONGEST bytes. */
+void function_name_add_brief(struct text *out, const char *name, size_t longest);

@@ -56,18 +56,10 @@ static void find_rows(struct viewer *viewer)
     add_rows_before(viewer, height - viewer->rows.count);
 }
 
-static void add_name(struct text *out, const char *name)
-{
-    CLEANUP(text_free) struct text bare = {0};
-    if (strlen(name) > LONGEST_WHOLE_NAME)
-        function_name_write(name, NAME_BARE, &bare);
-    text_add_name(out, bare.size ? text_string(&bare) : name, 0);
-}
-
 static void add_function(struct text *out, struct place place)
 {
     if (place.symbol)
-        add_name(out, symbol_name(place.symbol));
+        function_name_add_brief(out, symbol_name(place.symbol), LONGEST_WHOLE_NAME);
     else
         say_function(out, place);
 }
@@ -229,7 +221,7 @@ static void draw_frame(struct viewer *viewer, struct pen *pen, struct place plac
     for (size_t i = 0; i < MAX(count, 1) && pen->row < end; i++, pen->row++) {
         struct pen own = *pen;
         if (i + 1 < count)
-            add_name(text, frames[i].name ? frames[i].name : "??");
+            function_name_add_brief(text, frames[i].name ? frames[i].name : "??", LONGEST_WHOLE_NAME);
         else
             add_function(text, place);
         pen_flush(&own, i + 1 < count ? STYLE_INLINED : STYLE_PLAIN, text);

@@ -1,5 +1,7 @@
 #include "view/search.h"
 
+#include "base/file.h"
+
 struct history_search {
     const struct thread_history *thread;
     const struct search_target *target;
@@ -7,13 +9,6 @@ struct history_search {
     block_bits judged, matching;
     uint64_t low, high; /* the instructions that are searched, of which the last is not included */
 };
-
-static bool is_in_file(const char *path, const char *end)
-{
-    size_t length = strlen(path), wanted = strlen(end);
-    return length >= wanted && !strcmp(path + length - wanted, end) &&
-           (length == wanted || path[length - wanted - 1] == '/');
-}
 
 static bool matches(const struct search_target *target, const struct mapping *mapping, uint64_t address)
 {
@@ -29,7 +24,7 @@ static bool matches(const struct search_target *target, const struct mapping *ma
     }
     struct source_line source;
     return place_source(&(struct place){address, mapping}, &source) && source.line == target->line &&
-           is_in_file(source.path, target->text);
+           path_ends_with(source.path, target->text);
 }
 
 /* A bit for each instruction of STEP that matches. */

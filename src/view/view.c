@@ -9,7 +9,6 @@ enum {
     WAIT_FOR_NEWS = 5,
     BETWEEN_FRAMES = 100,
     BEFORE_PROGRESS = 300,
-    NSEC_PER_MSEC = 1000000,
 };
 
 static const struct key_help all_keys[] = {
@@ -128,7 +127,7 @@ static bool report_progress(void *context, double fraction)
     uint64_t now = coarse_time_ns();
     if (now < viewer->next_report)
         return false;
-    viewer->next_report = now + (uint64_t)BETWEEN_FRAMES * NSEC_PER_MSEC;
+    viewer->next_report = now + (uint64_t)BETWEEN_FRAMES * NSEC_PER_MS;
     text_printf(&viewer->message, "%s: %.0f%%; Escape stops it", viewer->activity, 100 * fraction);
     viewer_draw_status(viewer);
     viewer->message.size = 0;
@@ -146,7 +145,7 @@ static bool report_progress(void *context, double fraction)
 struct patience viewer_patience(struct viewer *viewer, const char *activity)
 {
     viewer->activity = activity;
-    viewer->next_report = coarse_time_ns() + (uint64_t)BEFORE_PROGRESS * NSEC_PER_MSEC;
+    viewer->next_report = coarse_time_ns() + (uint64_t)BEFORE_PROGRESS * NSEC_PER_MS;
     return (struct patience){report_progress, viewer};
 }
 

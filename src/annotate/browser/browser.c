@@ -86,10 +86,7 @@ static bool shows_entries(const struct browser *browser)
 
 void browser_add_name(const struct browser *browser, const char *name, struct text *out)
 {
-    CLEANUP(text_free) struct text bare = {0};
-    if (!browser->whole_names && strlen(name) > LONGEST_WHOLE_NAME)
-        function_name_write(name, NAME_BARE, &bare);
-    text_add_name(out, bare.size ? text_string(&bare) : name, 0);
+    function_name_add_brief(out, name, browser->whole_names ? SIZE_MAX : LONGEST_WHOLE_NAME);
 }
 
 void browser_add_title(const struct browser *browser, struct text *out)
