@@ -240,16 +240,21 @@ void terminal_draw_prompt(struct terminal *terminal, const char *question, const
 bool terminal_ask(const char *question, struct text *answer,
                   int (*next_key)(void *context, const char *question, const char *answer), void *context)
 {
-    for (answer->size = 0;;) {
-        int key = next_key(context, question, text_string(answer));
-        if (key == PRESS_ENTER || key == PRESS_ESCAPE || key == PRESS_QUIT)
-            return key == PRESS_ENTER && answer->size;
+    CLEANUP(text_free) struct text typed = {0};
+    for (int key; (key = next_key(context, question, text_string(&typed))) != PRESS_ENTER;) {
+        if (key == PRESS_ESCAPE || key == PRESS_QUIT)
+            return false;
         if (key == PRESS_BACKSPACE)
-            while (answer->size && ((uint8_t)answer->data[--answer->size] & 0xc0) == 0x80)
+            while (typed.size && ((uint8_t)typed.data[--typed.size] & 0xc0) == 0x80)
                 continue;
         else if (key >= ' ' && key < 256)
-            text_add_char(answer, (char)key);
+            text_add_char(&typed, (char)key);
     }
+    if (!typed.size)
+        return false;
+    answer->size = 0;
+    text_add(answer, typed.data, typed.size);
+    return true;
 }
 
 struct pen pen_start(struct terminal *terminal, int row, enum style background)

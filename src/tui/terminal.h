@@ -67,8 +67,10 @@ int terminal_read_key(struct terminal *terminal);
 void terminal_wait_at_most(struct terminal *terminal, int milliseconds);
 int terminal_descriptor(const struct terminal *terminal);
 
-/* Asks for a line. False if the user gives up. NEXT_KEY draws all, with terminal_draw_prompt(), and reads a
- * key. */
+/*
+ * Asks for a line, and changes ANSWER only when one is entered. False if the user gives up. NEXT_KEY draws
+ * all, with terminal_draw_prompt(), and reads a key.
+ */
 bool terminal_ask(const char *question, struct text *answer,
                   int (*next_key)(void *context, const char *question, const char *answer), void *context);
 void terminal_draw_prompt(struct terminal *terminal, const char *question, const char *answer);

@@ -235,11 +235,8 @@ static void search(struct viewer *viewer, bool backwards)
 
 static void start_search(struct viewer *viewer)
 {
-    CLEANUP(text_free) struct text answer = {0};
-    if (!viewer_ask(viewer, "/", &answer))
+    if (!viewer_ask(viewer, "/", &viewer->pattern))
         return;
-    viewer->pattern.size = 0;
-    text_add(&viewer->pattern, answer.data, answer.size);
     viewer->functions_tried = SIZE_MAX;
     search(viewer, false);
 }

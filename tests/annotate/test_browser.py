@@ -88,6 +88,9 @@ def test_search(terminal, loop):
     terminal.press("/", "mov", "Enter", until=at(0x40100E))
     terminal.press("n", until=at(0x401000))
     terminal.press("?", "c %e", "Enter", until=at(0x40100A))
+    terminal.press("/", "mov", "Escape", until="q quit")
+    terminal.press("Home", until=at(0x401000))
+    terminal.press("n", until=at(0x40100A))  # the search that was given up has not replaced the one before
     terminal.press("/", "%s", "Enter", until="Not found: %s")
 
 

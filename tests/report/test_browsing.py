@@ -55,6 +55,14 @@ def test_zooming_and_filtering(terminal, simple):
     )
 
 
+def test_a_filter_holds_only_once_it_is_entered(terminal, simple):
+    terminal.start("-i", simple, command="report")
+    before = terminal.wait("q quit").splitlines()[:-1]
+    assert terminal.press("/", "work", until="Show only: work").splitlines()[:-1] == before
+    filtered = terminal.press("Enter", until="with 'work'").splitlines()[:-1]
+    assert terminal.press("/", "sc", until="Show only: sc").splitlines()[:-1] == filtered != before
+
+
 def test_long_names_are_shortened(terminal, simple):
     terminal.start("-i", simple, "-s", "sym", command="report")
     terminal.wait(r"\] store::Table::insert$")

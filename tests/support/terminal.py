@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from support.toolchain import needs, run_tool
@@ -22,18 +23,33 @@ class Terminal:
             self.retread.env | {"LC_ALL": "C.UTF-8", "TERM": "xterm-256color", "PAGER": "cat"} | variables
         )
         program = ["env", "-i", *(f"{name}={value}" for name, value in variables.items()), self.retread.path]
-        line = f"{before} {shlex.join(map(str, [*program, command, *arguments]))} {redirect}"
+        launcher = ["sh", "-c", 'echo $$ >pid; exec "$@"', "sh"]
+        line = f"{before} {shlex.join(map(str, [*launcher, *program, command, *arguments]))} {redirect}"
         script = f"stty -g >before; {line}; s=$?; stty -g | cmp - before && echo status $s; cat"
         self.tmux("new-session", "-d", "-x", 100, "-y", 30, "-c", self.directory, "sh", "-c", script)
 
     def screen(self, *options):
         return self.tmux("capture-pane", "-p", *options)
 
+    def is_running(self):
+        """Whether the program's first thread, which draws, is in the middle of something."""
+        try:
+            stat = Path(f"/proc/{int((self.directory / 'pid').read_text())}/stat").read_text()
+        except (OSError, ValueError):
+            return False
+        return stat.rpartition(")")[2].split()[0] in "RD"
+
     def wait(self, condition):
-        """Returns the screen once CONDITION, a pattern or a function, holds for it."""
+        """Returns a whole screen for which CONDITION, a pattern or a function, holds.
+
+        ncurses writes a row at a time, so the first such screen may be half drawn. One that is taken after
+        the program has come to rest is not.
+        """
         holds = condition if callable(condition) else lambda screen: re.search(condition, screen, re.M)
         deadline = time.monotonic() + 20
-        while not holds(screen := self.screen()):
+        while not (
+            holds(screen := self.screen()) and not self.is_running() and holds(screen := self.screen())
+        ):
             assert time.monotonic() < deadline, f"waited for {condition} on\n{screen}"
             time.sleep(0.01)
         return screen
