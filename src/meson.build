@@ -34,7 +34,7 @@ core_sources = files(
   'disasm/disasm.c', 'disasm/llvm.c', 'disasm/powerpc.c', 'disasm/x86_common.c', 'disasm/x86_forms.c',
   'disasm/x86_name.c', 'disasm/x86_print.c',
   'flow/aux_buffers.c', 'flow/call_stack.c', 'flow/checkpoints.c', 'flow/flow.c', 'flow/gap.c',
-  'flow/itrace.c', 'flow/probe.c', 'flow/source.c', 'flow/stack_repair.c', 'flow/stack_transfer.c', 'flow/stream_reader.c',
+  'flow/itrace.c', 'flow/probe.c', 'flow/run_sums.c', 'flow/source.c', 'flow/stack_repair.c', 'flow/stack_transfer.c', 'flow/stream_reader.c',
   'flow/synthetic.c', 'flow/thread_stacks.c', 'flow/timeline.c', 'flow/windows.c',
   'flow/call_pairs.c', 'flow/periodic.c', 'flow/splice.c',
   'image/cfi_entries.c', 'image/debuginfod.c', 'image/demangle.c', 'image/elf_file.c', 'image/elf_symbols.c',

@@ -10,6 +10,12 @@ struct absence {
 
 typedef VEC(struct absence) absence_list;
 
+struct unfinished_call {
+    struct unfinished_call *earlier; /* of the same function */
+    uint64_t id, thread;
+    struct call_cost inner; /* of the complete calls of the same function within it */
+};
+
 static struct called_function *function_at(struct call_census *census, struct place place)
 {
     const void *key = place.symbol ? (const void *)place.symbol : place.mapping ? place.mapping->image : NULL;
@@ -28,13 +34,18 @@ static struct called_function *function_at(struct call_census *census, struct pl
     return function;
 }
 
-struct called_function *census_function(struct call_census *census, step_t step)
+static NOINLINE struct called_function *learn_function(struct call_census *census, step_t step)
 {
     vec_reach(&census->by_block, step_block_id(step));
-    struct called_function **function = &census->by_block.items[step_block_id(step)];
-    if (UNLIKELY(!*function))
-        *function = function_at(census, function_place(step_mapping(step), step_address(step)));
-    return *function;
+    return census->by_block.items[step_block_id(step)] =
+               function_at(census, function_place(step_mapping(step), step_address(step)));
+}
+
+struct called_function *census_function(struct call_census *census, step_t step)
+{
+    const uint32_t id = step_block_id(step);
+    return LIKELY(id < census->by_block.count && census->by_block.items[id]) ? census->by_block.items[id]
+                                                                             : learn_function(census, step);
 }
 
 static void add_cost(struct call_cost *sum, struct call_cost cost)
@@ -48,53 +59,86 @@ static struct call_cost cost_of(const struct traced_call *call)
     return (struct call_cost){call->end - call->start, call->instructions};
 }
 
-static void open_figures(struct call_figures *figures, const struct traced_call *call)
+static ALWAYS_INLINE void open_figures(struct call_census *census, struct call_figures *figures,
+                                       const struct traced_call *call)
 {
-    vec_push(&figures->open, (struct unfinished_call){call->id, thread_key(call->task->tid, call->cpu)});
+    struct unfinished_call *own = census->spare;
+    if (UNLIKELY(!own))
+        own = arena_zalloc(&census->arena, sizeof(*own));
+    census->spare = own->earlier;
+    *own = (struct unfinished_call){figures->latest, call->id, thread_key(call->task->tid, call->cpu)};
+    figures->latest = own;
 }
 
-static void close_figures(struct call_figures *figures, const struct traced_call *call, bool passes)
+static ALWAYS_INLINE void close_figures(struct call_census *census, struct call_figures *figures,
+                                        const struct traced_call *call, bool passes)
 {
-    struct unfinished_call *open = figures->open.items;
-    size_t index = figures->open.count - 1;
-    while (open[index].id != call->id)
-        index--;
-    struct unfinished_call own = open[index];
-    if (index < --figures->open.count)
-        memmove(&open[index], &open[index + 1], (figures->open.count - index) * sizeof(*open));
-    figures->cut += passes && !call->complete;
-    if (passes && call->complete) {
+    struct unfinished_call **link = &figures->latest;
+    while (UNLIKELY((*link)->id != call->id))
+        link = &(*link)->earlier;
+    struct unfinished_call *own = *link, *outer = *link = own->earlier;
+    struct call_cost inner = own->inner;
+    own->earlier = census->spare;
+    census->spare = own;
+    if (LIKELY(passes && call->complete)) {
         struct call_cost cost = cost_of(call);
+        add_cost(&figures->total, (struct call_cost){cost.time - MIN(inner.time, cost.time),
+                                                     cost.instructions - inner.instructions});
+        inner = cost;
         tally_add(&figures->times, cost.time);
-        tally_add(&figures->instructions, cost.instructions);
-        add_cost(&figures->total, (struct call_cost){cost.time - MIN(own.inner.time, cost.time),
-                                                     cost.instructions - own.inner.instructions});
-        own.inner = cost;
+        if (figures == &census->chosen || !census->steps.count)
+            tally_add(&figures->instructions, cost.instructions);
+    } else {
+        figures->cut += passes;
     }
-    while (index && open[index - 1].thread != own.thread)
-        index--;
-    if (index)
-        add_cost(&open[index - 1].inner, own.inner);
+    while (outer && outer->thread != own->thread)
+        outer = outer->earlier;
+    if (outer)
+        add_cost(&outer->inner, inner);
 }
 
+static bool passes_filter(const struct call_census *census, const struct traced_call *call)
+{
+    return !census->filter->selective ||
+           filter_passes_item(census->filter,
+                              &(struct flow_item){.time = call->start, call->task, call->cpu});
+}
+
+/* Where no function is chosen, a call's note is the figures that it counts in. */
+static void enter_any(void *context, struct traced_call *call)
+{
+    struct called_function *function = census_function(context, call->step);
+    call->note = function->is_stub ? NULL : &function->figures;
+    if (call->note)
+        open_figures(context, call->note, call);
+}
+
+static void take_any(void *context, const struct traced_call *call)
+{
+    if (call->step && call->note)
+        close_figures(context, call->note, call, passes_filter(context, call));
+}
+
+static NOINLINE void enter_if_chosen(struct call_census *census, struct traced_call *call)
+{
+    if (census_function(census, call->step)->is_chosen) {
+        open_figures(census, &census->chosen, call);
+        call->note = (void *)(uintptr_t)(census->calls.count + 1);
+        vec_push(&census->calls, (struct chosen_call){call->id, census->calls.count + 1, call->start,
+                                                      .task = call->task, call->step});
+    } else {
+        vec_reach(&census->is_passed_over, step_block_id(call->step));
+        census->is_passed_over.items[step_block_id(call->step)] = true;
+    }
+}
+
+/* Otherwise it counts the innermost chosen call from 1. */
 static void enter_call(void *context, struct traced_call *call)
 {
     struct call_census *census = context;
     const uint32_t id = step_block_id(call->step);
-    if (id < census->is_passed_over.count && census->is_passed_over.items[id])
-        return;
-    struct called_function *function = census_function(census, call->step);
-    if (function->is_chosen) {
-        open_figures(&census->chosen, call);
-        call->note = (void *)(uintptr_t)(census->calls.count + 1);
-        vec_push(&census->calls, (struct chosen_call){call->id, census->calls.count + 1, call->start,
-                                                      .task = call->task, call->step});
-    } else if (census->names) {
-        vec_reach(&census->is_passed_over, id);
-        census->is_passed_over.items[id] = true;
-    } else if (!function->is_stub) {
-        open_figures(&function->figures, call);
-    }
+    if (id >= census->is_passed_over.count || !census->is_passed_over.items[id])
+        enter_if_chosen(census, call);
 }
 
 static void add_call(struct call_sum *sum, const struct traced_call *call)
@@ -105,7 +149,7 @@ static void add_call(struct call_sum *sum, const struct traced_call *call)
 
 static void take_chosen(struct call_census *census, const struct traced_call *call, bool passes)
 {
-    close_figures(&census->chosen, call, passes);
+    close_figures(census, &census->chosen, call, passes);
     struct chosen_call *kept = &census->calls.items[(uintptr_t)call->note - 1];
     kept->cost = cost_of(call);
     kept->is_cut = !call->complete;
@@ -120,23 +164,17 @@ static void take_chosen(struct call_census *census, const struct traced_call *ca
     add_call(&caller->as_caller, call);
 }
 
+/* A child that was forked in a chosen call has no note of it. */
 static void take_call(void *context, const struct traced_call *call)
 {
     struct call_census *census = context;
-    if (census->names && !call->note)
-        return;
-    struct called_function *function = call->step ? census_function(census, call->step) : NULL;
+    struct called_function *function = call->note && call->step ? census_function(census, call->step) : NULL;
     if (!function || function->is_stub)
         return;
-    bool passes =
-        !census->filter->selective ||
-        filter_passes_item(census->filter, &(struct flow_item){.time = call->start, call->task, call->cpu});
+    bool passes = passes_filter(census, call);
     if (function->is_chosen)
         take_chosen(census, call, passes);
-    else if (!census->names)
-        close_figures(&function->figures, call, passes);
-    /* A child that was forked in a chosen call has no note of it. */
-    if (census->names && passes && call->complete && call->note && call->parent_step &&
+    if (census->names && passes && call->complete && call->parent_step &&
         census_function(census, call->parent_step)->is_chosen)
         add_call(&function->as_callee, call);
 }
@@ -190,8 +228,10 @@ void census_take(struct call_census *census, struct trace_reader *reader)
     census->has_times = reader->decoding->source->sample_type & PERF_SAMPLE_TIME;
     for (size_t i = 0; i < recording_event_count(recording); i++)
         census->has_switches |= recording_event(recording, i)->attr.context_switch;
-    struct call_tracker *tracker = call_tracker_create(reader->decoding, take_call, census);
-    call_tracker_watch(tracker, (struct call_watcher){enter_call});
+    const bool chooses = census->names || census->keeps_all;
+    struct call_tracker *tracker =
+        call_tracker_create(reader->decoding, chooses ? take_call : take_any, census);
+    call_tracker_watch(tracker, (struct call_watcher){chooses ? enter_call : enter_any});
     while (trace_reader_next(reader)) {
         const struct record *record = reader->record;
         if (!record) {
@@ -215,7 +255,6 @@ static void free_figures(struct call_figures *figures)
 {
     tally_free(&figures->times);
     tally_free(&figures->instructions);
-    vec_free(&figures->open);
 }
 
 void census_free(struct call_census *census)
@@ -236,4 +275,5 @@ void census_free(struct call_census *census)
     vec_free(&census->is_passed_over);
     hashmap_free(&census->by_symbol);
     hashmap_free(&census->absences);
+    arena_free(&census->arena);
 }

@@ -16,23 +16,19 @@ struct call_sum {
     struct call_cost cost;
 };
 
-struct unfinished_call {
-    uint64_t id, thread;
-    struct call_cost inner; /* of the complete calls of the same function within it */
-};
-
 /* Only calls that are complete and pass the filters are in the figures. */
 struct call_figures {
-    struct number_tally times, instructions;
-    struct call_cost total; /* a recursion counts once */
+    struct unfinished_call *latest; /* of those that are open, in any thread */
+    struct call_cost total;         /* a recursion counts once */
+    struct number_tally times;
+    struct number_tally instructions; /* only of the chosen function, or if the clock stands */
     uint64_t cut;
-    VEC(struct unfinished_call) open;
 };
 
 struct called_function {
-    struct place place;
     bool is_chosen, is_stub;
     struct call_figures figures;
+    struct place place;
     struct call_sum as_caller, as_callee; /* of the chosen function */
     uint64_t numbered;                    /* for the user of the census */
 };
@@ -63,6 +59,8 @@ struct call_census {
     VEC(bool) is_passed_over; /* by block: it is known to be of no chosen function */
     struct hashmap absences;  /* by thread */
     struct number_tally steps;
+    struct arena arena;
+    struct unfinished_call *spare; /* a list of those in the arena that are not in use */
 };
 
 /* Reads all that READER has. */

@@ -1,5 +1,6 @@
 #include "answers/endings.h"
 
+#include "flow/run_sums.h"
 #include "flow/thread_stacks.h"
 
 struct ending_finder {
@@ -30,14 +31,29 @@ static void copy_frames(struct thread_ending *ending, struct call_stack *stack)
     }
 }
 
-static bool shows(const struct ending_finder *finder, step_t step)
+/* As run_sum(), but of the steps that the filter lets through. */
+static void sum_shown(const struct filter *filter, const struct run *run, uint32_t *sums)
 {
-    return !filter_looks_at_address(finder->filter) ||
-           filter_passes_address(finder->filter, step_mapping(step), step_address(step));
+    if (!filter_looks_at_address(filter)) {
+        run_sum(run, sums);
+        return;
+    }
+    sums[0] = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        const step_t step = run->steps[i];
+        bool passes = filter_passes_address(filter, step_mapping(step), step_address(step));
+        sums[i + 1] = sums[i] + (passes ? step_block(step)->count : 0U);
+    }
 }
 
+static bool is_shown(const uint32_t *sums, size_t index)
+{
+    return sum_instructions(sums[index + 1] - sums[index]);
+}
+
+/* Keeps as many of the first COUNT steps of RUN as may be among the last. */
 static void keep_steps(const struct ending_finder *finder, struct thread_ending *ending,
-                       const struct run *run, size_t count)
+                       const struct run *run, const uint32_t *sums, size_t count)
 {
     if (ending->steps.count > 2 * finder->count + RUN_MOST_STEPS) {
         size_t first = ending->steps.count;
@@ -49,14 +65,15 @@ static void keep_steps(const struct ending_finder *finder, struct thread_ending 
     }
     if (ending->gap)
         vec_push(&ending->steps, (struct late_step){.gap = ending->gap});
-    vec_reserve(&ending->steps, count);
+    const uint32_t instructions = sum_instructions(sums[count]);
+    size_t first = count - 1;
+    while (first && instructions - sum_instructions(sums[first]) < finder->count)
+        first--;
+    vec_reserve(&ending->steps, count - first);
     struct late_step *next = ending->steps.items + ending->steps.count;
-    uint64_t instructions = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (shows(finder, run->steps[i])) {
-            *next++ = (struct late_step){run->steps[i]};
-            instructions += step_block(run->steps[i])->count;
-        }
+    for (size_t i = first; i < count; i++) {
+        *next = (struct late_step){run->steps[i]};
+        next += is_shown(sums, i);
     }
     ending->steps.count = (size_t)(next - ending->steps.items);
     ending->instructions += instructions;
@@ -91,12 +108,14 @@ static bool is_at_fault(const struct ending_finder *finder, const struct flow_it
 static void take_run(struct ending_finder *finder, const struct run *run)
 {
     const struct flow_item *item = run->item;
+    uint32_t sums[RUN_MOST_STEPS + 1];
+    sum_shown(finder->filter, run, sums);
     struct call_stack *stack = thread_stacks_enter(&finder->stacks, run);
     struct thread_ending *ending = ending_of(finder, item);
     if (is_at_fault(finder, item) && run->count == 1 && step_block(run->steps[0])->count == 1)
         return;
     size_t count = filter_passes_item(finder->filter, item) ? run->count : 0;
-    while (count && !shows(finder, run->steps[count - 1]))
+    while (count && !is_shown(sums, count - 1))
         count--;
     if (!count) {
         if (ending)
@@ -108,7 +127,7 @@ static void take_run(struct ending_finder *finder, const struct run *run)
         vec_push(&finder->endings, ending = xcalloc(1, sizeof(*ending)));
         hashmap_put(&finder->by_thread, thread_key(item->task->tid, item->cpu), ending);
     }
-    keep_steps(finder, ending, run, count);
+    keep_steps(finder, ending, run, sums, count);
     follow_steps(finder, stack, run, 0, count - 1);
     copy_frames(ending, stack);
     follow_steps(finder, stack, run, count - 1, run->count);

@@ -32,6 +32,6 @@ struct thread_ending {
 
 typedef VEC(struct thread_ending *) thread_endings;
 
-/* Keeps COUNT steps at least. The threads come in the order in which they last ran. */
+/* Keeps COUNT instructions at least. The threads come in the order in which they last ran. */
 thread_endings endings_find(struct trace_reader *reader, const struct filter *filter, uint64_t count);
 void endings_free(thread_endings *endings);

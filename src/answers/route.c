@@ -3,6 +3,8 @@
 #include "answers/phrases.h"
 #include "flow/thread_stacks.h"
 
+#include <limits.h>
+
 enum route_job {
     JOB_SURVEY,
     JOB_WINDOWS,
@@ -41,54 +43,53 @@ static struct thread_route *thread_of(struct route_pass *pass, int32_t tid, int3
 }
 
 /* Interrupts make any two runs part in the kernel, so it is compared only if nothing else was traced. */
-static NOINLINE void learn_block(const struct route *route, struct route_block *block, step_t step)
+static NOINLINE void learn_block(struct route *route, struct route_block *block, step_t step)
 {
     const struct event *traced = route->session->source->traced_event;
     struct place place = function_place(step_mapping(step), step_address(step));
     struct image *image = place.mapping->image;
     block->step = step;
-    block->count = step_block(step)->count;
-    block->branches = step_block(step)->exit != EXIT_FALL;
-    block->key = hash_u64(image_identity(image) + mapping_position(place.mapping, place.address));
+    block->key = hash_u64(image_identity(image) + mapping_position(place.mapping, place.address)) << CHAR_BIT;
     block->is_left_out = place.mapping->kernel && !(traced && traced->attr.exclude_user);
-    block->is_plain = !block->is_left_out;
     block->starts = route->from && place.symbol && function_has_name(image, place.symbol, route->from);
+    vec_reach(&route->runs, step_block_id(step));
+    if (!block->is_left_out && step_block(step)->exit != EXIT_FALL)
+        route->runs.items[step_block_id(step)].key = block->key + step_block(step)->count;
 }
 
+/* Each landing waits for the one before, so this has no multiplication that takes longer than an addition. */
 static uint64_t add_landing(uint64_t hash, uint64_t key)
 {
-    return (hash << 23 | hash >> 41) * UINT64_C(0x9e3779b97f4a7c15) + key;
+    return (hash << 23 | hash >> 41) * 9 + key;
 }
 
 /*
  * Surveys the steps after FIRST for as long as that takes nothing but counting, and returns the last of them.
- * NOW has taken in FIRST.
+ * NOW has taken in FIRST, which ends in a branch.
  */
-static ALWAYS_INLINE size_t survey_plain_steps(const struct route *route, struct thread_progress *now,
-                                               const struct run *run, size_t first)
+static NOINLINE size_t survey_plain_steps(const struct route *route, struct thread_progress *now,
+                                          const struct run *run, size_t first)
 {
-    struct route_block *blocks = route->blocks.items;
-    const size_t known = route->blocks.count, room = WINDOW_LANDINGS - 1 - now->landings % WINDOW_LANDINGS;
-    const step_t *step = run->steps + first, *last = run->steps + MIN(run->count - 1, first + room);
-    uint64_t hash = now->hash, landings = 0, instructions = 0;
-    bool has_branched = now->has_branched;
-    for (; step < last; step++) {
-        const uint32_t id = step_block_id(step[1]);
-        if (UNLIKELY(id >= known || !blocks[id].is_plain))
+    struct block_runs *blocks = route->runs.items;
+    const step_t *steps = run->steps;
+    const size_t known = route->runs.count, room = WINDOW_LANDINGS - 1 - now->landings % WINDOW_LANDINGS,
+                 last = MIN(run->count - 1, first + room);
+    uint64_t hash = now->hash, instructions = 0;
+    size_t done = first;
+#pragma GCC unroll 4
+    for (; done < last; done++) {
+        const uint32_t id = step_block_id(steps[done + 1]);
+        if (UNLIKELY(id >= known || !blocks[id].key))
             break;
-        struct route_block *block = &blocks[id];
-        hash = has_branched ? add_landing(hash, block->key) : hash;
-        landings += has_branched;
-        has_branched = block->branches;
-        instructions += block->count;
-        block->runs++;
+        hash = add_landing(hash, blocks[id].key & ~(uint64_t)UINT8_MAX);
+        instructions += (uint8_t)blocks[id].key;
+        blocks[id].count++;
     }
     now->hash = hash;
-    now->landings += landings;
+    now->landings += done - first;
     now->instructions += instructions;
-    now->has_branched = has_branched;
-    now->latest = *step;
-    return (size_t)(step - run->steps);
+    now->latest = steps[done];
+    return done;
 }
 
 static ALWAYS_INLINE void land(struct route_pass *pass, enum route_job job, struct thread_route *thread,
@@ -133,11 +134,11 @@ static ALWAYS_INLINE void take_run(struct route_pass *pass, enum route_job job, 
         if (!block->is_left_out && (now.has_started |= block->starts)) {
             if (now.has_branched || step_address(step) != step_end(now.latest))
                 land(pass, job, thread, &now, block->key, step);
-            now.has_branched = block->branches;
-            now.instructions += block->count;
+            now.has_branched = step_block(step)->exit != EXIT_FALL;
+            now.instructions += step_block(step)->count;
             now.latest = step;
-            block->runs += job == JOB_SURVEY;
-            if (job == JOB_SURVEY && !now.has_gap)
+            route->runs.items[step_block_id(step)].count += job == JOB_SURVEY;
+            if (job == JOB_SURVEY && now.has_branched && !now.has_gap)
                 i = survey_plain_steps(route, &now, run, i);
             now.next_address = i + 1 == run->count ? run->item->run.next_address : 0;
             if (stack && thread->wanted_branch && !thread->branch_task)
@@ -259,4 +260,5 @@ void route_free(struct route *route)
     }
     vec_free(&route->threads);
     vec_free(&route->blocks);
+    vec_free(&route->runs);
 }

@@ -53,10 +53,14 @@ struct thread_route {
 
 struct route_block {
     step_t step; /* 0 if it has not run */
-    uint64_t key, runs;
-    uint8_t count; /* of instructions */
-    bool is_left_out, starts, branches;
-    bool is_plain; /* it has run, and is not left out */
+    uint64_t key;
+    bool is_left_out, starts;
+};
+
+/* All that the survey needs of most blocks, so that many fit the processor's cache. */
+struct block_runs {
+    uint64_t key; /* if the block is compared and ends in a branch, with its count in the low byte; else 0 */
+    uint64_t count;
 };
 
 struct route {
@@ -67,6 +71,7 @@ struct route {
 
     VEC(struct thread_route *) threads; /* in order of their creation */
     VEC(struct route_block) blocks;     /* by ID */
+    VEC(struct block_runs) runs;        /* likewise */
 };
 
 /* Tells builds apart: by their IDs, or else by their names. */

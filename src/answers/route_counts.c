@@ -81,12 +81,12 @@ static int compare_changes(const void *a, const void *b)
 }
 
 /* NUMBERS count the CHANGES from 1. */
-static void count_block(count_changes *changes, struct hashmap *numbers, size_t side,
-                        const struct route_block *ran)
+static void count_block(count_changes *changes, struct hashmap *numbers, size_t side, step_t step,
+                        uint64_t runs)
 {
-    const struct block *block = step_block(ran->step);
-    const struct mapping *mapping = step_mapping(ran->step);
-    uint64_t address = step_address(ran->step), identity = image_identity(mapping->image);
+    const struct block *block = step_block(step);
+    const struct mapping *mapping = step_mapping(step);
+    uint64_t address = step_address(step), identity = image_identity(mapping->image);
     for (unsigned i = 0; i < block->count; address += block_lengths(block)[i++]) {
         struct place place = function_place(mapping, address);
         uint64_t key = identity + (place.symbol ? place.symbol->start + 1 : 0);
@@ -95,7 +95,7 @@ static void count_block(count_changes *changes, struct hashmap *numbers, size_t 
             hashmap_put(numbers, key, (void *)(number = changes->count + 1));
         vec_reach(changes, number - 1);
         changes->items[number - 1].place = place;
-        changes->items[number - 1].counts[side] += ran->runs;
+        changes->items[number - 1].counts[side] += runs;
     }
 }
 
@@ -104,9 +104,10 @@ void write_count_changes(const struct route routes[static 2], size_t most, struc
     count_changes changes = {0};
     struct hashmap numbers = {0};
     for (size_t side = 0; side < 2; side++)
-        vec_for_each (block, &routes[side].blocks)
-            if (block->runs)
-                count_block(&changes, &numbers, side, block);
+        for (size_t id = 0; id < routes[side].runs.count; id++)
+            if (routes[side].runs.items[id].count)
+                count_block(&changes, &numbers, side, routes[side].blocks.items[id].step,
+                            routes[side].runs.items[id].count);
     vec_sort(&changes, compare_changes);
     for (size_t i = 0; i < MIN(changes.count, most) && size_of_change(&changes.items[i]); i++) {
         const struct count_change *change = &changes.items[i];

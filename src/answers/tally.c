@@ -1,12 +1,18 @@
 #include "answers/tally.h"
 
-void tally_flush(struct number_tally *tally)
+enum {
+    MOST_SMALL_NUMBERS = 1024,
+};
+
+/* The array grows only with the count, so that many rare functions take little memory. */
+void tally_add_large(struct number_tally *tally, uint64_t value)
 {
-    if (!tally->latest.count)
-        return;
-    uintptr_t count = (uintptr_t)hashmap_get(&tally->counts, tally->latest.value) + tally->latest.count;
-    hashmap_put(&tally->counts, tally->latest.value, (void *)count);
-    tally->latest.count = 0;
+    if (value < MIN(tally->count / 4, MOST_SMALL_NUMBERS)) {
+        vec_reach(&tally->small, value);
+        tally->small.items[value]++;
+    } else {
+        hashmap_put(&tally->counts, value, (void *)((uintptr_t)hashmap_get(&tally->counts, value) + 1));
+    }
 }
 
 static int compare_values(const void *a, const void *b)
@@ -17,15 +23,23 @@ static int compare_values(const void *a, const void *b)
 
 void tally_close(struct number_tally *tally)
 {
-    tally_flush(tally);
-    map_for_each (slot, &tally->counts)
-        vec_push(&tally->entries, (struct tally_entry){slot->key, (uintptr_t)slot->value});
+    map_for_each (slot, &tally->counts) {
+        if (slot->key < tally->small.count)
+            tally->small.items[slot->key] += (uintptr_t)slot->value;
+        else
+            vec_push(&tally->entries, (struct tally_entry){slot->key, (uintptr_t)slot->value});
+    }
+    for (size_t value = 0; value < tally->small.count; value++)
+        if (tally->small.items[value])
+            vec_push(&tally->entries, (struct tally_entry){value, tally->small.items[value]});
+    vec_free(&tally->small);
     hashmap_free(&tally->counts);
     vec_sort(&tally->entries, compare_values);
 }
 
 void tally_free(struct number_tally *tally)
 {
+    vec_free(&tally->small);
     hashmap_free(&tally->counts);
     vec_free(&tally->entries);
 }

@@ -10,20 +10,20 @@ struct tally_entry {
 
 struct number_tally {
     uint64_t count;
-    struct hashmap counts;
-    struct tally_entry latest;       /* not yet in those */
+    VEC(uint64_t) small;   /* how often each of the lowest numbers has come */
+    struct hashmap counts; /* the same for the others, and for those before they had a place there */
     VEC(struct tally_entry) entries; /* from the lowest up, once it is closed */
 };
 
-void tally_flush(struct number_tally *tally);
+void tally_add_large(struct number_tally *tally, uint64_t value);
 
 static inline void tally_add(struct number_tally *tally, uint64_t value)
 {
-    if (value != tally->latest.value)
-        tally_flush(tally);
-    tally->latest.value = value;
-    tally->latest.count++;
     tally->count++;
+    if (LIKELY(value < tally->small.count))
+        tally->small.items[value]++;
+    else
+        tally_add_large(tally, value);
 }
 
 /* Nothing can be added after this. */

@@ -195,6 +195,7 @@ static struct block *create_block(struct block_cache *cache, struct key key, con
         if (cache->pages.count == MOST_BLOCK_PAGES || (uint64_t)(uintptr_t)page >> (64 - REF_LINKS_SHIFT))
             out_of_memory();
         page->number = (uint32_t)cache->pages.count;
+        page->id_bias = cache->count - (uint32_t)((uintptr_t)page->links / sizeof(block_links));
         page->placements = cache->placements;
         vec_push(&cache->pages, page);
     }
@@ -220,6 +221,7 @@ static struct block *create_block(struct block_cache *cache, struct key key, con
         .data = data,
         .whole = whole,
     };
+    *block_summary(block) = (struct block_summary){block->start, block->count, block->size, block->kind};
     return block;
 }
 

@@ -37,7 +37,6 @@ struct block {
     bool conditional : 1, indirect : 1, far : 1;
     bool target_may_wrap : 1; /* it lies outside the segment, and addresses have fewer than 64 bits */
     bool moves_stack;         /* its branch may open or close a call */
-    _Atomic(uint8_t) role;    /* what call stacks have learnt of that branch: see flow/call_stack.h */
     uint64_t target;          /* of the last instruction, if it is a direct branch; counted like `start` */
     /*
      * The mapped part of the file, as if it lay at its own offset. Code that only ever has one address, such

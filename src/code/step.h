@@ -38,7 +38,12 @@ static inline const struct block *step_block(step_t step)
     return block_of_links(step_links(step));
 }
 
-/* The same for a step that may be 0. */
+static inline struct block_summary *step_summary(step_t step)
+{
+    return summary_of_links(step_links(step));
+}
+
+/* The block of a step that may be 0. */
 static inline const struct block *step_block_if_any(step_t step)
 {
     return step ? step_block(step) : NULL;
@@ -58,7 +63,7 @@ static inline uint32_t step_slot(step_t step)
 /* Numbers the blocks from zero, so that users can keep their own data in an array. */
 static inline uint32_t step_block_id(step_t step)
 {
-    return step_page(step)->number * PAGE_BLOCKS + step_slot(step);
+    return (uint32_t)((step >> REF_LINKS_SHIFT) / sizeof(block_links)) + step_page(step)->id_bias;
 }
 
 /* The part of STEP that says where it ran. */
@@ -103,15 +108,15 @@ static inline const struct mapping *step_mapping(step_t step)
 
 /* The addresses at run time: of the first instruction, of what follows the last, and of the last. */
 
-/* PLACEMENTS are those of any page of the cache. */
+/* PLACEMENTS are those of any page of the cache. It reads the summary, and not the block. */
 static inline uint64_t step_address_by(const struct placement *placements, step_t step)
 {
-    return step_block(step)->start + placements[step_place(step) >> STEP_FLAG_BITS].bias;
+    return step_summary(step)->start + placements[step_place(step) >> STEP_FLAG_BITS].bias;
 }
 
 static inline uint64_t step_address(step_t step)
 {
-    return step_address_by(step_page(step)->placements, step);
+    return step_block(step)->start + step_placement(step)->bias;
 }
 
 static inline uint64_t step_end(step_t step)

@@ -56,7 +56,7 @@ struct call_stack {
     size_t scope; /* one more than the depth at which a chosen function was entered, until it returns; or 0 */
 };
 
-/* What is learnt of a call or a system call when it first runs, and kept in its block. */
+/* What is learnt of a call or a system call when it first runs, and kept in its block's summary. */
 enum block_role {
     ROLE_UNKNOWN = 0,
     ROLE_PLAIN = 1, /* the only odd one */
@@ -64,6 +64,11 @@ enum block_role {
     ROLE_SAVES_CONTEXT = 4, /* it calls setjmp or one of its kin */
     ROLE_FORKS = 6,
 };
+
+static inline enum block_role block_role(const struct block *block)
+{
+    return atomic_load_explicit(&block_summary(block)->role, memory_order_relaxed);
+}
 
 /* A branch as a stack takes it in. */
 struct taken_branch {
@@ -99,7 +104,7 @@ struct stack_move {
 static ALWAYS_INLINE struct stack_move
 stack_move_at(const struct run *run, const struct placement *placements, size_t index, bool as_perf)
 {
-    const struct block *block = step_block(run->steps[index]);
+    const struct block_summary *block = step_summary(run->steps[index]);
     uint64_t end = step_address_by(placements, run->steps[index]) + block->size;
     uint64_t target = LIKELY(index + 1 < run->count) ? step_address_by(placements, run->steps[index + 1])
                                                      : run->item->run.next_address;

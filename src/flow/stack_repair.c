@@ -55,7 +55,7 @@ static bool saves_context(const char *name)
 
 static enum block_role learn(const struct block *block, enum block_role role)
 {
-    atomic_store_explicit(&((struct block *)block)->role, (uint8_t)role, memory_order_relaxed);
+    atomic_store_explicit(&block_summary(block)->role, (uint8_t)role, memory_order_relaxed);
     return role;
 }
 
@@ -64,7 +64,7 @@ static enum block_role role_of_call(const struct machine *machine, const struct 
     const struct block *block = call->block;
     if (!block || block->kind != INSN_CALL || !call->to)
         return ROLE_PLAIN;
-    enum block_role role = atomic_load_explicit(&block->role, memory_order_relaxed);
+    enum block_role role = block_role(block);
     if (LIKELY(role))
         return role;
     uint64_t end = block->start + block->size;
@@ -83,7 +83,7 @@ bool branch_forks(const struct taken_branch *branch)
     if (!block || (block->kind != INSN_SYSCALL && block->kind != INSN_INTERRUPT) || !branch->from ||
         (branch->flags & BRANCH_FLAG_ASYNC))
         return false;
-    enum block_role role = atomic_load_explicit(&block->role, memory_order_relaxed);
+    enum block_role role = block_role(block);
     uint8_t before[IDIOM_WINDOW];
     if (!role)
         role =

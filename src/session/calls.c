@@ -1,11 +1,8 @@
 #include "session/calls.h"
 
 #include "base/search.h"
+#include "flow/run_sums.h"
 #include "flow/stack_transfer.h"
-
-enum {
-    FIRST_ENTRY = 64, /* above any count of a block */
-};
 
 /* Stands beside a frame, whose note is its ID. */
 struct open_call {
@@ -39,7 +36,7 @@ struct call_tracker {
     void *context;
     VEC(struct thread_calls *) threads;
     struct hashmap earlier; /* the instructions of the threads that have had an ID before */
-    VEC(uint8_t) facts; /* by block: its count of instructions, and its entry_knowledge times FIRST_ENTRY */
+    VEC(uint8_t) entries;   /* by block: one more than its entry_knowledge, or 0 */
     uint64_t last_id;
     struct call_watcher watcher;
     bool nests_jumps;
@@ -167,7 +164,7 @@ void call_tracker_destroy(struct call_tracker *tracker)
         drop_thread(tracker, *vec_last(&tracker->threads));
     thread_stacks_free(&tracker->stacks);
     vec_free(&tracker->threads);
-    vec_free(&tracker->facts);
+    vec_free(&tracker->entries);
     hashmap_free(&tracker->earlier);
     free(tracker);
 }
@@ -209,26 +206,21 @@ enum entry_knowledge entry_of(const struct symbol *function)
                : ENTRY_OF_FUNCTION;
 }
 
-static NOINLINE unsigned learn_block(struct call_tracker *tracker, step_t step)
+static NOINLINE enum entry_knowledge learn_entry(struct call_tracker *tracker, step_t step)
 {
     uint64_t offset;
     const struct symbol *function = mapping_function(step_mapping(step), step_address(step), &offset);
-    vec_reach(&tracker->facts, step_block_id(step));
-    return tracker->facts.items[step_block_id(step)] =
-               (uint8_t)(entry_of(function && !offset ? function : NULL) * FIRST_ENTRY +
-                         step_block(step)->count);
-}
-
-static ALWAYS_INLINE unsigned facts_of(struct call_tracker *tracker, step_t step)
-{
-    uint32_t id = step_block_id(step);
-    return LIKELY(id < tracker->facts.count && tracker->facts.items[id]) ? tracker->facts.items[id]
-                                                                         : learn_block(tracker, step);
+    const enum entry_knowledge entry = entry_of(function && !offset ? function : NULL);
+    vec_reach(&tracker->entries, step_block_id(step));
+    tracker->entries.items[step_block_id(step)] = (uint8_t)(entry + 1);
+    return entry;
 }
 
 static ALWAYS_INLINE enum entry_knowledge entry_at(struct call_tracker *tracker, step_t step)
 {
-    return facts_of(tracker, step) / FIRST_ENTRY;
+    const uint32_t id = step_block_id(step);
+    return LIKELY(id < tracker->entries.count && tracker->entries.items[id]) ? tracker->entries.items[id] - 1U
+                                                                             : learn_entry(tracker, step);
 }
 
 /* The calls that give way end, and a new one for the function at ADDRESS becomes THREAD's innermost. */
@@ -256,8 +248,8 @@ static void nest_jump(struct call_tracker *tracker, struct thread_calls *thread,
     open->is_own = true;
 }
 
-static ALWAYS_INLINE void enter_step(struct call_tracker *tracker, struct thread_calls *thread,
-                                     struct call_stack *stack, step_t step)
+static void enter_step(struct call_tracker *tracker, struct thread_calls *thread, struct call_stack *stack,
+                       step_t step)
 {
     struct open_call *open = vec_last(&thread->open);
     if (open->call.address && (open->is_entered || open->call.address != step_address(step))) {
@@ -279,31 +271,9 @@ static ALWAYS_INLINE void enter_step(struct call_tracker *tracker, struct thread
         tracker->watcher.enter(tracker->context, &open->call);
 }
 
-/* Takes in a branch that may move the stack. Most are plain calls, and returns to the innermost caller. */
-static ALWAYS_INLINE void follow_branch(struct call_tracker *tracker, struct thread_calls *thread,
-                                        struct call_stack *stack, const struct run *run, size_t index)
-{
-    size_t depth = stack->frames.count;
-    if (!run->item->flags && depth && call_stack_is_shallow(stack) && depth < stack->frames.capacity) {
-        struct stack_move move = stack_move_at(run, step_page(run->steps[0])->placements, index, false);
-        struct call_frame *frames = stack->frames.items;
-        if (move.calls) {
-            frames[stack->frames.count++] = (struct call_frame){move.end};
-            begin_call(tracker, thread, &frames[depth], move.target);
-            return;
-        }
-        if (move.returns && move.target == frames[depth - 1].return_address) {
-            end_calls(tracker, thread, --stack->frames.count, true);
-            return;
-        }
-    }
-    thread_stacks_step(&tracker->stacks, stack, run, index);
-    follow_stack(tracker, thread, stack, run_target(run, index), true);
-}
-
 /* Takes in the start of STEP. False if the innermost call has still not been entered. */
-static ALWAYS_INLINE bool begin_step(struct call_tracker *tracker, struct thread_calls *thread,
-                                     struct call_stack *stack, step_t step)
+static bool begin_step(struct call_tracker *tracker, struct thread_calls *thread, struct call_stack *stack,
+                       step_t step)
 {
     if (!thread->open.count ||
         (vec_last(&thread->open)->is_entered && entry_at(tracker, step) == ENTRY_OF_NOTHING))
@@ -312,55 +282,155 @@ static ALWAYS_INLINE bool begin_step(struct call_tracker *tracker, struct thread
     return vec_last(&thread->open)->is_entered;
 }
 
-/*
- * Visits only the steps that move the stack or lead to a function, as finding them first costs no
- * mispredictions. Returns how many steps it has taken in.
- */
-static size_t skim_run(struct call_tracker *tracker, struct thread_calls *thread, struct call_stack *stack,
-                       const struct run *run)
+/* A run as far as it has been taken in. */
+struct run_progress {
+    const struct run *run;
+    struct thread_calls *thread;
+    struct call_stack *stack;
+    uint64_t before; /* the thread's instructions before the run */
+    uint32_t sums[RUN_MOST_STEPS + 1];
+};
+
+static ALWAYS_INLINE void go_to_step(const struct run_progress *progress, size_t index)
 {
-    const step_t moves = STEP_TAKEN | STEP_MOVES_STACK, *steps = run->steps;
-    struct {
-        uint16_t done, instructions;
-    } stops[RUN_MOST_STEPS + 1];
-    size_t count = 0, offset = 0;
-    for (size_t i = 0, end = run->count, follows_move = true; i < end; i++) {
-        const unsigned facts = facts_of(tracker, steps[i]);
-        stops[count].done = (uint16_t)i;
-        stops[count].instructions = (uint16_t)offset;
-        count += follows_move | (facts >= FIRST_ENTRY);
-        offset += facts % FIRST_ENTRY;
-        follows_move = (steps[i] & (moves | STEP_QUIET)) == moves;
+    progress->thread->instructions = progress->before + sum_instructions(progress->sums[index]);
+}
+
+/* Takes in the starts of the steps from FIRST up to END, of which only the last may move the stack. */
+static NOINLINE void begin_steps(struct call_tracker *tracker, const struct run_progress *progress,
+                                 size_t first, size_t end)
+{
+    const uint32_t *sums = progress->sums;
+    struct thread_calls *thread = progress->thread;
+    bool is_entered = !thread->open.count || vec_last(&thread->open)->is_entered;
+    for (size_t i = first; i < end && (!is_entered || sum_starts_function(sums[end] - sums[i])); i++) {
+        if (is_entered && !sum_starts_function(sums[i + 1] - sums[i]))
+            continue;
+        go_to_step(progress, i);
+        is_entered = begin_step(tracker, thread, progress->stack, progress->run->steps[i]);
     }
-    stops[count].done = (uint16_t)run->count;
-    stops[count].instructions = (uint16_t)offset;
-    const uint64_t before = thread->instructions;
-    for (size_t i = 0;; i++) {
-        const size_t done = stops[i].done;
-        thread->instructions = before + stops[i].instructions;
-        if (done && (steps[done - 1] & (moves | STEP_QUIET)) == moves)
-            follow_branch(tracker, thread, stack, run, done - 1);
-        if (i == count || !begin_step(tracker, thread, stack, steps[done]))
-            return done;
+}
+
+static NOINLINE void follow_branch(struct call_tracker *tracker, const struct run_progress *progress,
+                                   size_t index)
+{
+    go_to_step(progress, index + 1);
+    thread_stacks_step(&tracker->stacks, progress->stack, progress->run, index);
+    follow_stack(tracker, progress->thread, progress->stack, run_target(progress->run, index), true);
+}
+
+/* A branch that may move the stack, as the step after it sees it. */
+struct listed_move {
+    uint64_t end, target;
+    uint32_t next;
+    uint8_t calls, returns; /* as in struct stack_move, and only if that step is in the run */
+};
+
+/* Nothing is mispredicted here, so the processor fetches many blocks at a time. */
+static size_t list_moves(const struct run *given, struct listed_move moves[static RUN_MOST_STEPS])
+{
+    const struct run run = *given;
+    const struct placement *placements = step_page(run.steps[0])->placements;
+    uint8_t indexes[RUN_MOST_STEPS];
+    const size_t count = run_find_branches(&run, true, indexes);
+    for (size_t i = 0; i < count; i++) {
+        const struct stack_move move = stack_move_at(&run, placements, indexes[i], false);
+        moves[i] = (struct listed_move){move.end, move.target, indexes[i] + 1U, (uint8_t)move.calls,
+                                        (uint8_t)move.returns};
+    }
+    if (count && moves[count - 1].next == run.count)
+        moves[count - 1].calls = 0;
+    return count;
+}
+
+/* Begins and enters the call that MOVE makes from OUTER, which is the innermost and no retpoline's frame. */
+static ALWAYS_INLINE void begin_plain_call(struct call_tracker *tracker, struct thread_calls *thread,
+                                           struct open_call *outer, const struct listed_move *move,
+                                           step_t step)
+{
+    struct open_call *open = outer + 1;
+    open->frame = thread->open.count++;
+    open->outer_note = outer->call.note;
+    open->call.parent = outer->call.id;
+    open->call.parent_step = outer->call.step;
+    open->call.depth = outer->call.depth + 1;
+    open->call.site = move->end - 1;
+    start_call(open, thread, ++tracker->last_id, move->target);
+    open->call.step = step;
+    open->is_own = open->is_entered = true;
+    if (tracker->watcher.enter)
+        tracker->watcher.enter(tracker->context, &open->call);
+}
+
+/*
+ * Visits only the steps that move the stack or start a function. Most of the former are plain calls, and
+ * returns to the innermost caller.
+ */
+static void skim_run(struct call_tracker *tracker, const struct run_progress *progress)
+{
+    struct thread_calls *thread = progress->thread;
+    struct call_stack *stack = progress->stack;
+    struct listed_move moves[RUN_MOST_STEPS];
+    const struct listed_move *end = moves + list_moves(progress->run, moves);
+    const size_t room = call_stack_is_shallow(stack) ? MIN(thread->open.capacity, stack->frames.capacity) : 0;
+    size_t begun = 0;
+    for (const struct listed_move *move = moves; move < end; move++) {
+        const size_t next = move->next, depth = thread->open.count;
+        if (UNLIKELY(!depth || !vec_last(&thread->open)->is_entered ||
+                     sum_starts_function(progress->sums[next] - progress->sums[begun])))
+            begin_steps(tracker, progress, begun, next);
+        begun = next;
+        if (UNLIKELY(!depth || depth >= room)) {
+            follow_branch(tracker, progress, next - 1);
+            continue;
+        }
+        go_to_step(progress, next);
+        struct call_frame *frame = &stack->frames.items[depth];
+        struct open_call *open = vec_last(&thread->open);
+        if (move->calls && LIKELY(open->caller == open->call.id)) {
+            *frame = (struct call_frame){move->end, tracker->last_id + 1};
+            stack->frames.count = depth + 1;
+            begin_plain_call(tracker, thread, open, move, progress->run->steps[begun++]);
+        } else if (LIKELY(move->returns && move->target == frame[-1].return_address)) {
+            end_calls(tracker, thread, stack->frames.count = depth - 1, true);
+        } else {
+            follow_branch(tracker, progress, next - 1);
+        }
+    }
+    begin_steps(tracker, progress, begun, progress->run->count);
+}
+
+static void visit_steps(struct call_tracker *tracker, const struct run_progress *progress)
+{
+    const struct run *run = progress->run;
+    struct thread_calls *thread = progress->thread;
+    const step_t moves = run->item->flags ? STEP_TAKEN : STEP_TAKEN | STEP_MOVES_STACK;
+    for (size_t i = 0; i < run->count; i++) {
+        go_to_step(progress, i);
+        begin_step(tracker, thread, progress->stack, run->steps[i]);
+        if (tracker->watcher.step && thread->open.count)
+            tracker->watcher.step(tracker->context, &vec_last(&thread->open)->call, run, i);
+        if ((run->steps[i] & (moves | STEP_QUIET)) == moves)
+            follow_branch(tracker, progress, i);
     }
 }
 
 static void follow_run(struct call_tracker *tracker, const struct run *run)
 {
-    struct call_stack *stack = thread_stacks_enter(&tracker->stacks, run);
-    struct thread_calls *thread = enter_thread(tracker, stack, run->item);
-    follow_stack(tracker, thread, stack, 0, true);
-    const step_t moves = run->item->flags ? STEP_TAKEN : STEP_TAKEN | STEP_MOVES_STACK;
-    size_t i = tracker->watcher.step || run->item->flags ? 0 : skim_run(tracker, thread, stack, run);
-    for (; i < run->count; i++) {
-        step_t step = run->steps[i];
-        begin_step(tracker, thread, stack, step);
-        if (tracker->watcher.step && thread->open.count)
-            tracker->watcher.step(tracker->context, &vec_last(&thread->open)->call, run, i);
-        thread->instructions += step_block(step)->count;
-        if ((step & (moves | STEP_QUIET)) == moves)
-            follow_branch(tracker, thread, stack, run, i);
+    struct run_progress progress;
+    run_sum(progress.run = run, progress.sums);
+    if (UNLIKELY(sum_learnt_steps(progress.sums[run->count]) != run->count)) {
+        for (size_t i = 0; i < run->count; i++)
+            if (!sum_learnt_steps(progress.sums[i + 1] - progress.sums[i]))
+                step_learn_weight(run->steps[i], entry_at(tracker, run->steps[i]) != ENTRY_OF_NOTHING);
+        run_sum(run, progress.sums);
     }
+    progress.stack = thread_stacks_enter(&tracker->stacks, run);
+    progress.thread = enter_thread(tracker, progress.stack, run->item);
+    progress.before = progress.thread->instructions;
+    follow_stack(tracker, progress.thread, progress.stack, 0, true);
+    (tracker->watcher.step || run->item->flags ? visit_steps : skim_run)(tracker, &progress);
+    go_to_step(&progress, run->count);
 }
 
 void call_tracker_item(struct call_tracker *tracker, const struct flow_batch *batch,

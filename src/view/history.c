@@ -253,7 +253,7 @@ struct place history_callee(const struct thread_history *thread, struct history_
         struct place place = moment_place(moment);
         /* A retpoline that is a function of its own begins with its call. */
         bool is_stub =
-            entry_of(place.symbol) == ENTRY_OF_STUB || (block->role == ROLE_THUNK && block->count == 1);
+            entry_of(place.symbol) == ENTRY_OF_STUB || (block_role(block) == ROLE_THUNK && block->count == 1);
         if (!is_stub || !found.mapping) {
             found = place;
             *number = next;
