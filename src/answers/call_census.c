@@ -70,6 +70,15 @@ static ALWAYS_INLINE void open_figures(struct call_census *census, struct call_f
     figures->latest = own;
 }
 
+/* Adds COST to the first of the calls from OUTER on that is THREAD's. */
+static ALWAYS_INLINE void add_to_outer(struct unfinished_call *outer, uint64_t thread, struct call_cost cost)
+{
+    while (outer && outer->thread != thread)
+        outer = outer->earlier;
+    if (outer)
+        add_cost(&outer->inner, cost);
+}
+
 static ALWAYS_INLINE void close_figures(struct call_census *census, struct call_figures *figures,
                                         const struct traced_call *call, bool passes)
 {
@@ -91,10 +100,7 @@ static ALWAYS_INLINE void close_figures(struct call_census *census, struct call_
     } else {
         figures->cut += passes;
     }
-    while (outer && outer->thread != own->thread)
-        outer = outer->earlier;
-    if (outer)
-        add_cost(&outer->inner, inner);
+    add_to_outer(outer, own->thread, inner);
 }
 
 static bool passes_filter(const struct call_census *census, const struct traced_call *call)
@@ -119,6 +125,36 @@ static void take_any(void *context, const struct traced_call *call)
         close_figures(context, call->note, call, passes_filter(context, call));
 }
 
+/* Stubs are counted too, as it cannot be predicted which calls are theirs. */
+static bool count_brief_calls(void *context, const struct flow_item *item,
+                              UNUSED const struct traced_call *outer, const struct brief_call *calls,
+                              size_t count)
+{
+    struct call_census *census = context;
+    if (census->filter->selective && !filter_passes_item(census->filter, item))
+        return true;
+    const uint64_t thread = thread_key(item->task->tid, item->cpu), start = census->brief_start += UINT16_MAX;
+    for (const struct brief_call *call = calls; call < calls + count; call++) {
+        struct call_figures *figures = &census_function(census, call->step)->figures;
+        figures->brief_count++;
+        if (!census->steps.count)
+            tally_add(&figures->instructions, (uint64_t)call->end - call->first);
+        /* Of a recursion, only the outermost reaches beyond what is counted. */
+        const uint64_t end = MAX(figures->brief_end, start + call->end);
+        const struct call_cost cost = {0, end - MAX(figures->brief_end, start + call->first)};
+        figures->brief_end = end;
+        figures->total.instructions += cost.instructions;
+        add_to_outer(figures->latest, thread, cost);
+    }
+    return true;
+}
+
+static bool is_passed_over(const struct call_census *census, step_t step)
+{
+    return step_block_id(step) < census->is_passed_over.count &&
+           census->is_passed_over.items[step_block_id(step)];
+}
+
 static NOINLINE void enter_if_chosen(struct call_census *census, struct traced_call *call)
 {
     if (census_function(census, call->step)->is_chosen) {
@@ -135,10 +171,18 @@ static NOINLINE void enter_if_chosen(struct call_census *census, struct traced_c
 /* Otherwise it counts the innermost chosen call from 1. */
 static void enter_call(void *context, struct traced_call *call)
 {
-    struct call_census *census = context;
-    const uint32_t id = step_block_id(call->step);
-    if (id >= census->is_passed_over.count || !census->is_passed_over.items[id])
-        enter_if_chosen(census, call);
+    if (!is_passed_over(context, call->step))
+        enter_if_chosen(context, call);
+}
+
+static bool passes_over_brief_calls(void *context, UNUSED const struct flow_item *item,
+                                    const struct traced_call *outer, const struct brief_call *calls,
+                                    size_t count)
+{
+    bool passes_over = !outer->note || is_passed_over(context, outer->step);
+    for (size_t i = 0; i < count; i++)
+        passes_over &= is_passed_over(context, calls[i].step);
+    return passes_over;
 }
 
 static void add_call(struct call_sum *sum, const struct traced_call *call)
@@ -217,6 +261,8 @@ uint64_t census_time_off_cpu(const struct call_census *census, const struct chos
 
 static void close_tallies(struct call_figures *figures)
 {
+    if (figures->brief_count)
+        tally_add_many(&figures->times, 0, figures->brief_count);
     tally_close(&figures->times);
     tally_close(&figures->instructions);
 }
@@ -231,7 +277,9 @@ void census_take(struct call_census *census, struct trace_reader *reader)
     const bool chooses = census->names || census->keeps_all;
     struct call_tracker *tracker =
         call_tracker_create(reader->decoding, chooses ? take_call : take_any, census);
-    call_tracker_watch(tracker, (struct call_watcher){chooses ? enter_call : enter_any});
+    call_tracker_watch(tracker,
+                       chooses ? (struct call_watcher){enter_call, .takes_brief = passes_over_brief_calls}
+                               : (struct call_watcher){enter_any, .takes_brief = count_brief_calls});
     while (trace_reader_next(reader)) {
         const struct record *record = reader->record;
         if (!record) {
@@ -248,7 +296,8 @@ void census_take(struct call_census *census, struct trace_reader *reader)
     census->tick = clock_usual_step(&census->steps);
     close_tallies(&census->chosen);
     vec_for_each (function, &census->functions)
-        close_tallies(&(*function)->figures);
+        if (!(*function)->is_stub)
+            close_tallies(&(*function)->figures);
 }
 
 static void free_figures(struct call_figures *figures)

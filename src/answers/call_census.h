@@ -20,6 +20,8 @@ struct call_sum {
 struct call_figures {
     struct unfinished_call *latest; /* of those that are open, in any thread */
     struct call_cost total;         /* a recursion counts once */
+    uint64_t brief_count;           /* of the calls that are still to be tallied with a time of 0 */
+    uint64_t brief_end;             /* where its latest outermost brief call ends: see `brief_start` */
     struct number_tally times;
     struct number_tally instructions; /* only of the chosen function, or if the clock stands */
     uint64_t cut;
@@ -59,6 +61,7 @@ struct call_census {
     VEC(bool) is_passed_over; /* by block: it is known to be of no chosen function */
     struct hashmap absences;  /* by thread */
     struct number_tally steps;
+    uint64_t brief_start; /* is added to the offsets of brief calls, so that they only grow */
     struct arena arena;
     struct unfinished_call *spare; /* a list of those in the arena that are not in use */
 };

@@ -2,6 +2,7 @@
 
 #include "answers/phrases.h"
 #include "answers/route_counts.h"
+#include "base/pool.h"
 
 #include <inttypes.h>
 
@@ -20,6 +21,7 @@ struct thread_pair {
 struct comparison {
     const struct diff_question *question;
     struct route routes[2];
+    struct query queries[2];
     VEC(struct thread_pair) parted;
     size_t thread_counts[2];
 };
@@ -29,16 +31,58 @@ static const char *name_of(const struct comparison *comparison, size_t side)
     return recording_name(comparison->routes[side].session->setup.recording);
 }
 
-static struct error *survey(struct comparison *comparison, size_t side)
+struct side_job {
+    struct job job;
+    struct error *(*read)(struct route *route);
+    struct route *route;
+    struct error *error;
+};
+
+static void read_side(struct job *job, UNUSED unsigned thread)
+{
+    struct side_job *side = CONTAINER_OF(job, struct side_job, job);
+    side->error = side->read(side->route);
+}
+
+/*
+ * One thread follows each run, so reading both AT_ONCE, each with half of the threads, keeps more of them
+ * busy. Stores what READ returns for each in ERRORS.
+ */
+static void read_sides(struct comparison *comparison, struct error *(*read)(struct route *route),
+                       bool at_once, struct error *errors[static 2])
+{
+    const unsigned jobs = query_jobs(comparison->question->query);
+    at_once &= jobs > 1;
+    struct pool *pool = pool_create(at_once ? 2 : 1);
+    struct side_job sides[2];
+    for (unsigned side = 0; side < 2; side++) {
+        struct query *query = &comparison->queries[side];
+        *query = *comparison->question->query;
+        query->jobs = at_once ? (jobs + side) / 2 : jobs;
+        query->progress = at_once && side ? NULL : query->progress;
+        sides[side] = (struct side_job){{read_side}, read, &comparison->routes[side]};
+        pool_submit(pool, &sides[side].job);
+    }
+    for (size_t side = 0; side < 2; side++) {
+        pool_wait(pool, &sides[side].job);
+        errors[side] = sides[side].error;
+    }
+    pool_destroy(pool);
+}
+
+static uint64_t trace_size(const struct session *session)
+{
+    uint64_t size = 0;
+    if (session->source)
+        vec_for_each (stream, &session->source->streams)
+            size += stream->size;
+    return size;
+}
+
+static struct error *count_threads(struct comparison *comparison, size_t side)
 {
     const struct diff_question *question = comparison->question;
-    struct route *route = &comparison->routes[side];
-    *route = (struct route){question->sessions[side], question->query};
-    struct error *error = name_filter_create("--from", question->from, NAMES_OF_FUNCTIONS, &route->from);
-    if (!error && route->from)
-        name_filter_add_whole(route->from, question->from);
-    if (error || (error = route_survey(route)))
-        return error;
+    const struct route *route = &comparison->routes[side];
     vec_for_each (thread, &route->threads)
         comparison->thread_counts[side] += (*thread)->task != NULL;
     if (comparison->thread_counts[side])
@@ -48,11 +92,32 @@ static struct error *survey(struct comparison *comparison, size_t side)
             error_new(ERROR_USAGE, "%s: there is no instruction to compare", name_of(comparison, side)),
             "'retread check' tells what the trace holds");
     char *guess = name_filter_suggest(route->from);
-    error = error_advise(
+    struct error *error = error_advise(
         error_new(ERROR_USAGE, "%s: no thread ran '%s'", name_of(comparison, side), question->from), "%s",
         guess ? guess : "'retread calls' lists the functions that were called");
     free(guess);
     return error;
+}
+
+static struct error *survey(struct comparison *comparison)
+{
+    const struct diff_question *question = comparison->question;
+    for (size_t side = 0; side < 2; side++) {
+        struct route *route = &comparison->routes[side];
+        *route = (struct route){question->sessions[side], &comparison->queries[side]};
+        struct error *error = name_filter_create("--from", question->from, NAMES_OF_FUNCTIONS, &route->from);
+        if (error)
+            return error;
+        if (route->from)
+            name_filter_add_whole(route->from, question->from);
+    }
+    /* Once a much shorter run has been read, its threads would be idle. */
+    const uint64_t a = trace_size(question->sessions[0]), b = trace_size(question->sessions[1]);
+    struct error *errors[2];
+    read_sides(comparison, route_survey, MIN(a, b) > MAX(a, b) / 4 * 3, errors);
+    for (size_t side = 0; side < 2; side++)
+        errors[side] = errors[side] ? errors[side] : count_threads(comparison, side);
+    return error_first(errors[0], errors[1]);
 }
 
 static struct thread_route *next_thread(const struct route *route, size_t *index)
@@ -202,18 +267,17 @@ static struct error *write_differences(const struct comparison *comparison, stru
 
 static struct error *compare(struct comparison *comparison, struct text *out)
 {
-    struct error *error;
-    if ((error = survey(comparison, 0)) || (error = survey(comparison, 1)) ||
-        (error = check_builds(comparison->routes)))
+    struct error *error, *errors[2];
+    if ((error = survey(comparison)) || (error = check_builds(comparison->routes)))
         return error;
     pair_threads(comparison);
-    if ((error = route_fetch_windows(&comparison->routes[0])) ||
-        (error = route_fetch_windows(&comparison->routes[1])))
+    read_sides(comparison, route_fetch_windows, true, errors);
+    if ((error = error_first(errors[0], errors[1])))
         return error;
     vec_for_each (pair, &comparison->parted)
         find_parting(pair);
-    error =
-        error_first(route_fetch_stacks(&comparison->routes[0]), route_fetch_stacks(&comparison->routes[1]));
+    read_sides(comparison, route_fetch_stacks, false, errors);
+    error = error_first(errors[0], errors[1]);
     return error ? error : write_differences(comparison, out);
 }
 

@@ -1,17 +1,19 @@
 #include "answers/tally.h"
 
 enum {
-    MOST_SMALL_NUMBERS = 1024,
+    MOST_SMALL_NUMBERS = 2048,
 };
 
 /* The array grows only with the count, so that many rare functions take little memory. */
-void tally_add_large(struct number_tally *tally, uint64_t value)
+void tally_add_many(struct number_tally *tally, uint64_t value, uint64_t count)
 {
-    if (value < MIN(tally->count / 4, MOST_SMALL_NUMBERS)) {
+    tally->count += count;
+    if (value < MIN(tally->count, MOST_SMALL_NUMBERS)) {
         vec_reach(&tally->small, value);
-        tally->small.items[value]++;
+        tally->small.items[value] += count;
     } else {
-        hashmap_put(&tally->counts, value, (void *)((uintptr_t)hashmap_get(&tally->counts, value) + 1));
+        uintptr_t sum = (uintptr_t)hashmap_get(&tally->counts, value) + count;
+        hashmap_put(&tally->counts, value, (void *)sum);
     }
 }
 

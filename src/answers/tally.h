@@ -15,15 +15,16 @@ struct number_tally {
     VEC(struct tally_entry) entries; /* from the lowest up, once it is closed */
 };
 
-void tally_add_large(struct number_tally *tally, uint64_t value);
+void tally_add_many(struct number_tally *tally, uint64_t value, uint64_t count);
 
 static inline void tally_add(struct number_tally *tally, uint64_t value)
 {
+    if (UNLIKELY(value >= tally->small.count)) {
+        tally_add_many(tally, value, 1);
+        return;
+    }
+    tally->small.items[value]++;
     tally->count++;
-    if (LIKELY(value < tally->small.count))
-        tally->small.items[value]++;
-    else
-        tally_add_large(tally, value);
 }
 
 /* Nothing can be added after this. */

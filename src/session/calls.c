@@ -1,7 +1,6 @@
 #include "session/calls.h"
 
 #include "base/search.h"
-#include "flow/run_sums.h"
 #include "flow/stack_transfer.h"
 
 /* Stands beside a frame, whose note is its ID. */
@@ -36,7 +35,7 @@ struct call_tracker {
     void *context;
     VEC(struct thread_calls *) threads;
     struct hashmap earlier; /* the instructions of the threads that have had an ID before */
-    VEC(uint8_t) entries;   /* by block: one more than its entry_knowledge, or 0 */
+    known_entries entries;
     uint64_t last_id;
     struct call_watcher watcher;
     bool nests_jumps;
@@ -197,32 +196,6 @@ static struct thread_calls *enter_thread(struct call_tracker *tracker, struct ca
     return thread;
 }
 
-/* The compiler's part for rare cases has a symbol of its own, but is no other function. */
-enum entry_knowledge entry_of(const struct symbol *function)
-{
-    return !function || strstr(function->raw_name, ".cold") ? ENTRY_OF_NOTHING
-           : symbol_is_stub(function) || strstr(function->raw_name, "_dl_runtime_resolve")
-               ? ENTRY_OF_STUB
-               : ENTRY_OF_FUNCTION;
-}
-
-static NOINLINE enum entry_knowledge learn_entry(struct call_tracker *tracker, step_t step)
-{
-    uint64_t offset;
-    const struct symbol *function = mapping_function(step_mapping(step), step_address(step), &offset);
-    const enum entry_knowledge entry = entry_of(function && !offset ? function : NULL);
-    vec_reach(&tracker->entries, step_block_id(step));
-    tracker->entries.items[step_block_id(step)] = (uint8_t)(entry + 1);
-    return entry;
-}
-
-static ALWAYS_INLINE enum entry_knowledge entry_at(struct call_tracker *tracker, step_t step)
-{
-    const uint32_t id = step_block_id(step);
-    return LIKELY(id < tracker->entries.count && tracker->entries.items[id]) ? tracker->entries.items[id] - 1U
-                                                                             : learn_entry(tracker, step);
-}
-
 /* The calls that give way end, and a new one for the function at ADDRESS becomes THREAD's innermost. */
 static void nest_jump(struct call_tracker *tracker, struct thread_calls *thread, struct call_frame *frame,
                       uint64_t address)
@@ -230,7 +203,7 @@ static void nest_jump(struct call_tracker *tracker, struct thread_calls *thread,
     struct open_call *open = vec_last(&thread->open);
     vec_push(&thread->jumpers, *open);
     size_t count = thread->jumpers.count,
-           kept = count - (open->call.step && entry_at(tracker, open->call.step) == ENTRY_OF_STUB);
+           kept = count - (open->call.step && entry_at(&tracker->entries, open->call.step) == ENTRY_OF_STUB);
     for (size_t i = count; i-- > 0 && thread->jumpers.items[i].frame == open->frame;)
         kept = thread->jumpers.items[i].call.address == address ? i : kept;
     struct traced_call *call = &open->call;
@@ -253,8 +226,8 @@ static void enter_step(struct call_tracker *tracker, struct thread_calls *thread
 {
     struct open_call *open = vec_last(&thread->open);
     if (open->call.address && (open->is_entered || open->call.address != step_address(step))) {
-        if (entry_at(tracker, step) == ENTRY_OF_NOTHING || open->call.address == step_address(step) ||
-            open->caller != open->call.id)
+        if (entry_at(&tracker->entries, step) == ENTRY_OF_NOTHING ||
+            open->call.address == step_address(step) || open->caller != open->call.id)
             return;
         if (tracker->nests_jumps) {
             nest_jump(tracker, thread, vec_last(&stack->frames), step_address(step));
@@ -276,7 +249,7 @@ static bool begin_step(struct call_tracker *tracker, struct thread_calls *thread
                        step_t step)
 {
     if (!thread->open.count ||
-        (vec_last(&thread->open)->is_entered && entry_at(tracker, step) == ENTRY_OF_NOTHING))
+        (vec_last(&thread->open)->is_entered && entry_at(&tracker->entries, step) == ENTRY_OF_NOTHING))
         return true;
     enter_step(tracker, thread, stack, step);
     return vec_last(&thread->open)->is_entered;
@@ -288,6 +261,7 @@ struct run_progress {
     struct thread_calls *thread;
     struct call_stack *stack;
     uint64_t before; /* the thread's instructions before the run */
+    size_t room;     /* for frames and calls, as far as no more need be made */
     uint32_t sums[RUN_MOST_STEPS + 1];
 };
 
@@ -319,34 +293,9 @@ static NOINLINE void follow_branch(struct call_tracker *tracker, const struct ru
     follow_stack(tracker, progress->thread, progress->stack, run_target(progress->run, index), true);
 }
 
-/* A branch that may move the stack, as the step after it sees it. */
-struct listed_move {
-    uint64_t end, target;
-    uint32_t next;
-    uint8_t calls, returns; /* as in struct stack_move, and only if that step is in the run */
-};
-
-/* Nothing is mispredicted here, so the processor fetches many blocks at a time. */
-static size_t list_moves(const struct run *given, struct listed_move moves[static RUN_MOST_STEPS])
-{
-    const struct run run = *given;
-    const struct placement *placements = step_page(run.steps[0])->placements;
-    uint8_t indexes[RUN_MOST_STEPS];
-    const size_t count = run_find_branches(&run, true, indexes);
-    for (size_t i = 0; i < count; i++) {
-        const struct stack_move move = stack_move_at(&run, placements, indexes[i], false);
-        moves[i] = (struct listed_move){move.end, move.target, indexes[i] + 1U, (uint8_t)move.calls,
-                                        (uint8_t)move.returns};
-    }
-    if (count && moves[count - 1].next == run.count)
-        moves[count - 1].calls = 0;
-    return count;
-}
-
 /* Begins and enters the call that MOVE makes from OUTER, which is the innermost and no retpoline's frame. */
 static ALWAYS_INLINE void begin_plain_call(struct call_tracker *tracker, struct thread_calls *thread,
-                                           struct open_call *outer, const struct listed_move *move,
-                                           step_t step)
+                                           struct open_call *outer, struct stack_move move, step_t step)
 {
     struct open_call *open = outer + 1;
     open->frame = thread->open.count++;
@@ -354,50 +303,90 @@ static ALWAYS_INLINE void begin_plain_call(struct call_tracker *tracker, struct 
     open->call.parent = outer->call.id;
     open->call.parent_step = outer->call.step;
     open->call.depth = outer->call.depth + 1;
-    open->call.site = move->end - 1;
-    start_call(open, thread, ++tracker->last_id, move->target);
+    open->call.site = move.end - 1;
+    start_call(open, thread, ++tracker->last_id, move.target);
     open->call.step = step;
     open->is_own = open->is_entered = true;
     if (tracker->watcher.enter)
         tracker->watcher.enter(tracker->context, &open->call);
 }
 
+/* Takes in the starts of the steps from BEGUN up to END, as begin_steps() does. Most need nothing. */
+static ALWAYS_INLINE void pass_steps(struct call_tracker *tracker, const struct run_progress *progress,
+                                     size_t begun, size_t end)
+{
+    const struct thread_calls *thread = progress->thread;
+    if (UNLIKELY(!thread->open.count || !vec_last(&thread->open)->is_entered ||
+                 sum_starts_function(progress->sums[end] - progress->sums[begun])))
+        begin_steps(tracker, progress, begun, end);
+}
+
 /*
- * Visits only the steps that move the stack or start a function. Most of the former are plain calls, and
- * returns to the innermost caller.
+ * Takes in the steps from BEGUN up to INDEX, and its move. Most are plain calls, and returns to the innermost
+ * caller. Returns how many steps have then begun.
  */
-static void skim_run(struct call_tracker *tracker, const struct run_progress *progress)
+static ALWAYS_INLINE size_t follow_move(struct call_tracker *tracker, const struct run_progress *progress,
+                                        size_t begun, size_t index)
 {
     struct thread_calls *thread = progress->thread;
     struct call_stack *stack = progress->stack;
-    struct listed_move moves[RUN_MOST_STEPS];
-    const struct listed_move *end = moves + list_moves(progress->run, moves);
-    const size_t room = call_stack_is_shallow(stack) ? MIN(thread->open.capacity, stack->frames.capacity) : 0;
-    size_t begun = 0;
-    for (const struct listed_move *move = moves; move < end; move++) {
-        const size_t next = move->next, depth = thread->open.count;
-        if (UNLIKELY(!depth || !vec_last(&thread->open)->is_entered ||
-                     sum_starts_function(progress->sums[next] - progress->sums[begun])))
-            begin_steps(tracker, progress, begun, next);
-        begun = next;
-        if (UNLIKELY(!depth || depth >= room)) {
-            follow_branch(tracker, progress, next - 1);
-            continue;
-        }
+    const size_t next = index + 1, depth = thread->open.count;
+    pass_steps(tracker, progress, begun, next);
+    if (LIKELY(depth && depth < progress->room)) {
+        const struct run *run = progress->run;
+        const struct stack_move move = stack_move_at(run, step_page(run->steps[0])->placements, index, false);
         go_to_step(progress, next);
         struct call_frame *frame = &stack->frames.items[depth];
         struct open_call *open = vec_last(&thread->open);
-        if (move->calls && LIKELY(open->caller == open->call.id)) {
-            *frame = (struct call_frame){move->end, tracker->last_id + 1};
+        if (move.calls && LIKELY(open->caller == open->call.id && next < run->count)) {
+            *frame = (struct call_frame){move.end, tracker->last_id + 1};
             stack->frames.count = depth + 1;
-            begin_plain_call(tracker, thread, open, move, progress->run->steps[begun++]);
-        } else if (LIKELY(move->returns && move->target == frame[-1].return_address)) {
+            begin_plain_call(tracker, thread, open, move, run->steps[next]);
+            return next + 1;
+        }
+        if (LIKELY(move.returns && move.target == frame[-1].return_address)) {
             end_calls(tracker, thread, stack->frames.count = depth - 1, true);
-        } else {
-            follow_branch(tracker, progress, next - 1);
+            return next;
         }
     }
-    begin_steps(tracker, progress, begun, progress->run->count);
+    follow_branch(tracker, progress, index);
+    return next;
+}
+
+static bool gives_brief_calls(struct call_tracker *tracker, const struct run_progress *progress,
+                              const struct brief_call *calls, size_t count)
+{
+    const struct thread_calls *thread = progress->thread;
+    const struct open_call *outer = thread->open.count ? vec_last(&thread->open) : NULL;
+    if (!tracker->watcher.takes_brief || !outer || !outer->is_entered || outer->caller != outer->call.id ||
+        !tracker->watcher.takes_brief(tracker->context, progress->run->item, &outer->call, calls, count))
+        return false;
+    tracker->last_id += count;
+    return true;
+}
+
+/* Visits only the steps that move the stack or start a function, and of those not all in brief calls. */
+static void skim_run(struct call_tracker *tracker, const struct run_progress *progress)
+{
+    struct paired_run paired;
+    brief_calls_find(progress->run, progress->sums, &tracker->entries, &paired);
+    const uint8_t *move = paired.moves;
+    size_t begun = 0;
+    for (const struct loose_stop *stop = paired.stops + 1; stop < paired.stops + paired.stop_count; stop++) {
+        const uint8_t *loose = &paired.moves[stop->move];
+        if (move < loose) {
+            pass_steps(tracker, progress, begun, *move + 1U);
+            begun = *move + 1U;
+            const size_t first = (size_t)stop[-1].brief + 1;
+            if (gives_brief_calls(tracker, progress, &paired.briefs[first], stop->brief - first)) {
+                move = loose;
+                begun = loose[-1] + 1U;
+            }
+        }
+        for (; move < loose + !stop->is_jump; move++)
+            begun = follow_move(tracker, progress, begun, *move);
+    }
+    pass_steps(tracker, progress, begun, progress->run->count);
 }
 
 static void visit_steps(struct call_tracker *tracker, const struct run_progress *progress)
@@ -418,17 +407,14 @@ static void visit_steps(struct call_tracker *tracker, const struct run_progress 
 static void follow_run(struct call_tracker *tracker, const struct run *run)
 {
     struct run_progress progress;
-    run_sum(progress.run = run, progress.sums);
-    if (UNLIKELY(sum_learnt_steps(progress.sums[run->count]) != run->count)) {
-        for (size_t i = 0; i < run->count; i++)
-            if (!sum_learnt_steps(progress.sums[i + 1] - progress.sums[i]))
-                step_learn_weight(run->steps[i], entry_at(tracker, run->steps[i]) != ENTRY_OF_NOTHING);
-        run_sum(run, progress.sums);
-    }
+    entries_sum_run(&tracker->entries, progress.run = run, progress.sums);
     progress.stack = thread_stacks_enter(&tracker->stacks, run);
     progress.thread = enter_thread(tracker, progress.stack, run->item);
     progress.before = progress.thread->instructions;
     follow_stack(tracker, progress.thread, progress.stack, 0, true);
+    progress.room = call_stack_is_shallow(progress.stack)
+                        ? MIN(progress.thread->open.capacity, progress.stack->frames.capacity)
+                        : 0;
     (tracker->watcher.step || run->item->flags ? visit_steps : skim_run)(tracker, &progress);
     go_to_step(&progress, run->count);
 }

@@ -7,6 +7,7 @@
 #include "base/transfer.h"
 #include "flow/source.h"
 #include "image/name_filter.h"
+#include "session/brief_calls.h"
 
 struct traced_call {
     uint64_t id, parent; /* they count from 1 in order of their start; 0 if the caller's call was not seen */
@@ -24,15 +25,6 @@ struct traced_call {
     bool hidden;    /* it began in a hidden item */
 };
 
-enum entry_knowledge {
-    ENTRY_OF_NOTHING,
-    ENTRY_OF_FUNCTION,
-    ENTRY_OF_STUB, /* or of the resolver that binds one */
-};
-
-/* What a jump to the start of FUNCTION, which may be NULL, enters. */
-enum entry_knowledge entry_of(const struct symbol *function);
-
 struct call_tracker;
 
 /* DECODING must keep true stacks. TAKE gets each call once it has ended. */
@@ -40,11 +32,17 @@ struct call_tracker *call_tracker_create(const struct decoding *decoding,
                                          void (*take)(void *context, const struct traced_call *call),
                                          void *context);
 
-/* Either callback may be NULL. They have the context of TAKE. */
+/* Any callback may be NULL. They have the context of TAKE. */
 struct call_watcher {
     void (*enter)(void *context, struct traced_call *call); /* once its `step` is known */
     /* The step at INDEX has run, and CALL is the innermost. */
     void (*step)(void *context, const struct traced_call *call, const struct run *run, size_t index);
+    /*
+     * Unless there is `step`, is offered COUNT brief calls of ITEM that lie within the innermost open call,
+     * OUTER. If it takes them, that is all that is seen of them.
+     */
+    bool (*takes_brief)(void *context, const struct flow_item *item, const struct traced_call *outer,
+                        const struct brief_call *calls, size_t count);
 };
 
 /*

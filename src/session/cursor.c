@@ -84,6 +84,11 @@ static void open_decoding(struct cursor *cursor)
         merge_approach(cursor->merge, &query->span->first);
 }
 
+unsigned query_jobs(const struct query *query)
+{
+    return query->jobs ? query->jobs : MIN(processor_count(), MOST_DEFAULT_JOBS);
+}
+
 struct error *cursor_open(const struct session *session, const struct query *query, struct cursor **result)
 {
     /* Without the trace, samples can still be shown; but not if the trace is what was asked for. */
@@ -106,7 +111,7 @@ struct error *cursor_open(const struct session *session, const struct query *que
         cursor->query.only_counts = cursor->query.only_samples = false;
     }
     cursor->reader = session->scanned ? recording_fork(recording) : recording;
-    unsigned jobs = query->jobs ? query->jobs : MIN(processor_count(), MOST_DEFAULT_JOBS);
+    unsigned jobs = query_jobs(query);
     if (jobs > 1)
         cursor->decoding.pool = pool_create(jobs);
     if (follows_trace(session, &cursor->query)) {

@@ -18,6 +18,9 @@ struct cursor_entry {
 
 struct cursor;
 
+/* How many threads a cursor of QUERY has. */
+unsigned query_jobs(const struct query *query);
+
 /* Fails if the query needs the trace and that cannot be decoded. SESSION and the filter outlive the cursor.
  */
 MUST_USE struct error *cursor_open(const struct session *session, const struct query *query,

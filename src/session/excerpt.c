@@ -21,23 +21,41 @@ struct call_search {
     bool has_ended;
 };
 
-static void enter_call(void *context, struct traced_call *call)
+static bool is_chosen(struct call_search *search, step_t step)
 {
-    struct call_search *search = context;
-    vec_reach(&search->targets, step_block_id(call->step));
-    uint8_t *target = &search->targets.items[step_block_id(call->step)];
+    vec_reach(&search->targets, step_block_id(step));
+    uint8_t *target = &search->targets.items[step_block_id(step)];
     if (UNLIKELY(*target == TARGET_UNKNOWN)) {
-        struct place place = function_place(step_mapping(call->step), step_address(call->step));
+        struct place place = function_place(step_mapping(step), step_address(step));
         *target = place.symbol && !symbol_is_stub(place.symbol) &&
                           function_has_name(place.mapping->image, place.symbol, search->filter->called)
                       ? TARGET_CHOSEN
                       : TARGET_OTHER;
     }
-    if (*target == TARGET_OTHER || ++search->count != search->filter->call_number)
+    return *target == TARGET_CHOSEN;
+}
+
+static void enter_call(void *context, struct traced_call *call)
+{
+    struct call_search *search = context;
+    if (!is_chosen(search, call->step) || ++search->count != search->filter->call_number)
         return;
     search->id = call->id;
     *search->excerpt = (struct excerpt){thread_key(call->task->tid, call->cpu), call->instructions,
                                         .address = call->address};
+}
+
+static bool passes_over(void *context, UNUSED const struct flow_item *item,
+                        UNUSED const struct traced_call *outer, const struct brief_call *calls, size_t count)
+{
+    struct call_search *search = context;
+    uint64_t chosen = 0;
+    for (size_t i = 0; i < count; i++)
+        chosen += is_chosen(search, calls[i].step);
+    if (!search->id && search->count + chosen >= search->filter->call_number)
+        return false;
+    search->count += chosen;
+    return true;
 }
 
 static void take_call(void *context, const struct traced_call *call)
@@ -73,7 +91,7 @@ struct error *excerpt_find(const struct session *session, const struct query *qu
     struct error *error = trace_reader_open(&reader, session, &whole, "--call");
     if (!error) {
         struct call_tracker *tracker = call_tracker_create(reader.decoding, take_call, &search);
-        call_tracker_watch(tracker, (struct call_watcher){enter_call});
+        call_tracker_watch(tracker, (struct call_watcher){enter_call, .takes_brief = passes_over});
         while (!search.has_ended && trace_reader_next(&reader)) {
             if (reader.record)
                 call_tracker_record(tracker, reader.record);

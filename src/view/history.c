@@ -2,7 +2,7 @@
 
 #include "answers/clock_step.h"
 #include "base/search.h"
-#include "session/calls.h"
+#include "session/entries.h"
 
 enum {
     MOST_STUB_STEPS = 32, /* before a call reaches its function */

@@ -1,7 +1,7 @@
 #include "view/levels.h"
 
 #include "resolve/place.h"
-#include "session/calls.h"
+#include "session/entries.h"
 
 /* The facts of a block. They are never 0, as it has an instruction. */
 enum {
