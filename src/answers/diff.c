@@ -58,6 +58,7 @@ static void read_sides(struct comparison *comparison, struct error *(*read)(stru
     for (unsigned side = 0; side < 2; side++) {
         struct query *query = &comparison->queries[side];
         *query = *comparison->question->query;
+        query->wants_runs = true;
         query->jobs = at_once ? (jobs + side) / 2 : jobs;
         query->progress = at_once && side ? NULL : query->progress;
         sides[side] = (struct side_job){{read_side}, read, &comparison->routes[side]};

@@ -137,6 +137,12 @@ static ALWAYS_INLINE bool run_next_slice(struct run *run, const struct flow_batc
     return left;
 }
 
+/* For a loop that has got to STEP: another core may have written those of the next run. */
+static inline void run_fetch_ahead(const step_t *step)
+{
+    __builtin_prefetch((const void *)((uintptr_t)step + RUN_MOST_STEPS * sizeof(*step)));
+}
+
 /* Where the flow went after the step at INDEX, or 0. */
 static inline uint64_t run_target(const struct run *run, size_t index)
 {

@@ -16,8 +16,7 @@ void run_sum(const struct run *run, uint32_t sums[static RUN_MOST_STEPS + 1])
     uint32_t sum = sums[0] = 0;
     size_t done = 0;
     for (; done + STEPS_PER_LINE <= count; done += STEPS_PER_LINE) {
-        /* Another core may have written the steps of the next run. */
-        __builtin_prefetch(steps + done + RUN_MOST_STEPS);
+        run_fetch_ahead(steps + done);
 #pragma GCC unroll 8
         for (size_t i = 0; i < STEPS_PER_LINE; i++)
             sums[done + i + 1] = sum += weight_of(steps[done + i]);

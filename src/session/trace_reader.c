@@ -7,7 +7,8 @@ struct error *trace_reader_open(struct trace_reader *reader, const struct sessio
     const char *name = recording_name(session->setup.recording);
     struct query whole = *query;
     whole.itrace =
-        (struct itrace){ITRACE_EVERY_INSTRUCTION, .branches = true, .errors = true, .every_error = true};
+        query->wants_runs ? (struct itrace){.given = true} : (struct itrace){ITRACE_EVERY_INSTRUCTION};
+    whole.itrace.branches = whole.itrace.errors = whole.itrace.every_error = true;
     whole.flowless_itrace.given = whole.wants_trace = whole.wants_stacks = true;
     struct error *error =
         session->source || session->trace_error ? cursor_open(session, &whole, &reader->cursor) : NULL;

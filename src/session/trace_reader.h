@@ -17,8 +17,9 @@ struct trace_reader {
 };
 
 /*
- * QUERY gives the threads and the progress. ASKER names the command or option in the error for a recording
- * that has no flow. READER must be closed even if this fails.
+ * QUERY gives the threads and the progress. If it wants just runs, only their branches have exact times.
+ * ASKER names the command or option in the error for a recording that has no flow. READER must be closed even
+ * if this fails.
  */
 MUST_USE struct error *trace_reader_open(struct trace_reader *reader, const struct session *session,
                                          const struct query *query, const char *asker);
