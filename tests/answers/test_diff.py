@@ -72,6 +72,13 @@ def test_an_indirect_call_and_the_counts(retread, runs):
     assert counts["two"][0] > 0 == counts["two"][1] and counts["one"][0] < counts["one"][1]
 
 
+@pytest.mark.parametrize("pair", ["bc", "ax", "aa"])
+def test_threads_change_nothing(retread, runs, pair):
+    """With more than one, runs of about one length are read at once."""
+    alone, *others = (diff(retread, "-j", jobs, *map(runs.get, pair)) for jobs in (1, 2, 5))
+    assert alone[0] == (pair != "aa") and others == [alone, alone]
+
+
 def test_a_run_that_ends_early(retread, trace):
     source = RUNS.replace("5000 + 'b'", "-1")
     whole, other, crashed = (trace(source, how, flags="-O0") for how in "aix")

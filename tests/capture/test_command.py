@@ -161,7 +161,9 @@ def test_refuses_a_32_bit_program(retread, programs, tmp_path):
 
 def test_sync_points_are_16_kb_apart_as_with_perf(retread, tmp_path):
     needs_capture()
-    path, sync = tmp_path / "perf.data", b"\x02\x82" * 8
+    path = tmp_path / "perf.data"
     retread("capture", "-q", "--cpus=1", "--cycles", "--limit=800000", "-o", path, "--", "ls", "-lR", "/usr")
-    lengths = [len(sync + period) for period in path.read_bytes().split(sync)[1:-1]]
+    # The packets before a sync point can end in the same two bytes, so only the pattern's end is certain.
+    ends = [found.end() for found in re.finditer(rb"(\x02\x82){8,}", path.read_bytes())]
+    lengths = [later - earlier for earlier, later in zip(ends, ends[1:], strict=False)]
     assert lengths and all(16384 <= length < 2 * 16384 for length in lengths)

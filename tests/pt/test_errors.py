@@ -64,6 +64,13 @@ def test_bad_packet_resumes_at_the_next_psb(script, prog):
     assert "1 gap (Bad packet)" in script.warnings
 
 
+@pytest.mark.parametrize("pairs", [1, 2, 4])
+def test_bytes_like_a_psb_just_before_one(script, prog, pairs):
+    """They end a packet whose start was overwritten, as in a snapshot."""
+    trace = pt.Packets().raw(b"\x02\x82" * pairs).sync(prog.again, tsc=2000).tnt("TTN").end()
+    assert script(recording_of(prog).add(trace), "i0nse", like_perf=False) == [*ROUND, "main+0xa"]
+
+
 def test_trace_cut_anywhere_gives_the_start_of_the_path(retread, prog, tmp_path):
     trace = bytes(start(prog).tnt("TTT").sync(prog.again, tsc=2000).tnt("TTN").end())
     for size in range(30, len(trace), 3):

@@ -207,6 +207,10 @@ static void check_searches(const uint8_t *start, const uint8_t *end)
             last = at;
         }
     }
+    size_t pairs = 0;
+    while (end - first >= (ptrdiff_t)(2 * pairs + 2) && memcmp(first + 2 * pairs, PSB, 2) == 0)
+        pairs++;
+    first += pairs < PT_PSB_SIZE ? 2 * pairs % PT_PSB_SIZE : 0;
     while (data < end && !*data)
         data++;
     assert_ptr_equal(pt_find_psb(start, end), first);

@@ -19,6 +19,16 @@ static uint64_t load_word(const uint8_t *start)
  * A PSB repeats two bytes eight times, so it covers one whole word of any series of words, which reads one
  * of two ways.
  */
+/* The packets before a PSB can end in its two bytes, so a longer pattern holds PSBs counted from its end. */
+static const uint8_t *pass_lookalikes(const uint8_t *first, const uint8_t *end)
+{
+    size_t extra = 0;
+    while (extra < PT_PSB_SIZE && (size_t)(end - first) >= PT_PSB_SIZE + extra + 2 &&
+           pt_is_psb(first + extra + 2))
+        extra += 2;
+    return first + extra % PT_PSB_SIZE;
+}
+
 const uint8_t *pt_find_psb_portable(const uint8_t *start, const uint8_t *end)
 {
     const uint64_t one_way = UINT64_C(0x0282028202820282), other_way = UINT64_C(0x8202820282028202);
@@ -27,7 +37,7 @@ const uint8_t *pt_find_psb_portable(const uint8_t *start, const uint8_t *end)
             continue;
         for (const uint8_t *psb = word - MIN(word - start, 7); psb <= word && end - psb >= PT_PSB_SIZE; psb++)
             if (pt_is_psb(psb))
-                return psb;
+                return pass_lookalikes(psb, end);
     }
     return end;
 }
