@@ -57,6 +57,15 @@ def test_the_table_agrees_with_each_function(retread, data, listed):
             assert rows[name][3::2] == [str(lengths[(len(lengths) - 1) // 2]), str(lengths[-1])]
 
 
+def test_callers_and_callees_agree(retread, data, listed):
+    callers, callees = {}, {}
+    for name in listed:
+        above, _, below = retread("calls", "-i", data, name).partition("Callee")
+        callers |= {(other, name): row[0] for other, row in rows_of(above).items() if other in listed}
+        callees |= {(name, other): row[0] for other, row in rows_of(below).items() if other in listed}
+    assert callers == callees and len(callers) >= FUNCTIONS
+
+
 def test_one_call_is_the_listed_one(retread, data, listed):
     choose = random.Random(1)
     for name, calls in listed.items():
