@@ -54,10 +54,9 @@ core_sources = files(
   'perfdata/copies.c', 'perfdata/writer.c',
   'resolve/filter.c', 'resolve/gates.c', 'resolve/place.c', 'resolve/resolver.c', 'resolve/time_ranges.c',
   'resolve/data_source.c', 'resolve/tracepoint_fields.c', 'resolve/words.c',
-  'session/batches.c', 'session/brief_calls.c', 'session/entries.c', 'session/cursor.c', 'session/graph.c', 'session/merge.c', 'session/sampler.c',
-  'session/session.c', 'session/skip.c', 'session/spans.c',
-  'session/calls.c', 'session/excerpt.c', 'session/gap_counts.c', 'session/switches.c',
-  'session/trace_reader.c',
+  'session/batches.c', 'session/brief_calls.c', 'session/calls.c', 'session/cursor.c', 'session/entries.c',
+  'session/excerpt.c', 'session/gap_counts.c', 'session/graph.c', 'session/merge.c', 'session/sampler.c',
+  'session/session.c', 'session/skip.c', 'session/spans.c', 'session/switches.c', 'session/trace_reader.c',
 )
 api_sources = files(
   'library/cursor.c', 'library/details.c', 'library/interface.c', 'library/items.c', 'library/places.c',

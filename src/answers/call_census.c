@@ -133,7 +133,8 @@ static bool count_brief_calls(void *context, const struct flow_item *item,
     struct call_census *census = context;
     if (census->filter->selective && !filter_passes_item(census->filter, item))
         return true;
-    const uint64_t thread = thread_key(item->task->tid, item->cpu), start = census->brief_start += UINT16_MAX;
+    census->brief_start += RUN_MOST_STEPS * (uint64_t)BLOCK_MAX_INSTRUCTIONS;
+    const uint64_t thread = thread_key(item->task->tid, item->cpu), start = census->brief_start;
     for (const struct brief_call *call = calls; call < calls + count; call++) {
         struct call_figures *figures = &census_function(census, call->step)->figures;
         figures->brief_count++;
@@ -168,7 +169,7 @@ static NOINLINE void enter_if_chosen(struct call_census *census, struct traced_c
     }
 }
 
-/* Otherwise it counts the innermost chosen call from 1. */
+/* Where a function is chosen, a call's note is the number of the innermost chosen call that it lies in. */
 static void enter_call(void *context, struct traced_call *call)
 {
     if (!is_passed_over(context, call->step))
@@ -208,10 +209,10 @@ static void take_chosen(struct call_census *census, const struct traced_call *ca
     add_call(&caller->as_caller, call);
 }
 
-/* A child that was forked in a chosen call has no note of it. */
 static void take_call(void *context, const struct traced_call *call)
 {
     struct call_census *census = context;
+    /* A child that was forked in a chosen call has no note of it. */
     struct called_function *function = call->note && call->step ? census_function(census, call->step) : NULL;
     if (!function || function->is_stub)
         return;

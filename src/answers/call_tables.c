@@ -109,7 +109,8 @@ static void write_row(struct text *out, const struct call_census *census,
 {
     const struct call_figures *figures = &function->figures;
     text_add_unsigned(out, figures->times.count, 9);
-    text_add_unsigned(out, figures->cut, 5);
+    text_add_char(out, ' ');
+    text_add_unsigned(out, figures->cut, 4);
     for (size_t i = 0; i <= ARRAY_SIZE(percents); i++) {
         const struct number_tally *tally = census->tick ? &figures->times : &figures->instructions;
         uint64_t value = i              ? tally_percentile(tally, percents[i - 1])
@@ -231,7 +232,8 @@ static void write_histogram(const struct call_census *census, struct text *out)
             text_add_duration(out, UINT64_C(1) << i, COUNT_WIDTH);
         else
             text_add_unsigned(out, UINT64_C(1) << i, COUNT_WIDTH);
-        text_add_unsigned(out, rows[i], 9);
+        text_add_char(out, ' ');
+        text_add_unsigned(out, rows[i], 8);
         text_fill(out, ' ', rows[i] ? 2 : 0);
         text_fill(out, '#', (ptrdiff_t)((rows[i] * BAR_WIDTH + most - 1) / most));
         text_add_char(out, '\n');

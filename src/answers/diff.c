@@ -45,8 +45,8 @@ static void read_side(struct job *job, UNUSED unsigned thread)
 }
 
 /*
- * One thread follows each run, so reading both AT_ONCE, each with half of the threads, keeps more of them
- * busy. Stores what READ returns for each in ERRORS.
+ * One thread follows each recording, so reading both AT_ONCE, each with half of the threads, keeps more of
+ * them busy. Stores what READ returns for each in ERRORS.
  */
 static void read_sides(struct comparison *comparison, struct error *(*read)(struct route *route),
                        bool at_once, struct error *errors[static 2])
@@ -112,7 +112,7 @@ static struct error *survey(struct comparison *comparison)
         if (route->from)
             name_filter_add_whole(route->from, question->from);
     }
-    /* Once a much shorter run has been read, its threads would be idle. */
+    /* Once a much shorter trace has been read, its threads would be idle. */
     const uint64_t a = trace_size(question->sessions[0]), b = trace_size(question->sessions[1]);
     struct error *errors[2];
     read_sides(comparison, route_survey, MIN(a, b) > MAX(a, b) / 4 * 3, errors);

@@ -52,9 +52,9 @@ static NOINLINE void learn_block(struct route *route, struct route_block *block,
     block->key = hash_u64(image_identity(image) + mapping_position(place.mapping, place.address)) << CHAR_BIT;
     block->is_left_out = place.mapping->kernel && !(traced && traced->attr.exclude_user);
     block->starts = route->from && place.symbol && function_has_name(image, place.symbol, route->from);
-    vec_reach(&route->runs, step_block_id(step));
+    vec_reach(&route->tallies, step_block_id(step));
     if (!block->is_left_out && step_block(step)->exit != EXIT_FALL)
-        route->runs.items[step_block_id(step)].key = block->key + step_block(step)->count;
+        route->tallies.items[step_block_id(step)].key_and_length = block->key + step_block(step)->count;
 }
 
 /* Each landing waits for the one before, so this has no multiplication that takes longer than an addition. */
@@ -70,20 +70,20 @@ static uint64_t add_landing(uint64_t hash, uint64_t key)
 static NOINLINE size_t survey_plain_steps(const struct route *route, struct thread_progress *now,
                                           const struct run *run, size_t first)
 {
-    struct block_runs *blocks = route->runs.items;
+    struct block_tally *blocks = route->tallies.items;
     const step_t *steps = run->steps;
-    const size_t known = route->runs.count, room = WINDOW_LANDINGS - 1 - now->landings % WINDOW_LANDINGS,
+    const size_t known = route->tallies.count, room = WINDOW_LANDINGS - 1 - now->landings % WINDOW_LANDINGS,
                  last = MIN(run->count - 1, first + room);
     uint64_t hash = now->hash, instructions = 0;
     size_t done = first;
 #pragma GCC unroll 4
     for (; done < last; done++) {
         const uint32_t id = step_block_id(steps[done + 1]);
-        if (UNLIKELY(id >= known || !blocks[id].key))
+        if (UNLIKELY(id >= known || !blocks[id].key_and_length))
             break;
-        hash = add_landing(hash, blocks[id].key & ~(uint64_t)UINT8_MAX);
-        instructions += (uint8_t)blocks[id].key;
-        blocks[id].count++;
+        hash = add_landing(hash, blocks[id].key_and_length & ~(uint64_t)UINT8_MAX);
+        instructions += (uint8_t)blocks[id].key_and_length;
+        blocks[id].executions++;
     }
     now->hash = hash;
     now->landings += done - first;
@@ -137,7 +137,7 @@ static ALWAYS_INLINE void take_run(struct route_pass *pass, enum route_job job, 
             now.has_branched = step_block(step)->exit != EXIT_FALL;
             now.instructions += step_block(step)->count;
             now.latest = step;
-            route->runs.items[step_block_id(step)].count += job == JOB_SURVEY;
+            route->tallies.items[step_block_id(step)].executions += job == JOB_SURVEY;
             if (job == JOB_SURVEY && now.has_branched && !now.has_gap)
                 i = survey_plain_steps(route, &now, run, i);
             now.next_address = i + 1 == run->count ? run->item->run.next_address : 0;
@@ -260,5 +260,5 @@ void route_free(struct route *route)
     }
     vec_free(&route->threads);
     vec_free(&route->blocks);
-    vec_free(&route->runs);
+    vec_free(&route->tallies);
 }

@@ -52,15 +52,16 @@ struct thread_route {
 };
 
 struct route_block {
-    step_t step; /* 0 if it has not run */
-    uint64_t key;
+    step_t step;  /* 0 if it has not run */
+    uint64_t key; /* its low byte is 0 */
     bool is_left_out, starts;
 };
 
 /* All that the survey needs of most blocks, so that many fit the processor's cache. */
-struct block_runs {
-    uint64_t key; /* if the block is compared and ends in a branch, with its count in the low byte; else 0 */
-    uint64_t count;
+struct block_tally {
+    uint64_t
+        key_and_length; /* its key plus its instructions, if it is compared and ends in a branch; else 0 */
+    uint64_t executions;
 };
 
 struct route {
@@ -71,7 +72,7 @@ struct route {
 
     VEC(struct thread_route *) threads; /* in order of their creation */
     VEC(struct route_block) blocks;     /* by ID */
-    VEC(struct block_runs) runs;        /* likewise */
+    VEC(struct block_tally) tallies;    /* likewise */
 };
 
 /* Tells builds apart: by their IDs, or else by their names. */

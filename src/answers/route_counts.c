@@ -104,10 +104,10 @@ void write_count_changes(const struct route routes[static 2], size_t most, struc
     count_changes changes = {0};
     struct hashmap numbers = {0};
     for (size_t side = 0; side < 2; side++)
-        for (size_t id = 0; id < routes[side].runs.count; id++)
-            if (routes[side].runs.items[id].count)
+        for (size_t id = 0; id < routes[side].tallies.count; id++)
+            if (routes[side].tallies.items[id].executions)
                 count_block(&changes, &numbers, side, routes[side].blocks.items[id].step,
-                            routes[side].runs.items[id].count);
+                            routes[side].tallies.items[id].executions);
     vec_sort(&changes, compare_changes);
     for (size_t i = 0; i < MIN(changes.count, most) && size_of_change(&changes.items[i]); i++) {
         const struct count_change *change = &changes.items[i];

@@ -221,7 +221,8 @@ static struct block *create_block(struct block_cache *cache, struct key key, con
         .data = data,
         .whole = whole,
     };
-    *block_summary(block) = (struct block_summary){block->start, block->count, block->size, block->kind};
+    *block_summary(block) = (struct block_summary){
+        .start = block->start, .weight = block->count, .size = block->size, .kind = block->kind};
     return block;
 }
 

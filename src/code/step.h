@@ -108,8 +108,8 @@ static inline const struct mapping *step_mapping(step_t step)
 
 /* The addresses at run time: of the first instruction, of what follows the last, and of the last. */
 
-/* PLACEMENTS are those of any page of the cache. It reads the summary, and not the block. */
-static inline uint64_t step_address_by(const struct placement *placements, step_t step)
+/* PLACEMENTS are those of any page of the cache. */
+static inline uint64_t step_address_by_summary(const struct placement *placements, step_t step)
 {
     return step_summary(step)->start + placements[step_place(step) >> STEP_FLAG_BITS].bias;
 }

@@ -89,9 +89,9 @@ static inline struct run_ends run_ends(const struct run *run)
 {
     const struct placement *placements = step_page(run->steps[0])->placements;
     const step_t *last = &run->steps[run->count - 1];
-    return (struct run_ends){
-        step_address_by(placements, run->steps[0]),
-        {step_address_by(placements, *last), step_address_by(placements, *(last - (run->count > 1)))}};
+    return (struct run_ends){step_address_by_summary(placements, run->steps[0]),
+                             {step_address_by_summary(placements, *last),
+                              step_address_by_summary(placements, *(last - (run->count > 1)))}};
 }
 
 /* A branch that may move the stack. */
@@ -100,17 +100,25 @@ struct stack_move {
     size_t calls, returns; /* 1 for an ordinary call, and for a return */
 };
 
+/* 1 if BLOCK, which ends at END and has gone to TARGET, needs no more than a frame; else 0. */
+static ALWAYS_INLINE size_t is_ordinary_call(const struct block_summary *block, uint64_t end, uint64_t target,
+                                             bool as_perf)
+{
+    return (size_t)(block->kind == INSN_CALL) & (target != 0) & (target != end) &
+           (atomic_load_explicit(&block->role, memory_order_relaxed) | (size_t)as_perf);
+}
+
 /* For RUN's step at INDEX. Whether that calls or returns cannot be predicted, so both take the same path. */
 static ALWAYS_INLINE struct stack_move
 stack_move_at(const struct run *run, const struct placement *placements, size_t index, bool as_perf)
 {
     const struct block_summary *block = step_summary(run->steps[index]);
-    uint64_t end = step_address_by(placements, run->steps[index]) + block->size;
-    uint64_t target = LIKELY(index + 1 < run->count) ? step_address_by(placements, run->steps[index + 1])
-                                                     : run->item->run.next_address;
-    size_t calls = (size_t)(block->kind == INSN_CALL) & (target != 0) & (target != end) &
-                   (atomic_load_explicit(&block->role, memory_order_relaxed) | (size_t)as_perf);
-    return (struct stack_move){end, target, calls, block->kind == INSN_RETURN};
+    uint64_t end = step_address_by_summary(placements, run->steps[index]) + block->size;
+    uint64_t target = LIKELY(index + 1 < run->count)
+                          ? step_address_by_summary(placements, run->steps[index + 1])
+                          : run->item->run.next_address;
+    return (struct stack_move){end, target, is_ordinary_call(block, end, target, as_perf),
+                               block->kind == INSN_RETURN};
 }
 
 void call_stack_free(struct call_stack *stack);

@@ -6,8 +6,7 @@
 
 #include "flow/flow.h"
 
-/* A block's weight is its count of instructions, to which these are added once its symbol has been looked up.
- */
+/* A block's weight is its count of instructions. These are added once its symbol has been looked up. */
 enum {
     WEIGHT_STARTS_FUNCTION = 1 << 14,
     WEIGHT_IS_LEARNT = 1 << 23,

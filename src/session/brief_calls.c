@@ -10,7 +10,7 @@ struct pairing {
 
 static uint64_t address_of(step_t step)
 {
-    return step_address_by(step_page(step)->placements, step);
+    return step_address_by_summary(step_page(step)->placements, step);
 }
 
 /* Whether the flow comes round to a function from which it has jumped in the frame of TOP. */
@@ -76,16 +76,14 @@ void brief_calls_find(const struct run *given, const uint32_t *sums, known_entri
         uint64_t return_address = NO_RETURN;
         if (LIKELY(next < run.count)) {
             const struct block_summary *block = step_summary(run.steps[next - 1]);
-            const uint64_t target = step_address_by(placements, run.steps[next]);
+            const uint64_t target = step_address_by_summary(placements, run.steps[next]);
             const uint16_t offset = (uint16_t)sum_instructions(sums[next]);
             if (block->kind == INSN_RETURN && LIKELY(target == now.top->return_address)) {
                 now.top = end_frame(paired, now.top, offset);
                 continue;
             }
-            const uint64_t end = step_address_by(placements, run.steps[next - 1]) + block->size;
-            if (block->kind == INSN_CALL &&
-                LIKELY(atomic_load_explicit(&block->role, memory_order_relaxed) == ROLE_PLAIN && target &&
-                       target != end)) {
+            const uint64_t end = step_address_by_summary(placements, run.steps[next - 1]) + block->size;
+            if (is_ordinary_call(block, end, target, false)) {
                 return_address = end;
                 paired->briefs[now.brief_count].step = run.steps[begun++];
                 paired->briefs[now.brief_count].first = offset;

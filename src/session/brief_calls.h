@@ -13,11 +13,14 @@ struct brief_call {
     uint16_t first, end; /* in instructions from the start of the run */
 };
 
-/* A move or a jump that is part of no brief call. All moves between two of these are. */
+/*
+ * A move or a jump that is part of no brief call. All moves between two of these are, and so are all entries
+ * of `briefs` between theirs. During the search, those that may still return are among them.
+ */
 struct loose_stop {
-    uint64_t return_address; /* of the call that it may begin; else NO_RETURN */
+    uint64_t return_address; /* of the call that it may begin; else UINT64_MAX */
     uint16_t move;           /* its index; or for a jump, that of the next */
-    uint16_t brief;          /* those before this index began before it; the one here is not in use */
+    uint16_t brief;          /* the entry that it fills if it returns */
     bool is_jump;
     bool gave_way; /* it is a stub that has jumped */
 };

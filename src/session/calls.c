@@ -115,6 +115,9 @@ static void follow_stack(struct call_tracker *tracker, struct thread_calls *thre
     }
     while (same && frames[same - 1].note != thread->open.items[same - 1].call.id)
         same--;
+    /* A stack that has got too deep forgets its older half, and an inner call is then the outermost. */
+    if (!same && count && frames[0].note)
+        complete = false;
     end_calls(tracker, thread, same, complete);
     for (; same < count; same++)
         begin_call(tracker, thread, &frames[same], same + 1 == count ? target : 0);
@@ -358,7 +361,8 @@ static bool gives_brief_calls(struct call_tracker *tracker, const struct run_pro
 {
     const struct thread_calls *thread = progress->thread;
     const struct open_call *outer = thread->open.count ? vec_last(&thread->open) : NULL;
-    if (!tracker->watcher.takes_brief || !outer || !outer->is_entered || outer->caller != outer->call.id ||
+    if (!tracker->watcher.takes_brief || !progress->room || !outer || !outer->is_entered ||
+        outer->caller != outer->call.id ||
         !tracker->watcher.takes_brief(tracker->context, progress->run->item, &outer->call, calls, count))
         return false;
     tracker->last_id += count;

@@ -17,7 +17,7 @@ struct trace_reader {
 };
 
 /*
- * QUERY gives the threads and the progress. If it wants just runs, only their branches have exact times.
+ * QUERY gives the threads and the progress. With `wants_runs`, only branches have exact times.
  * ASKER names the command or option in the error for a recording that has no flow. READER must be closed even
  * if this fails.
  */

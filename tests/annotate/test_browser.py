@@ -88,9 +88,11 @@ def test_search(terminal, loop):
     terminal.press("/", "mov", "Enter", until=at(0x40100E))
     terminal.press("n", until=at(0x401000))
     terminal.press("?", "c %e", "Enter", until=at(0x40100A))
-    terminal.press("/", "mov", "Escape", until="q quit")
-    terminal.press("Home", until=at(0x401000))
-    terminal.press("n", until=at(0x40100A))  # the search that was given up has not replaced the one before
+    terminal.press("?", "mov", "Enter", until=at(0x401000))
+    terminal.press("/", "dec", until="^/dec")
+    terminal.press("Escape", until="q quit")
+    terminal.press("End", until=at(0x401015))
+    terminal.press("n", until=at(0x40100E))  # giving up has changed neither the search nor its direction
     terminal.press("/", "%s", "Enter", until="Not found: %s")
 
 

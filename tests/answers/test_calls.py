@@ -206,3 +206,23 @@ def test_lazy_binding_hides_no_call(retread, trace):
     )
     text = retread("calls", "-i", data, "main")
     assert re.search(r"^ +2 .* rand \(libc", text, re.M) and ".plt" not in text
+
+
+DEEP = """#include <pthread.h>
+__attribute__((noipa)) void dive(long depth) { if (depth) dive(depth - 1); asm(""); }
+void *work(void *no) { dive(1100000); return no; }
+int main(void) {
+    pthread_t thread;
+    pthread_attr_t large;
+    pthread_attr_init(&large);
+    pthread_attr_setstacksize(&large, 64 << 20);
+    pthread_create(&thread, &large, work, 0);
+    pthread_join(thread, 0);
+}
+"""
+
+
+def test_calls_that_a_stack_forgets_are_cut(retread, trace):
+    """A stack holds 2**20 frames."""
+    rows = rows_of(retread("calls", "-i", trace(DEEP, options=[])))
+    assert rows["work"][:2] == ["0", "1"] and sum(map(int, rows["dive"][:2])) == 1100001

@@ -46,6 +46,19 @@ def test_equal_runs_at_other_addresses(retread, trace, runs):
     assert diff(retread, runs["a"], trace(RUNS, "a", flags="-O0", options=[])) == (0, "")
 
 
+FALLING = r"""
+asm(".type before, @function; before: nop; nop; .size before, 2;"
+    ".type work, @function; work: nop; dec %edi; jg before; ret; .size work, . - work");
+void before(int), work(int);
+int main(void) { before(3000); work(9); }
+"""
+
+
+def test_where_time_moves_does_not_decide_the_start(retread, trace):
+    """The flow falls into work() within a block, which the cycles of one run would cut."""
+    assert diff(retread, trace(FALLING), trace(FALLING, options=["--no-time"])) == (0, "")
+
+
 def test_a_conditional_branch(retread, runs):
     status, text = diff(retread, runs["b"], runs["c"])
     first, second = (

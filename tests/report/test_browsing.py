@@ -61,6 +61,7 @@ def test_a_filter_holds_only_once_it_is_entered(terminal, simple):
     assert terminal.press("/", "work", until="Show only: work").splitlines()[:-1] == before
     filtered = terminal.press("Enter", until="with 'work'").splitlines()[:-1]
     assert terminal.press("/", "sc", until="Show only: sc").splitlines()[:-1] == filtered != before
+    assert "with '" not in terminal.press("Escape", until="q quit")
 
 
 def test_long_names_are_shortened(terminal, simple):

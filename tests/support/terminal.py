@@ -40,16 +40,13 @@ class Terminal:
         return stat.rpartition(")")[2].split()[0] in "RD"
 
     def wait(self, condition):
-        """Returns a whole screen for which CONDITION, a pattern or a function, holds.
+        """Returns a screen for which CONDITION, a pattern or a function, holds.
 
-        ncurses writes a row at a time, so the first such screen may be half drawn. One that is taken after
-        the program has come to rest is not.
+        ncurses writes a row at a time, so the screen must also be the same after the program has come to rest.
         """
         holds = condition if callable(condition) else lambda screen: re.search(condition, screen, re.M)
         deadline = time.monotonic() + 20
-        while not (
-            holds(screen := self.screen()) and not self.is_running() and holds(screen := self.screen())
-        ):
+        while not holds(screen := self.screen()) or self.is_running() or self.screen() != screen:
             assert time.monotonic() < deadline, f"waited for {condition} on\n{screen}"
             time.sleep(0.01)
         return screen

@@ -75,7 +75,8 @@ def test_calls_are_those_of_the_calls_command(retread, view, busy):
         time = f"{call['duration']} ns" if call["duration"] < 1000 else r"[\d.]+ us"
         view.terminal.wait(rf"▸ choose \(prog\) +{call['instructions']:,} +{time}")
     view.go("F", to=starts[index - 1])
-    view.go("u", "u", to=starts[index - 1])
+    view.go("u", to=starts[index])
+    view.go("u", to=starts[index - 1])
 
 
 def test_rows_are_the_same_both_ways(view, busy):

@@ -244,9 +244,9 @@ static void handle_key(struct browser *browser, int key)
         return;
     }
     if (key == '/' || key == '?') {
-        browser->backwards = key == '?';
         if (!browser_ask(browser, key == '/' ? "/" : "?", &browser->pattern))
             return;
+        browser->backwards = key == '?';
         key = 'n';
     }
     if (key == 't')

@@ -15,11 +15,7 @@ static uint64_t load_word(const uint8_t *start)
     return word;
 }
 
-/*
- * A PSB repeats two bytes eight times, so it covers one whole word of any series of words, which reads one
- * of two ways.
- */
-/* The packets before a PSB can end in its two bytes, so a longer pattern holds PSBs counted from its end. */
+/* The packets before a PSB can end in its two bytes, so of a pattern too short for two the end is the PSB. */
 static const uint8_t *pass_lookalikes(const uint8_t *first, const uint8_t *end)
 {
     size_t extra = 0;
@@ -29,6 +25,10 @@ static const uint8_t *pass_lookalikes(const uint8_t *first, const uint8_t *end)
     return first + extra % PT_PSB_SIZE;
 }
 
+/*
+ * A PSB repeats two bytes eight times, so it covers one whole word of any series of words, which reads one
+ * of two ways.
+ */
 const uint8_t *pt_find_psb_portable(const uint8_t *start, const uint8_t *end)
 {
     const uint64_t one_way = UINT64_C(0x0282028202820282), other_way = UINT64_C(0x8202820282028202);

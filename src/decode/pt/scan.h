@@ -11,7 +11,7 @@ static inline bool pt_is_psb(const uint8_t *start)
     return memcmp(start, "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202", 16) == 0;
 }
 
-/* The first PSB from START on that ends by END, or END. */
+/* The first PSB from START on that ends by END, or END. Bytes like its own just before it are passed over. */
 const uint8_t *pt_find_psb(const uint8_t *start, const uint8_t *end);
 
 /* The last PSB from START on that ends by END, or NULL. */
