@@ -4,6 +4,9 @@
 #include "check/words.h"
 #include "profile/figures.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 enum {
     TIME_WIDTH = 10,
     COUNT_WIDTH = 13,
@@ -105,12 +108,11 @@ static void end_row(struct text *out, const struct called_function *function)
 }
 
 static void write_row(struct text *out, const struct call_census *census,
-                      const struct called_function *function)
+                      const struct called_function *function, int cut_width)
 {
     const struct call_figures *figures = &function->figures;
     text_add_unsigned(out, figures->times.count, 9);
-    text_add_char(out, ' ');
-    text_add_unsigned(out, figures->cut, 4);
+    text_add_unsigned(out, figures->cut, cut_width);
     for (size_t i = 0; i <= ARRAY_SIZE(percents); i++) {
         const struct number_tally *tally = census->tick ? &figures->times : &figures->instructions;
         uint64_t value = i              ? tally_percentile(tally, percents[i - 1])
@@ -131,10 +133,11 @@ static void write_row(struct text *out, const struct call_census *census,
 void write_function_table(struct call_census *census, struct text *out)
 {
     sort_functions(census, offsetof(struct called_function, figures.total));
-    uint64_t calls = 0, untimed = 0;
+    uint64_t calls = 0, untimed = 0, most_cut = 0;
     vec_for_each (function, &census->functions) {
         const struct call_figures *figures = &(*function)->figures;
         calls += figures->times.count;
+        most_cut = MAX(most_cut, figures->cut);
         untimed += is_timed(census, figures) ? 0 : figures->times.count;
     }
     if (untimed * 2 > calls || !census->tick) {
@@ -142,11 +145,12 @@ void write_function_table(struct call_census *census, struct text *out)
         text_add_string(out, census->tick ? "\n" : "The figures are instructions.\n\n");
     }
     int width = census->tick ? TIME_WIDTH : COUNT_WIDTH;
-    text_printf(out, "%9s%5s%*s%*s%*s%*s%s  Function\n", "Calls", "Cut", width, "Total", width, "Median",
-                width, "99%", width, "Longest", census->tick ? "  Instructions" : "");
+    const int cut_width = MAX(snprintf(NULL, 0, " %" PRIu64, most_cut), 5);
+    text_printf(out, "%9s%*s%*s%*s%*s%*s%s  Function\n", "Calls", cut_width, "Cut", width, "Total", width,
+                "Median", width, "99%", width, "Longest", census->tick ? "  Instructions" : "");
     vec_for_each (function, &census->functions)
         if ((*function)->figures.times.count || (*function)->figures.cut)
-            write_row(out, census, *function);
+            write_row(out, census, *function, cut_width);
 }
 
 void write_headline(const struct call_census *census, const char *name, struct text *out)
@@ -172,7 +176,7 @@ void write_headline(const struct call_census *census, const char *name, struct t
     }
     if (figures->cut) {
         add_count(out, figures->cut, "more call");
-        text_printf(out, " %s cut by a gap or by the end of the trace, and not in the figures.\n",
+        text_printf(out, " %s cut, as by a gap or the end of the trace, and not in the figures.\n",
                     figures->cut == 1 ? "is" : "are");
     }
 }

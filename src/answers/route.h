@@ -59,8 +59,8 @@ struct route_block {
 
 /* All that the survey needs of most blocks, so that many fit the processor's cache. */
 struct block_tally {
-    uint64_t
-        key_and_length; /* its key plus its instructions, if it is compared and ends in a branch; else 0 */
+    /* Its key plus its instructions, if it is compared and ends in a branch; else 0. */
+    uint64_t key_and_length;
     uint64_t executions;
 };
 

@@ -108,7 +108,7 @@ struct error *excerpt_find(const struct session *session, const struct query *qu
         return error ? error : not_found(&search, session);
     if (!excerpt->is_complete)
         warnings_add(session->setup.warnings, WARNING_TRACE_GAPS, NULL,
-                     "the call is cut by a gap, by exec or by the end of the trace");
+                     "the call is cut, as by a gap, exec or the end of the trace");
     return NULL;
 }
 

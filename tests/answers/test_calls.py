@@ -224,5 +224,9 @@ int main(void) {
 
 def test_calls_that_a_stack_forgets_are_cut(retread, trace):
     """A stack holds 2**20 frames."""
-    rows = rows_of(retread("calls", "-i", trace(DEEP, options=[])))
+    text = retread("calls", "-i", trace(DEEP, options=[]))
+    rows = rows_of(text)
+    assert (
+        len({line.rindex("  ") for line in text.splitlines() if line.endswith(("Function", "(prog)"))}) == 1
+    )
     assert rows["work"][:2] == ["0", "1"] and sum(map(int, rows["dive"][:2])) == 1100001
