@@ -42,7 +42,7 @@ class Terminal:
     def wait(self, condition):
         """Returns a screen for which CONDITION, a pattern or a function, holds.
 
-        ncurses writes a row at a time, so the screen must also be the same after the program has come to rest.
+        ncurses writes a row at a time, so the screen must still be the same once the program rests.
         """
         holds = condition if callable(condition) else lambda screen: re.search(condition, screen, re.M)
         deadline = time.monotonic() + 20
