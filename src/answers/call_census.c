@@ -278,9 +278,10 @@ void census_take(struct call_census *census, struct trace_reader *reader)
     const bool chooses = census->names || census->keeps_all;
     struct call_tracker *tracker =
         call_tracker_create(reader->decoding, chooses ? take_call : take_any, census);
-    call_tracker_watch(tracker,
-                       chooses ? (struct call_watcher){enter_call, .takes_brief = passes_over_brief_calls}
-                               : (struct call_watcher){enter_any, .takes_brief = count_brief_calls});
+    struct call_watcher watcher = {chooses ? enter_call : enter_any};
+    if (!census->keeps_all)
+        watcher.takes_brief = chooses ? passes_over_brief_calls : count_brief_calls;
+    call_tracker_watch(tracker, watcher);
     while (trace_reader_next(reader)) {
         const struct record *record = reader->record;
         if (!record) {

@@ -73,11 +73,7 @@ static void read_sides(struct comparison *comparison, struct error *(*read)(stru
 
 static uint64_t trace_size(const struct session *session)
 {
-    uint64_t size = 0;
-    if (session->source)
-        vec_for_each (stream, &session->source->streams)
-            size += stream->size;
-    return size;
+    return session->source ? trace_source_size(session->source) : 0;
 }
 
 static struct error *count_threads(struct comparison *comparison, size_t side)

@@ -108,13 +108,14 @@ static bool is_at_fault(const struct ending_finder *finder, const struct flow_it
 static void take_run(struct ending_finder *finder, const struct run *run)
 {
     const struct flow_item *item = run->item;
-    uint32_t sums[RUN_MOST_STEPS + 1];
-    sum_shown(finder->filter, run, sums);
     struct call_stack *stack = thread_stacks_enter(&finder->stacks, run);
     struct thread_ending *ending = ending_of(finder, item);
     if (is_at_fault(finder, item) && run->count == 1 && step_block(run->steps[0])->count == 1)
         return;
     size_t count = filter_passes_item(finder->filter, item) ? run->count : 0;
+    uint32_t sums[RUN_MOST_STEPS + 1];
+    if (count)
+        sum_shown(finder->filter, run, sums);
     while (count && !is_shown(sums, count - 1))
         count--;
     if (!count) {

@@ -224,6 +224,14 @@ static void nest_jump(struct call_tracker *tracker, struct thread_calls *thread,
     open->is_own = true;
 }
 
+static ALWAYS_INLINE void enter_call(struct call_tracker *tracker, struct open_call *open, step_t step)
+{
+    open->call.step = step;
+    open->is_entered = true;
+    if (tracker->watcher.enter && open->is_own)
+        tracker->watcher.enter(tracker->context, &open->call);
+}
+
 static void enter_step(struct call_tracker *tracker, struct thread_calls *thread, struct call_stack *stack,
                        step_t step)
 {
@@ -241,10 +249,7 @@ static void enter_step(struct call_tracker *tracker, struct thread_calls *thread
         open = vec_last(&thread->open);
     }
     open->call.address = step_address(step);
-    open->call.step = step;
-    open->is_entered = true;
-    if (tracker->watcher.enter && open->is_own)
-        tracker->watcher.enter(tracker->context, &open->call);
+    enter_call(tracker, open, step);
 }
 
 /* Takes in the start of STEP. False if the innermost call has still not been entered. */
@@ -264,7 +269,7 @@ struct run_progress {
     struct thread_calls *thread;
     struct call_stack *stack;
     uint64_t before; /* the thread's instructions before the run */
-    size_t room;     /* for frames and calls, as far as no more need be made */
+    size_t room;     /* for frames without growing the stack; 0 if that may get too deep */
     uint32_t sums[RUN_MOST_STEPS + 1];
 };
 
@@ -296,24 +301,6 @@ static NOINLINE void follow_branch(struct call_tracker *tracker, const struct ru
     follow_stack(tracker, progress->thread, progress->stack, run_target(progress->run, index), true);
 }
 
-/* Begins and enters the call that MOVE makes from OUTER, which is the innermost and no retpoline's frame. */
-static ALWAYS_INLINE void begin_plain_call(struct call_tracker *tracker, struct thread_calls *thread,
-                                           struct open_call *outer, struct stack_move move, step_t step)
-{
-    struct open_call *open = outer + 1;
-    open->frame = thread->open.count++;
-    open->outer_note = outer->call.note;
-    open->call.parent = outer->call.id;
-    open->call.parent_step = outer->call.step;
-    open->call.depth = outer->call.depth + 1;
-    open->call.site = move.end - 1;
-    start_call(open, thread, ++tracker->last_id, move.target);
-    open->call.step = step;
-    open->is_own = open->is_entered = true;
-    if (tracker->watcher.enter)
-        tracker->watcher.enter(tracker->context, &open->call);
-}
-
 /* Takes in the starts of the steps from BEGUN up to END, as begin_steps() does. Most need nothing. */
 static ALWAYS_INLINE void pass_steps(struct call_tracker *tracker, const struct run_progress *progress,
                                      size_t begun, size_t end)
@@ -340,11 +327,11 @@ static ALWAYS_INLINE size_t follow_move(struct call_tracker *tracker, const stru
         const struct stack_move move = stack_move_at(run, step_page(run->steps[0])->placements, index, false);
         go_to_step(progress, next);
         struct call_frame *frame = &stack->frames.items[depth];
-        struct open_call *open = vec_last(&thread->open);
-        if (move.calls && LIKELY(open->caller == open->call.id && next < run->count)) {
-            *frame = (struct call_frame){move.end, tracker->last_id + 1};
+        if (move.calls && LIKELY(next < run->count)) {
+            *frame = (struct call_frame){move.end};
             stack->frames.count = depth + 1;
-            begin_plain_call(tracker, thread, open, move, run->steps[next]);
+            begin_call(tracker, thread, frame, move.target);
+            enter_call(tracker, vec_last(&thread->open), run->steps[next]);
             return next + 1;
         }
         if (LIKELY(move.returns && move.target == frame[-1].return_address)) {
@@ -361,16 +348,25 @@ static bool gives_brief_calls(struct call_tracker *tracker, const struct run_pro
 {
     const struct thread_calls *thread = progress->thread;
     const struct open_call *outer = thread->open.count ? vec_last(&thread->open) : NULL;
-    if (!tracker->watcher.takes_brief || !progress->room || !outer || !outer->is_entered ||
-        outer->caller != outer->call.id ||
+    if (!outer || !outer->is_entered || outer->caller != outer->call.id ||
         !tracker->watcher.takes_brief(tracker->context, progress->run->item, &outer->call, calls, count))
         return false;
     tracker->last_id += count;
     return true;
 }
 
-/* Visits only the steps that move the stack or start a function, and of those not all in brief calls. */
-static void skim_run(struct call_tracker *tracker, const struct run_progress *progress)
+/* Visits only the steps that move the stack or start a function. */
+static void skim_moves(struct call_tracker *tracker, const struct run_progress *progress)
+{
+    uint8_t moves[RUN_MOST_STEPS];
+    size_t begun = 0;
+    for (size_t i = 0, count = run_find_branches(progress->run, true, moves); i < count; i++)
+        begun = follow_move(tracker, progress, begun, moves[i]);
+    pass_steps(tracker, progress, begun, progress->run->count);
+}
+
+/* The same, but for those in the brief calls that the watcher takes. */
+static void skim_loose_moves(struct call_tracker *tracker, const struct run_progress *progress)
 {
     struct paired_run paired;
     brief_calls_find(progress->run, progress->sums, &tracker->entries, &paired);
@@ -416,10 +412,13 @@ static void follow_run(struct call_tracker *tracker, const struct run *run)
     progress.thread = enter_thread(tracker, progress.stack, run->item);
     progress.before = progress.thread->instructions;
     follow_stack(tracker, progress.thread, progress.stack, 0, true);
-    progress.room = call_stack_is_shallow(progress.stack)
-                        ? MIN(progress.thread->open.capacity, progress.stack->frames.capacity)
-                        : 0;
-    (tracker->watcher.step || run->item->flags ? visit_steps : skim_run)(tracker, &progress);
+    progress.room = call_stack_is_shallow(progress.stack) ? progress.stack->frames.capacity : 0;
+    if (tracker->watcher.step || run->item->flags)
+        visit_steps(tracker, &progress);
+    else if (tracker->watcher.takes_brief && progress.room)
+        skim_loose_moves(tracker, &progress);
+    else
+        skim_moves(tracker, &progress);
     go_to_step(&progress, run->count);
 }
 

@@ -74,10 +74,9 @@ static ALWAYS_INLINE size_t survey_steps(struct level_follower *follower, struct
     const uint32_t *known = follower->facts.items, stamp = ran->stamp;
     size_t known_count = follower->facts.count, count = 0;
     uint32_t offset = 0, facts = state->jump ? FACT_LEAVES : 0;
-    const size_t end = run->count;
-    for (size_t i = 0; i < end; i++) {
+    for (size_t i = 0, end = run->count; i < end; i++) {
         const uint32_t id = step_block_id(steps[i]), before = facts;
-        if (UNLIKELY(id >= known_count || (facts = known[id] - stamp) >= FIRST_STAMP)) {
+        if (UNLIKELY(id >= known_count || ((facts = known[id]) ^ stamp) >= FIRST_STAMP)) {
             facts = add_block(follower, steps[i], ran);
             known = follower->facts.items;
             known_count = follower->facts.count;
@@ -85,7 +84,7 @@ static ALWAYS_INLINE size_t survey_steps(struct level_follower *follower, struct
         run_fetch_ahead(steps + i);
         offsets[i] = (uint16_t)offset;
         offset += facts & FACT_COUNT;
-        if (UNLIKELY(before & facts * 2 & FACT_LEAVES))
+        if (UNLIKELY(before / 2 & facts & FACT_ENTERS))
             entries[count++] = (uint8_t)i;
     }
     offsets[run->count] = (uint16_t)offset;
